@@ -1,0 +1,18 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Seeded, and patient with kernels that compile on first use.
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None,
+                          suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Other people's data and policies, which may not be copied into the project."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("needs the folder ../shared, with files that may not be redistributed")
+    return folder

@@ -1,0 +1,1 @@
+"""Outward-rounded intervals, affine forms and elementary functions."""

@@ -1,0 +1,1 @@
+"""Turns what is known of the transitions into one closed-loop system."""

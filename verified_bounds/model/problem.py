@@ -1,0 +1,86 @@
+"""A problem as the user stated it. Every formula is a node of one graph.
+
+Formulas read these inputs: each state, parameter, disturbance and action by its name, `step`, and
+`next.STATE`. Actions stay inputs, so that a formula can be read at a logged row as well as under the policy.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Literal
+
+from verified_bounds.model.graph import Graph
+from verified_bounds.model.log import Log
+
+STEP = "step"
+
+
+def next_of(state: str) -> str:
+    return f"next.{state}"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A named quantity between two constant nodes."""
+
+    name: str
+    low: int
+    high: int
+    whole: bool = False
+    values: tuple[int, ...] = ()  # if given, the only values that it takes (for a state: starts at)
+
+
+@dataclass(frozen=True)
+class Expert:
+    name: str
+    when: int
+    ranges: Mapping[str, tuple[int, int]]
+    alpha: Fraction | None = None  # None: the ranges always hold
+
+
+@dataclass(frozen=True)
+class Lipschitz:
+    transition: Fraction
+    norm: Literal["l1", "l2", "linf"]
+    around: Mapping[str, int]  # for every state
+    scale: Mapping[str, Fraction]  # for every state and action
+    noise: Mapping[str, Fraction]  # for every state
+    discrete_actions: bool = False
+    reward: Fraction | None = None
+    policy: Fraction | None = None
+
+
+@dataclass(frozen=True)
+class Noise:
+    name: str
+    when: int
+    around: Mapping[str, int]  # for the states that it speaks of
+    alpha: Fraction
+    independent: Literal["steps", "episodes"] = "steps"
+    by: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    graph: Graph
+    horizon: int
+    reward: int
+    terminal: int
+    states: tuple[Variable, ...]
+    parameters: tuple[Variable, ...] = ()
+    disturbances: tuple[Variable, ...] = ()
+    policy: Mapping[str, int] = field(default_factory=dict)
+    equations: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # equal ends for a formula
+    experts: tuple[Expert, ...] = ()
+    lipschitz: Lipschitz | None = None
+    noises: tuple[Noise, ...] = ()
+    log: Log | None = None
+    discount: Fraction = Fraction(1)
+    confidence: Fraction = Fraction(99, 100)
+    combine: Literal["sum", "min", "max"] = "sum"
+    final_reward: int | None = None
+    assume: tuple[int, ...] = ()
+    choices: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    labels: Mapping[str, int] = field(default_factory=dict)  # `[define]`, kept only for display
+    title: str = ""
+    name: str = "problem"

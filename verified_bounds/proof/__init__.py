@@ -1,0 +1,1 @@
+"""Problem + hints → bound. Every published number comes from here."""

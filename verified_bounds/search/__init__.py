@@ -1,0 +1,1 @@
+"""Finds hints and bad runs. Nothing here is trusted."""
