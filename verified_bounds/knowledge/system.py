@@ -3,9 +3,26 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import NamedTuple
 
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.problem import Variable
+
+
+class Range(NamedTuple):
+    """What one source says of one next state. `low` and `high` need only be defined where `when` holds."""
+
+    source: str  # as a message names it: 'the expert "slip"'
+    when: int
+    low: int
+    high: int
+
+
+class Limits(NamedTuple):
+    """The ranges that a WITHIN node intersects. Where none applies, nothing bounds the state."""
+
+    state: str
+    ranges: tuple[Range, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,3 +52,8 @@ class System:
     # If set, the last disturbance is whole, in [0, 1], and is 0 with at least this probability at each step.
     # Bounds are then on the mean return.
     chance: Fraction | None = None
+    # For each WITHIN node, where its ends come from: for naming two sources that conflict.
+    limits: Mapping[int, Limits] = field(default_factory=dict)
+    # If set, a run is one of the problem's only if this holds at every step. It fails where an equation's
+    # disturbance leads outside another source's range, and the next state was clipped. Bounds can ignore it.
+    genuine: int | None = None

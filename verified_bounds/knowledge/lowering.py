@@ -1,0 +1,264 @@
+"""Folds a problem's policy, sources and conveniences into a System."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from graphlib import CycleError, TopologicalSorter
+
+from verified_bounds.arithmetic.ops import Op
+from verified_bounds.errors import InputError
+from verified_bounds.knowledge.nodes import all_of, ceiling, choose, lookup, span
+from verified_bounds.knowledge.sources import EQUATIONS, Source
+from verified_bounds.knowledge.system import Limits, Range, System
+from verified_bounds.model.graph import Graph
+from verified_bounds.model.problem import STEP, Problem, Variable, next_of
+
+# No formula can spell these, so they never collide with a user's names.
+BUDGET = "#excursions left"
+EXCURSION = "#excursion"
+EXTREME = "#extreme so far"
+
+
+def lower(
+    problem: Problem, sources: Sequence[Source], excursions: int = 0, chance: Fraction | None = None
+) -> System:
+    """Per-step sources lapse at up to `excursions` steps; with `chance`, wherever the last disturbance is 1."""
+    return _Lowering(problem, sources).build(excursions, chance)
+
+
+def in_dependency_order(problem: Problem, sources: Sequence[Source]) -> list[Variable]:
+    """The states, each after those whose next value its sources read."""
+    states = {next_of(state.name): state for state in problem.states}
+    needs: dict[str, set[str]] = {name: set() for name in states}
+    for source in sources:
+        for name, ends in source.ranges.items():
+            needs[next_of(name)] |= problem.graph.reads(source.when, *ends) & states.keys()
+    try:
+        order = TopologicalSorter({name: sorted(read) for name, read in needs.items()}).static_order()
+        return [states[name] for name in order]
+    except CycleError as error:
+        raise InputError(
+            f"next states are defined in a circle: {' needs '.join(reversed(error.args[1]))}. "
+            "Write one of them from the current state."
+        ) from None
+
+
+class _Lowering:
+    """Builds in a fresh graph, in an order that depends on the formulas alone and not on how the problem's
+    nodes are numbered. So a problem read back from a certificate gives the very same system."""
+
+    def __init__(self, problem: Problem, sources: Sequence[Source]) -> None:
+        self.problem = problem
+        self.sources = sources
+        self.graph = Graph()
+        self.step = self.graph.variable(STEP)
+        self.meanings = {STEP: self.step}  # of the problem's inputs
+        self.copies: dict[int, int] = {}
+        self.states: list[Variable] = []
+        self.disturbances: list[Variable] = []
+        self.next: dict[str, int] = {}
+        self.limits: dict[int, Limits] = {}
+        self.unclipped: list[int] = []
+
+    def build(self, excursions: int, chance: Fraction | None) -> System:
+        problem, graph = self.problem, self.graph
+        self.declare_variables()
+        self.meanings |= {action: self.copy(formula) for action, formula in problem.policy.items()}
+        likely = self.likely_condition(excursions, chance)
+        for state in in_dependency_order(problem, self.sources):
+            self.next[state.name] = self.meanings[next_of(state.name)] = self.reached(state, likely)
+        if excursions or chance is not None:
+            self.disturbances.append(self.helper(EXCURSION, 0, 1, whole=True))
+        own_reward, terminal = self.copy(problem.reward), self.copy(problem.terminal)
+        reward = self.paid(own_reward, terminal)
+        assumed = all_of(graph, map(self.copy, problem.assume))
+        return System(
+            graph=graph,
+            horizon=problem.horizon,
+            discount=problem.discount if problem.combine == "sum" else Fraction(1),
+            states=tuple(self.states),
+            disturbances=tuple(self.disturbances),
+            next=tuple(self.next[state.name] for state in self.states),
+            reward=reward,
+            terminal=terminal,
+            allowed=self.at_start(assumed, graph.constant(1)),
+            shown=self.shown(own_reward),
+            chance=chance,
+            limits=self.limits,
+            genuine=all_of(graph, self.unclipped) if self.unclipped else None,
+        )
+
+    def copy(self, root: int) -> int:
+        """A formula of the problem, under the policy."""
+        pending = [root]
+        while pending:
+            op, operands, payload = self.problem.graph[pending[-1]]
+            if missing := [operand for operand in operands if operand not in self.copies]:
+                pending += missing
+            elif op is Op.INPUT:
+                self.copies[pending.pop()] = self.meanings[payload]
+            else:
+                copied = (self.copies[operand] for operand in operands)
+                self.copies[pending.pop()] = self.graph.add(op, *copied, payload=payload)
+        return self.copies[root]
+
+    def helper(self, name: str, low: int, high: int, whole: bool = False) -> Variable:
+        return Variable(name, self.graph.constant(low), self.graph.constant(high), whole)
+
+    def at_start(self, first: int, later: int) -> int:
+        if first == later:
+            return first
+        return choose(self.graph, self.graph.add(Op.LT, self.graph.constant(0), self.step), later, first)
+
+    def declare_variables(self) -> None:
+        for state in self.problem.states:
+            self.declare_state(state)
+        for parameter in self.problem.parameters:
+            held, self.meanings[parameter.name] = self.carrier(parameter)
+            self.states.append(held)
+            self.next[held.name] = self.graph.variable(held.name)
+        for disturbance in self.problem.disturbances:
+            held, self.meanings[disturbance.name] = self.carrier(disturbance)
+            self.disturbances.append(held)
+
+    def carrier(self, variable: Variable) -> tuple[Variable, int]:
+        """The system's variable for one of the user's, and the user's value: a finite set goes by an index."""
+        if not variable.values:
+            held = replace(variable, low=self.copy(variable.low), high=self.copy(variable.high))
+            return held, self.graph.variable(variable.name)
+        index = self.helper(f"#index of {variable.name}", 0, len(variable.values) - 1, whole=True)
+        values = list(enumerate(map(self.copy, variable.values)))
+        return index, lookup(self.graph, self.graph.variable(index.name), values)
+
+    def declare_state(self, state: Variable) -> None:
+        held, value = self.carrier(state)
+        if state.values:
+            # The index stands in at the first step, and then collapses to a point.
+            placeholder = self.copy(state.values[0])
+            self.states.append(Variable(state.name, placeholder, placeholder, state.whole))
+            self.next[held.name] = self.graph.constant(0)
+        self.states.append(held)
+        self.meanings[state.name] = self.at_start(value, self.graph.variable(state.name))
+
+    def likely_condition(self, excursions: int, chance: Fraction | None) -> int:
+        """Whether the per-step sources hold at this step."""
+        graph = self.graph
+        zero, one = graph.constant(0), graph.constant(1)
+        if not excursions and chance is None:
+            return one
+        declined = graph.add(Op.LE, graph.variable(EXCURSION), zero)
+        if chance is not None:
+            return declined
+        budget = graph.variable(BUDGET)
+        likely = choose(graph, graph.add(Op.LE, budget, zero), one, declined)
+        self.states.append(self.helper(BUDGET, excursions, excursions, whole=True))
+        self.next[BUDGET] = choose(graph, likely, budget, graph.add(Op.SUB, budget, one))
+        return likely
+
+    def reached(self, state: Variable, likely: int) -> int:
+        ranges = [self.range_of(state, s, likely) for s in self.sources if state.name in s.ranges]
+        low, high = self.problem.equations.get(state.name, (0, 1))
+        if low != high:
+            return self.anywhere_in(state, ranges)
+        others = [found for found in ranges if found.source != EQUATIONS]
+        return self.narrowed_equation(state, low, others) if others else self.copy(low)
+
+    def range_of(self, state: Variable, source: Source, likely: int) -> Range:
+        graph = self.graph
+        when = self.copy(source.when)
+        low, high = map(self.copy, source.ranges[state.name])
+        if state.whole:
+            low, high = ceiling(graph, low), graph.add(Op.FLOOR, high)
+        return Range(source.name, all_of(graph, [likely, when]) if source.per_step else when, low, high)
+
+    def intersection(self, ranges: Sequence[Range]) -> tuple[int, int]:
+        graph = self.graph
+        low = bottom = graph.add(Op.BOTTOM)
+        high = top = graph.add(Op.NEG, bottom)
+        # Those that always apply go first, so that BOTTOM drops out.
+        for found in sorted(ranges, key=lambda found: graph.value(found.when) != 1):
+            raised = found.low if low == bottom else graph.add(Op.MAX, low, found.low)
+            lowered = found.high if high == top else graph.add(Op.MIN, high, found.high)
+            low, high = choose(graph, found.when, raised, low), choose(graph, found.when, lowered, high)
+        return low, high
+
+    def within(self, state: Variable, value: int, ranges: Sequence[Range]) -> int:
+        node = self.graph.add(Op.WITHIN, value, *self.intersection(ranges))
+        self.limits[node] = Limits(state.name, tuple(ranges))
+        return node
+
+    def anywhere_in(self, state: Variable, ranges: Sequence[Range]) -> int:
+        graph = self.graph
+        low, high = self.intersection(ranges)
+        position = self.helper(f"#position of {next_of(state.name)}", 0, 1)
+        self.disturbances.append(position)
+        offset = graph.add(Op.MUL, graph.variable(position.name), graph.add(Op.SUB, high, low))
+        value = self.within(state, graph.add(Op.ADD, low, offset), ranges)
+        if state.whole:
+            return graph.add(Op.FLOOR, graph.add(Op.ADD, value, graph.constant(Fraction(1, 2))))
+        return value
+
+    def narrowed_equation(self, state: Variable, formula: int, others: Sequence[Range]) -> int:
+        graph, always = self.graph, self.graph.constant(1)
+        value = self.copy(formula)
+        settled = {
+            STEP,
+            *self.problem.policy,
+            *(v.name for v in self.problem.states + self.problem.parameters),
+        }
+        if self.problem.graph.reads(formula) <= settled:
+            return self.within(state, value, [Range(EQUATIONS, always, value, value), *others])
+        # The equation allows a set, which the others narrow. Clipping keeps every value that all allow and,
+        # unlike forbidding disturbances, never leaves a state without a successor.
+        low, high = self.intersection(others)
+        self.unclipped += [graph.add(Op.LE, low, value), graph.add(Op.LE, value, high)]
+        free = {self.problem.graph.variable(d.name): (d.low, d.high) for d in self.problem.disturbances}
+        if ends := span(self.problem.graph, formula, free):
+            others = [Range(EQUATIONS, always, *map(self.copy, ends)), *others]
+        return self.within(state, graph.add(Op.MIN, graph.add(Op.MAX, value, low), high), others)
+
+    def paid(self, reward: int, terminal: int) -> int:
+        """The system's reward, whose discounted sum is the problem's return."""
+        problem, graph = self.problem, self.graph
+        if problem.combine == "sum" and problem.final_reward is None:
+            return reward
+        out_of_time = graph.add(Op.LE, graph.constant(problem.horizon - 1), self.step)
+        last = choose(graph, out_of_time, graph.constant(1), terminal)
+        final = None if problem.final_reward is None else self.final_reward(problem.final_reward)
+        if problem.combine == "sum" and final is not None:
+            return choose(graph, last, graph.add(Op.ADD, reward, final), reward)
+        extreme = Op.MIN if problem.combine == "min" else Op.MAX
+        now = self.discounted(reward)
+        so_far = self.at_start(now, graph.add(extreme, graph.variable(EXTREME), now))
+        self.states.append(self.helper(EXTREME, 0, 0))
+        self.next[EXTREME] = so_far
+        overall = so_far if final is None else graph.add(extreme, so_far, self.discounted(final))
+        return choose(graph, last, overall, graph.constant(0))
+
+    def final_reward(self, formula: int) -> int:
+        """Read at the state reached, and discounted by the one step that leads there."""
+        graph = self.graph
+        outer = self.meanings, self.copies
+        reached = {state.name: self.next[state.name] for state in self.problem.states}
+        self.meanings = self.meanings | reached | {STEP: graph.add(Op.ADD, self.step, graph.constant(1))}
+        self.copies = {}
+        value = self.copy(formula)
+        self.meanings, self.copies = outer
+        return graph.add(Op.MUL, graph.constant(self.problem.discount), value)
+
+    def discounted(self, node: int) -> int:
+        if self.problem.discount == 1:
+            return node
+        weight = self.graph.add(Op.POW, self.graph.constant(self.problem.discount), self.step)
+        return self.graph.add(Op.MUL, weight, node)
+
+    def shown(self, reward: int) -> dict[str, dict[str, int]]:
+        problem = self.problem
+        groups = {
+            "states": [state.name for state in problem.states],
+            "parameters": [parameter.name for parameter in problem.parameters],
+            "actions": list(problem.policy),
+            "disturbances": [disturbance.name for disturbance in problem.disturbances],
+        }
+        shown = {group: {name: self.meanings[name] for name in names} for group, names in groups.items()}
+        return shown | {"rewards": {"reward": reward}}
