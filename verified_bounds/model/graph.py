@@ -5,6 +5,10 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.model.folding import fold
+
+COMPARISONS = (Op.LT, Op.LE, Op.EQ)
+_NEUTRAL = {Op.ADD: 0, Op.SUB: 0, Op.MUL: 1, Op.DIV: 1, Op.POWI: 1}
 
 
 class Node(NamedTuple):
@@ -19,16 +23,23 @@ class Graph:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self._index: dict[Node, int] = {}
+        self._conditions: set[int] = set()
 
     def __getitem__(self, node: int) -> Node:
         return self.nodes[node]
 
     def add(self, op: Op, *operands: int, payload: Hashable = None) -> int:
+        """A node with this meaning: perhaps a simpler one, but always defined in exactly the same places."""
         node = Node(op, operands, payload)
-        if node not in self._index:
-            self._index[node] = len(self.nodes)
-            self.nodes.append(node)
-        return self._index[node]
+        if (known := self._index.get(node)) is not None:
+            return known
+        if operands and (simpler := self._simplified(op, operands)) is not None:
+            return simpler
+        index = self._index[node] = len(self.nodes)
+        self.nodes.append(node)
+        if self._gives_condition(node):
+            self._conditions.add(index)
+        return index
 
     def constant(self, value: Fraction | int | float) -> int:
         return self.add(Op.CONST, payload=Fraction(value))
@@ -39,6 +50,17 @@ class Graph:
     def value(self, node: int) -> Fraction | None:
         """The node's value if it is a rational constant."""
         return self[node].payload if self[node].op is Op.CONST else None
+
+    def is_condition(self, node: int) -> bool:
+        """Whether the node is 0 or 1 wherever it is defined, by its form."""
+        return node in self._conditions
+
+    def negated(self, node: int) -> int | None:
+        """`c`, if the node is `not c`."""
+        op, operands, _ = self[node]
+        if op is Op.SELECT and (self.value(operands[1]), self.value(operands[2])) == (0, 1):
+            return operands[0]
+        return None
 
     def ancestors(self, roots: Iterable[int]) -> list[int]:
         """The roots and all that they read, operands first."""
@@ -61,3 +83,39 @@ class Graph:
                 op, operands, payload = self[node]
                 renamed[node] = self.add(op, *(renamed[operand] for operand in operands), payload=payload)
         return [renamed[root] for root in roots]
+
+    def _gives_condition(self, node: Node) -> bool:
+        if node.op is Op.SELECT:
+            return self._conditions.issuperset(node.operands[1:])
+        if node.op is Op.CONST:
+            return node.payload in (0, 1)
+        return node.op in COMPARISONS or node.op is Op.UNDEFINED
+
+    def _simplified(self, op: Op, operands: tuple[int, ...]) -> int | None:
+        if op is Op.SELECT:
+            return self._simplified_choice(*operands)
+        values = [value for operand in operands if (value := self.value(operand)) is not None]
+        if len(values) == len(operands):
+            folded = fold(op, *values)
+            if folded is not None:
+                return self.constant(folded)
+        return self._simplified_pair(op, *operands) if len(operands) == 2 else None
+
+    def _simplified_choice(self, condition: int, then: int, otherwise: int) -> int | None:
+        if (decided := self.value(condition)) is not None:
+            return then if decided else otherwise
+        if (opposite := self.negated(condition)) is not None:
+            return self.add(Op.SELECT, opposite, otherwise, then)
+        return condition if (self.value(then), self.value(otherwise)) == (1, 0) else None
+
+    def _simplified_pair(self, op: Op, left: int, right: int) -> int | None:
+        if op is Op.MUL and left == right:
+            return self.add(Op.POWI, left, self.constant(2))
+        if op in _NEUTRAL and self.value(right) == _NEUTRAL[op]:
+            return left
+        if op in (Op.ADD, Op.MUL) and self.value(left) == _NEUTRAL[op]:
+            return right
+        # An action that is a comparison, once substituted into `a if action else b`.
+        if op is Op.EQ and self.value(right) == 0 and self.is_condition(left):
+            return self.add(Op.SELECT, left, right, self.constant(1))
+        return None

@@ -1,0 +1,12 @@
+"""How large a problem may be."""
+
+HORIZON = 1_000_000
+VARIABLES = 1_000
+FILE_BYTES = 16 * 2**20
+NESTING = 200
+DECIMAL_EXPONENT = 400
+DECIMAL_DIGITS = 1_300
+# Room for the longest decimal at the furthest exponent.
+CONSTANT_BITS = 6_000
+# The largest exponent of a POWI.
+WHOLE_EXPONENT = 2**31 - 1

@@ -1,0 +1,57 @@
+"""Decimal numerals to exact rationals, and back."""
+
+from decimal import Context, Decimal, Inexact, InvalidOperation
+from fractions import Fraction
+
+from verified_bounds.errors import InputError
+from verified_bounds.model import limits
+from verified_bounds.model.spelling import quoted
+
+
+def exact_number(numeral: str | int | float | Decimal) -> Fraction:
+    """The numeral's exact value, if it is finite and within the limits."""
+    try:
+        number = Decimal(numeral)
+    except InvalidOperation:
+        number = None
+    if number is not None and not number.is_finite():
+        raise InputError(f"{quoted(numeral)} is not a finite number; give one")
+    if number is None or abs(number.adjusted()) > limits.DECIMAL_EXPONENT:
+        raise InputError(
+            f"{quoted(numeral if number is None else number)} is past the limit of "
+            f"±{limits.DECIMAL_EXPONENT} on a decimal exponent; use other units"
+        )
+    if len(number.as_tuple().digits) > limits.DECIMAL_DIGITS:
+        raise InputError(
+            f"{quoted(number)} is past the limit of {limits.DECIMAL_DIGITS:,} digits; shorten it"
+        )
+    return Fraction(number)
+
+
+def as_decimal(value: Fraction) -> Decimal | None:
+    """The decimal that `exact_number` reads as this value, if there is one."""
+    context = Context(prec=limits.DECIMAL_DIGITS, traps=[Inexact])
+    try:
+        number = context.divide(value.numerator, value.denominator).normalize(context)
+    except Inexact:
+        return None
+    return number if abs(number.adjusted()) <= limits.DECIMAL_EXPONENT else None
+
+
+def numeral(value: Fraction) -> str:
+    """A formula with exactly this value: a decimal, or else a quotient."""
+    number = as_decimal(value)
+    if number is not None:
+        return format(number, "f" if -7 < number.adjusted() < 16 or number.as_tuple().exponent == 0 else "e")
+    if value.denominator != 1:
+        return f"{numeral(Fraction(value.numerator))}/({_whole_numeral(value.denominator)})".replace(
+            f"({value.denominator})", str(value.denominator)
+        )
+    return _whole_numeral(value.numerator)
+
+
+def _whole_numeral(whole: int) -> str:
+    exponent = Decimal(whole).adjusted()
+    if exponent <= limits.DECIMAL_EXPONENT:
+        return str(whole)
+    return f"{numeral(Fraction(whole, 10**exponent))}*10**{exponent}"

@@ -1,0 +1,70 @@
+"""The functions that a formula may call, and the arguments that each takes."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from verified_bounds.arithmetic.ops import Op
+from verified_bounds.errors import InputError
+from verified_bounds.model import functions
+from verified_bounds.model.graph import Graph
+
+# A node, or a list such as a network's outputs or a table's column.
+Value: TypeAlias = "int | tuple[Value, ...]"
+
+# The primitives that users call by their own name, in lower case.
+NAMED_PRIMITIVES = (
+    *(Op.ABS, Op.FLOOR, Op.SQRT, Op.EXP, Op.LOG, Op.SIN, Op.COS, Op.TAN, Op.ASIN, Op.ACOS, Op.ATAN),
+    *(Op.SINH, Op.COSH, Op.TANH, Op.SIGMOID),
+)
+
+
+class Function(NamedTuple):
+    build: Callable[..., int]
+    parameters: tuple[str, ...]  # those in square brackets are lists
+
+
+def primitive(op: Op) -> Callable[..., int]:
+    return lambda graph, *operands: graph.add(op, *operands)
+
+
+_ITEMS = ("[a, b, …]",)
+
+FUNCTIONS = {
+    **{op.name.lower(): Function(primitive(op), ("x",)) for op in NAMED_PRIMITIVES},
+    "atan2": Function(primitive(Op.ATAN2), ("y", "x")),
+    "sign": Function(functions.sign, ("x",)),
+    "ceil": Function(functions.ceil, ("x",)),
+    "round": Function(functions.round_half_even, ("x",)),
+    "clip": Function(functions.clip, ("x", "low", "high")),
+    "wrap": Function(functions.wrap, ("x", "low", "high")),
+    "min": Function(functions.minimum, _ITEMS),
+    "max": Function(functions.maximum, _ITEMS),
+    "sum": Function(functions.total, _ITEMS),
+    "argmax": Function(functions.argmax, _ITEMS),
+    "argmin": Function(functions.argmin, _ITEMS),
+    "interp": Function(functions.interp, ("x", "[xs]", "[ys]")),
+    "lookup": Function(functions.lookup, ("x", "[edges]", "[values]")),
+}
+
+
+def call(graph: Graph, name: str, arguments: Sequence[Value]) -> int:
+    build, parameters = FUNCTIONS[name]
+    if parameters == _ITEMS and len(arguments) > 1:
+        arguments = [tuple(arguments)]
+    if len(arguments) != len(parameters) or not all(map(_fits, parameters, arguments)):
+        raise InputError(f"wrong arguments for `{name}`; write {name}({', '.join(parameters)})")
+    if name in ("clip", "wrap"):
+        _require_ordered(graph, name, *arguments[1:])
+    return build(graph, *arguments)
+
+
+def _fits(parameter: str, argument: Value) -> bool:
+    if isinstance(argument, int):
+        return not parameter.startswith("[")
+    return parameter.startswith("[") and bool(argument) and all(isinstance(item, int) for item in argument)
+
+
+def _require_ordered(graph: Graph, name: str, *ends: Value) -> None:
+    low, high = (graph.value(end) if isinstance(end, int) else None for end in ends)
+    if low is not None and high is not None and low > high:
+        raise InputError(f"the ends of `{name}` are reversed; write {name}(x, low, high)")
