@@ -11,8 +11,7 @@ from typing import Literal
 
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.log import Log
-
-STEP = "step"
+from verified_bounds.model.whole import STEP as STEP
 
 
 def next_of(state: str) -> str:
@@ -84,3 +83,13 @@ class Problem:
     labels: Mapping[str, int] = field(default_factory=dict)  # `[define]`, kept only for display
     title: str = ""
     name: str = "problem"
+    actions: tuple[str, ...] = ()  # those of the policy and the choices are added to any that are given
+
+    def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "actions", tuple(dict.fromkeys([*self.actions, *self.policy, *self.choices]))
+        )
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return self.states + self.parameters + self.disturbances

@@ -1,0 +1,85 @@
+"""The named things of a problem file: `[tables]`, then `[define]`, `[networks]` and actions in any order."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from verified_bounds.model.formula import located
+from verified_bounds.model.names import dependency_order
+from verified_bounds.model.scope import Scope
+from verified_bounds.model.section import Section, as_list
+
+
+class Definitions:
+    """Binds every one of those names in the scope."""
+
+    def __init__(self, top: Section, scope: Scope, folder: Path, actions: Sequence[str]) -> None:
+        self._top, self._scope, self._folder = top, scope, folder
+        self._defines, self._networks = top.section("define"), top.section("networks")
+        self._policy, self._choices = top.section("policy"), top.section("choices")
+        self.labels: dict[str, int] = {}
+        self.policy: dict[str, int] = {}
+        self.choices: dict[str, tuple[int, ...]] = {}
+
+        for name in top.section("tables"):
+            self._read_table(name)
+        names = [*self._defines, *self._networks, *actions]
+        for name in dependency_order({name: self._names_read(name) for name in names}):
+            if name in self._defines:
+                self._read_define(name)
+            elif name in self._networks:
+                self._read_network(name)
+            else:
+                self._read_action(name)
+
+    def _names_read(self, name: str) -> set[str]:
+        if name in self._networks:
+            network = self._network(name)
+            return self._scope.names_read(network["inputs"], network.place("inputs"))
+        read: set[str] = set()
+        for section in (self._defines, self._policy, self._choices):
+            value = section.get(name, [])
+            formulas = list(value.values()) if isinstance(value, dict) else as_list(value)
+            read |= self._scope.names_read(formulas, section.place(name))
+        return read
+
+    def _read_table(self, name: str) -> None:
+        from verified_bounds.model.table_file import read_table
+
+        table = self._top.section("tables").section(name).allow(("file", "sheet"))
+        path = self._folder / table.text("file")
+        sheet = table.text("sheet") if "sheet" in table else None
+        with located(table.where):
+            columns = read_table(path, sheet)
+        for column, numbers in columns.items():
+            self._scope.bind_column(f"{name}.{column}", numbers)
+
+    def _read_define(self, name: str) -> None:
+        value = self._scope.value(self._defines[name], self._defines.place(name))
+        self._scope.bind(name, value)
+        if isinstance(value, int):
+            self.labels[name] = value
+
+    def _network(self, name: str) -> Section:
+        return self._networks.section(name).allow(("file", "inputs", "output", "arithmetic"))
+
+    def _read_network(self, name: str) -> None:
+        from verified_bounds.model.onnx_file import import_onnx
+
+        network = self._network(name)
+        path = self._folder / network.text("file")
+        inputs = self._scope.flat_list(network["inputs"], network.place("inputs"))
+        output = network.text("output") if "output" in network else None
+        real = network.option("arithmetic", ("float", "real"), "float") == "real"
+        with located(network.where):
+            outputs = import_onnx(self._scope.graph, path, inputs, output, real)
+        self._scope.bind(name, tuple(outputs))
+
+    def _read_action(self, name: str) -> None:
+        scope, possible = self._scope, []
+        if name in self._policy:
+            self.policy[name] = scope.formula(self._policy[name], self._policy.place(name))
+            possible.append(self.policy[name])
+        if name in self._choices:
+            self.choices[name] = scope.finite_set(self._choices[name], self._choices.place(name))
+            possible += self.choices[name]
+        scope.bind_input(name, whole=bool(possible) and all(node in scope.whole for node in possible))

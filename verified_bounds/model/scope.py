@@ -1,0 +1,130 @@
+"""The names that a problem file declares, and its values read as formulas over them."""
+
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from verified_bounds.errors import InputError
+from verified_bounds.model import limits
+from verified_bounds.model.formula import located, lower, single
+from verified_bounds.model.functions import truth
+from verified_bounds.model.graph import Graph
+from verified_bounds.model.numerals import exact_number
+from verified_bounds.model.section import Section, describe
+from verified_bounds.model.syntax import Syntax
+from verified_bounds.model.vocabulary import Value
+from verified_bounds.model.whole import WholeNodes
+
+
+class Scope(Mapping[str, Value]):
+    """Each reading method takes a TOML value, and `where`: how a message names its key."""
+
+    def __init__(self) -> None:
+        self.graph = Graph()
+        self.whole = WholeNodes(self.graph)
+        self._values: dict[str, Value | None] = {}
+        self._columns: dict[str, tuple[Fraction, ...]] = {}
+        self._syntax: dict[str, Syntax] = {}
+
+    def __getitem__(self, name: str) -> Value:
+        value = self._values[name]
+        if value is None:
+            value = self._values[name] = tuple(map(self.graph.constant, self._columns.pop(name)))
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def bind(self, name: str, value: Value) -> None:
+        self._values[name] = value
+
+    def bind_input(self, name: str, whole: bool = False) -> None:
+        if whole:
+            self.whole.inputs.add(name)
+        self.bind(name, self.graph.variable(name))
+
+    def bind_column(self, name: str, numbers: tuple[Fraction, ...]) -> None:
+        """A column enters the graph only if a formula reads it."""
+        self._values[name] = None
+        self._columns[name] = numbers
+
+    def names_read(self, value: Any, where: str) -> set[str]:
+        if isinstance(value, list):
+            return {name for item in value for name in self.names_read(item, where)}
+        with located(where):
+            return self._parsed(value).names() if isinstance(value, str) else set()
+
+    def value(self, value: Any, where: str) -> Value:
+        """A number, a formula, or a list of either."""
+        with located(where):
+            return self._value(value, depth=0)
+
+    def formula(self, value: Any, where: str) -> int:
+        with located(where):
+            if isinstance(value, list):
+                raise InputError(f"expected a number or a formula in quotes, not {describe(value)}")
+            return single(self._value(value, depth=0), value)
+
+    def condition(self, value: Any, where: str) -> int:
+        return truth(self.graph, self.formula(value, where))
+
+    def flat_list(self, value: Any, where: str) -> tuple[int, ...]:
+        """A formula that is itself a list gives all its items."""
+        flat: list[int] = []
+        pending = [self.value(value, where)]
+        while pending:
+            item = pending.pop()
+            if isinstance(item, int):
+                flat.append(item)
+            else:
+                pending += reversed(item)
+        return tuple(flat)
+
+    def number(self, value: Any, where: str) -> Fraction:
+        """A number, or a formula such as "1/3" with a rational value."""
+        number = self.graph.value(self.formula(value, where))
+        if number is None:
+            raise InputError(f"{where}: expected a plain number, not {describe(value)}")
+        return number
+
+    def range(self, value: Any, where: str) -> tuple[int, int]:
+        """`[low, high]`, or one value for both ends."""
+        ends = self.value(value, where)
+        match ends:
+            case int():
+                return ends, ends
+            case (int(low), int(high)):
+                return low, high
+        raise InputError(
+            f"{where}: expected one value or [low, high], not {describe(ends)}; "
+            "for a finite set write { values = [...] }"
+        )
+
+    def finite_set(self, value: Any, where: str) -> tuple[int, ...]:
+        """`{ values = [...] }`, or just the list, without repeats."""
+        if isinstance(value, Mapping):
+            value = Section(value, where).allow(["values"])["values"]
+        if not (members := self.flat_list(value, where)):
+            raise InputError(f"{where}: the set is empty; list at least one value")
+        return tuple(dict.fromkeys(members))
+
+    def _parsed(self, text: str) -> Syntax:
+        if text not in self._syntax:
+            self._syntax[text] = Syntax(text)
+        return self._syntax[text]
+
+    def _value(self, value: Any, depth: int) -> Value:
+        match value:
+            case str():
+                return lower(self.graph, self._parsed(value), self, self.whole)
+            case int() | float() | Decimal():
+                return self.graph.constant(exact_number(value))
+            case list() if depth >= limits.NESTING:
+                raise InputError(f"the list is past the nesting limit of {limits.NESTING}; flatten it")
+            case list():
+                return tuple([self._value(item, depth + 1) for item in value])
+        raise InputError(f"expected a number or a formula in quotes, not {describe(value)}")
