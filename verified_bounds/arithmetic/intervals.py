@@ -1,0 +1,47 @@
+"""Interval + − × ÷ without branches. A low end is never +∞, a high end never −∞, and neither is NaN."""
+
+from verified_bounds.arithmetic.jit import inlined
+from verified_bounds.arithmetic.rounding import INF, add_down, add_up, div_down, div_up, mul_down, mul_up
+
+Range = tuple[float, float]
+
+
+@inlined
+def add(a_low: float, a_high: float, b_low: float, b_high: float) -> Range:
+    return add_down(a_low, b_low), add_up(a_high, b_high)
+
+
+@inlined
+def subtract(a_low: float, a_high: float, b_low: float, b_high: float) -> Range:
+    return add_down(a_low, -b_high), add_up(a_high, -b_low)
+
+
+@inlined
+def multiply(a_low: float, a_high: float, b_low: float, b_high: float) -> Range:
+    # The sign of each end of a says which end of b gives its least product, and which its greatest.
+    least_1, most_1 = (b_low, b_high) if a_low >= 0.0 else (b_high, b_low)
+    least_2, most_2 = (b_low, b_high) if a_high >= 0.0 else (b_high, b_low)
+    low = min(mul_down(a_low, least_1), mul_down(a_high, least_2))
+    return low, max(mul_up(a_low, most_1), mul_up(a_high, most_2))
+
+
+@inlined
+def divide(a_low: float, a_high: float, b_low: float, b_high: float) -> Range:
+    """The quotients by every non-zero b. Everything, if there is none."""
+    if b_high <= 0.0:
+        a_low, a_high, b_low, b_high = -a_high, -a_low, -b_high, -b_low
+    low = div_down(a_low, b_high if a_low >= 0.0 else abs(b_low))
+    high = div_up(a_high, b_high if a_high <= 0.0 else abs(b_low))
+    unbounded = (b_high == 0.0) | ((b_low < 0.0) & ((a_low != 0.0) | (a_high != 0.0)))
+    return (-INF, INF) if unbounded else (low, high)
+
+
+@inlined
+def absolute(low: float, high: float) -> Range:
+    return max(max(low, -high), 0.0), max(-low, high)
+
+
+@inlined
+def square(low: float, high: float) -> Range:
+    least, most = absolute(low, high)
+    return mul_down(least, least), mul_up(most, most)
