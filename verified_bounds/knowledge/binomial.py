@@ -1,5 +1,6 @@
 """Binomial tails, exact or rigorously enclosed, and the sample sizes and limits that follow from them."""
 
+import functools
 from collections.abc import Callable
 from fractions import Fraction
 from math import comb
@@ -7,6 +8,7 @@ from typing import Any
 
 _EXACT_BITS = 20_000  # exact sums are used while their denominator stays this short
 _PRECISION = 192
+_COUNTLESS = 2**60
 ALPHA_GRID = 10**9  # an α found by search is a whole multiple of 1 / ALPHA_GRID
 
 
@@ -70,15 +72,17 @@ def supports(rows: int, outside: int, alpha: Fraction, risk: Fraction) -> bool:
     return at_most(outside, rows, 1 - alpha)[1] <= risk
 
 
+@functools.lru_cache(maxsize=1024)
 def largest_rank(rows: int, faces: int, alpha: Fraction, risk: Fraction) -> int:
     """How far in from its extreme each face of a tolerance box may sit: 1 is the extreme, 0 too few rows."""
     return last_passing(lambda rank: supports(rows, faces * rank - 1, alpha, risk), 0, rows // faces)
 
 
+@functools.lru_cache(maxsize=1024)
 def rows_needed(faces: int, alpha: Fraction, risk: Fraction) -> int:
     """The fewest rows whose extremes give a tolerance box."""
     enough = faces
-    while not supports(enough, faces - 1, alpha, risk):
+    while enough < _COUNTLESS and not supports(enough, faces - 1, alpha, risk):
         enough *= 2
     return last_passing(lambda rows: not supports(rows, faces - 1, alpha, risk), 0, enough) + 1
 
@@ -87,3 +91,8 @@ def supported_alpha(rows: int, outside: int, risk: Fraction) -> Fraction:
     """The Clopper–Pearson lower limit on the probability of a set that `outside` of the rows miss."""
     found = last_passing(lambda a: supports(rows, outside, Fraction(a, ALPHA_GRID), risk), 0, ALPHA_GRID)
     return Fraction(found, ALPHA_GRID)
+
+
+def refutes(rows: int, outside: int, alpha: Fraction, risk: Fraction) -> bool:
+    """Whether a set of probability α leaves `outside` or more of the rows out with chance ≤ `risk`."""
+    return at_most(rows - outside, rows, alpha)[1] <= risk

@@ -2,12 +2,11 @@
 
 from fractions import Fraction
 
-from verified_bounds.knowledge.binomial import at_most
 from verified_bounds.knowledge.lowering import lower
-from verified_bounds.knowledge.overlap import step_alpha
+from verified_bounds.knowledge.odds import run_probability, step_alpha
 from verified_bounds.knowledge.sources import Source, stated_sources
 from verified_bounds.knowledge.system import System
-from verified_bounds.model.problem import Problem, next_of
+from verified_bounds.model.problem import Problem
 
 
 class Knowledge:
@@ -23,11 +22,6 @@ class Knowledge:
         self.confidence = Fraction(1)
         self.assumptions: list[str] = []
         self.notes: list[str] = []
-        reads = problem.graph.reads(problem.reward)
-        last_matters = problem.final_reward is not None or any(
-            next_of(s.name) in reads for s in problem.states
-        )
-        self.transitions = problem.horizon - 1 + last_matters
 
     @property
     def is_sure(self) -> bool:
@@ -49,5 +43,4 @@ class Knowledge:
         """A run is one of `system(excursions)` with at least this probability."""
         if excursions is None:
             return Fraction(1)
-        lost = sum(1 - source.alpha for source in self.sources if source.per_run and source.alpha is not None)
-        return max(at_most(excursions, self.transitions, 1 - self.alpha)[0] - lost, Fraction(0))
+        return run_probability(self.problem, self.sources, excursions)

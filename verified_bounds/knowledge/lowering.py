@@ -7,11 +7,13 @@ from graphlib import CycleError, TopologicalSorter
 
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
-from verified_bounds.knowledge.nodes import all_of, ceiling, choose, lookup, span
-from verified_bounds.knowledge.sources import EQUATIONS, Source
+from verified_bounds.knowledge.sources import EQUATIONS, Source, known_beforehand
+from verified_bounds.knowledge.span import span
 from verified_bounds.knowledge.system import Limits, Range, System
+from verified_bounds.model.functions import all_of, ceil, clip, piecewise, select
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.problem import STEP, Problem, Variable, next_of
+from verified_bounds.model.whole import WholeNodes
 
 # No formula can spell these, so they never collide with a user's names.
 BUDGET = "#excursions left"
@@ -22,7 +24,7 @@ EXTREME = "#extreme so far"
 def lower(
     problem: Problem, sources: Sequence[Source], excursions: int = 0, chance: Fraction | None = None
 ) -> System:
-    """Per-step sources lapse at up to `excursions` steps; with `chance`, wherever the last disturbance is 1."""
+    """Per-step sources lapse at up to `excursions` steps or, with `chance`, at any."""
     return _Lowering(problem, sources).build(excursions, chance)
 
 
@@ -51,6 +53,8 @@ class _Lowering:
         self.problem = problem
         self.sources = sources
         self.graph = Graph()
+        variables = problem.states + problem.parameters + problem.disturbances
+        self.whole = WholeNodes(self.graph, [variable.name for variable in variables if variable.whole])
         self.step = self.graph.variable(STEP)
         self.meanings = {STEP: self.step}  # of the problem's inputs
         self.copies: dict[int, int] = {}
@@ -71,7 +75,7 @@ class _Lowering:
             self.disturbances.append(self.helper(EXCURSION, 0, 1, whole=True))
         own_reward, terminal = self.copy(problem.reward), self.copy(problem.terminal)
         reward = self.paid(own_reward, terminal)
-        assumed = all_of(graph, map(self.copy, problem.assume))
+        assumed = all_of(graph, [graph.constant(1), *map(self.copy, problem.assume)])
         return System(
             graph=graph,
             horizon=problem.horizon,
@@ -108,7 +112,7 @@ class _Lowering:
     def at_start(self, first: int, later: int) -> int:
         if first == later:
             return first
-        return choose(self.graph, self.graph.add(Op.LT, self.graph.constant(0), self.step), later, first)
+        return select(self.graph, self.graph.add(Op.LT, self.graph.constant(0), self.step), later, first)
 
     def declare_variables(self) -> None:
         for state in self.problem.states:
@@ -122,13 +126,14 @@ class _Lowering:
             self.disturbances.append(held)
 
     def carrier(self, variable: Variable) -> tuple[Variable, int]:
-        """The system's variable for one of the user's, and the user's value: a finite set goes by an index."""
+        """The system's variable for one of the user's, and the user's value. A finite set gets an index."""
         if not variable.values:
             held = replace(variable, low=self.copy(variable.low), high=self.copy(variable.high))
             return held, self.graph.variable(variable.name)
         index = self.helper(f"#index of {variable.name}", 0, len(variable.values) - 1, whole=True)
-        values = list(enumerate(map(self.copy, variable.values)))
-        return index, lookup(self.graph, self.graph.variable(index.name), values)
+        values = [self.copy(value) for value in variable.values]
+        edges = [self.graph.constant(edge) for edge in range(1, len(values))]
+        return index, piecewise(self.graph, self.graph.variable(index.name), edges, values)
 
     def declare_state(self, state: Variable) -> None:
         held, value = self.carrier(state)
@@ -150,9 +155,9 @@ class _Lowering:
         if chance is not None:
             return declined
         budget = graph.variable(BUDGET)
-        likely = choose(graph, graph.add(Op.LE, budget, zero), one, declined)
+        likely = select(graph, graph.add(Op.LE, budget, zero), one, declined)
         self.states.append(self.helper(BUDGET, excursions, excursions, whole=True))
-        self.next[BUDGET] = choose(graph, likely, budget, graph.add(Op.SUB, budget, one))
+        self.next[BUDGET] = select(graph, likely, budget, graph.add(Op.SUB, budget, one))
         return likely
 
     def reached(self, state: Variable, likely: int) -> int:
@@ -168,7 +173,8 @@ class _Lowering:
         when = self.copy(source.when)
         low, high = map(self.copy, source.ranges[state.name])
         if state.whole:
-            low, high = ceiling(graph, low), graph.add(Op.FLOOR, high)
+            low = low if low in self.whole else ceil(graph, low)
+            high = high if high in self.whole else graph.add(Op.FLOOR, high)
         return Range(source.name, all_of(graph, [likely, when]) if source.per_step else when, low, high)
 
     def intersection(self, ranges: Sequence[Range]) -> tuple[int, int]:
@@ -179,7 +185,7 @@ class _Lowering:
         for found in sorted(ranges, key=lambda found: graph.value(found.when) != 1):
             raised = found.low if low == bottom else graph.add(Op.MAX, low, found.low)
             lowered = found.high if high == top else graph.add(Op.MIN, high, found.high)
-            low, high = choose(graph, found.when, raised, low), choose(graph, found.when, lowered, high)
+            low, high = select(graph, found.when, raised, low), select(graph, found.when, lowered, high)
         return low, high
 
     def within(self, state: Variable, value: int, ranges: Sequence[Range]) -> int:
@@ -201,12 +207,7 @@ class _Lowering:
     def narrowed_equation(self, state: Variable, formula: int, others: Sequence[Range]) -> int:
         graph, always = self.graph, self.graph.constant(1)
         value = self.copy(formula)
-        settled = {
-            STEP,
-            *self.problem.policy,
-            *(v.name for v in self.problem.states + self.problem.parameters),
-        }
-        if self.problem.graph.reads(formula) <= settled:
+        if self.problem.graph.reads(formula) <= known_beforehand(self.problem):
             return self.within(state, value, [Range(EQUATIONS, always, value, value), *others])
         # The equation allows a set, which the others narrow. Clipping keeps every value that all allow and,
         # unlike forbidding disturbances, never leaves a state without a successor.
@@ -215,7 +216,7 @@ class _Lowering:
         free = {self.problem.graph.variable(d.name): (d.low, d.high) for d in self.problem.disturbances}
         if ends := span(self.problem.graph, formula, free):
             others = [Range(EQUATIONS, always, *map(self.copy, ends)), *others]
-        return self.within(state, graph.add(Op.MIN, graph.add(Op.MAX, value, low), high), others)
+        return self.within(state, clip(graph, value, low, high), others)
 
     def paid(self, reward: int, terminal: int) -> int:
         """The system's reward, whose discounted sum is the problem's return."""
@@ -223,17 +224,17 @@ class _Lowering:
         if problem.combine == "sum" and problem.final_reward is None:
             return reward
         out_of_time = graph.add(Op.LE, graph.constant(problem.horizon - 1), self.step)
-        last = choose(graph, out_of_time, graph.constant(1), terminal)
+        last = select(graph, out_of_time, graph.constant(1), terminal)
         final = None if problem.final_reward is None else self.final_reward(problem.final_reward)
         if problem.combine == "sum" and final is not None:
-            return choose(graph, last, graph.add(Op.ADD, reward, final), reward)
+            return select(graph, last, graph.add(Op.ADD, reward, final), reward)
         extreme = Op.MIN if problem.combine == "min" else Op.MAX
         now = self.discounted(reward)
         so_far = self.at_start(now, graph.add(extreme, graph.variable(EXTREME), now))
         self.states.append(self.helper(EXTREME, 0, 0))
         self.next[EXTREME] = so_far
         overall = so_far if final is None else graph.add(extreme, so_far, self.discounted(final))
-        return choose(graph, last, overall, graph.constant(0))
+        return select(graph, last, overall, graph.constant(0))
 
     def final_reward(self, formula: int) -> int:
         """Read at the state reached, and discounted by the one step that leads there."""

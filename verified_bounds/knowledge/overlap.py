@@ -1,4 +1,4 @@
-"""The chance that a step stays within all the likely sets that apply to it."""
+"""Which conditions can hold at the same step."""
 
 import math
 from collections.abc import Sequence
@@ -8,23 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.ops import Op
-from verified_bounds.knowledge.sources import Source
+from verified_bounds.knowledge.sources import known_beforehand
 from verified_bounds.model.graph import Graph
-from verified_bounds.model.problem import STEP, Problem
+from verified_bounds.model.problem import Problem
 
 _MOST_CASES = 2**16
 _COMPARE = {Op.LT: np.less, Op.LE: np.less_equal, Op.EQ: np.equal}
 Subject = tuple[
     int, ...
 ]  # a node that is compared with constants, or two whose difference is compared with 0
-
-
-def step_alpha(problem: Problem, sources: Sequence[Source]) -> Fraction:
-    """1 − Σ(1 − αᵢ) over the per-step sources that apply together, in the worst case."""
-    soft = [source for source in sources if source.per_step]
-    risks = [1 - source.alpha for source in soft if source.alpha is not None]
-    together = applying_together(problem, [source.when for source in soft])
-    return max(1 - max(sum((risks[i] for i in case), Fraction(0)) for case in together), Fraction(0))
 
 
 def applying_together(problem: Problem, conditions: Sequence[int]) -> set[tuple[int, ...]]:
@@ -34,7 +26,7 @@ def applying_together(problem: Problem, conditions: Sequence[int]) -> set[tuple[
     of them can each claim their share of bad luck even though they exclude each other.
     """
     graph = problem.graph
-    known = {STEP, *problem.policy, *(variable.name for variable in problem.states + problem.parameters)}
+    known = known_beforehand(problem)
     cases = _Cases(graph, [c if graph.reads(c) <= known else graph.constant(1) for c in conditions])
     if not conditions or math.prod(cases.shape) > _MOST_CASES:
         return {tuple(range(len(conditions)))}
@@ -61,13 +53,9 @@ class _Cases:
         """The conditions and the conditions that they are made of, operands first."""
         found = set(self.conditions)
         for node in reversed(self.graph.ancestors(self.conditions)):
-            if node in found:
-                found.update(self._parts(node))
+            if node in found and self.graph[node].op is Op.SELECT:
+                found.update(self.graph[node].operands)
         return sorted(found)
-
-    def _parts(self, node: int) -> tuple[int, ...]:
-        op, operands, _ = self.graph[node]
-        return operands if op is Op.SELECT else ()
 
     def _comparison(self, node: int) -> tuple[Subject, Fraction, bool]:
         """The subject, the mark, and whether the subject is on the left."""

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
-from verified_bounds.model.problem import Expert, Problem
+from verified_bounds.model.problem import STEP, Expert, Problem
 
 EQUATIONS = "[next]"
+LIPSCHITZ = "[lipschitz]"
 
 
 @dataclass(frozen=True)
@@ -16,12 +17,21 @@ class Source:
     name: str  # as a message names it
     when: int
     ranges: Mapping[str, tuple[int, int]]
-    alpha: Fraction | None = None  # None: it always holds
+    alpha: Fraction | None = None  # None: it is sure. 1: it always holds, unless the log misled
     per_run: bool = False  # `alpha` is for all steps of a run at once, not for each
 
     @property
+    def risk(self) -> Fraction:
+        return Fraction(0) if self.alpha is None else 1 - self.alpha
+
+    @property
     def per_step(self) -> bool:
-        return self.alpha is not None and not self.per_run
+        return self.risk > 0 and not self.per_run
+
+
+def known_beforehand(problem: Problem) -> set[str]:
+    """The inputs that are settled before a step's outcome is."""
+    return {STEP, *problem.policy, *(variable.name for variable in problem.states + problem.parameters)}
 
 
 def expert_source(expert: Expert) -> Source:

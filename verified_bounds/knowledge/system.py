@@ -30,8 +30,8 @@ class System:
     """Every run of the problem is a run of this system, with the same return.
 
     A run starts in the states' ranges. Each step takes any disturbances within theirs for which `allowed`
-    holds, earns discount^step · `reward`, and ends if `terminal` holds or moves to `next`. The nodes read only
-    states, disturbances and `step`.
+    holds, earns discount^step · `reward`, and ends if `terminal` holds or moves to `next`. The nodes read
+    only states, disturbances and `step`.
 
     Parameters are states that never move. A next state known only to lie in [low, high] is
     WITHIN(low + t·(high − low), low, high), for an added disturbance t in [0, 1].

@@ -50,13 +50,33 @@ class Lipschitz:
 
 
 @dataclass(frozen=True)
+class LipschitzMean:
+    """An unknown mean that changes by at most Σ slopes[v]·|Δv|. It is learned in cells of these widths."""
+
+    slopes: Mapping[str, Fraction]
+    cell: Mapping[str, Fraction]  # for the same variables
+
+
+@dataclass(frozen=True)
+class LinearMean:
+    """An unknown mean θ·features with ‖θ‖ ≤ `weight_limit`, plus zero-mean `sigma`-sub-Gaussian noise."""
+
+    features: tuple[int, ...]
+    weight_limit: Fraction
+    sigma: Fraction
+    bounded: bool = False  # the noise never exceeds `sigma` in size; then `alpha` is 1
+
+
+@dataclass(frozen=True)
 class Noise:
     name: str
     when: int
     around: Mapping[str, int]  # for the states that it speaks of
-    alpha: Fraction
+    alpha: Fraction | None  # None: derived from `probability`
     independent: Literal["steps", "episodes"] = "steps"
     by: int | None = None
+    probability: Fraction | None = None  # wanted of a whole run
+    mean: LipschitzMean | LinearMean | None = None  # what is added to `around`, besides the noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +88,7 @@ class Problem:
     states: tuple[Variable, ...]
     parameters: tuple[Variable, ...] = ()
     disturbances: tuple[Variable, ...] = ()
-    policy: Mapping[str, int] = field(default_factory=dict)
+    policy: Mapping[str, int] = field(default_factory=dict)  # each action after those that it reads
     equations: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # equal ends for a formula
     experts: tuple[Expert, ...] = ()
     lipschitz: Lipschitz | None = None
