@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from graphlib import CycleError, TopologicalSorter
 
 from verified_bounds.arithmetic.ops import Op
-from verified_bounds.errors import InputError
 from verified_bounds.knowledge.sources import EQUATIONS, Source, known_beforehand
 from verified_bounds.knowledge.span import span
 from verified_bounds.knowledge.system import Limits, Range, System
 from verified_bounds.model.functions import all_of, ceil, clip, piecewise, select
 from verified_bounds.model.graph import Graph
+from verified_bounds.model.names import dependency_order
 from verified_bounds.model.problem import STEP, Problem, Variable, next_of
+from verified_bounds.model.validation import require_policy
 from verified_bounds.model.whole import WholeNodes
 
 # No formula can spell these, so they never collide with a user's names.
@@ -25,24 +25,18 @@ def lower(
     problem: Problem, sources: Sequence[Source], excursions: int = 0, chance: Fraction | None = None
 ) -> System:
     """Per-step sources lapse at up to `excursions` steps or, with `chance`, at any."""
+    require_policy(problem)
     return _Lowering(problem, sources).build(excursions, chance)
 
 
-def in_dependency_order(problem: Problem, sources: Sequence[Source]) -> list[Variable]:
+def _in_dependency_order(problem: Problem, sources: Sequence[Source]) -> list[Variable]:
     """The states, each after those whose next value its sources read."""
     states = {next_of(state.name): state for state in problem.states}
     needs: dict[str, set[str]] = {name: set() for name in states}
     for source in sources:
         for name, ends in source.ranges.items():
-            needs[next_of(name)] |= problem.graph.reads(source.when, *ends) & states.keys()
-    try:
-        order = TopologicalSorter({name: sorted(read) for name, read in needs.items()}).static_order()
-        return [states[name] for name in order]
-    except CycleError as error:
-        raise InputError(
-            f"next states are defined in a circle: {' needs '.join(reversed(error.args[1]))}. "
-            "Write one of them from the current state."
-        ) from None
+            needs[next_of(name)] |= problem.graph.reads(source.when, *ends)
+    return [states[name] for name in dependency_order({name: sorted(read) for name, read in needs.items()})]
 
 
 class _Lowering:
@@ -53,8 +47,10 @@ class _Lowering:
         self.problem = problem
         self.sources = sources
         self.graph = Graph()
-        variables = problem.states + problem.parameters + problem.disturbances
-        self.whole = WholeNodes(self.graph, [variable.name for variable in variables if variable.whole])
+        self.known = known_beforehand(problem)
+        self.whole = WholeNodes(
+            self.graph, [variable.name for variable in problem.variables if variable.whole]
+        )
         self.step = self.graph.variable(STEP)
         self.meanings = {STEP: self.step}  # of the problem's inputs
         self.copies: dict[int, int] = {}
@@ -62,14 +58,15 @@ class _Lowering:
         self.disturbances: list[Variable] = []
         self.next: dict[str, int] = {}
         self.limits: dict[int, Limits] = {}
-        self.unclipped: list[int] = []
+        self.compatible: list[int] = []
 
     def build(self, excursions: int, chance: Fraction | None) -> System:
         problem, graph = self.problem, self.graph
         self.declare_variables()
-        self.meanings |= {action: self.copy(formula) for action, formula in problem.policy.items()}
+        for action, formula in problem.policy.items():
+            self.meanings[action] = self.copy(formula)
         likely = self.likely_condition(excursions, chance)
-        for state in in_dependency_order(problem, self.sources):
+        for state in _in_dependency_order(problem, self.sources):
             self.next[state.name] = self.meanings[next_of(state.name)] = self.reached(state, likely)
         if excursions or chance is not None:
             self.disturbances.append(self.helper(EXCURSION, 0, 1, whole=True))
@@ -89,7 +86,7 @@ class _Lowering:
             shown=self.shown(own_reward),
             chance=chance,
             limits=self.limits,
-            genuine=all_of(graph, self.unclipped) if self.unclipped else None,
+            genuine=all_of(graph, self.compatible) if self.compatible else None,
         )
 
     def copy(self, root: int) -> int:
@@ -161,18 +158,37 @@ class _Lowering:
         return likely
 
     def reached(self, state: Variable, likely: int) -> int:
-        ranges = [self.range_of(state, s, likely) for s in self.sources if state.name in s.ranges]
-        low, high = self.problem.equations.get(state.name, (0, 1))
-        if low != high:
-            return self.anywhere_in(state, ranges)
-        others = [found for found in ranges if found.source != EQUATIONS]
-        return self.narrowed_equation(state, low, others) if others else self.copy(low)
+        graph = self.graph
+        sources = [source for source in self.sources if state.name in source.ranges]
+        ranges = [self.range_of(state, source, likely) for source in sources]
+        exact = [found for found in ranges if found.source == EQUATIONS and found.low == found.high]
+        if exact and len(ranges) == 1:
+            return exact[0].low
+        value = exact[0].low if exact else self.anywhere_in(state, ranges)
+        loose = [not self.problem.graph.reads(*source.ranges[state.name]) <= self.known for source in sources]
+        if any(loose) and len(ranges) > 1:
+            # Ranges that move with a disturbance may miss each other without any contradiction. Clipping keeps
+            # every value that all allow and, unlike forbidding the disturbance, always leaves a successor.
+            self.compatible.append(graph.add(Op.LE, *self.intersection(ranges)))
+            firm = [
+                r for r, moves in zip(ranges, loose, strict=True) if r not in exact and (exact or not moves)
+            ]
+            value = clip(graph, value, *self.intersection(firm)) if firm else value
+            ranges = [
+                self.swept(*entry, state) if moves else entry[0]
+                for *entry, moves in zip(ranges, sources, loose, strict=True)
+            ]
+        node = graph.add(Op.WITHIN, value, *self.intersection(ranges))
+        self.limits[node] = Limits(state.name, tuple(ranges))
+        if state.whole and not exact:
+            return graph.add(Op.FLOOR, graph.add(Op.ADD, node, graph.constant(Fraction(1, 2))))
+        return node
 
     def range_of(self, state: Variable, source: Source, likely: int) -> Range:
         graph = self.graph
         when = self.copy(source.when)
         low, high = map(self.copy, source.ranges[state.name])
-        if state.whole:
+        if state.whole and not (source.name == EQUATIONS and low == high):
             low = low if low in self.whole else ceil(graph, low)
             high = high if high in self.whole else graph.add(Op.FLOOR, high)
         return Range(source.name, all_of(graph, [likely, when]) if source.per_step else when, low, high)
@@ -188,35 +204,28 @@ class _Lowering:
             low, high = select(graph, found.when, raised, low), select(graph, found.when, lowered, high)
         return low, high
 
-    def within(self, state: Variable, value: int, ranges: Sequence[Range]) -> int:
-        node = self.graph.add(Op.WITHIN, value, *self.intersection(ranges))
-        self.limits[node] = Limits(state.name, tuple(ranges))
-        return node
-
     def anywhere_in(self, state: Variable, ranges: Sequence[Range]) -> int:
         graph = self.graph
         low, high = self.intersection(ranges)
+        if low == high:
+            return low
         position = self.helper(f"#position of {next_of(state.name)}", 0, 1)
         self.disturbances.append(position)
-        offset = graph.add(Op.MUL, graph.variable(position.name), graph.add(Op.SUB, high, low))
-        value = self.within(state, graph.add(Op.ADD, low, offset), ranges)
-        if state.whole:
-            return graph.add(Op.FLOOR, graph.add(Op.ADD, value, graph.constant(Fraction(1, 2))))
-        return value
+        return graph.add(
+            Op.ADD, low, graph.add(Op.MUL, graph.variable(position.name), graph.add(Op.SUB, high, low))
+        )
 
-    def narrowed_equation(self, state: Variable, formula: int, others: Sequence[Range]) -> int:
-        graph, always = self.graph, self.graph.constant(1)
-        value = self.copy(formula)
-        if self.problem.graph.reads(formula) <= known_beforehand(self.problem):
-            return self.within(state, value, [Range(EQUATIONS, always, value, value), *others])
-        # The equation allows a set, which the others narrow. Clipping keeps every value that all allow and,
-        # unlike forbidding disturbances, never leaves a state without a successor.
-        low, high = self.intersection(others)
-        self.unclipped += [graph.add(Op.LE, low, value), graph.add(Op.LE, value, high)]
-        free = {self.problem.graph.variable(d.name): (d.low, d.high) for d in self.problem.disturbances}
-        if ends := span(self.problem.graph, formula, free):
-            others = [Range(EQUATIONS, always, *map(self.copy, ends)), *others]
-        return self.within(state, clip(graph, value, low, high), others)
+    def swept(self, found: Range, source: Source, state: Variable) -> Range:
+        """All that a range covers as the disturbances vary: everything, if no formula says less."""
+        stated, bottom = self.problem.graph, self.graph.add(Op.BOTTOM)
+        free = {
+            stated.variable(variable.name): (variable.low, variable.high)
+            for variable in self.problem.disturbances
+        }
+        low, high = (span(stated, end, free) for end in source.ranges[state.name])
+        if low and high and stated.reads(low[0], high[1]) <= self.known:
+            return found._replace(low=self.copy(low[0]), high=self.copy(high[1]))
+        return found._replace(low=bottom, high=self.graph.add(Op.NEG, bottom))
 
     def paid(self, reward: int, terminal: int) -> int:
         """The system's reward, whose discounted sum is the problem's return."""

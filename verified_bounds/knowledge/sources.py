@@ -31,7 +31,7 @@ class Source:
 
 def known_beforehand(problem: Problem) -> set[str]:
     """The inputs that are settled before a step's outcome is."""
-    return {STEP, *problem.policy, *(variable.name for variable in problem.states + problem.parameters)}
+    return {STEP, *problem.actions, *(variable.name for variable in problem.states + problem.parameters)}
 
 
 def expert_source(expert: Expert) -> Source:

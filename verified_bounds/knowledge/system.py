@@ -54,6 +54,6 @@ class System:
     chance: Fraction | None = None
     # For each WITHIN node, where its ends come from: for naming two sources that conflict.
     limits: Mapping[int, Limits] = field(default_factory=dict)
-    # If set, a run is one of the problem's only if this holds at every step. It fails where an equation's
-    # disturbance leads outside another source's range, and the next state was clipped. Bounds can ignore it.
+    # If set, a run is one of the problem's only if this holds at every step. It fails where a disturbance
+    # moves one source's range clear of another's, and the next state was clipped. Bounds can ignore it.
     genuine: int | None = None
