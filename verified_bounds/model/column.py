@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -35,8 +36,26 @@ class Exact:
         digits = np.ldexp(fraction, 53).astype(np.int64)
         return cls(digits[:, None], (exponent - 53).astype(np.int16), np.zeros(len(values), np.int16))
 
+    @classmethod
+    def of_decimals(cls, values: Sequence[Decimal | None]) -> "Exact | None":
+        """None unless every value is given and fits the layout."""
+        parts = [value.as_tuple() for value in values if value is not None]
+        limbs = max(((len(part.digits) - 1) // LIMB_DIGITS + 1 for part in parts), default=1)
+        if len(parts) < len(values) or limbs > MOST_LIMBS:
+            return None
+        digits = np.zeros((len(parts), limbs), np.int64)
+        for row, part in enumerate(parts):
+            whole = int("".join(map(str, part.digits)))
+            digits[row] = [(-1) ** part.sign * (whole // LIMB**k % LIMB) for k in range(limbs)]
+        return cls(digits, np.zeros(len(parts), np.int16), np.array([p.exponent for p in parts], np.int16))
+
     def __len__(self) -> int:
         return len(self.digits)
+
+    @property
+    def keys(self) -> list[NDArray[Any]]:
+        """Rows that agree in all of these have one value."""
+        return [*self.digits.T, self.twos, self.tens]
 
     def take(self, rows: NDArray[Any]) -> "Exact":
         return Exact(self.digits[rows], self.twos[rows], self.tens[rows])
@@ -47,7 +66,7 @@ class Exact:
 
     def distinct(self) -> tuple[list[Fraction], Ints]:
         """The values that occur, in rising order, and each row's place among them."""
-        first, spelling = group_rows([*self.digits.T, self.twos, self.tens])
+        first, spelling = group_rows(self.keys)
         spelt = [self.value(row) for row in first]
         values = sorted(set(spelt))
         place = {value: index for index, value in enumerate(values)}
@@ -76,6 +95,10 @@ class Enclosed:
 
     def __len__(self) -> int:
         return len(self.low)
+
+    @property
+    def keys(self) -> list[NDArray[Any]]:
+        return [self.low, self.high]
 
     def take(self, rows: NDArray[Any]) -> "Enclosed":
         return Enclosed(self.low[rows], self.high[rows])
