@@ -40,9 +40,7 @@ def main(folder: Path) -> None:
     features = FormulaFeatures(["(1 - level)**2", "2*level*(1 - level)", "level**2"], ["level"], choices=3)
     learner = LSVIUCB(Tank(), features, horizon=8, actions=[[0], [0.1], [0.2]])
     returns = learner.learn(2000)
-    print(
-        f"Mean return of the first 100 episodes: {returns[:100].mean():.2f}; last: {returns[-100:].mean():.2f}"
-    )
+    print(f"Mean return, first 100 episodes: {returns[:100].mean():.2f}; last: {returns[-100:].mean():.2f}")
 
     learned, certificate = folder / "tank_learned.toml", folder / "tank_learned.vbc"
     export_policy(learner.policy(), TANK, learned)

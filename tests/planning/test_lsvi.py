@@ -81,7 +81,7 @@ def test_nothing_is_paid_after_termination():
     learner.learn(1000)
     assert learner.policy()(0, [0]) == [1]
     with pytest.raises(InputError, match="ended early"):
-        LSVIUCB(Exit(), by_action(2), horizon=6, reward_range=(-2, -1)).learn(50)
+        LSVIUCB(Exit(), by_action(2), horizon=6, reward_range=(-2, -1), epsilon=1).learn(50)
 
 
 def test_it_learns_a_stock_environment():

@@ -72,7 +72,7 @@ class LSVIUCB:
     """Learns to maximise the sum of `horizon` rewards. With a horizon of 1 it is LinUCB.
 
     `bonus` is β, for rewards rescaled from `reward_range` to [0, 1]. The default is the number of steps
-    left, the least that makes an untried unit feature look as good as anything can be. It carries no guarantee;
+    left, so that an untried unit feature looks as good as anything can be. It carries no guarantee;
     `theoretical_bonus` does. With `bonus=0` the learner is greedy, and with `epsilon` too, ε-greedy.
     `actions` defaults to `action_grid(env.action_space)`.
     """
@@ -123,7 +123,7 @@ class LSVIUCB:
             self.actions,
             weights=np.array([fit.weights for fit in self._steps]),
             bonuses=np.array([fit.bonus for fit in self._steps], dtype=np.float64),
-            roots=np.linalg.cholesky([fit.inverse for fit in self._steps], upper=True),
+            roots=np.array([np.linalg.cholesky(fit.inverse).T for fit in self._steps]),
         )
 
     def _play(self) -> float:

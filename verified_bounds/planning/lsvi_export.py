@@ -1,4 +1,4 @@
-"""A learned policy as formulas in a problem file, where `certify` bounds it with no assumption of linearity."""
+"""A learned policy as formulas in a problem file, where `certify` bounds it without assuming linearity."""
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
@@ -47,7 +47,7 @@ def export_policy(
     for name, values in actions.items():
         if len(values) != len(policy.actions):
             raise InputError(
-                f"action `{name}` has {len(values)} values. Give {len(policy.actions)}, one per choice."
+                f"`{name}` has {len(values)} values. Give one per choice: {len(policy.actions)}."
             )
         formulas[name] = f"[{', '.join(map(_spelled, values))}][{_CHOICE}]"
     write_with_policy(Path(source), Path(target), formulas, _definitions(policy, policy.features))

@@ -59,10 +59,10 @@ def pessimistic_bound(
     reward_range: tuple[float, float] = (0.0, 1.0),
     deterministic_rewards: bool = False,
 ) -> MeanBound:
-    """Bound the mean return of `policy` from the state `start`; without one, find the policy with the best bound.
+    """Bound the mean return of `policy` from `start`; without one, find the policy with the best bound.
 
-    Each step is fitted on its own fold of episodes, the last step on the oldest. So a step's targets are fixed
-    before its fold is drawn, even if the logging policy learned as it went.
+    Each step is fitted on its own fold of episodes, the last step on the oldest. So a step's targets are
+    fixed before its fold is drawn, even if the logging policy learned as it went.
     """
     check_confidence(confidence)
     check_reward_range(reward_range)

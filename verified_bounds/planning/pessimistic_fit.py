@@ -54,7 +54,8 @@ def _products(a: Floats, b: Floats) -> Any:
     """Balls that hold aᵀb."""
     low, high = np.empty((2, a.shape[1], b.shape[1]))
     _enclose_products(a.T.copy(), b.T.copy(), low, high)
-    return arb_mat(*low.shape, [arb(x).union(y) for x, y in zip(low.flat, high.flat, strict=True)])
+    balls = [arb(x).union(y) for x, y in zip(low.flat, high.flat, strict=True)]
+    return arb_mat(a.shape[1], b.shape[1], balls)
 
 
 def _midpoints(balls: Any) -> Floats:
@@ -92,7 +93,7 @@ def fit_step(
     weights = root.T @ (root @ _midpoints(moments))
 
     residual = gram * arb_mat(weights.tolist()) - moments
-    solving = sum(entry.abs_upper() ** 2 for entry in residual.entries()).upper().sqrt()
+    solving = (residual.transpose() * residual)[0, 0].upper().sqrt()
     surprise = (arb(risk.denominator) / risk.numerator).log()
     noise = arb(noise_range) / 2 * (2 * surprise + log_determinant).upper().sqrt()
     radius = stretch * (noise + arb(d).sqrt() * steps_left + solving)
