@@ -21,6 +21,10 @@ class Source:
     per_run: bool = False  # `alpha` is for all steps of a run at once, not for each
 
     @property
+    def nodes(self) -> list[int]:
+        return [self.when, *(end for ends in self.ranges.values() for end in ends)]
+
+    @property
     def risk(self) -> Fraction:
         return Fraction(0) if self.alpha is None else 1 - self.alpha
 

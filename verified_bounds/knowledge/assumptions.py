@@ -1,0 +1,182 @@
+"""What a bound takes on trust, one sentence each."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+
+from verified_bounds.arithmetic.ops import Op
+from verified_bounds.knowledge.learned import Learned, formulas_of
+from verified_bounds.knowledge.sources import stated_sources
+from verified_bounds.knowledge.wording import counted, interval
+from verified_bounds.model.numerals import numeral
+from verified_bounds.model.phrasing import LONGEST_PART, Phrasing
+from verified_bounds.model.problem import (
+    STEP,
+    Expert,
+    LinearMean,
+    Lipschitz,
+    LipschitzMean,
+    Problem,
+    Variable,
+    next_of,
+)
+
+_MOST_BOXES = 6
+
+
+def assumptions_of(problem: Problem, learned: Sequence[Learned]) -> list[str]:
+    return list(_Writer(problem, [entry for entry in learned if entry.source is not None]).sentences())
+
+
+def _numbers(table: Mapping[str, Fraction]) -> str:
+    return ", ".join(f"{numeral(number)} for {name}" for name, number in table.items())
+
+
+class _Writer:
+    def __init__(self, problem: Problem, learned: Sequence[Learned]) -> None:
+        self.problem, self.learned = problem, learned
+        self.ranged = {state: ends for state, ends in problem.equations.items() if ends[0] != ends[1]}
+        roots = [*problem.assume, *(end for ends in self.ranged.values() for end in ends)]
+        roots += [node for v in problem.variables for node in v.values or (v.low, v.high)]
+        roots += [
+            node for source in stated_sources(problem)[bool(problem.equations) :] for node in source.nodes
+        ]
+        roots += [node for entry in learned for node in formulas_of(entry.noise)]
+        roots += problem.lipschitz.around.values() if problem.lipschitz else ()
+        names = [*problem.actions, *(variable.name for variable in problem.variables)]
+        self.phrasing = Phrasing(problem.graph, roots, problem.labels, names, LONGEST_PART)
+        self.text = self.phrasing.text
+
+    def sentences(self) -> Iterator[str]:
+        problem = self.problem
+        yield from self.variables()
+        if exact := [next_of(state) for state in problem.equations if state not in self.ranged]:
+            yield f"The formulas in [next] give {', '.join(exact)} exactly."
+        if self.ranged:
+            yield f"At every step, {self.ranges(self.ranged)}."
+        yield from map(self.expert, problem.experts)
+        if problem.lipschitz is not None:
+            yield from self.lipschitz(problem.lipschitz)
+        for entry in self.learned:
+            yield from self.noise(entry)
+        yield from self.log()
+        yield from self.networks()
+        yield from (f"Above, {name} stands for {text}." for name, text in self.phrasing.definitions.items())
+
+    def allowed(self, variable: Variable) -> str:
+        if variable.values:
+            return f"one of {', '.join(map(self.text, variable.values))}"
+        if variable.low == variable.high:
+            return self.text(variable.low)
+        return f"{'whole and ' * variable.whole}in [{self.text(variable.low)}, {self.text(variable.high)}]"
+
+    def variables(self) -> Iterator[str]:
+        problem = self.problem
+        yield f"At the start, {'; '.join(f'{v.name} is {self.allowed(v)}' for v in problem.states)}."
+        yield from (f"At the start, {self.text(condition)}." for condition in problem.assume)
+        seen = problem.graph.reads(*problem.policy.values())
+        for kind, group, span in (
+            ("parameter", problem.parameters, "the same for a whole run"),
+            ("disturbance", problem.disturbances, "chosen anew at each step"),
+        ):
+            for variable in group:
+                yield f"The {kind} {variable.name} is {self.allowed(variable)}, {span}."
+                if variable.name in seen:
+                    yield f"The policy reads the {kind} {variable.name}."
+
+    def ranges(self, ranges: Mapping[str, tuple[int, int]]) -> str:
+        return " and ".join(
+            f"{next_of(state)} is in [{self.text(low)}, {self.text(high)}]"
+            for state, (low, high) in ranges.items()
+        )
+
+    def where(self, when: int) -> str:
+        return "" if self.problem.graph.value(when) == 1 else f" where {self.text(when)}"
+
+    def expert(self, expert: Expert) -> str:
+        claim = f'The expert "{expert.name}": at every step{self.where(expert.when)}, {self.ranges(expert.ranges)}'
+        if expert.alpha is None or expert.alpha == 1:
+            return f"{claim}."
+        return f"{claim} with probability at least {numeral(expert.alpha)}, whatever happened before."
+
+    def beyond(self, around: Mapping[str, int]) -> str:
+        graph = self.problem.graph
+        return ", ".join(
+            next_of(state) + ("" if graph.value(node) == 0 else f" - ({self.text(node)})")
+            for state, node in around.items()
+        )
+
+    def lipschitz(self, lipschitz: Lipschitz) -> Iterator[str]:
+        scale = {name: size for name, size in lipschitz.scale.items() if size != 1}
+        noise = {name: size for name, size in lipschitz.noise.items() if size}
+        yield (
+            f"In the log and in every run, {self.beyond(lipschitz.around)} is one function of the state and action, "
+            f"with Lipschitz constant {numeral(lipschitz.transition)} in the {lipschitz.norm} norm"
+            f"{' for each action' * lipschitz.discrete_actions}{f' (scales: {_numbers(scale)})' if scale else ''}, "
+            f"{f'plus noise of at most {_numbers(noise)}' if noise else 'with no noise'}."
+        )
+
+    def noise(self, entry: Learned) -> Iterator[str]:
+        noise, mean = entry.noise, entry.noise.mean
+        subject = f'The noise "{noise.name}"{self.where(noise.when)}: {self.beyond(noise.around)}'
+        keyed = "" if noise.by is None else f" for each value of {self.text(noise.by)}"
+        law = (
+            f"drawn anew at each step from one law{keyed}, whatever came before, in the log and in every run"
+        )
+        if isinstance(mean, LinearMean):
+            size = "never larger than" if mean.bounded else "sub-Gaussian with sigma"
+            yield (
+                f"{subject} is a fixed weighted sum of {', '.join(map(self.text, mean.features))}, with weights of "
+                f"length at most {numeral(mean.weight_limit)}, plus noise that has mean zero whatever came before "
+                f"and is {size} {numeral(mean.sigma)}, in the log and in every run."
+            )
+        elif isinstance(mean, LipschitzMean):
+            yield f"{subject} is one function, with slopes of at most {_numbers(mean.slopes)}, plus noise {law}."
+        elif noise.independent == "episodes":
+            yield (
+                f"{subject}, over a whole episode, is an independent draw from one law, which neither the policy nor "
+                "the start affects; so the probability is over episodes like the logged ones."
+            )
+        else:
+            yield f"{subject} is {law}."
+        if STEP in self.problem.graph.reads(*formulas_of(noise)):
+            yield f'For the noise "{noise.name}", the `step` of a logged row is its position in its episode.'
+        if mean is None:
+            yield from self.boxes(entry)
+
+    def boxes(self, entry: Learned) -> Iterator[str]:
+        regimes = [regime for regime in entry.regimes.values() if regime.box]
+        when = "throughout a run" if entry.noise.independent == "episodes" else "at each step"
+        for regime in regimes if len(regimes) <= _MOST_BOXES else ():
+            box = " and ".join(f"{interval(*ends)} for {state}" for state, ends in regime.box.items())
+            yield (
+                f"Learned from {counted(regime.count, entry.unit)}: {regime.name} is in {box} {when}, with "
+                f"probability at least {numeral(entry.alpha)}."
+            )
+
+    def log(self) -> Iterator[str]:
+        if self.problem.log is None:
+            return
+        for exclusion in self.problem.log.exclusions:
+            count = counted(exclusion.count, "logged step")
+            yield f"Excluded from the log: {count} where {exclusion.when} ({exclusion.why})."
+        if self.learned:
+            yield (
+                "The number of logged rows and the exclusions are unrelated to the noise, and each [[noise]] was "
+                "declared without looking at the log."
+            )
+
+    def networks(self) -> Iterator[str]:
+        problem, graph = self.problem, self.problem.graph
+        roots = [problem.reward, problem.terminal, *problem.policy.values()]
+        roots += [] if problem.final_reward is None else [problem.final_reward]
+        roots += [node for source in stated_sources(problem) for node in source.nodes]
+        kinds = {
+            graph[node].payload.arithmetic for node in graph.ancestors(roots) if graph[node].op is Op.NETWORK
+        }
+        for arithmetic in sorted(kinds):
+            yield (
+                "A network is taken as a real function; its own rounding is not covered."
+                if arithmetic == "real"
+                else f"A network runs as a real function or in {arithmetic}, with rounded inputs, any order of "
+                "summation, FMA, flushed subnormals, and activations within 2⁻²⁰ of the truth."
+            )

@@ -1,0 +1,127 @@
+"""Tests that refuse residuals which clearly are not independent draws from one law.
+
+Given the collection of a regime's first n residuals, each is a uniform draw from those still to come, whatever
+was known before it: the state, the action, the residual before. So mark the residuals by any rule that reads
+only the collection. With k marks, every sequence of them has chance 1 / C(n, k), and a forecaster that sees only
+the past gives the true sequence E times that chance with probability at most 1 / E. This needs no continuous law,
+and lets states depend on earlier noise, which a permutation test does not.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from verified_bounds.arithmetic.jit import Floats, Ints
+from verified_bounds.knowledge.binomial import refutes
+from verified_bounds.knowledge.rows import Ends, Mask, Rows
+from verified_bounds.model.log import MOST_ROWS
+from verified_bounds.model.problem import Noise, next_of
+
+# Under feedback the noise decides a regime's number of rows. So only counts of this many significant bits are
+# tested, and the false alarms of all of them are paid for.
+_COUNT_BITS = 4
+_COUNTS = 2 ** (_COUNT_BITS - 1) * MOST_ROWS.bit_length()
+_TAILS = (0.25, 0.05, 0.005)
+_BINS = 8
+_COARSENINGS = (1, 2, 4)
+_FIRST_BLOCK = 8
+
+_BY_EPISODES = 'declare `independent = "episodes"` and name an `episode` column in [data]'
+_BY_REGIMES = (
+    "split the regime with `when` or `by`, improve `around`, or learn the mean with `lipschitz` or `features`"
+)
+
+
+def objection(
+    name: str, noise: Noise, rows: Rows, samples: Sequence[Ends], false_alarm: Fraction
+) -> str | None:
+    """A message, if the samples of a regime are clearly not independent draws from one law."""
+    dropped = max(len(rows).bit_length() - _COUNT_BITS, 0)
+    count = len(rows) >> dropped << dropped
+    rows, false_alarm = rows.take(np.arange(count)), false_alarm / (_COUNTS * len(samples))
+    inputs = sorted(name for name in rows.log.values if not name.startswith(next_of("")))
+    known = {} if noise.mean else {name: _bins(rows.column(name)[0]) for name in inputs}
+    for state, (low, high) in zip(noise.around, samples, strict=True):
+        if noise.mean:
+            finding = _neighbours(low[:count], high[:count], false_alarm)
+        else:
+            size = float(np.abs(rows.column(next_of(state))[0]).max())
+            finding = _forecasts(low[:count], size, known, false_alarm)
+        if finding:
+            return (
+                f"{name} takes steps as independent draws from one law, but the log shows that the residuals of "
+                f"{next_of(state)} {finding}. Or remove this [[noise]] and rely on sure ranges."
+            )
+    return None
+
+
+def _forecasts(values: Floats, size: float, known: dict[str, Ints], false_alarm: Fraction) -> str | None:
+    count = len(values)
+    contexts = {
+        f"depend on the step before. If only whole episodes are independent, {_BY_EPISODES}; or add what "
+        "carries over as a state": _bins(np.concatenate([[0.0], values[:-1]])),
+        f"change over the log. Use only recent rows, or {_BY_EPISODES}": np.arange(count) * _BINS // count,
+        **{f"depend on `{name}`. To allow for that, {_BY_REGIMES}": bins for name, bins in known.items()},
+    }
+    marks = list(_marks(values, size))
+    evidence = {
+        text: max(max(_evidence(bins, marked)) for marked in marks) for text, bins in contexts.items()
+    }
+    tests = len(contexts) * len(marks) * len(_COARSENINGS)
+    strongest = max(evidence, key=evidence.__getitem__)
+    return strongest if evidence[strongest] > math.log(tests / false_alarm) else None
+
+
+def _marks(values: Floats, size: float) -> Iterator[Mask]:
+    """The upper half, which shows a shift, and the two tails, which show a change of spread."""
+    ordered = np.sort(values)
+    # Rounding, ours or the log's, splits tied residuals in a way that does depend on the state.
+    jitter = np.clip((ordered[-1] - ordered[0]) / 1021, size * 2.0**-44, size * 2.0**-21)
+    yield values > ordered[len(values) // 2] + jitter
+    for tail in _TAILS:
+        beyond = int(tail * len(values))
+        yield (values < ordered[beyond] - jitter) | (values > ordered[-1 - beyond] + jitter)
+
+
+def _bins(values: Floats) -> Ints:
+    """Each value's place among earlier ones. Later values must not move it: they may echo the noise."""
+    bins = np.zeros(len(values), np.int64)
+    start = _FIRST_BLOCK
+    while start < len(values):
+        earlier = np.sort(values[: start : max(start // 1024, 1)])
+        cuts, block = earlier[np.arange(1, _BINS) * len(earlier) // _BINS], values[start : 2 * start]
+        bins[start : 2 * start] = (cuts.searchsorted(block, "left") + cuts.searchsorted(block, "right")) // 2
+        start *= 2
+    return bins
+
+
+def _evidence(bins: Ints, marked: Mask) -> Iterator[float]:
+    """ln E for Laplace's rule of succession within each bin, and within unions of neighbouring bins."""
+    table = np.bincount(2 * bins + marked, minlength=2 * _BINS)
+    for merged in _COARSENINGS:
+        counts = table.reshape(-1, merged, 2).sum(axis=1)
+        forecast = -sum(_log_choices(a, b) + math.log(a + b + 1) for a, b in counts.tolist())
+        yield forecast + _log_choices(*counts.sum(axis=0).tolist())
+
+
+def _log_choices(a: int, b: int) -> float:
+    return math.lgamma(a + b + 1) - math.lgamma(a + 1) - math.lgamma(b + 1)
+
+
+def _neighbours(low: Floats, high: Floats, false_alarm: Fraction) -> str | None:
+    """For samples known only roughly: one is nearer to the next than to a distant one at most half the time."""
+    triples = len(low) // 3
+    own, following, distant = (
+        slice(start, stop, stride)
+        for start, stop, stride in ((0, 2 * triples, 2), (1, 2 * triples, 2), (2 * triples, 3 * triples, 1))
+    )
+    near = np.maximum(high[own] - low[following], high[following] - low[own])
+    far = np.maximum(low[own] - high[distant], low[distant] - high[own])
+    if refutes(triples, int((near < far).sum()), Fraction(1, 2), false_alarm):
+        return (
+            "stay close from one step to the next, closer than its `lipschitz` slopes explain. Raise the slopes, "
+            "or add what carries over as a state"
+        )
+    return None

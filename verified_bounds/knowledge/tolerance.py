@@ -1,0 +1,173 @@
+"""Tolerance boxes: order statistics of the residuals, which hold the noise with probability α under any law.
+
+With a Lipschitz mean, each cell of a grid is a regime. The mean at its centre plus the noise has one law, and
+each row knows that sum to within its distance from the centre times the slopes.
+"""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from verified_bounds.arithmetic.jit import Floats, Ints
+from verified_bounds.arithmetic.ops import Op
+from verified_bounds.errors import InputError
+from verified_bounds.knowledge import dependence
+from verified_bounds.knowledge.binomial import largest_rank, rows_needed
+from verified_bounds.knowledge.learned import Learned, Regime, enclose_finitely, name_of, residuals
+from verified_bounds.knowledge.odds import transitions
+from verified_bounds.knowledge.rows import Ends, Rows
+from verified_bounds.knowledge.sources import Source
+from verified_bounds.knowledge.wording import counted, interval
+from verified_bounds.model.column import group_rows
+from verified_bounds.model.functions import all_of, floor_divide, piecewise, total
+from verified_bounds.model.graph import Graph
+from verified_bounds.model.problem import LipschitzMean, Noise
+
+MOST_REGIMES = 4096
+Key = tuple[int, ...]
+
+
+def learn_by_steps(
+    rows: Rows, noise: Noise, alpha: Fraction, risk: Fraction, false_alarm: Fraction
+) -> Learned:
+    graph = rows.problem.graph
+    keys, blur = _grid(graph, noise)
+    surely, possibly = rows.holds(noise.when)
+    rows = rows.take(possibly)
+    blurred = [graph.add(op, node, blur) for node in residuals(graph, noise) for op in (Op.SUB, Op.ADD)]
+    ends = enclose_finitely(rows, blurred, noise)
+    samples = [(low, high) for (low, _), (_, high) in zip(ends[::2], ends[1::2], strict=True)]
+    groups = list(_groups(rows, noise, keys, surely[possibly]))
+    risk, false_alarm = risk / max(len(groups), 1), false_alarm / max(len(groups), 1)
+    regimes, objection = {}, None
+    for key, members, doubtful in groups:
+        name = _regime_name(noise, key)
+        candidates = _taken(samples, np.concatenate([members, doubtful]))
+        regimes[key] = _regime(name, noise, candidates, len(members), alpha, risk)
+        if regimes[key].box and objection is None:
+            objection = dependence.objection(
+                name, noise, rows.take(members), _taken(samples, members), false_alarm
+            )
+    regimes = regimes or {(): Regime(name_of(noise), 0, rows_needed(2 * len(samples), alpha, risk))}
+    return Learned(noise, alpha, risk, regimes, keys, _source(graph, noise, alpha, regimes), objection)
+
+
+def learn_by_episodes(rows: Rows, noise: Noise, alpha: Fraction, risk: Fraction) -> Learned:
+    """One sample for each episode: the extremes of its residuals over as many steps as a run takes."""
+    graph, steps = rows.problem.graph, max(transitions(rows.problem), 1)
+    rows = rows.take(rows.log.intact)
+    _, starts, lengths = np.unique(rows.log.episode[rows.indices], return_index=True, return_counts=True)
+    if (lengths < steps).any():
+        shortest = int(np.argmin(lengths))
+        raise InputError(
+            f"{rows.where(starts[shortest])}: the episode that starts here has "
+            f"{counted(lengths[shortest], 'transition')}, but {name_of(noise)} learns from whole episodes and a "
+            f"run takes {steps:,}. Shorten `horizon` or, if the reason for its length has nothing to do with "
+            "the noise, list the episode under `exclude` in [data]."
+        )
+    rows = rows.take((starts[:, None] + np.arange(steps)).ravel())
+    samples = [
+        (low.reshape(-1, steps).min(axis=1), high.reshape(-1, steps).max(axis=1))
+        for low, high in enclose_finitely(rows, residuals(graph, noise), noise)
+    ]
+    regimes: dict[Key, Regime] = {(): _regime(name_of(noise), noise, samples, len(starts), alpha, risk)}
+    return Learned(noise, alpha, risk, regimes, source=_source(graph, noise, alpha, regimes))
+
+
+def _regime(
+    name: str, noise: Noise, samples: Sequence[Ends], count: int, alpha: Fraction, risk: Fraction
+) -> Regime:
+    """`count` of the samples are surely this regime's. Any others can only push the faces outward."""
+    faces = 2 * len(samples)
+    needed, rank = rows_needed(faces, alpha, risk), largest_rank(count, faces, alpha, risk)
+    if not rank:
+        return Regime(name, count, needed)
+    by_state = dict(zip(noise.around, samples, strict=True))
+    endless_rank = max(rank, int(count * (1 - alpha) / faces))
+    box = {state: _faces(*ends, rank) for state, ends in by_state.items()}
+    settled = {state: float(np.ptp(_faces(*ends, endless_rank))) for state, ends in by_state.items()}
+    return Regime(name, count, needed, box, rank, settled)
+
+
+def _faces(low: Floats, high: Floats, rank: int) -> tuple[float, float]:
+    return float(np.partition(low, rank - 1)[rank - 1]), float(np.partition(high, -rank)[-rank])
+
+
+def _taken(samples: Sequence[Ends], rows: Ints) -> list[Ends]:
+    return [(low[rows], high[rows]) for low, high in samples]
+
+
+def _grid(graph: Graph, noise: Noise) -> tuple[tuple[int, ...], int]:
+    """The whole numbers that pick a step's regime, and how far its mean may be from that at the centre."""
+    keys = [] if noise.by is None else [noise.by]
+    blurs = [graph.constant(0)]
+    if isinstance(noise.mean, LipschitzMean):
+        for name, slope in sorted(noise.mean.slopes.items()):
+            variable, width = graph.variable(name), graph.constant(noise.mean.cell[name])
+            keys.append(floor_divide(graph, variable, width))
+            centre = graph.add(Op.MUL, graph.add(Op.ADD, keys[-1], graph.constant(Fraction(1, 2))), width)
+            distance = graph.add(Op.ABS, graph.add(Op.SUB, variable, centre))
+            blurs.append(graph.add(Op.MUL, graph.constant(slope), distance))
+    return tuple(keys), total(graph, blurs)
+
+
+def _groups(rows: Rows, noise: Noise, keys: Key, certain: np.ndarray) -> Iterator[tuple[Key, Ints, Ints]]:
+    """Each key that occurs, with the rows that surely have it and those that only may."""
+    ends = [rows.decide(key) for key in keys]
+    for low, high in ends:
+        certain = certain & (low == high)
+    members, doubtful = np.flatnonzero(certain), np.flatnonzero(~certain)
+    first, place = group_rows([*(low[members] for low, _ in reversed(ends)), np.zeros(len(members))])
+    if len(first) > MOST_REGIMES:
+        raise InputError(
+            f"{name_of(noise)} splits the log into {len(first):,} regimes, past the limit of {MOST_REGIMES:,}. "
+            "Use a coarser `by`, or a wider `cell`."
+        )
+    grouped = np.split(members[np.argsort(place, kind="stable")], np.cumsum(np.bincount(place)))
+    for group in grouped[: len(first)]:
+        key, near = tuple(int(low[group[0]]) for low, _ in ends), doubtful
+        for value, (low, high) in zip(key, ends, strict=True):
+            near = near[(low[near] <= value) & (value <= high[near])]
+        yield key, group, near
+
+
+def _regime_name(noise: Noise, key: Key) -> str:
+    places = [] if noise.by is None else [f"`by` is {key[0]}"]
+    if isinstance(noise.mean, LipschitzMean):
+        cells = zip(sorted(noise.mean.cell.items()), key[len(places) :], strict=True)
+        places += [f"{name} is in {interval(i * width, (i + 1) * width)}" for (name, width), i in cells]
+    return f"{name_of(noise)} where {' and '.join(places)}" if places else name_of(noise)
+
+
+def _source(graph: Graph, noise: Noise, alpha: Fraction, regimes: Mapping[Key, Regime]) -> Source | None:
+    boxes = {key: regime.box for key, regime in regimes.items() if regime.box}
+    if not boxes:
+        return None
+    keys, blur = _grid(graph, noise)
+
+    def end(state: str, side: int, outward: Op) -> int:
+        face = _table(graph, keys, {key: graph.constant(box[state][side]) for key, box in boxes.items()})
+        return graph.add(Op.ADD, noise.around[state], graph.add(outward, face, blur))
+
+    when = all_of(graph, [noise.when, _table(graph, keys, dict.fromkeys(boxes, graph.constant(1)))])
+    ranges = {state: (end(state, 0, Op.SUB), end(state, 1, Op.ADD)) for state in noise.around}
+    return Source(name_of(noise), when, ranges, alpha, per_run=noise.independent == "episodes")
+
+
+def _table(graph: Graph, keys: Key, entries: Mapping[Key, int]) -> int:
+    """The entry for the keys' values, or 0 where there is none."""
+    if not keys:
+        return entries[()]
+    zero = graph.constant(0)
+    onward = {}
+    for value, group in itertools.groupby(sorted(entries), lambda key: key[0]):
+        onward[value] = _table(graph, keys[1:], {key[1:]: entries[key] for key in group})
+        onward[value + 1] = zero
+    edges, pieces = [], [zero]
+    for value, piece in onward.items():
+        if piece != pieces[-1]:
+            edges.append(graph.constant(value))
+            pieces.append(piece)
+    return piecewise(graph, keys[0], edges, pieces)
