@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.jit import Floats, Ints
-from verified_bounds.arithmetic.ops import DEFINED
 from verified_bounds.arithmetic.rounding import float_down, float_up
 from verified_bounds.errors import InputError
 from verified_bounds.model.column import Column, Enclosed, Exact, group_rows
 from verified_bounds.model.exact import NoValue, Undecided, enclose
 from verified_bounds.model.graph import Graph
+from verified_bounds.model.lanes import enclose_boxes
 from verified_bounds.model.numerals import as_decimal
 
 _FEW_VALUES = 2_000  # a computed column with no more than this is kept exactly, as discrete actions need
@@ -34,14 +34,12 @@ class RowFormula:
 
     def ends(self) -> tuple[Floats, Floats]:
         """Doubles around the value at each row."""
-        from verified_bounds.model.lanes import enclose_boxes
-
         if not self._columns or not self._rows:
             return _rounded(*self._exactly(np.arange(self._rows)))
         boxes = {name: column.ends for name, column in self._columns.items()}
         lows, highs, undefined = enclose_boxes(self._graph, [self._node], boxes)
         low, high = lows[0], highs[0]
-        doubtful = np.flatnonzero((undefined.reshape(-1) != DEFINED) | ~np.isfinite(low) | ~np.isfinite(high))
+        doubtful = np.flatnonzero(undefined[0] | ~np.isfinite(low) | ~np.isfinite(high))
         low[doubtful], high[doubtful] = _rounded(*self._exactly(doubtful))
         return low, high
 

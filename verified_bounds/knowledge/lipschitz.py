@@ -1,0 +1,80 @@
+"""`[lipschitz]`: where a step can go, given the log and a constant, and whether the log allows that constant."""
+
+from collections.abc import Mapping
+from decimal import ROUND_FLOOR, Context
+
+from verified_bounds.arithmetic.ops import Op
+from verified_bounds.arithmetic.rounding import INF
+from verified_bounds.errors import InputError
+from verified_bounds.knowledge.lipschitz_actions import group_node
+from verified_bounds.knowledge.lipschitz_conflicts import (
+    find_conflict,
+    least_allowed_constant,
+    least_allowed_noise,
+)
+from verified_bounds.knowledge.lipschitz_rows import lipschitz_rows
+from verified_bounds.model.numerals import numeral
+from verified_bounds.model.problem import Problem
+from verified_bounds.model.whole import whole_nodes
+
+
+def lipschitz_ranges(problem: Problem, policy: Mapping[str, int] | None = None) -> dict[str, tuple[int, int]]:
+    """Nodes under and over each next state. They read states and actions.
+
+    With discrete actions they hold only for the actions of `policy`, by default the problem's, and read what it reads.
+    """
+    rows, graph = lipschitz_rows(problem), problem.graph
+    inputs = [graph.variable(name) for name in rows.coordinates]
+    if rows.grouped:
+        policy = problem.policy if policy is None else policy
+        actions = [policy.get(name, graph.variable(name)) for name in rows.actions]
+        variables = (*problem.states, *problem.parameters, *problem.disturbances)
+        whole = whole_nodes(graph, {variable.name for variable in variables if variable.whole})
+        inputs.append(group_node(graph, actions, rows.group_actions, whole))
+    call = graph.add(Op.ENVELOPE, *inputs, payload=rows.envelope)
+
+    def end(state: str, output: int) -> int:
+        return graph.add(Op.ADD, rows.rule.around[state], graph.add(Op.OUTPUT, call, payload=output))
+
+    return {state: (end(state, 2 * i), end(state, 2 * i + 1)) for i, state in enumerate(rows.states)}
+
+
+def refuse_contradictions(problem: Problem) -> None:
+    """Raise if two rows provably contradict the constant and the noise. In a large log the search is bounded."""
+    rows = lipschitz_rows(problem)
+    rule, noise = rows.rule, [rows.rule.noise[state] for state in rows.states]
+    if rows.examined:
+        return
+    pair = find_conflict(rows, rule.transition, noise)
+    if pair is None:
+        rows.examined = True
+        return
+    constant = least_allowed_constant(rows, pair.least_constant(noise))
+    needed = (
+        f"`noise` must be at least {_shown(least_allowed_noise(rows, pair.least_noise(rule.transition)))}"
+    )
+    if constant < INF:
+        needed = f"`transition` must be at least {_shown(constant)}, or {needed}"
+    else:
+        needed = f"no constant fits, as equal states and actions have different outcomes, so {needed}"
+    stated = numeral(max(noise)) if len(set(noise)) == 1 else "as stated"
+    raise InputError(
+        f"{rows.log.where(pair.first)} and {rows.log.where(pair.second)} contradict [lipschitz] transition = "
+        f"{numeral(rule.transition)} with noise {stated}: their outcomes differ by more than that allows. For this "
+        f"log {needed}. These are lower limits, not values to trust. If a row is wrong, exclude it in [data]"
+    )
+
+
+def least_constant(problem: Problem) -> float:
+    """The log contradicts every smaller constant, at the stated noise. Infinite if it contradicts them all."""
+    return least_allowed_constant(lipschitz_rows(problem))
+
+
+def least_noise(problem: Problem) -> float:
+    """The log contradicts every smaller noise, the same for each state, at the stated constant."""
+    return least_allowed_noise(lipschitz_rows(problem))
+
+
+def _shown(limit: float) -> str:
+    """Rounded down, but not for the last bit's sake: a limit just under 0.3 reads 0.3."""
+    return f"{float(Context(prec=6, rounding=ROUND_FLOOR).create_decimal(f'{limit:.14g}')):g}"
