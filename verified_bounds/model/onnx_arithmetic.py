@@ -1,0 +1,145 @@
+"""Graph nodes for operations as a runtime does them, on NumPy arrays of nodes."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from verified_bounds.arithmetic.jit import Ints
+from verified_bounds.arithmetic.network_layer import FLOAT_TYPES, SMOOTH_TOLERANCE
+from verified_bounds.arithmetic.ops import Op
+from verified_bounds.errors import InputError
+from verified_bounds.model import functions
+from verified_bounds.model.graph import Graph
+from verified_bounds.model.onnx_circuit import finite
+
+MOST_NODES = 500_000
+
+
+class Arithmetic:
+    """Each result comes with an Op.SLACK that covers its rounding, and is undefined where it would overflow."""
+
+    def __init__(self, graph: Graph, name: str) -> None:
+        self.graph, self.name = graph, name
+        self._unit, self._tiny, self._huge = FLOAT_TYPES[name]
+        self._last_node = len(graph.nodes) + MOST_NODES
+
+    def each(self, function: Callable[..., int], *operands: Any) -> Ints:
+        """`function(graph, …)`, element by element."""
+
+        def checked(*nodes: Any) -> int:
+            if len(self.graph.nodes) > self._last_node:
+                raise InputError(
+                    f"what lies outside its dense layers takes over {MOST_NODES:,} operations, the limit"
+                )
+            return function(self.graph, *map(int, nodes))
+
+        return np.asarray(np.frompyfunc(checked, len(operands), 1)(*operands), dtype=np.int64)
+
+    def along(self, function: Callable[[Graph, list[int]], int], nodes: Ints) -> Ints:
+        """`function(graph, items)` along the last axis, which stays, with size 1."""
+        rows = nodes.reshape(-1, nodes.shape[-1]).tolist()
+        return self.each(lambda graph, k: function(graph, rows[k]), np.arange(len(rows))).reshape(
+            *nodes.shape[:-1], 1
+        )
+
+    def constant(self, values: Any) -> Ints:
+        numbers = finite(values)
+        return self.each(lambda graph, k: graph.constant(numbers.flat[k]), np.arange(numbers.size)).reshape(
+            numbers.shape
+        )
+
+    def exact(self, op: Op, *operands: Any) -> Ints:
+        return self.each(lambda graph, *nodes: graph.add(op, *nodes), *operands)
+
+    def rounded(self, op: Op, *operands: Any, roundings: int = 1) -> Ints:
+        return self.round(self.exact(op, *operands), roundings)
+
+    def round(self, nodes: Any, roundings: int = 1) -> Ints:
+        return self.each(
+            partial(self._slacken, rate=self._gamma(roundings), least=Fraction(self._tiny)), nodes
+        )
+
+    def quotient(self, x: Any, y: Any) -> Ints:
+        """Runtimes may multiply by a rounded reciprocal."""
+        return self.rounded(Op.DIV, x, y, roundings=2)
+
+    def smooth(self, nodes: Any) -> Ints:
+        """The values of a transcendental function."""
+        tolerance = Fraction(SMOOTH_TOLERANCE)
+        return self.each(partial(self._slacken, rate=tolerance, least=tolerance), nodes)
+
+    def within(self, nodes: Any, bounds: Any) -> Ints:
+        return self.exact(Op.SLACK, nodes, bounds) if self._unit else nodes
+
+    def total(self, nodes: Ints) -> Ints:
+        """Sums along the last axis, in any order."""
+        exact, count = self.along(functions.total, nodes), nodes.shape[-1]
+        if not self._unit:
+            return exact
+        sizes = self.each(self._guard, self.along(functions.total, self.exact(Op.ABS, nodes)))
+        return self.within(
+            exact, self.affine(sizes, self._gamma(count - 1), 2 * count * Fraction(self._tiny))
+        )
+
+    def mean(self, nodes: Ints) -> Ints:
+        return self.quotient(self.total(nodes), self.graph.constant(nodes.shape[-1]))
+
+    def softmax(self, x: Ints) -> Ints:
+        """1/Σⱼ exp(xⱼ − xᵢ). A runtime subtracts the largest x, so each exponential is at most 1 and off by
+        the tolerance and a rounding, and their sum is at least 1.
+        """
+        gaps = self.exact(Op.SUB, x[..., None, :], x[..., :, None])
+        sums = self.along(functions.total, self.exact(Op.EXP, gaps))[..., 0]
+        error = self.graph.constant((x.shape[-1] + 2) * 2 * Fraction(SMOOTH_TOLERANCE))
+        return self.within(self.exact(Op.DIV, self.graph.constant(1), sums), error)
+
+    def log_softmax(self, x: Ints) -> Ints:
+        lowered = self.exact(Op.SUB, x, self.along(functions.maximum, x))
+        logarithm = self.exact(Op.LOG, self.along(functions.total, self.exact(Op.EXP, lowered)))
+        result = self.exact(Op.SUB, lowered, logarithm)
+        # Some runtimes add the largest x to the logarithm before they subtract.
+        sizes = self.exact(Op.ADD, self.exact(Op.ABS, result), self.exact(Op.ABS, x))
+        error = (x.shape[-1] + 2) * 4 * Fraction(SMOOTH_TOLERANCE)
+        return self.within(result, self.affine(sizes, self._gamma(4), error))
+
+    def normalised(self, x: Ints, epsilon: float, centred: bool) -> Ints:
+        """(x − mean)/√(variance + ε). The variance may be summed from deviations, or be mean(x²) − mean²."""
+        count, two = x.shape[-1], self.graph.constant(2)
+
+        def average(nodes: Ints) -> Ints:
+            return self.exact(Op.DIV, self.along(functions.total, nodes), self.graph.constant(count))
+
+        deviations = self.exact(Op.SUB, x, average(x)) if centred else x
+        variance = self.exact(Op.ADD, average(self.exact(Op.POWI, deviations, two)), self.constant(epsilon))
+        if self._unit:
+            squares = self.each(self._guard, self.along(functions.total, self.exact(Op.POWI, x, two)))
+            rate, tiny = self._gamma(4 * count + 8), 4 * count * Fraction(self._tiny)
+            variance = self.within(
+                variance, self.affine(squares, rate / count, tiny + rate * Fraction(epsilon))
+            )
+            sizes = self.exact(Op.ADD, self.exact(Op.ABS, x), average(self.exact(Op.ABS, x)))
+            deviations = self.within(deviations, self.affine(sizes, rate, tiny))
+        return self.rounded(Op.DIV, deviations, self.exact(Op.SQRT, variance), roundings=4)
+
+    def affine(self, nodes: Any, rate: Fraction, least: Fraction) -> Ints:
+        scaled = self.exact(Op.MUL, nodes, self.graph.constant(rate))
+        return self.exact(Op.ADD, scaled, self.graph.constant(least))
+
+    def _gamma(self, roundings: int) -> Fraction:
+        """The relative error of so many roundings, as a number with few digits."""
+        first_order = roundings * Fraction(self._unit)
+        return first_order * (1 + 2 * first_order) if roundings > 1 else first_order
+
+    def _slacken(self, graph: Graph, x: int, rate: Fraction, least: Fraction) -> int:
+        if not self._unit:
+            return x
+        size = self._guard(graph, graph.add(Op.ABS, x))
+        bound = graph.add(Op.ADD, graph.add(Op.MUL, size, graph.constant(rate)), graph.constant(least))
+        return graph.add(Op.SLACK, x, bound)
+
+    def _guard(self, graph: Graph, size: int) -> int:
+        overflow = functions.undefined(graph, f"a value in a network that overflows {self.name}")
+        return functions.select(graph, graph.add(Op.LT, size, graph.constant(self._huge)), size, overflow)
