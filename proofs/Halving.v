@@ -18,6 +18,7 @@ Definition cells (k : nat) : list cell :=
 Definition only_branch : branch := {|
   symbols := 1; domain := cube;
   state_form _ := line (1/2) (1/2); next_form _ := line (1/4) (1/4); reward_form := line (-1/2) (-1/2);
+  state_range := cube; next_range := cube; reward_low := -1;
   may_end := false; may_continue := true
 |}.
 
@@ -35,12 +36,12 @@ Example halving_bound :
   let c := unit_cell (-3/2) in bounds halving 0 (inside 1 (region c)) (height 1 c (ray (-3/2))).
 Proof.
   apply (planes_bound 1 halving cells (fun _ _ => [only_branch])); [|left; reflexivity..].
-  intros [|[|k]] c p []; try contradiction; subst c; intros [<-|[]]; split; try apply enclosed;
+  intros [|[|k]] c p []; try contradiction; subst c; intros [<-|[]]; left; split; try apply enclosed;
     try (simpl; intros; lia).
   - intros x r y within (_ & _ & halved) _. specialize (within O Nat.lt_0_1). simpl in within.
     exists (unit_cell (-1)). split; [left; reflexivity|]. intros [|i] ?; [simpl; lra|lia].
   - intros w [<-|[]] [|]; discriminate.
-  - intros w j [<-|[]] _ _ [<-|[]]. right. exists (ray (-1)), cube.
-    split; [left; reflexivity|]. split; [apply from_domain | arithmetic].
-  - intros w [<-|[]] _. arithmetic.
+  - intros w j [<-|[]] _ _ [<-|[]]. right. exists (ray (-1)).
+    split; [left; reflexivity|]. apply jointly with cube; [apply from_domain | arithmetic].
+  - intros w [<-|[]] _. left. arithmetic.
 Qed.

@@ -106,3 +106,20 @@ Proof.
   { induction l as [|? ? IH]; simpl; [|rewrite IH]; ring. }
   specialize (bound _ _ inside mirrored). rewrite opposite in bound. simpl in bound. lra.
 Qed.
+
+(** The discount may be folded into the rewards, as a weight for each step. *)
+Definition weighted {X} (s : system X) : system X :=
+  Build_system X (fun k x paid t y => exists r, moves s k x r t y /\ paid = discount s ^ k * r)
+    (horizon s) 1 (conj Rlt_0_1 (Rle_refl 1)).
+
+Theorem discount_by_weights {X} (s : system X) region f : bounds (weighted s) 0 region f -> bounds s 0 region f.
+Proof.
+  assert (same : forall k x rewards, run s k x rewards ->
+    exists paid, run (weighted s) k x paid /\ total 1 paid = discount s ^ k * total (discount s) rewards).
+  { induction 1 as [k x r t y | k x r y later ? ? _ (paid & ? & equal)].
+    - exists [discount s ^ k * r]. split; [eapply run_ends; simpl; eauto | simpl; ring].
+    - exists (discount s ^ k * r :: paid). split; [eapply run_continues; simpl; eauto|].
+      simpl. rewrite equal. simpl; ring. }
+  intros bound x rewards inside r. destruct (same _ _ _ r) as (paid & weighed & equal).
+  specialize (bound _ _ inside weighed). simpl in *. lra.
+Qed.

@@ -51,10 +51,17 @@ def below(x: float) -> float:
 
 
 @inlined
+def _raised(x: float, short: bool) -> float:
+    """`above(x)` if short, for x other than −0 and +∞. Fewer steps than `above`."""
+    bits = to_bits(x)
+    return from_bits(bits + ((bits >> 63) | 1)) if short else x
+
+
+@inlined
 def add_up(a: float, b: float) -> float:
     total = a + b
-    # Taking the larger term off the sum is exact; the other test cannot fire wrongly, as rounding is monotone.
-    return above(total) if (total - a < b) | (total - b < a) else total
+    # Taking the larger term off the sum is exact. Rounding is monotone, so the other test cannot misfire.
+    return _raised(total, (total - a < b) | (total - b < a))
 
 
 @inlined
@@ -67,7 +74,7 @@ def mul_up(a: float, b: float) -> float:
     """Zero times anything, an infinite end included, is zero."""
     product = a * b
     underflowed = (abs(product) < _RESIDUAL_EXACT) & ((product != 0.0) | ((a > 0.0) == (b > 0.0)))
-    rounded = above(product) if (fma(a, b, -product) > 0.0) | underflowed else product
+    rounded = _raised(product, (fma(a, b, -product) > 0.0) | underflowed)
     return 0.0 if (a == 0.0) | (b == 0.0) else rounded
 
 
@@ -78,13 +85,13 @@ def mul_down(a: float, b: float) -> float:
 
 @inlined
 def div_up(a: float, b: float) -> float:
-    """For b ≠ 0, and not both infinite."""
+    """Not for 0/0 or ∞/∞. A positive number over +0 is +∞."""
     quotient = a / b
     residual = fma(-quotient, b, a)
-    short = residual > 0.0 if b > 0.0 else residual < 0.0
+    short = ((residual > 0.0) & (b > 0.0)) | ((residual < 0.0) & (b < 0.0))
     tiny = (abs(a) < _RESIDUAL_EXACT) | (abs(quotient) < _RESIDUAL_EXACT)
     underflowed = tiny & (a != 0.0) & (abs(b) < INF) & ((quotient != 0.0) | ((a > 0.0) == (b > 0.0)))
-    return above(quotient) if short | underflowed else quotient
+    return _raised(quotient, (short | underflowed) & (quotient < INF))
 
 
 @inlined
@@ -95,13 +102,13 @@ def div_down(a: float, b: float) -> float:
 @inlined
 def sqrt_up(x: float) -> float:
     root = math.sqrt(x)
-    return above(root) if (fma(root, root, -x) < 0.0) | (0.0 < x < _RESIDUAL_EXACT) else root
+    return _raised(root, (fma(root, root, -x) < 0.0) | (0.0 < x < _RESIDUAL_EXACT))
 
 
 @inlined
 def sqrt_down(x: float) -> float:
     root = math.sqrt(x)
-    return below(root) if (fma(root, root, -x) > 0.0) | (0.0 < x < _RESIDUAL_EXACT) else root
+    return -_raised(-root, (fma(root, root, -x) > 0.0) | (0.0 < x < _RESIDUAL_EXACT))
 
 
 def float_up(value: Fraction) -> float:

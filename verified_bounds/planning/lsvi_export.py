@@ -41,7 +41,7 @@ def export_policy(
         actions = _environment_actions(policy, problem.actions)
     if not actions or not set(actions) <= set(problem.actions):
         raise InputError(
-            f"{source}: the actions are {list(problem.actions)}, not {list(actions)}. Use the problem's names."
+            f"{source}: the actions are {list(problem.actions)}, not {list(actions)}. Use those names."
         )
     formulas = {}
     for name, values in actions.items():
