@@ -5,6 +5,7 @@ from pathlib import Path
 
 from verified_bounds.model.formula import located
 from verified_bounds.model.names import dependency_order
+from verified_bounds.model.problem import NetworkFile
 from verified_bounds.model.scope import Scope
 from verified_bounds.model.section import Section, as_list
 
@@ -17,6 +18,7 @@ class Definitions:
         self._defines, self._networks = top.section("define"), top.section("networks")
         self._policy, self._choices = top.section("policy"), top.section("choices")
         self.labels: dict[str, int] = {}
+        self.network_files: dict[str, NetworkFile] = {}
         self.policy: dict[str, int] = {}
         self.choices: dict[str, tuple[int, ...]] = {}
 
@@ -73,6 +75,7 @@ class Definitions:
         with located(network.where):
             outputs = import_onnx(self._scope.graph, path, inputs, output, real)
         self._scope.bind(name, tuple(outputs))
+        self.network_files[name] = NetworkFile(path.absolute(), inputs, output, real, tuple(outputs))
 
     def _read_action(self, name: str) -> None:
         scope, possible = self._scope, []

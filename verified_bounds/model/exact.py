@@ -29,36 +29,46 @@ class Undecided(NoValue):
     """Finite precision cannot tell: a tie between irrational numbers, a vast number, or a network."""
 
 
+class Point:
+    """Formulas at one value of their inputs. Shared parts are worked out once."""
+
+    def __init__(self, graph: Graph, inputs: Mapping[str, Fraction | int] | None = None) -> None:
+        self.graph = graph
+        self._inputs = inputs or {}
+        self._values: dict[int, _Number] = {}
+
+    def enclose(self, node: int) -> tuple[Fraction, Fraction]:
+        """Bounds on the node's value. They are equal where every step on the way is rational."""
+        values, pending = self._values, [node]
+        while node not in values:
+            op, operands, payload = self.graph[pending[-1]]
+            if op is Op.SELECT:
+                condition = operands[0]
+                operands = (operands[1 if values[condition] else 2] if condition in values else condition,)
+            if missing := [operand for operand in operands if operand not in values]:
+                pending.append(missing[0])
+            elif op is Op.INPUT:
+                values[pending.pop()] = Fraction(self._inputs[payload])
+            else:
+                values[pending.pop()] = _apply(op, [values[operand] for operand in operands], payload)
+        return _ends(values[node])
+
+    def compare(self, left: int, right: int) -> int:
+        """The sign of left − right."""
+        (left_low, left_high), (right_low, right_high) = self.enclose(left), self.enclose(right)
+        if left_high < right_low:
+            return -1
+        if left_low > right_high:
+            return 1
+        if left == right or left_low == left_high == right_low == right_high:
+            return 0
+        raise Undecided("two numbers are too close to tell apart")
+
+
 def enclose(
     graph: Graph, node: int, inputs: Mapping[str, Fraction | int] | None = None
 ) -> tuple[Fraction, Fraction]:
-    """Bounds on the node's value. They are equal where every step on the way is rational."""
-    values: dict[int, _Number] = {}
-    pending = [node]
-    while pending:
-        op, operands, payload = graph[pending[-1]]
-        if op is Op.SELECT:
-            condition = operands[0]
-            operands = (operands[1 if values[condition] else 2] if condition in values else condition,)
-        if missing := [operand for operand in operands if operand not in values]:
-            pending += missing
-        elif op is Op.INPUT:
-            values[pending.pop()] = Fraction((inputs or {})[payload])
-        else:
-            values[pending.pop()] = _apply(op, [values[operand] for operand in operands], payload)
-    return _ends(values[node])
-
-
-def compare(graph: Graph, left: int, right: int) -> int:
-    """The sign of left − right, for two constant formulas."""
-    (left_low, left_high), (right_low, right_high) = enclose(graph, left), enclose(graph, right)
-    if left_high < right_low:
-        return -1
-    if left_low > right_high:
-        return 1
-    if left == right or left_low == left_high == right_low == right_high:
-        return 0
-    raise Undecided("two numbers are too close to tell apart")
+    return Point(graph, inputs).enclose(node)
 
 
 def _apply(op: Op, operands: list[_Number], payload: Any) -> _Number:

@@ -17,6 +17,7 @@ def bits(value: Fraction) -> int:
 
 def fold(op: Op, *operands: Fraction, most_bits: int = FOLDED_BITS) -> Fraction | None:
     """The exact result, or None if it is undefined, too long, or not known to be rational."""
+    result: Fraction | int | None
     if op in (Op.POWI, Op.POW):
         result = _power(*operands, whole_only=op is Op.POWI, most_bits=most_bits)
     elif op in _RULES:

@@ -149,6 +149,8 @@ class _Builder:
             return self.names[name]
         if name == "pi":
             return self.graph.add(Op.PI)
+        if name in ("true", "false"):
+            return self.graph.constant(name == "true")
         if name in FUNCTIONS:
             raise InputError(f"`{name}` is a function; call it, as in {name}(…)")
         known = [*self.names, "pi"]

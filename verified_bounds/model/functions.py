@@ -11,7 +11,7 @@ from itertools import pairwise
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model import limits
-from verified_bounds.model.exact import NoValue, compare
+from verified_bounds.model.exact import NoValue, Point
 from verified_bounds.model.graph import Graph
 
 # A tournament has a node for each pair of items.
@@ -221,9 +221,10 @@ def lookup(graph: Graph, x: int, edges: Sequence[int], values: Sequence[int]) ->
 def _require_rising(graph: Graph, points: Sequence[int], what: str) -> None:
     if read := graph.reads(*points):
         raise InputError(f"{what} must be constants, but they read `{min(read)}`")
+    constants = Point(graph)
     for position, (left, right) in enumerate(pairwise(points), 2):
         try:
-            rises = compare(graph, left, right) < 0
+            rises = constants.compare(left, right) < 0
         except NoValue as error:
             raise InputError(f"{what} cannot be put in order at item {position}: {error}") from None
         if not rises:

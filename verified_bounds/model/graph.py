@@ -1,6 +1,6 @@
 """The expression graph: hash-consed primitives, each after its operands."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -27,6 +27,11 @@ class Graph:
 
     def __getitem__(self, node: int) -> Node:
         return self.nodes[node]
+
+    def copy(self) -> "Graph":
+        twin = Graph()
+        twin.nodes, twin._index, twin._conditions = self.nodes[:], dict(self._index), set(self._conditions)
+        return twin
 
     def add(self, op: Op, *operands: int, payload: Hashable = None) -> int:
         """A node with this meaning: perhaps a simpler one, but always defined in exactly the same places."""
@@ -71,6 +76,20 @@ class Graph:
             seen |= fresh
             pending += fresh
         return sorted(seen)
+
+    def depth_first(self, root: int, known: Container[int]) -> Iterator[int]:
+        """The root's ancestors, operands first, in an order that does not depend on their numbers.
+
+        Nodes in `known` are passed over, and the caller must put each node there as it gets it.
+        """
+        pending = [root]
+        while pending:
+            if pending[-1] in known:
+                pending.pop()
+            elif missing := [operand for operand in self[pending[-1]].operands if operand not in known]:
+                pending += reversed(missing)
+            else:
+                yield pending.pop()
 
     def reads(self, *roots: int) -> set[str]:
         return {self[node].payload for node in self.ancestors(roots) if self[node].op is Op.INPUT}

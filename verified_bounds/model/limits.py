@@ -4,6 +4,7 @@ HORIZON = 1_000_000
 VARIABLES = 1_000
 FILE_BYTES = 16 * 2**20
 NESTING = 200
+NODES = 20_000_000
 DECIMAL_EXPONENT = 400
 DECIMAL_DIGITS = 1_300
 # Room for the longest decimal at the furthest exponent.

@@ -18,14 +18,14 @@ def check_names(sections: Mapping[str, Iterable[str]]) -> None:
     declared: dict[str, str] = {}
     for section, names in sections.items():
         for name in names:
-            if fault := _fault(name):
+            if fault := name_fault(name):
                 raise InputError(f"{section}: the name {quoted(name)} {fault}")
             if name in declared:
                 raise InputError(f"`{name}` is declared in both {declared[name]} and {section}; rename one")
             declared[name] = section
 
 
-def _fault(name: str) -> str | None:
+def name_fault(name: str) -> str | None:
     if name in RESERVED:
         return "is reserved; choose another"
     if not name.isidentifier():

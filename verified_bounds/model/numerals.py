@@ -39,19 +39,14 @@ def as_decimal(value: Fraction) -> Decimal | None:
 
 
 def numeral(value: Fraction) -> str:
-    """A formula with exactly this value: a decimal, or else a quotient."""
+    """A formula with exactly this value: a decimal where there is one, or else a quotient."""
     number = as_decimal(value)
     if number is not None:
-        return format(number, "f" if -7 < number.adjusted() < 16 or number.as_tuple().exponent == 0 else "e")
-    if value.denominator != 1:
-        return f"{numeral(Fraction(value.numerator))}/({_whole_numeral(value.denominator)})".replace(
-            f"({value.denominator})", str(value.denominator)
-        )
-    return _whole_numeral(value.numerator)
-
-
-def _whole_numeral(whole: int) -> str:
-    exponent = Decimal(whole).adjusted()
-    if exponent <= limits.DECIMAL_EXPONENT:
-        return str(whole)
-    return f"{numeral(Fraction(whole, 10**exponent))}*10**{exponent}"
+        plain = -7 < number.adjusted() < 16 or number.as_tuple().exponent == 0
+        return format(number, "f" if plain else "e").replace("e+", "e")
+    if value.denominator == 1:
+        exponent = Decimal(value.numerator).adjusted()
+        leading = as_decimal(value / 10**exponent)
+        return str(value) if leading is None else f"{leading}*10**{exponent}"
+    above, below = (numeral(Fraction(part)) for part in value.as_integer_ratio())
+    return f"{above}/({below})" if "*" in below else f"{above}/{below}"

@@ -7,7 +7,8 @@ Formulas read these inputs: each state, parameter, disturbance and action by its
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.log import Log
@@ -79,6 +80,26 @@ class Noise:
     mean: LipschitzMean | LinearMean | None = None  # what is added to `around`, besides the noise
 
 
+@dataclass(frozen=True)
+class NetworkFile:
+    """An entry of `[networks]`, and the nodes that it became."""
+
+    path: Path
+    inputs: tuple[int, ...]
+    output: str | None
+    real: bool
+    outputs: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class LogFiles:
+    """A `[data]` table, the folder that its paths start from, and the log that it gave."""
+
+    table: Mapping[str, Any]
+    folder: Path
+    log: Log
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     graph: Graph
@@ -104,6 +125,9 @@ class Problem:
     title: str = ""
     name: str = "problem"
     actions: tuple[str, ...] = ()  # those of the policy and the choices are added to any that are given
+    # Where the networks and the log came from, kept only for saving the problem again.
+    network_files: Mapping[str, NetworkFile] = field(default_factory=dict)
+    log_files: LogFiles | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(

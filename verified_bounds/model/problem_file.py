@@ -2,9 +2,10 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
-from functools import cmp_to_key, partial
+from functools import cmp_to_key
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,24 +13,23 @@ from typing import Any
 from verified_bounds.errors import InputError
 from verified_bounds.model import functions, limits
 from verified_bounds.model.definitions import Definitions
+from verified_bounds.model.dependencies import require_constant
+from verified_bounds.model.exact import Point
 from verified_bounds.model.formula import located
-from verified_bounds.model.log import Log
-from verified_bounds.model.names import check_names
+from verified_bounds.model.names import check_names, dependency_order
 from verified_bounds.model.noise_section import read_noise
-from verified_bounds.model.problem import STEP, Expert, Lipschitz, Problem, Variable, next_of
+from verified_bounds.model.problem import STEP, Expert, Lipschitz, LogFiles, Problem, Variable, next_of
 from verified_bounds.model.scope import Scope
-from verified_bounds.model.section import Section, as_list
+from verified_bounds.model.section import MOVE_UP, TOP_KEYS, Section, as_list
 from verified_bounds.model.validation import (
     NORMS,
     RETURNS,
     check_count,
     check_horizon,
-    order_of,
+    evaluating,
     validate,
 )
 
-_VALUES = ("title", "horizon", "discount", "reward", "terminal", "integer", "confidence")
-_VALUES += ("return", "final_reward", "assume")
 _VARIABLES = ("start", "parameter", "disturbance")
 _TABLES = (*_VARIABLES, "policy", "choices", "define", "networks", "tables", "next", "data", "lipschitz")
 _LIPSCHITZ = ("transition", "norm", "around", "scale", "noise", "discrete_actions", "reward", "policy")
@@ -83,7 +83,7 @@ def _toml_remedy(cause: str) -> str:
 
 class _Reader:
     def __init__(self, top: Section, folder: Path) -> None:
-        self.top = top.allow((*_VALUES, *_TABLES, "expert", "noise"))
+        self.top = top.allow((*TOP_KEYS, *_TABLES, "expert", "noise"))
         self.folder = folder
         self.scope = Scope()
         self.states = list(top.section("start"))
@@ -93,14 +93,14 @@ class _Reader:
 
     def problem(self, name: str) -> Problem:
         top, scope = self.top, self.scope
-        self._check_top_keys()
+        self._refuse_misplaced(("horizon", "reward"))
         horizon = self._horizon()
         actions = self._declare()
         named = Definitions(top, scope, self.folder, actions)
         states, parameters, disturbances = (self._variables(top.section(key)) for key in _VARIABLES)
         equations = self._ranges(top.section("next"))
         experts = tuple(map(self._expert, top.sections("expert")))
-        return Problem(
+        problem = Problem(
             graph=scope.graph,
             horizon=horizon,
             reward=scope.formula(top["reward"], "reward"),
@@ -109,7 +109,7 @@ class _Reader:
             parameters=parameters,
             disturbances=(*disturbances, *self.picks),
             actions=tuple(actions),
-            policy={action: named.policy[action] for action in top.section("policy")},
+            policy=self._in_order(named.policy),
             choices={action: named.choices[action] for action in top.section("choices")},
             equations=equations,
             experts=experts,
@@ -125,15 +125,18 @@ class _Reader:
             labels=named.labels,
             title=top.text("title", ""),
             name=name,
-            log=self._log(actions) if "data" in top else None,  # last, as the slowest to read
+            network_files=named.network_files,
         )
+        used = {*scope.used, *top.section("next"), *top.section("data").section("columns")}
+        self._refuse_misplaced([key for key in TOP_KEYS if key not in used])
+        return self._with_log(problem) if "data" in top else problem
 
-    def _check_top_keys(self) -> None:
-        """TOML files a key under the nearest table above it, which is easy to overlook."""
-        for key in ("horizon", "reward"):
+    def _refuse_misplaced(self, keys: Sequence[str]) -> None:
+        """TOML files a key under the table above it, where it would pass for a variable or a definition."""
+        for key in keys:
             for table in _TABLES:
                 if key not in self.top and table != "lipschitz" and key in self.top.section(table):
-                    raise InputError(f"`{key}` is inside [{table}]; move it above the first table")
+                    raise InputError(f"`{key}` is inside [{table}]; {MOVE_UP}")
 
     def _horizon(self) -> int:
         horizon = self.scope.number(self.top["horizon"], "horizon")
@@ -169,7 +172,13 @@ class _Reader:
         if not self.top.section("lipschitz").flag("discrete_actions"):
             return []
         columns = self.top.section("data").section("columns")
-        return [name for name in columns if name not in self.declared and name.partition(".")[0] != "next"]
+        known = {*self.declared, STEP, "next"}
+        return [name for name in columns if name.partition(".")[0] not in known]
+
+    def _in_order(self, policy: Mapping[str, int]) -> dict[str, int]:
+        """As written, except that an action comes after those that it reads."""
+        reads = {action: self.scope.graph.reads(policy[action]) for action in self.top.section("policy")}
+        return {action: policy[action] for action in dependency_order(reads)}
 
     def _variables(self, section: Section) -> tuple[Variable, ...]:
         return tuple(self._variable(name, section[name], section.place(name)) for name in section)
@@ -177,8 +186,10 @@ class _Reader:
     def _variable(self, name: str, value: Any, where: str) -> Variable:
         if not isinstance(value, Mapping):
             return Variable(name, *self.scope.range(value, where), whole=name in self.integer)
-        order = cmp_to_key(partial(order_of, self.scope.graph, where))
-        values = sorted(self.scope.finite_set(value, where), key=order)
+        graph, members = self.scope.graph, self.scope.finite_set(value, where)
+        require_constant(where, graph.reads(*members))
+        with evaluating(where):
+            values = sorted(members, key=cmp_to_key(Point(graph).compare))
         return Variable(name, values[0], values[-1], name in self.integer, tuple(values))
 
     def _ranges(self, section: Section) -> dict[str, tuple[int, int]]:
@@ -234,7 +245,10 @@ class _Reader:
         table = section.section(key).allow(names, "name")
         return {name: self.scope.number(table.get(name, default), table.place(name)) for name in names}
 
-    def _log(self, actions: Sequence[str]) -> Log:
+    def _with_log(self, problem: Problem) -> Problem:
         from verified_bounds.model.log_file import read_log
 
-        return read_log(self.top.section("data").table, self.folder, self.states, actions)
+        table = self.top.section("data").table
+        measured = [*self.top.section("disturbance"), *self.top.section("parameter")]
+        log = read_log(table, self.folder, self.states, [*problem.actions, *measured])
+        return replace(problem, log=log, log_files=LogFiles(table, self.folder.absolute(), log))

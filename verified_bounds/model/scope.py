@@ -23,12 +23,14 @@ class Scope(Mapping[str, Value]):
     def __init__(self) -> None:
         self.graph = Graph()
         self.whole = WholeNodes(self.graph)
+        self.used: set[str] = set()
         self._values: dict[str, Value | None] = {}
         self._columns: dict[str, tuple[Fraction, ...]] = {}
         self._syntax: dict[str, Syntax] = {}
 
     def __getitem__(self, name: str) -> Value:
         value = self._values[name]
+        self.used.add(name)
         if value is None:
             value = self._values[name] = tuple(map(self.graph.constant, self._columns.pop(name)))
         return value
@@ -87,13 +89,13 @@ class Scope(Mapping[str, Value]):
     def number(self, value: Any, where: str) -> Fraction:
         """A number, or a formula such as "1/3" with a rational value."""
         number = self.graph.value(self.formula(value, where))
-        if number is None:
+        if number is None or isinstance(value, bool):
             raise InputError(f"{where}: expected a plain number, not {describe(value)}")
         return number
 
     def range(self, value: Any, where: str) -> tuple[int, int]:
         """`[low, high]`, or one value for both ends."""
-        ends = self.value(value, where)
+        ends = self.value(value, where) if isinstance(value, list) else self.formula(value, where)
         match ends:
             case int():
                 return ends, ends

@@ -7,6 +7,12 @@ from typing import Any
 from verified_bounds.errors import InputError
 from verified_bounds.model.spelling import quoted, suggestion
 
+TOP_KEYS = (
+    *("title", "horizon", "discount", "confidence", "integer"),
+    *("reward", "terminal", "final_reward", "return", "assume"),
+)
+MOVE_UP = "move it above the first table"
+
 
 def describe(value: Any) -> str:
     """A TOML value, as a message shows it."""
@@ -53,13 +59,14 @@ class Section:
         """How a message names the key."""
         if not self.where:
             return key
-        return f"{self.where}{' ' if self.where[-1] in (']', chr(34)) else '.'}{key}"
+        return f"{self.where} {key}" if self.where.endswith(("]", '"')) else f"{self.where}.{key}"
 
     def allow(self, known: Collection[str], kind: str = "key") -> "Section":
         for key in self.table:
             if key not in known:
                 prefix = f"{self.where}: " if self.where else ""
-                raise InputError(f"{prefix}unknown {kind} {quoted(key)}; {suggestion(key, known)}")
+                remedy = MOVE_UP if key in TOP_KEYS else suggestion(key, known)
+                raise InputError(f"{prefix}unknown {kind} {quoted(key)}; {remedy}")
         return self
 
     def section(self, key: str) -> "Section":

@@ -33,12 +33,14 @@ class Syntax:
     """One parsed formula."""
 
     def __init__(self, text: str) -> None:
-        line = " ".join(_COMMENT.sub(r"\1", text).replace("\r", "\n").split("\n")).strip()
+        line = re.sub(r"\s", " ", _COMMENT.sub(r"\1", text)).strip()
         if not line:
             raise InputError("the formula is empty; write a number or a formula")
         self.flattened = line.count("+") + line.count("-") > _LONG_SUM
         parsed = _flatten_sums(line) if self.flattened else line
         self.root = _parse(parsed, shown=line)
+        if isinstance(self.root, ast.Tuple):
+            raise InputError(f"{quoted(line)} has a stray comma; write decimals as 0.5, and lists as [a, b]")
         self._source = parsed.encode()
 
     def text(self, node: ast.expr) -> str:
@@ -83,8 +85,6 @@ def _flatten_sums(line: str) -> str:
         after_operand = (
             token[-1] in ")]'\"" or token in ("True", "False") or (is_word and not keyword.iskeyword(token))
         )
-        if token == "not" and line[: match.start()][-8:].rstrip().endswith(("+", "-")):
-            raise InputError("`not` cannot follow `+` or `-`; put it in brackets")
         return rewritten
 
     return _TOKEN.sub(rewrite, line)

@@ -2,21 +2,28 @@
 
 import math
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
 
-from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model import limits
-from verified_bounds.model.exact import NoValue, compare, enclose
-from verified_bounds.model.graph import Graph
-from verified_bounds.model.names import check_names, dependency_order
-from verified_bounds.model.problem import STEP, Lipschitz, Noise, Problem, Variable, next_of
+from verified_bounds.model.dependencies import (
+    check_reads,
+    constant_formulas,
+    stated_ranges,
+    variable_sections,
+)
+from verified_bounds.model.exact import Point, Undecided, Undefined
+from verified_bounds.model.names import check_names
+from verified_bounds.model.noise_rules import noise_faults
+from verified_bounds.model.problem import Lipschitz, Problem, Variable, next_of
 from verified_bounds.model.spelling import quoted, suggestion
 from verified_bounds.model.whole import WholeNodes
 
 RETURNS = ("sum", "min", "max")
 NORMS = ("l1", "l2", "linf")
+_REVERSED = "the ends are reversed; write [low, high]"
 
 
 def validate(problem: Problem) -> None:
@@ -24,17 +31,19 @@ def validate(problem: Problem) -> None:
     check_horizon(problem.horizon)
     check_count(len(problem.variables) + len(problem.actions))
     _require(problem.states, "[start] is missing or empty; give every state variable a value or [low, high]")
-    names = {section: [variable.name for variable in group] for section, group in _groups(problem).items()}
+    names = {
+        section: [variable.name for variable in group]
+        for section, group in variable_sections(problem).items()
+    }
     check_names(names | {"[policy]": list(problem.actions)})
     _require(0 < problem.discount <= 1, "discount: must be above 0 and at most 1")
     _require(0 < problem.confidence < 1, "confidence: must be above 0 and below 1, as in 0.99")
     _require(problem.combine in RETURNS, f"return: {suggestion('', RETURNS)}")
-    for section, group in _groups(problem).items():
-        for variable in group:
-            _check_variable(problem.graph, variable, f"{section} {variable.name}")
     _check_actions(problem)
     _check_sources(problem)
-    _check_reads(problem)
+    check_reads(problem)
+    _check_constants(problem)
+    _check_conditions(problem)
     _check_wholeness(problem)
 
 
@@ -59,14 +68,15 @@ def check_count(variables: int) -> None:
     )
 
 
-def order_of(graph: Graph, where: str, left: int, right: int) -> int:
-    """The sign of left − right, which must be constants."""
-    for node in (left, right):
-        _constant(graph, node, where)
+@contextmanager
+def evaluating(where: str) -> Iterator[None]:
+    """Refuses a constant formula that has no value."""
     try:
-        return compare(graph, left, right)
-    except NoValue as error:
-        raise InputError(f"{where}: {error}; write equal values the same way") from None
+        yield
+    except Undefined as error:
+        raise InputError(f"{where}: the formula is undefined ({error}); correct it") from None
+    except Undecided as error:
+        raise InputError(f"{where}: {error}; write it more simply, and equal values the same way") from None
 
 
 def _require(holds: object, message: str) -> None:
@@ -74,45 +84,34 @@ def _require(holds: object, message: str) -> None:
         raise InputError(message)
 
 
-def _groups(problem: Problem) -> dict[str, tuple[Variable, ...]]:
-    return {
-        "[start]": problem.states,
-        "[parameter]": problem.parameters,
-        "[disturbance]": problem.disturbances,
-    }
+def _check_constants(problem: Problem) -> None:
+    constants = Point(problem.graph)
+    for where, nodes in constant_formulas(problem):
+        with evaluating(where):
+            size = max(abs(end) for node in nodes for end in constants.enclose(node))
+        _require(size <= sys.float_info.max, f"{where}: past the limit of 1.7e308; use other units")
+    for section, group in variable_sections(problem).items():
+        for variable in group:
+            with evaluating(where := f"{section} {variable.name}"):
+                _check_variable(constants, variable, where)
+    for where, _, _, ends in stated_ranges(problem):
+        if all(problem.graph.value(end) is not None for end in ends):
+            _require(constants.compare(*ends) <= 0, f"{where}: {_REVERSED}")
 
 
-def _constant(graph: Graph, node: int, where: str) -> tuple[Fraction, Fraction]:
-    if read := graph.reads(node):
-        raise InputError(
-            f"{where}: must be constant, but reads `{min(read)}`; relate start values with `assume`, "
-            "and scale a disturbance in the formula that uses it"
-        )
-    try:
-        low, high = enclose(graph, node)
-    except NoValue as error:
-        raise InputError(f"{where}: the formula has no value ({error}); correct it") from None
-    _require(max(-low, high) <= sys.float_info.max, f"{where}: past the limit of 1.8e308; use other units")
-    return low, high
-
-
-def _check_variable(graph: Graph, variable: Variable, where: str) -> None:
-    _require(
-        order_of(graph, where, variable.low, variable.high) <= 0,
-        f"{where}: the ends are reversed; write [low, high]",
-    )
+def _check_variable(constants: Point, variable: Variable, where: str) -> None:
+    _require(constants.compare(variable.low, variable.high) <= 0, f"{where}: {_REVERSED}")
     for value in variable.values:
-        inside = (
-            order_of(graph, where, variable.low, value) <= 0 <= order_of(graph, where, variable.high, value)
-        )
+        inside = constants.compare(variable.low, value) <= 0 <= constants.compare(variable.high, value)
         _require(inside, f"{where}: a value lies outside the range; widen the range")
-        low, high = enclose(graph, value)
+        low, high = constants.enclose(value)
         _require(
             not variable.whole or (low == high and low.denominator == 1),
             f"{where}: a value is not whole; correct it, or remove the name from `integer`",
         )
+    least_whole = math.ceil(constants.enclose(variable.low)[1])
     _require(
-        not variable.whole or math.ceil(enclose(graph, variable.low)[1]) <= enclose(graph, variable.high)[0],
+        not variable.whole or least_whole <= constants.enclose(variable.high)[0],
         f"{where}: the range holds no whole number; widen it, or remove the name from `integer`",
     )
 
@@ -126,25 +125,13 @@ def _check_actions(problem: Problem) -> None:
         )
     for action, values in problem.choices.items():
         _require(values, f"[choices] {action}: the list is empty; give at least one value")
-        for value in values:
-            _constant(problem.graph, value, f"[choices] {action}")
-
-
-def _stated_ranges(problem: Problem) -> Iterator[tuple[str, str, int | None, tuple[int, int]]]:
-    """For each range of a next state: its key, the state, the condition if any, and its ends."""
-    for state, ends in problem.equations.items():
-        yield f"[next] {state}", state, None, ends
-    for expert in problem.experts:
-        for state, ends in expert.ranges.items():
-            yield f'[[expert]] "{expert.name}" next.{state}', state, expert.when, ends
 
 
 def _check_sources(problem: Problem) -> None:
-    graph, states = problem.graph, [state.name for state in problem.states]
-    for where, state, _, (low, high) in _stated_ranges(problem):
-        _require(state in states, f"{where}: not a state; declare it in [start]")
-        if low != high and graph.value(low) is not None and graph.value(high) is not None:
-            _require(compare(graph, low, high) <= 0, f"{where}: the ends are reversed; write [low, high]")
+    states = [state.name for state in problem.states]
+    declared = set(states)
+    for where, state, _, _ in stated_ranges(problem):
+        _require(state in declared, f"{where}: not a state; declare it in [start]")
     _check_distinct("[[expert]]", [expert.name for expert in problem.experts])
     _check_distinct("[[noise]]", [noise.name for noise in problem.noises])
     for expert in problem.experts:
@@ -156,10 +143,8 @@ def _check_sources(problem: Problem) -> None:
     if problem.lipschitz is not None:
         _check_lipschitz(problem, problem.lipschitz, states)
     for noise in problem.noises:
-        _check_noise(problem, noise, states)
-    if problem.log is not None:
-        for name in (*states, *map(next_of, states), *problem.actions):
-            _require(name in problem.log.values, f"[data] columns: `{name}` has no column; add it")
+        for fault in noise_faults(problem, noise):
+            raise InputError(f'[[noise]] "{noise.name}"{fault}')
 
 
 def _check_distinct(section: str, names: Sequence[str]) -> None:
@@ -190,91 +175,17 @@ def _check_lipschitz(problem: Problem, lipschitz: Lipschitz, states: Sequence[st
         )
 
 
-def _check_noise(problem: Problem, noise: Noise, states: Sequence[str]) -> None:
-    where = f'[[noise]] "{noise.name}"'
-    _require(problem.log is not None, f"{where} needs a log; add [data]")
-    _require(0 < noise.alpha < 1, f"{where} alpha: must be above 0 and below 1, as in 0.99")
-    _require(noise.around and set(noise.around) <= set(states), f"{where} around: must name states")
-    _require(noise.independent in ("steps", "episodes"), f'{where} independent: write "steps" or "episodes"')
-    _require(
-        noise.independent == "steps" or problem.graph.value(noise.when) == 1,
-        f'{where}: `when` cannot go with independent = "episodes"; remove one',
-    )
-
-
-class _Reads:
-    """The inputs that each node reads, found in one pass as a mask of bits."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._bits: dict[str, int] = {}
-        self._masks: list[int] = []
-        for op, operands, payload in graph.nodes:
-            mask = self._bits.setdefault(payload, 1 << len(self._bits)) if op is Op.INPUT else 0
-            for operand in operands:
-                mask |= self._masks[operand]
-            self._masks.append(mask)
-
-    def __call__(self, *nodes: int | None) -> list[str]:
-        mask = 0
-        for node in nodes:
-            mask |= 0 if node is None else self._masks[node]
-        return [name for name, bit in self._bits.items() if mask & bit]
-
-
-def _check_reads(problem: Problem) -> None:
-    reads = _Reads(problem.graph)
-    states = {state.name for state in problem.states}
-    fixed = states | {parameter.name for parameter in problem.parameters}
-    logged = states | {STEP, *problem.actions}
-    before = logged | {variable.name for variable in problem.variables}
-    everything = before | set(map(next_of, states))
-
-    def check(where: str, nodes: Iterable[int | None], allowed: set[str], rule: str) -> None:
-        for name in reads(*nodes):
-            _require(name in everything, f"{where}: unknown name `{name}`; declare it")
-            _require(
-                name in allowed, f"{where}: reads `{name}`, but may read only {rule}; rewrite it without"
-            )
-
-    check("reward", [problem.reward], everything, "")
-    check("terminal", [problem.terminal], everything, "")
-    check("final_reward", [problem.final_reward], fixed | {STEP}, "the last state, parameters and `step`")
-    check("assume", problem.assume, fixed, "states and parameters")
-    needs: dict[str, list[str]] = {}
-    for action, formula in problem.policy.items():
-        check(f"[policy] {action}", [formula], before, "what is known before the step")
-        needs[action] = reads(formula)
-    for where, state, when, ends in _stated_ranges(problem):
-        check(where, [when, *ends], everything, "")
-        needs.setdefault(next_of(state), []).extend(reads(when, *ends))
-    dependency_order(needs)
-    for where, formulas in _read_at_rows(problem).items():
-        check(where, formulas, logged, "what a logged row has before its outcome")
-    for where, condition in _conditions(problem):
+def _check_conditions(problem: Problem) -> None:
+    conditions = [("terminal", problem.terminal), *(("assume", condition) for condition in problem.assume)]
+    conditions += [(f'[[expert]] "{expert.name}" when', expert.when) for expert in problem.experts]
+    conditions += [(f'[[noise]] "{noise.name}" when', noise.when) for noise in problem.noises]
+    for where, condition in conditions:
         _require(problem.graph.is_condition(condition), f"{where}: must be a condition, true or false")
     for condition in problem.assume:
         _require(problem.graph.value(condition) != 0, "assume: is never true, so no run is left; correct it")
 
 
-def _read_at_rows(problem: Problem) -> Mapping[str, Iterable[int | None]]:
-    formulas: dict[str, Iterable[int | None]] = {}
-    if problem.lipschitz is not None:
-        formulas["[lipschitz] around"] = problem.lipschitz.around.values()
-    for noise in problem.noises:
-        where = f'[[noise]] "{noise.name}"'
-        formulas |= {f"{where} when": [noise.when], f"{where} by": [noise.by]}
-        formulas[f"{where} around"] = noise.around.values()
-    return formulas
-
-
-def _conditions(problem: Problem) -> Iterator[tuple[str, int]]:
-    yield "terminal", problem.terminal
-    yield from (("assume", condition) for condition in problem.assume)
-    yield from ((f'[[expert]] "{expert.name}" when', expert.when) for expert in problem.experts)
-    yield from ((f'[[noise]] "{noise.name}" when', noise.when) for noise in problem.noises)
-
-
-def whole_in(problem: Problem) -> set[int]:
+def _whole_in(problem: Problem) -> set[int]:
     """The problem's whole nodes. An action is whole if its formula and all its choices are."""
     graph = problem.graph
     inputs = {variable.name for variable in problem.variables if variable.whole}
@@ -293,7 +204,7 @@ def whole_in(problem: Problem) -> set[int]:
 def _check_wholeness(problem: Problem) -> None:
     integers = {state.name for state in problem.states if state.whole}
     keyed = [noise for noise in problem.noises if noise.by is not None]
-    whole = whole_in(problem) if integers or keyed else set()
+    whole = _whole_in(problem) if integers or keyed else set()
     for state, (low, high) in problem.equations.items():
         _require(
             state not in integers or low != high or low in whole,

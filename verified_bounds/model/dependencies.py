@@ -1,0 +1,134 @@
+"""What each formula of a problem may read."""
+
+from collections.abc import Collection, Iterable, Iterator
+from functools import reduce
+from operator import or_
+
+from verified_bounds.arithmetic.ops import Op
+from verified_bounds.errors import InputError
+from verified_bounds.model.names import dependency_order
+from verified_bounds.model.problem import STEP, LinearMean, LipschitzMean, Noise, Problem, Variable, next_of
+from verified_bounds.model.spelling import quoted
+
+_UNDECLARED = 1
+_ROW = "what a logged row has before its outcome"
+
+
+def check_reads(problem: Problem) -> None:
+    """Refuses a formula that reads what is not known when it is needed, and any cycle."""
+    checker = _Checker(problem)
+    checker.check_run()
+    checker.check_log()
+
+
+def variable_sections(problem: Problem) -> dict[str, tuple[Variable, ...]]:
+    return {
+        "[start]": problem.states,
+        "[parameter]": problem.parameters,
+        "[disturbance]": problem.disturbances,
+    }
+
+
+def constant_formulas(problem: Problem) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """The nodes that may read nothing, with their keys."""
+    for section, group in variable_sections(problem).items():
+        for variable in group:
+            yield f"{section} {variable.name}", (variable.low, variable.high, *variable.values)
+    for action, values in problem.choices.items():
+        yield f"[choices] {action}", values
+
+
+def require_constant(where: str, names_read: Collection[str]) -> None:
+    if names_read:
+        raise InputError(
+            f"{where}: must be constant, but reads `{min(names_read)}`; relate start values with `assume`, "
+            "and scale a disturbance or an action in the formula that uses it"
+        )
+
+
+def stated_ranges(problem: Problem) -> Iterator[tuple[str, str, int | None, tuple[int, int]]]:
+    """For each range of a next state: its key, the state, the condition if any, and its ends."""
+    for state, ends in problem.equations.items():
+        yield f"[next] {state}", state, None, ends
+    for expert in problem.experts:
+        for state, ends in expert.ranges.items():
+            yield f'[[expert]] "{expert.name}" next.{state}', state, expert.when, ends
+
+
+class _Checker:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.states = [state.name for state in problem.states]
+        self.observed = {STEP, *self.states, *problem.actions}
+        self.beforehand = self.observed | {variable.name for variable in problem.variables}
+        declared = sorted(self.beforehand | set(map(next_of, self.states)))
+        # What each node reads, found in one pass as a mask of bits.
+        self.bits = {name: _UNDECLARED << place for place, name in enumerate(declared, 1)}
+        self.masks: list[int] = []
+        for op, operands, payload in problem.graph.nodes:
+            mask = self.bits.get(payload, _UNDECLARED) if op is Op.INPUT else 0
+            for operand in operands:
+                mask |= self.masks[operand]
+            self.masks.append(mask)
+
+    def known(self, where: str, *nodes: int | None) -> list[str]:
+        """What the nodes read, all of which must be declared."""
+        given = [node for node in nodes if node is not None]
+        mask = reduce(or_, (self.masks[node] for node in given), 0)
+        if mask & _UNDECLARED:
+            unknown = min(self.problem.graph.reads(*given) - self.bits.keys())
+            raise InputError(f"{where}: unknown name {quoted(unknown)}; declare it")
+        return [name for name, bit in self.bits.items() if mask & bit]
+
+    def only(self, where: str, nodes: Iterable[int | None], allowed: Collection[str], rule: str) -> list[str]:
+        names = self.known(where, *nodes)
+        for name in names:
+            if name not in allowed:
+                raise InputError(f"{where}: reads `{name}`, but may read only {rule}; rewrite it")
+        return names
+
+    def check_run(self) -> None:
+        problem = self.problem
+        fixed = {*self.states, *(parameter.name for parameter in problem.parameters)}
+        for where, nodes in constant_formulas(problem):
+            require_constant(where, self.known(where, *nodes))
+        self.known("reward", problem.reward)
+        self.known("terminal", problem.terminal)
+        self.only("final_reward", [problem.final_reward], {*fixed, STEP}, "states, parameters and `step`")
+        self.only("assume", problem.assume, fixed, "states and parameters")
+        needs = {
+            action: self.only(f"[policy] {action}", [node], self.beforehand, "what is known before the step")
+            for action, node in problem.policy.items()
+        }
+        for where, state, when, ends in stated_ranges(problem):
+            needs.setdefault(next_of(state), []).extend(self.known(where, when, *ends))
+        dependency_order(needs)
+        later = set(problem.policy)
+        for action in problem.policy:
+            if not later.isdisjoint(needs[action]):
+                raise InputError(f"[policy] {action}: reads a later action; put it after that one")
+            later.remove(action)
+
+    def check_log(self) -> None:
+        if (lipschitz := self.problem.lipschitz) is not None:
+            around = self.only("[lipschitz] around", lipschitz.around.values(), self.beforehand, _ROW)
+            needed = [*self.states, *self.problem.actions, *map(next_of, self.states), *around]
+            self.require_columns("[lipschitz]", needed)
+        for noise in self.problem.noises:
+            self.check_noise(noise, f'[[noise]] "{noise.name}"')
+
+    def check_noise(self, noise: Noise, where: str) -> None:
+        needed = self.only(f"{where} around", noise.around.values(), self.beforehand, _ROW)
+        needed += self.only(f"{where} when", [noise.when], self.observed, _ROW)
+        needed += self.only(f"{where} by", [noise.by], self.observed, _ROW)
+        if isinstance(noise.mean, LinearMean):
+            needed += self.only(f"{where} features", noise.mean.features, self.observed, _ROW)
+        if isinstance(noise.mean, LipschitzMean):
+            needed += noise.mean.slopes
+        # A row's place in its episode stands in for a missing `step`.
+        self.require_columns(where, [name for name in (*needed, *map(next_of, noise.around)) if name != STEP])
+
+    def require_columns(self, where: str, names: Iterable[str]) -> None:
+        for name in names:
+            if self.problem.log is None or name not in self.problem.log.values:
+                raise InputError(f"{where} needs `{name}` in each logged row; add it to [data] columns")
