@@ -107,15 +107,21 @@ def test_turning_points_and_poles_are_found(op):
             assert (high == 1, low == -1) == (1 in passed, 3 in passed)
 
 
+def last_convergent_denominator(value, limit):
+    """Of all m up to the limit, this brings m·value closest to a whole number."""
+    (top, bottom), before, last = value.as_integer_ratio(), 0, 1
+    while (following := bottom // top * last + before) <= limit:
+        top, bottom, before, last = bottom % top, top, last, following
+    return last
+
+
 def test_the_doubles_nearest_to_multiples_of_a_right_angle():
     """The sign of a reduced angle is trusted, which needs every double to keep its distance."""
     closest = []
     for exponent in range(-53, 972):
         turns = Fraction(2) ** exponent / (constants.PI / 2) % 1
-        best = turns.limit_denominator(2**53).denominator
-        # limit_denominator may end on a semiconvergent; the last convergent is then the one before it.
-        for m in (best, turns.limit_denominator(best - 1).denominator):
-            closest.append((abs(m * turns - round(m * turns)), math.ldexp(m, exponent)))
+        m = last_convergent_denominator(turns, 2**53)
+        closest.append((abs(m * turns - round(m * turns)), math.ldexp(m, exponent)))
     closest.sort()
     assert closest[0][0] * constants.PI / 2 > 2.0**-62
     for (_, x), op in itertools.product(closest[:40] + closest[40::40], (Op.SIN, Op.COS, Op.TAN)):

@@ -6,7 +6,7 @@ BITS = 1400
 
 
 def _odd_series(ratio: Fraction, sign: int, bits: int) -> Fraction:
-    """atan (sign −1) or atanh (sign 1) of a ratio ≤ ½. Each term is cut once, so it is within bits·2^(1−bits)."""
+    """atan (sign −1) or atanh (sign 1) of a ratio ≤ ½, within bits·2^(1−bits)."""
     top, bottom = ratio.as_integer_ratio()
     power, total, term = (top << bits) // bottom, 0, 0
     while power:

@@ -26,6 +26,7 @@ from verified_bounds.arithmetic.elementary import (
 from verified_bounds.arithmetic.intervals import Range
 from verified_bounds.arithmetic.jit import Floats, kernel, routine
 from verified_bounds.arithmetic.ops import DEFINED, NEVER_DEFINED, PERHAPS_UNDEFINED, Op
+from verified_bounds.arithmetic.powers import power
 from verified_bounds.arithmetic.rounding import (
     INF,
     add_down,
@@ -38,8 +39,6 @@ from verified_bounds.arithmetic.rounding import (
     sqrt_down,
     sqrt_up,
 )
-
-_MOST_SQUARED = 1100.0  # past this exponent no power is exact, bar those of 0 and 1
 
 
 @routine
@@ -91,39 +90,6 @@ def _circular_at(op: int, x: float) -> tuple[int, Range]:
         cosine = sine_of(x, k + 1, r, rest)
         value = _quotient(value[0], value[1], cosine[0], cosine[1])
     return quadrant(k, r), value
-
-
-@routine
-def _power_at(base: float, exponent: float) -> Range:
-    """For base ≥ 0, with limits at 0 and ∞, and 0⁰ = ∞⁰ = 1."""
-    if exponent == 0.0 or base == 1.0:
-        return 1.0, 1.0
-    if base == 0.0 or base == INF:
-        return (0.0, 0.0) if (base == 0.0) == (exponent > 0.0) else (INF, INF)
-    if abs(exponent) > _MOST_SQUARED or np.floor(2.0 * exponent) != 2.0 * exponent:
-        low, high = log_at(base)
-        low, high = intervals.multiply(exponent, exponent, low, high)
-        return scaled_exp_at(low, 1.0)[0], scaled_exp_at(high, 1.0)[1]
-    halves = np.int64(2.0 * abs(exponent))
-    low, high = (sqrt_down(base), sqrt_up(base)) if halves & 1 else (1.0, 1.0)
-    least = most = base
-    while halves > 1:
-        halves >>= 1
-        if halves & 1:
-            low, high = mul_down(low, least), mul_up(high, most)
-        least, most = mul_down(least, least), mul_up(most, most)
-    return (low, high) if exponent > 0.0 else _quotient(1.0, 1.0, low, high)
-
-
-@routine
-def _power(a_low: float, a_high: float, b_low: float, b_high: float) -> Range:
-    """For a ≥ 0. A power is monotone in each operand, so the corners hold its extremes."""
-    low, high = INF, 0.0
-    for corner in range(4):
-        if not ((corner & 1 and a_low == a_high) or (corner & 2 and b_low == b_high)):
-            least, most = _power_at(a_high if corner & 1 else a_low, b_high if corner & 2 else b_low)
-            low, high = min(low, least), max(high, most)
-    return low, high
 
 
 @routine
@@ -220,17 +186,17 @@ def _any_power(op: int, a_low: float, a_high: float, b_low: float, b_high: float
         status = _status(
             a_low > 0.0 or (a_low == 0.0 and b_low > 0.0), a_high > 0.0 or a_high == 0.0 < b_high
         )
-        return (_power(max(a_low, 0.0), a_high, b_low, b_high) if a_high > 0.0 else (0.0, 0.0)), status
+        return (power(max(a_low, 0.0), a_high, b_low, b_high) if a_high > 0.0 else (0.0, 0.0)), status
     status = _status(b_low >= 0.0 or a_low > 0.0 or a_high < 0.0, a_low != a_high)
     least, most = intervals.absolute(a_low, a_high)
-    low, high = _power(least, most, b_low, b_high)
+    low, high = power(least, most, b_low, b_high)
     if b_low != b_high and a_low < 0.0:  # the exponent is too large for a double to show its parity
         return (-high, high), status
     if a_low >= 0.0 or np.floor(0.5 * b_low) == 0.5 * b_low:
         return (low, high), status
     if a_high <= 0.0:
         return (-high, -low), status
-    return (-_power(0.0, -a_low, b_low, b_low)[1], _power(0.0, a_high, b_low, b_low)[1]), status
+    return (-power(0.0, -a_low, b_low, b_low)[1], power(0.0, a_high, b_low, b_low)[1]), status
 
 
 @routine
@@ -247,7 +213,7 @@ def _division(op: int, a_low: float, a_high: float, b_low: float, b_high: float)
 
 
 @routine
-def total_range(op: int, a_low: float, a_high: float, b_low: float, b_high: float) -> Range:
+def _plain(op: int, a_low: float, a_high: float, b_low: float, b_high: float) -> Range:
     """The primitives that are defined everywhere and need no series."""
     if op == Op.MUL:
         return intervals.multiply(a_low, a_high, b_low, b_high)
@@ -262,17 +228,15 @@ def total_range(op: int, a_low: float, a_high: float, b_low: float, b_high: floa
     if op == Op.FLOOR:
         return np.floor(a_low), np.floor(a_high)
     if op == Op.MIN:
-        return min(a_low, b_low), min(a_high, b_high)
+        return intervals.minimum(a_low, a_high, b_low, b_high)
     if op == Op.MAX:
-        return max(a_low, b_low), max(a_high, b_high)
+        return intervals.maximum(a_low, a_high, b_low, b_high)
     if op == Op.LT:
-        return np.float64(a_high < b_low), np.float64(a_low < b_high)
+        return intervals.less(a_low, a_high, b_low, b_high)
     if op == Op.LE:
-        return np.float64(a_high <= b_low), np.float64(a_low <= b_high)
+        return intervals.at_most(a_low, a_high, b_low, b_high)
     if op == Op.EQ:
-        return np.float64((a_high <= b_low) & (b_high <= a_low)), np.float64(
-            (a_low <= b_high) & (b_low <= a_high)
-        )
+        return intervals.equal(a_low, a_high, b_low, b_high)
     return PI_LOW, PI_HIGH
 
 
@@ -298,6 +262,6 @@ def enclose(op: int, a_low: float, a_high: float, b_low: float, b_high: float, o
             _status(apart, a_low != a_high or b_low != b_high),
         )
     else:
-        ends, status = total_range(op, a_low, a_high, b_low, b_high), DEFINED
+        ends, status = _plain(op, a_low, a_high, b_low, b_high), DEFINED
     out[0], out[1] = (-INF, INF) if status == NEVER_DEFINED else ends
     return status

@@ -1,4 +1,4 @@
-"""Every bound assumes rounding to nearest with gradual underflow. Other code in the process can change both."""
+"""Every bound assumes rounding to nearest with gradual underflow. Other libraries can change both."""
 
 import struct
 

@@ -1,4 +1,6 @@
-"""Interval + − × ÷ without branches. A low end is never +∞, a high end never −∞, and neither is NaN."""
+"""Interval arithmetic without branches. A low end is never +∞, a high end never −∞, and neither is NaN."""
+
+import numpy as np
 
 from verified_bounds.arithmetic.jit import inlined
 from verified_bounds.arithmetic.rounding import INF, add_down, add_up, div_down, div_up, mul_down, mul_up
@@ -45,3 +47,29 @@ def absolute(low: float, high: float) -> Range:
 def square(low: float, high: float) -> Range:
     least, most = absolute(low, high)
     return mul_down(least, least), mul_up(most, most)
+
+
+@inlined
+def minimum(a_low: float, a_high: float, b_low: float, b_high: float) -> Range:
+    return min(a_low, b_low), min(a_high, b_high)
+
+
+@inlined
+def maximum(a_low: float, a_high: float, b_low: float, b_high: float) -> Range:
+    return max(a_low, b_low), max(a_high, b_high)
+
+
+@inlined
+def less(a_low: float, a_high: float, b_low: float, b_high: float) -> Range:
+    return np.float64(a_high < b_low), np.float64(a_low < b_high)
+
+
+@inlined
+def at_most(a_low: float, a_high: float, b_low: float, b_high: float) -> Range:
+    return np.float64(a_high <= b_low), np.float64(a_low <= b_high)
+
+
+@inlined
+def equal(a_low: float, a_high: float, b_low: float, b_high: float) -> Range:
+    surely, perhaps = (a_high <= b_low) & (b_high <= a_low), (a_low <= b_high) & (b_low <= a_high)
+    return np.float64(surely), np.float64(perhaps)
