@@ -203,7 +203,7 @@ def sweep(op: int, registers: Floats, target: int, a: int, b: int, count: int) -
     if op == SQUARE:
         return _square(registers, target, a, b, count)
     if op == Op.SIN or op == Op.COS:
-        return _sin(registers, target, a, np.int64(op == Op.COS), count)
+        return _sin(registers, target, a, int(op == Op.COS), count)
     for lane in range(count):
         write(registers, target + lane, _DEFERRED)
     return True
