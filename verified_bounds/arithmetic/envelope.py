@@ -5,8 +5,8 @@ Row r, at the point zᵣ with the residual yᵣ, puts output i within
     yᵣᵢ ± (scaleᵢ·L·(‖s − sᵣ‖ + ‖a − aᵣ‖) + 2·noiseᵢ)
 
 where the distances are scaled, and taken to the farthest point of the box. The envelope is the best of these
-over all rows. A search in plain floats picks the row, and only that row's bound is rounded outward: any row is
-sound, so the search can only cost tightness.
+over all rows. A search in plain floats picks the row, and only that row's bound is rounded outward: any row
+is sound, so the search can only cost tightness.
 """
 
 import functools

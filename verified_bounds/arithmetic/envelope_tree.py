@@ -11,7 +11,7 @@ _LEAF_ROWS = 12
 
 
 class Tree(NamedTuple):
-    """Node g is the root of group g. A face is a residual's upper end (2i + 1), or minus its lower end (2i)."""
+    """Node g is the root of group g. Face 2i + 1 is residual i's upper end, and face 2i minus its lower."""
 
     links: Ints  # node × (START, STOP, CHILD); the children are CHILD and CHILD + 1, and a leaf has CHILD = 0
     low: Floats  # node × coordinate: the box around its rows

@@ -1,4 +1,4 @@
-"""`[lipschitz]`: where a step can go, given the log and a constant, and whether the log allows that constant."""
+"""`[lipschitz]`: where a step can go, given the log and a constant, and whether the log allows it."""
 
 from collections.abc import Mapping
 from decimal import ROUND_FLOOR, Context
@@ -21,7 +21,7 @@ from verified_bounds.model.whole import whole_nodes
 def lipschitz_ranges(problem: Problem, policy: Mapping[str, int] | None = None) -> dict[str, tuple[int, int]]:
     """Nodes under and over each next state. They read states and actions.
 
-    With discrete actions they hold only for the actions of `policy`, by default the problem's, and read what it reads.
+    With discrete actions they hold only under `policy`, by default the problem's, and read what it reads.
     """
     rows, graph = lipschitz_rows(problem), problem.graph
     inputs = [graph.variable(name) for name in rows.coordinates]
@@ -40,7 +40,7 @@ def lipschitz_ranges(problem: Problem, policy: Mapping[str, int] | None = None) 
 
 
 def refuse_contradictions(problem: Problem) -> None:
-    """Raise if two rows provably contradict the constant and the noise. In a large log the search is bounded."""
+    """Raise if two rows provably contradict the constant and the noise. The search's work is bounded."""
     rows = lipschitz_rows(problem)
     rule, noise = rows.rule, [rows.rule.noise[state] for state in rows.states]
     if rows.examined:
@@ -60,13 +60,14 @@ def refuse_contradictions(problem: Problem) -> None:
     stated = numeral(max(noise)) if len(set(noise)) == 1 else "as stated"
     raise InputError(
         f"{rows.log.where(pair.first)} and {rows.log.where(pair.second)} contradict [lipschitz] transition = "
-        f"{numeral(rule.transition)} with noise {stated}: their outcomes differ by more than that allows. For this "
-        f"log {needed}. These are lower limits, not values to trust. If a row is wrong, exclude it in [data]"
+        f"{numeral(rule.transition)} with noise {stated}: their outcomes differ by more than that "
+        f"allows. For this log {needed}. These are lower limits, not values to trust. If a row is wrong, "
+        "exclude it in [data]"
     )
 
 
 def least_constant(problem: Problem) -> float:
-    """The log contradicts every smaller constant, at the stated noise. Infinite if it contradicts them all."""
+    """The log contradicts every smaller constant, at the stated noise. Infinite if none fits."""
     return least_allowed_constant(lipschitz_rows(problem))
 
 

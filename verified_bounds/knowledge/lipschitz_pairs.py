@@ -1,4 +1,4 @@
-"""Searches for the rows that a point and its residual fit worst. They work in plain floats, and prove nothing.
+"""Searches for the rows that a point and its residual fit worst, in plain floats. They prove nothing.
 
 The *excess* of two points is how far their residuals differ, beyond the noise, less what the constant allows.
 A point is a row of a `Probe`, laid out like the rows of an envelope.
@@ -87,7 +87,7 @@ def search_partners(
     work: int,
     stack: Floats,
 ) -> int:
-    """For each point in the queue, raise its `floor` to its greatest excess, and note that row as its partner.
+    """Raise each queued point's `floor` to its greatest excess, and note that row as its partner.
 
     Stops once about `work` rows and nodes have been examined, and says how many points it finished.
     """

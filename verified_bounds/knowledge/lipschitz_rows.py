@@ -94,8 +94,8 @@ class LipschitzRows:
         low, high = (np.column_stack([column[end] for column in columns]) for end in (0, 1))
         if (vast := np.flatnonzero(~(np.isfinite(low) & np.isfinite(high)).all(axis=1))).size:
             raise InputError(
-                f"{self.log.where(vast[0])}: a value is too large for [lipschitz]; use other units, or exclude "
-                "the row"
+                f"{self.log.where(vast[0])}: a value is too large for [lipschitz]; use other units, or "
+                "exclude the row"
             )
         return low, high
 

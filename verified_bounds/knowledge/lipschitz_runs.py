@@ -40,8 +40,8 @@ def nearest_allowed(
 ) -> Floats:
     """The outcome nearest to this one that every row allows at the point, in plain floats.
 
-    The run's `earlier` points and outcomes count as rows. With a `margin`, such as 1e-9, every row's allowance
-    shrinks by that share, which leaves `fits_one_function` room for rounding.
+    The run's `earlier` points and outcomes count as rows. With a `margin`, such as 1e-9, every row's
+    allowance shrinks by that share, which leaves `fits_one_function` room for rounding.
     """
     rows, point, outcome = lipschitz_rows(problem), np.array(point, np.float64), np.array(outcome, np.float64)
     arrays, width, states = rows.envelope.arrays, len(rows.coordinates), len(rows.states)

@@ -13,7 +13,7 @@ _CLOSE_ENOUGH = 1e-13
 
 
 class Balls:
-    """The outcomes that rows allow at one point: around each row's own, a norm's ball widened by the noise."""
+    """The outcomes that rows allow at one point: a ball around each row's own, widened by the noise."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class Balls:
         return sizes.sum(axis=1) if self._arrays.norm == L1 else sizes.max(axis=1, initial=0.0)
 
     def worst_cut(self, outcome: Floats) -> tuple[Floats, float] | None:
-        """In scaled units, the normal of a plane that parts the outcome from a ball, and how far off it is."""
+        """The normal of a plane between the outcome and a ball, and the excess, in scaled units."""
         weights = self._arrays.weights[: self._states]
         tolerance = _CLOSE_ENOUGH * float(abs(outcome) @ weights)
         cut = self._cut(outcome, tolerance)
@@ -84,7 +84,7 @@ class Balls:
 
 
 class Projection:
-    """The point nearest to a start in an intersection of half-spaces, by Goldfarb and Idnani's dual method."""
+    """The nearest point in an intersection of half-spaces, by Goldfarb and Idnani's dual method."""
 
     def __init__(self, start: Floats) -> None:
         self.nearest = start.copy()

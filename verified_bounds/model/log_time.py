@@ -84,8 +84,9 @@ class Clock:
             if rule.has_unit:
                 raise sheet.refusal(
                     0,
-                    f"the time {quoted(cells[0])} is a number of unknown units; write dates as 2024-01-31 13:00, "
-                    'give `every` as a plain number in the same units, or give `format = "%s"` for Unix seconds',
+                    f"the time {quoted(cells[0])} is a number of unknown units; write dates as "
+                    "2024-01-31 13:00, give `every` as a plain number in the same units, or give "
+                    '`format = "%s"` for Unix seconds',
                 )
             self._times: Floats = sheet.numbers(rule.column, np.arange(len(sheet))).ends[0]
             return
@@ -122,8 +123,8 @@ class Clock:
         return self._sheet.refusal(
             after,
             f"the time {quoted(cells[after])} is not a whole step after {quoted(cells[before])} in row "
-            f"{self._sheet.rows[before]}; sort the rows oldest first, remove repeats, name the `episode` column, "
-            "check `every` and `tolerance`, or add UTC offsets if the clocks changed",
+            f"{self._sheet.rows[before]}; sort the rows oldest first, remove repeats, name the `episode` "
+            "column, check `every` and `tolerance`, or add UTC offsets if the clocks changed",
         )
 
     def _timestamps(self, text: pl.Series) -> tuple[pl.Series, Floats]:

@@ -1,6 +1,7 @@
 """Rows under named columns, wherever they came from, and their cells as exact numbers."""
 
 import functools
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +25,7 @@ _COMMA_DECIMAL = r"^[-+−]?(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+)([eE][-+]?\d+)?
 class Sheet:
     name: str
     sha256: str
-    headings: tuple[str, ...]  # may repeat or be empty, unlike the names of `cells`
+    headings: tuple[str, ...]  # may repeat, or be empty
     cells: tuple[pl.Series, ...]
     rows: Ints  # each row's number, for messages
 
@@ -32,12 +33,12 @@ class Sheet:
         return len(self.rows)
 
     def has(self, heading: str) -> bool:
-        return heading.casefold() in map(str.casefold, self.headings)
+        return plain_name(heading) in map(plain_name, self.headings)
 
     def column(self, heading: str) -> pl.Series:
-        """Letter case matters only between columns that differ in nothing else."""
+        """Letter case and spacing matter only between columns that differ in nothing else."""
         found = [j for j, own in enumerate(self.headings) if own == heading]
-        found = found or [j for j, own in enumerate(self.headings) if own.casefold() == heading.casefold()]
+        found = found or [j for j, own in enumerate(self.headings) if plain_name(own) == plain_name(heading)]
         if not found:
             known = filter(None, self.headings)
             raise InputError(f"{self.name} has no column {quoted(heading)}; {suggestion(heading, known)}")
@@ -46,6 +47,8 @@ class Sheet:
         return self.cells[found[0]]
 
     def refusal(self, index: int, cause: str) -> InputError:
+        if index == 0 and len(self) > 1 and all(self.try_numbers(c.head(1))[1].all() for c in self.cells):
+            cause += ". This row has no numbers: if it holds units or more headings, remove it"
         return InputError(f"{self.name}, row {self.rows[index]}: {cause}")
 
     def numbers(self, heading: str, at: Ints) -> Exact:
@@ -70,6 +73,7 @@ class Sheet:
             return values, unread
         text = text.str.normalize("NFKC").str.to_lowercase().str.replace_all("−", "-", literal=True)
         text = text.replace({"true": "1", "false": "0"})
+        text = text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-${1}${2}")  # as accountants write it
         if self._has_decimal_commas:
             text = text.str.replace(",", ".", literal=True)
         return read_decimals(text)
@@ -79,6 +83,11 @@ class Sheet:
         texts = [cells for cells in self.cells if cells.dtype == pl.String]
         commas = any(text.str.contains(_COMMA_DECIMAL).any() for text in texts)
         return commas and not any(text.str.contains(_POINT_DECIMAL).any() for text in texts)
+
+
+def plain_name(heading: str) -> str:
+    """`Unit price` is `unit_price`. Only spaces, hyphens and underscores are alike: `x'` is not `x`."""
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "_", heading.casefold())
 
 
 def as_text(cells: pl.Series) -> pl.Series:

@@ -9,12 +9,13 @@ import zipfile
 import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from verified_bounds.errors import InputError
-from verified_bounds.model.sheet import Sheet
+from verified_bounds.model.sheet import Sheet, plain_name
 from verified_bounds.model.sheet_frame import flat_columns, require_rows_within_limit
 from verified_bounds.model.spelling import quoted, suggestion
 
@@ -79,6 +80,7 @@ def _read_parquet(content: bytes, name: str, digest: str) -> Sheet:
 def _read_csv(content: bytes, name: str, digest: str, wanted: Collection[str]) -> Sheet:
     if b"\0" in content[:_HEADER_BYTES]:
         raise InputError(f"{name} is not UTF-8 text; save it as CSV (UTF-8), Parquet or xlsx")
+    content = content.rstrip(b"\r\n").removesuffix(b"```")  # the end of a Markdown code fence
     if b"\r" in content:
         content = content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     require_rows_within_limit(name, content.count(b"\n") - _HEADER_ROWS)
@@ -114,16 +116,13 @@ def _read_workbook(content: bytes, name: str, digest: str, tab: str | None, want
     _require_size(name, sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()))
     try:
         book = fastexcel.read_excel(content)
-        tabs = {own.casefold(): own for own in book.sheet_names}
-        if tab is not None and tab.casefold() not in tabs:
-            raise InputError(f"{name} has no sheet {quoted(tab)}; {suggestion(tab, book.sheet_names)}")
-        chosen = 0 if tab is None else tabs[tab.casefold()]
+        chosen = _choose_tab(book, name, tab, wanted)
         texts = book.load_sheet(chosen, header_row=None, skip_rows=0, dtypes="string").to_polars()
         doubles = book.load_sheet(chosen, header_row=None, skip_rows=0, dtypes="float").to_polars()
     except fastexcel.FastExcelError as error:
         raise _damaged(name, error) from None
     frame = pl.DataFrame([_as_typed(text, double) for text, double in zip(texts, doubles, strict=True)])
-    top = [[cell or "" for cell in row] for row in frame.head(_HEADER_ROWS).rows()] or [[]]
+    top = _top_rows(frame)
     line = _find_header(top, wanted)
     return _tidy(name, digest, top[line], frame[line + 1 :], line + 2)
 
@@ -134,16 +133,39 @@ def _as_typed(text: pl.Series, double: pl.Series) -> pl.Series:
     return text.zip_with(double.is_null() | stored_as_text, double.cast(pl.String).str.strip_suffix(".0"))
 
 
+def _choose_tab(book: Any, name: str, tab: str | None, wanted: Collection[str]) -> str:
+    """The sheet named, or else the only one that looks like the data."""
+    tabs = {own.casefold(): own for own in book.sheet_names}
+    if tab is not None and tab.casefold() not in tabs:
+        raise InputError(f"{name} has no sheet {quoted(tab)}; {suggestion(tab, book.sheet_names)}")
+    if tab is not None or len(tabs) == 1:
+        return tabs[tab.casefold()] if tab is not None else book.sheet_names[0]
+    merits = {}
+    for own in book.sheet_names:
+        top = book.load_sheet(own, header_row=None, skip_rows=0, n_rows=_HEADER_ROWS, dtypes="string")
+        found, texts = max(_merit(row, wanted) for row in _top_rows(top.to_polars()))
+        merits[own] = found, min(texts, 2)
+    best, *rivals = (own for own, merit in merits.items() if merit == max(merits.values()))
+    if rivals and any(merits[best]):
+        raise InputError(
+            f"{name}: the sheets {quoted(best)} and {quoted(rivals[0])} could both be meant; give `sheet`"
+        )
+    return best
+
+
+def _top_rows(frame: pl.DataFrame) -> list[list[str]]:
+    return [[cell or "" for cell in row] for row in frame.head(_HEADER_ROWS).rows()] or [[]]
+
+
 def _find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
-    """The first row with the most wanted headings, and then the most cells that look like headings."""
-    folded = {heading.casefold() for heading in wanted}
+    return max(range(len(rows)), key=lambda index: _merit(rows[index], wanted))
 
-    def merit(index: int) -> tuple[int, int]:
-        cells = [cell.strip(_PADDING).casefold() for cell in rows[index]]
-        found = len(folded.intersection(cells))
-        return found, 0 if found else sum(cell[:1].isalpha() for cell in cells)
 
-    return max(range(len(rows)), key=merit)
+def _merit(row: Sequence[str], wanted: Collection[str]) -> tuple[int, int]:
+    """How many wanted headings a row has, or failing that how many cells that look like headings."""
+    cells = [plain_name(cell.strip(_PADDING)) for cell in row]
+    found = len(set(map(plain_name, wanted)).intersection(cells))
+    return found, 0 if found else sum(cell[:1].isalpha() for cell in cells)
 
 
 def _tidy(name: str, digest: str, header: Sequence[str], frame: pl.DataFrame, first_row: int) -> Sheet:

@@ -38,7 +38,7 @@ def frame_sheet(frame: Any, name: str) -> Sheet:
         cells = flat_columns(_series(str(key), values, name) for key, values in frame.items())
     else:
         raise InputError(
-            f"{name} is a {type(frame).__name__}; give a path, a data frame, or a mapping from names to arrays"
+            f"{name} is a {type(frame).__name__}; give a path, a data frame, or a mapping of arrays"
         )
     if len({len(column) for column in cells}) != 1:
         lengths = ", ".join(f"{quoted(column.name)} has {len(column):,}" for column in cells[:12])
@@ -79,7 +79,7 @@ def _series(heading: str, values: Any, name: str) -> pl.Series:
         return pl.Series(heading, array)
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"{name}: column {quoted(heading)} cannot be read ({error}); give one number or vector for each row"
+            f"{name}: column {quoted(heading)} cannot be read ({error}); give a number or vector per row"
         ) from None
 
 

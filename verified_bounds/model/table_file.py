@@ -14,7 +14,7 @@ MOST_TABLE_CELLS = 1_000_000
 
 
 def read_table(path: Path, sheet: str | None = None) -> dict[str, tuple[Fraction, ...]]:
-    """Each column of numbers, by its heading and by that as a plain name: `Unit price` is also `unit_price`."""
+    """Each column of numbers, by its heading and by a plain name: `Price (EUR)` is also `price_eur`."""
     table = read_sheet(path, path.name, sheet, ())
     if len(table) * len(table.headings) > MOST_TABLE_CELLS:
         raise InputError(
