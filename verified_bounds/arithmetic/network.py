@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from numba import int64, uint64
+from numba import uint64
 
 from verified_bounds.arithmetic.jit import Floats, Ints, inlined, kernel, routine
 from verified_bounds.arithmetic.layout import CENTRE, ERROR, FIRST, HIGH, LOW
@@ -12,6 +12,7 @@ from verified_bounds.arithmetic.network_lanes import (
     copies,
     lane_sum,
     load,
+    plain,
     sheet_at,
     size_of,
     store,
@@ -35,7 +36,6 @@ from verified_bounds.arithmetic.network_packing import (
     STRAY,
     SUM_HIGH,
     SUM_LOW,
-    USABLE,
     VALUE,
     VALUE_HIGH,
     VALUE_LOW,
@@ -45,9 +45,9 @@ from verified_bounds.arithmetic.network_packing import (
     scratch_size,
 )
 from verified_bounds.arithmetic.network_passes import (
-    GROUP,
     activate,
     add_run_error,
+    cut_by_intervals,
     enclose,
     list_live,
     record_of,
@@ -76,22 +76,21 @@ def bound_network(
     layers = packed.layers[plan.first_layer : plan.first_layer + plan.layers]
     readouts = packed.readouts[plan.first_readout : plan.first_readout + layers[-1].outputs]
     results = forms[first_output_row : first_output_row + len(readouts)]
-    start = -int64(scratch.ctypes.data) // 8 % LANES
+    start = -plain(scratch.ctypes.data) // 8 % LANES
     work = sheet_at(scratch, start, plan.rows, plan.stride)
     lives = wholes_at(scratch, start + work.size, plan.layers + 1, plan.stride)
-    generators = sheet_at(scratch, start + work.size + lives.size, plan.inputs, symbols + GROUP)
+    generators = sheet_at(scratch, start + work.size + lives.size, plan.inputs, symbols + LANES)
     as_run = mode == AS_RUN and plan.unit > 0.0
     if mode == ESTIMATE:
         for i in range(plan.inputs):
             work[STATES, i] = forms[input_rows[i], CENTRE]
         done = _estimate(work, packed.numbers, layers, lives[0], results, symbols)
     else:
-        total = _read_inputs(work, forms, input_rows, symbols, plan, as_run)
-        used = _gather_generators(work, forms, input_rows, symbols, generators)
-        state = _propagate(work, packed.numbers, layers, lives, generators, used, total, as_run)
+        total = _read_inputs(work, generators, forms, input_rows, symbols, plan, as_run)
+        state = _propagate(work, packed.numbers, layers, lives, generators, symbols, total, as_run)
         done = state > 0
         if done:
-            _write_forms(work, state, forms, input_rows, plan.inputs, results, symbols)
+            _write_forms(work, state, generators, results, symbols)
             _write_ranges(work, readouts, results)
     if not done:
         _write_unbounded(layers[-2], readouts, results, symbols, as_run or mode == ESTIMATE)
@@ -100,16 +99,15 @@ def bound_network(
 
 @routine
 def _read_inputs(
-    work: Floats, forms: Floats, input_rows: Ints, symbols: int, plan: Any, as_run: bool
+    work: Floats, generators: Floats, forms: Floats, input_rows: Ints, symbols: int, plan: Any, as_run: bool
 ) -> float:
     """The first state, expanded about the middle of the inputs' box. Returns the total of their sizes."""
     inputs, total = plan.inputs, 0.0
     for i in range(inputs):
         row = forms[input_rows[i]]
-        radius = row[ERROR]
-        for s in range(symbols):
-            radius += abs(row[uint64(FIRST + s)])
-        radius *= 1.0 + (symbols + 2) * 2 * UNIT
+        radius = (row[ERROR] + _copy_coefficients(row, generators, i, symbols)) * (
+            1.0 + (symbols + 2) * 2 * UNIT
+        )
         low, high = max(row[LOW], add_down(row[CENTRE], -radius)), min(row[HIGH], add_up(row[CENTRE], radius))
         middle = 0.5 * low + 0.5 * high
         rounding = fma(max(abs(low), abs(high)), plan.unit * GROW, plan.tiny) if as_run else 0.0
@@ -117,9 +115,11 @@ def _read_inputs(
         shift = row[CENTRE] - middle
         # The last term pays for rounding wherever a Jacobian meets the shift and the symbols.
         loose = row[ERROR] + rounding + (abs(shift) + radius + rounding) * ((inputs + symbols + 8) * 2 * UNIT)
-        usable = abs(shift) + radius < CEILING  # otherwise only the box is of use
-        work[REACH, i], work[USABLE, i] = reach, usable
-        work[SHIFT, i], work[LOOSE, i] = (shift, loose) if usable else (0.0, reach)
+        if not abs(shift) + radius < CEILING:  # only the box is of use
+            shift, loose = 0.0, reach
+            for s in range(0, symbols, LANES):
+                store(generators, i, s, 0.0)
+        work[REACH, i], work[SHIFT, i], work[LOOSE, i] = reach, shift, loose
         size = (abs(middle) + reach) * GROW
         work[STATES + STRAY, i], work[STATES + SIZE, i], work[STATES + VALUE, i] = 0.0, size, middle
         for other in range(inputs):
@@ -128,23 +128,16 @@ def _read_inputs(
     return total
 
 
-@routine
-def _gather_generators(
-    work: Floats, forms: Floats, input_rows: Ints, symbols: int, generators: Floats
-) -> int:
-    """Copy the coefficients of the symbols that some input depends on, and count them."""
-    used = 0
+@inlined
+def _copy_coefficients(row: Floats, generators: Floats, i: int, symbols: int) -> float:
+    """Copy them, with zeros after, and return the sum of their sizes."""
+    store(generators, i, symbols, 0.0)
     for s in range(symbols):
-        needed = False
-        for i in range(len(generators)):
-            coefficient = forms[uint64(input_rows[i]), uint64(FIRST + s)] * work[USABLE, i]
-            generators[i, uint64(used)] = coefficient
-            needed |= coefficient != 0.0
-        used += needed
-    for i in range(len(generators)):
-        for s in range(used, used + GROUP):
-            generators[i, s] = 0.0
-    return used
+        generators[i, uint64(s)] = row[uint64(FIRST + s)]
+    total = copies(0.0)
+    for s in range(0, symbols, LANES):
+        total = total + size_of(load(generators, i, s))
+    return lane_sum(total)
 
 
 @routine
@@ -154,13 +147,13 @@ def _propagate(
     layers: Any,
     lives: Ints,
     generators: Floats,
-    used: int,
+    symbols: int,
     total: float,
     as_run: bool,
 ) -> int:
     """Returns the first row of the readouts' state, or 0 if something may overflow."""
     inputs = len(generators)
-    source, state = int64(STATES), STATES + JACOBIAN + inputs
+    source, state = plain(STATES), STATES + JACOBIAN + inputs
     for index in range(len(layers)):
         layer, live = layers[index], lives[index]
         limit = layer.limit if as_run else CEILING
@@ -169,9 +162,12 @@ def _propagate(
             return 0
         if layer.traced:
             trace(work, numbers, layers, index, state, inputs, lives)
-        enclose(work, layer.width, state, generators, used)
-        if index == len(layers) - 1:
+        is_readout = index == len(layers) - 1
+        enclose(work, layer, state, generators, symbols, is_readout)
+        if is_readout:
             break
+        if layer.boxed:
+            cut_by_intervals(work, numbers, layer)
         if as_run:
             add_run_error(work, numbers, layer, state, live[-1], total)
         total = activate(work, layer, state, inputs, record_of(inputs, index), as_run)
@@ -180,19 +176,16 @@ def _propagate(
 
 
 @routine
-def _write_forms(
-    work: Floats, state: int, forms: Floats, input_rows: Ints, inputs: int, results: Floats, symbols: int
-) -> None:
+def _write_forms(work: Floats, state: int, generators: Floats, results: Floats, symbols: int) -> None:
     for k in range(len(results)):
         result = results[k]
         value, shift, error = work[state + VALUE, k], 0.0, work[state + STRAY, k]
         _clear(result, symbols)
-        for i in range(inputs):
-            slope, row = work[state + JACOBIAN + i, k], forms[input_rows[i]]
+        for i in range(len(generators)):
+            slope = work[state + JACOBIAN + i, k]
             shift, error = fma(slope, work[SHIFT, i], shift), fma(abs(slope), work[LOOSE, i], error)
-            slope *= work[USABLE, i]
             for s in range(symbols):
-                result[uint64(FIRST + s)] = fma(slope, row[uint64(FIRST + s)], result[uint64(FIRST + s)])
+                result[uint64(FIRST + s)] = fma(slope, generators[i, uint64(s)], result[uint64(FIRST + s)])
         result[CENTRE] = value + shift
         result[ERROR] = fma(abs(result[CENTRE]), UNIT, error) * GROW + FLOOR
 
@@ -228,12 +221,12 @@ def _write_unbounded(last: Any, readouts: Ints, results: Floats, symbols: int, a
 
 @routine
 def _estimate(work: Floats, numbers: Floats, layers: Any, live: Ints, results: Floats, symbols: int) -> bool:
-    values, sums = int64(STATES), int64(STATES + 1)
+    values, sums = plain(STATES), plain(STATES + 1)
     for index in range(len(layers)):
         layer = layers[index]
         list_live(work, values, layer.inputs, live)
         weights = sheet_at(numbers, layer.weights, layer.inputs, layer.width)
-        multiply(work, values, sums, int64(1), weights, layer.width, live, live[-1])
+        multiply(work, values, sums, plain(1), weights, layer.width, live, live[-1])
         sheet, total = sheet_at(numbers, layer.sheet, WEIGHTS, layer.width), copies(0.0)
         for k in range(0, layer.width, LANES):
             value = load(work, sums, k) + load(sheet, BIAS, k)
@@ -242,7 +235,7 @@ def _estimate(work: Floats, numbers: Floats, layers: Any, live: Ints, results: F
         if not lane_sum(total) < CEILING:
             return False
         if layer.activated:
-            evaluate(work, layer, values, int64(1))
+            evaluate(work, layer, values, plain(1))
             for k in range(layer.activated):
                 work[STATES, k] = work[FLOORS, k]
     for k in range(len(results)):

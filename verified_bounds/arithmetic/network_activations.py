@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from numba import int64
-
 from verified_bounds.arithmetic.elementary import exp_at, log_at, tanh_at
 from verified_bounds.arithmetic.jit import Floats, inlined, routine
 from verified_bounds.arithmetic.network_lanes import (
@@ -12,6 +10,7 @@ from verified_bounds.arithmetic.network_lanes import (
     greater,
     lesser,
     load,
+    plain,
     root,
     size_of,
     store,
@@ -105,7 +104,7 @@ def _evaluate_core(work: Floats, layer: Any, first_row: int, rows: int) -> None:
                 low = load(work, FLOORS + row, k)
                 store(work, SPARE + row, k, load(work, CEILINGS + row, k) - low)
                 store(work, ARGUMENT + row, k, low + 1.0)
-        _enclose_function(work, int64(_LOG), rows, width)
+        _enclose_function(work, plain(_LOG), rows, width)
 
 
 @routine
@@ -113,7 +112,7 @@ def relax(work: Floats, layer: Any, slopes: int) -> None:
     """For sums z between SUM_LOW and SUM_HIGH: UNDER ≤ f(z) − slope·z ≤ OVER, but for the last rounding of
     each, and VALUE_LOW ≤ f(z) ≤ VALUE_HIGH. That holds whatever the slope, so the slope needs no care.
     """
-    evaluate(work, layer, int64(SUM_LOW), int64(2))
+    evaluate(work, layer, plain(SUM_LOW), plain(2))
     for k in range(0, layer.width, LANES):
         left, right = load(work, SUM_LOW, k), load(work, SUM_HIGH, k)
         left_low, left_high = load(work, FLOORS, k), load(work, CEILINGS, k)
@@ -145,7 +144,7 @@ def _reach_s_curve(work: Floats, layer: Any, slopes: int) -> None:
         t = root(1.0 - s)
         store(work, SPARE, k, t)
         store(work, ARGUMENT, k, (1.0 + t) * (1.0 + t) / greater(s, _FLATTEST))
-    _enclose_function(work, int64(_LOG), int64(1), layer.width)
+    _enclose_function(work, plain(_LOG), plain(1), layer.width)
     for k in range(0, layer.width, LANES):
         t = load(work, SPARE, k)
         peak = (t - load(work, slopes, k) * (0.5 * steepness) * load(work, FLOORS, k)) * scale + _PAD
@@ -167,7 +166,7 @@ def _reach_convex(work: Floats, layer: Any, slopes: int) -> None:
         s = load(work, slopes, k)
         store(work, ARGUMENT, k, greater(s / a, _FLATTEST))
         store(work, ARGUMENT + 1, k, greater(1.0 - s, _FLATTEST))
-    _enclose_function(work, int64(_LOG), 1 if is_elu else 2, layer.width)
+    _enclose_function(work, plain(_LOG), 1 if is_elu else 2, layer.width)
     pad = a * _PAD
     for k in range(0, layer.width, LANES):
         s, under = load(work, slopes, k), load(work, UNDER, k)
@@ -184,8 +183,9 @@ def _reach_convex(work: Floats, layer: Any, slopes: int) -> None:
 
 @inlined
 def _bulge(work: Floats, k: int, curvature: float) -> Any:
-    """How far a function with |f″| ≤ curvature can leave its chord. On thin ranges this beats the closed forms,
-    whose slope is then mostly rounding noise.
+    """How far a function with |f″| ≤ curvature can leave its chord.
+
+    On thin ranges this beats the closed forms, as the slope is then mostly rounding noise.
     """
     width = load(work, SUM_HIGH, k) - load(work, SUM_LOW, k)
     return width * width * (0.126 * curvature)

@@ -1,12 +1,12 @@
 """A network's outputs over many boxes at once."""
 
 import numpy as np
-from numba import int64
 from numpy.typing import ArrayLike
 
 from verified_bounds.arithmetic.jit import Floats, Ints, address_of, call_at, kernel
 from verified_bounds.arithmetic.layout import CENTRE, ERROR, FIRST, HIGH, LOW
 from verified_bounds.arithmetic.network import bound_network
+from verified_bounds.arithmetic.network_lanes import plain
 from verified_bounds.arithmetic.network_packing import (
     AS_RUN,
     Chain,
@@ -67,6 +67,6 @@ def _bound_each(
                 0.0,
                 INF,
             )
-        call_at(address, (packed, int64(0), forms, input_rows, inputs, int64(0), int64(AS_RUN), scratch))
+        call_at(address, (packed, plain(0), forms, input_rows, inputs, plain(0), plain(AS_RUN), scratch))
         for k in range(bounds.shape[2]):
             bounds[box, 0, k], bounds[box, 1, k] = forms[inputs + k, LOW], forms[inputs + k, HIGH]

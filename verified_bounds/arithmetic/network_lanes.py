@@ -1,6 +1,6 @@
 """Eight doubles as one value in compiled code.
 
-Every operation is the IEEE one, lane by lane. LLVM splits the lanes over whatever registers a processor has, so
+Every operation is the IEEE one, lane by lane. LLVM splits the lanes over the processor's registers, so
 results are the same bits everywhere. A plain float stands for eight copies of itself.
 """
 
@@ -9,10 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
+
+intrinsic: Any = extending.intrinsic
+plain: Any = types.int64  # around a constant argument, so that Numba compiles no special copy of the callee
 
 LANES = 8
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -31,7 +34,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes_type, lanes_type.vector)
 
 
-_DOUBLES = _LanesType("DoubleLanes", ir.DoubleType())
+DOUBLES = _LanesType("DoubleLanes", ir.DoubleType())
 _TRUTHS = _LanesType("TruthLanes", ir.IntType(1))
 
 
@@ -46,6 +49,12 @@ def emit_call(builder: Any, name: str, *operands: Any) -> Any:
     signature = ir.FunctionType(VECTOR, [VECTOR] * len(operands))
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f64")
     return builder.call(function, operands)
+
+
+def emit_sum(builder: Any, terms: list[Any]) -> Any:
+    if len(terms) == 1:
+        return terms[0]
+    return builder.fadd(emit_sum(builder, terms[::2]), emit_sum(builder, terms[1::2]))
 
 
 def emit_load(builder: Any, pointer: Any) -> Any:
@@ -90,7 +99,7 @@ def load(typing_context: Any, sheet: Any, row: Any, column: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return emit_load(builder, emit_address(context, builder, sheet, *values))
 
-    return _DOUBLES(sheet, types.int64, types.int64), generate
+    return DOUBLES(sheet, types.int64, types.int64), generate
 
 
 @intrinsic
@@ -107,13 +116,18 @@ def store(typing_context: Any, sheet: Any, row: Any, column: Any, value: Any) ->
 @intrinsic
 def lane_sum(typing_context: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        terms = [builder.extract_element(values[0], _INDEX(lane)) for lane in range(LANES)]
-        while len(terms) > 1:
-            half = len(terms) // 2
-            terms = [builder.fadd(a, b) for a, b in zip(terms[:half], terms[half:], strict=True)]
-        return terms[0]
+        return emit_sum(builder, [builder.extract_element(values[0], _INDEX(lane)) for lane in range(LANES)])
 
-    return types.float64(_DOUBLES), generate
+    return types.float64(DOUBLES), generate
+
+
+@intrinsic
+def any_lane(typing_context: Any, truths: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(values[0], ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(_TRUTHS), generate
 
 
 def _operand(kind: Any) -> Any:
@@ -128,15 +142,15 @@ def _typed(emit: Callable[..., Any], result: Any, *operands: Any) -> Any:
 
 
 def _unary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda typing_context, a: _typed(emit, _DOUBLES, a))
+    return intrinsic(lambda typing_context, a: _typed(emit, DOUBLES, a))
 
 
-def _binary(emit: Callable[..., Any], result: Any = _DOUBLES) -> Any:
+def _binary(emit: Callable[..., Any], result: Any = DOUBLES) -> Any:
     return intrinsic(lambda typing_context, a, b: _typed(emit, result, a, b))
 
 
 def _ternary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda typing_context, a, b, c: _typed(emit, _DOUBLES, a, b, c))
+    return intrinsic(lambda typing_context, a, b, c: _typed(emit, DOUBLES, a, b, c))
 
 
 def _emit_binade(builder: Any, x: Any) -> Any:
@@ -155,7 +169,7 @@ greater = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">",
 lesser = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
 
-def _define(symbol: Any, emit: Callable[..., Any], result: Any = _DOUBLES) -> None:
+def _define(symbol: Any, emit: Callable[..., Any], result: Any = DOUBLES) -> None:
     @type_callable(symbol)
     def _(typing_context: Any) -> Any:
         return lambda a, b: result if isinstance(a, _LanesType) or isinstance(b, _LanesType) else None
@@ -169,4 +183,6 @@ _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.truediv, ir.IRBuilder.fdiv)
 _define(operator.and_, ir.IRBuilder.and_, _TRUTHS)
+_define(operator.or_, ir.IRBuilder.or_, _TRUTHS)
 _define(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), _TRUTHS)
+_define(operator.gt, lambda builder, a, b: builder.fcmp_ordered(">", a, b), _TRUTHS)

@@ -27,19 +27,18 @@ CEILING = 2.0**400
 FLOOR = 2.0**-500
 GROW = 1.0 + 2.0**-32  # covers the rounding in a sum of 2²⁰ terms that are not negative
 
-NARROW = 16  # in a layer this narrow, each neuron is worth a backward pass of its own
+NARROW = 16  # so few neurons are worth a backward pass each, and plain interval arithmetic after them
 
 CLIP, LEAKY, S_CURVE, ELU, SOFTPLUS = range(5)
 
 # A layer's sheet has these rows, then one row of weights for each input.
 BIAS, BIAS_SIZE, BIAS_TERMS, WEIGHT_TERMS, WEIGHTS = range(5)
 
-# The rows of the scratch sheet. A column is a neuron, or in the first four an input x, whose middle is m.
+# The rows of the scratch sheet. A column is a neuron, or in the first three an input x, whose middle is m.
 REACH, SHIFT, LOOSE = range(3)  # x − m is within REACH of 0, and within LOOSE of SHIFT + its symbols' terms
-USABLE = 3  # 1, or 0 if those terms are left out
-SPREAD, FRESH, SUM_LOW, SUM_HIGH, VALUE_LOW, VALUE_HIGH, UNDER, OVER = range(4, 12)
-ARGUMENT, FLOORS, CEILINGS, SPARE = range(12, 20, 2)  # two rows each, for evaluating functions
-SEEDS = 20  # two blocks of MOST_ROWS rows, for the backward pass
+SPREAD, FRESH, SUM_LOW, SUM_HIGH, VALUE_LOW, VALUE_HIGH, UNDER, OVER = range(3, 11)
+ARGUMENT, FLOORS, CEILINGS, SPARE = range(11, 19, 2)  # two rows each, for evaluating functions
+SEEDS = 19  # two blocks of MOST_ROWS rows, for the backward pass
 TRACED = SEEDS + 2 * MOST_ROWS
 STATES = TRACED + 1  # two states, then for each layer its SLOPE and LOCAL rows
 # The rows of a state. A neuron is within STRAY of VALUE + Σ JACOBIANᵢ·(xᵢ − mᵢ), and within SIZE of 0.
@@ -54,10 +53,11 @@ def _record(whole: str, real: str) -> np.dtype:
 
 
 _LAYER = _record(
-    "inputs outputs terms width back_width sheet weights back_weights activated curve folded traced",
-    "first second steepest kink other_kink least most own unit term_error flush flush_rate limit relative absolute",
+    "inputs outputs activated terms width back_width sheet weights back_weights curve folded traced boxed",
+    "first second steepest kink other_kink least most relative absolute"
+    " own unit term_error flush flush_rate limit",
 )
-_CALL = _record("first_layer layers inputs first_readout stride rows", "unit tiny limit")
+_CALL = _record("first_layer layers inputs first_readout stride rows", "unit tiny")
 
 
 class Chain(Protocol):
@@ -92,10 +92,10 @@ def pack_networks(calls: Sequence[tuple[Chain, Sequence[tuple[int, int]]]]) -> P
         chain = _describe_chain(network.layers, wanted, kind, shelf)
         inputs = network.layers[0].inputs
         described.append({
-            "first_layer": len(layers), "layers": len(chain), "inputs": inputs, "first_readout": len(readouts),
+            "first_layer": len(layers), "layers": len(chain), "first_readout": len(readouts),
+            "inputs": inputs, "unit": kind.unit, "tiny": kind.tiny,
             "stride": max(padded(inputs), *(layer["width"] for layer in chain)) + LANES,
             "rows": STATES + 2 * (JACOBIAN + inputs) + 2 * len(chain),
-            "unit": kind.unit, "tiny": kind.tiny, "limit": min(kind.huge, CEILING),
         })  # fmt: skip
         layers += chain
         readouts += wanted
@@ -151,6 +151,8 @@ def _describe_chain(
 ) -> list[dict[str, Any]]:
     with np.errstate(over="ignore"):
         chain = [_describe(layer, kind, shelf) for layer in (*layers, _readout_layer(layers[-1], readouts))]
+    for index, layer in enumerate(layers[1:], 1):
+        chain[index]["boxed"] = layer.inputs <= NARROW
     # Up to the second layer, errors summed through |weights| are already exact.
     for index, layer in enumerate(layers[2:], 2):
         chain[index]["traced"] = layer.activated > 0 and (layer.outputs <= NARROW or index == len(layers) - 1)
@@ -176,7 +178,8 @@ def _describe(layer: Layer, kind: FloatType, shelf: _Shelf) -> dict[str, Any]:
     return _describe_activation(layer, kind) | {
         "inputs": layer.inputs, "outputs": layer.outputs, "terms": terms, "activated": layer.activated,
         "width": padded(layer.outputs), "back_width": padded(layer.inputs),
-        "sheet": sheet, "weights": sheet + WEIGHTS * padded(layer.outputs), "back_weights": back_weights, "folded": layer.folds > 0, "traced": False,
+        "sheet": sheet, "weights": sheet + WEIGHTS * padded(layer.outputs), "back_weights": back_weights,
+        "folded": layer.folds > 0, "traced": False, "boxed": False,
         "own": (max(terms, layer.outputs) + layer.folds + 8) * UNIT * GROW,
         "unit": kind.unit, "term_error": roundings / (1 - roundings) * GROW,
         "flush": kind.tiny * headroom * terms * (4 + largest), "flush_rate": kind.tiny * headroom,
@@ -189,8 +192,9 @@ def _describe_activation(layer: Layer, kind: FloatType) -> dict[str, Any]:
     tolerance = SMOOTH_TOLERANCE if kind.unit else 0.0
     first, second = (*layer.parameters, 0.0, 0.0)[:2]
     plain = {
-        "curve": CLIP, "first": first, "second": second, "steepest": 1.0, "kink": math.inf, "other_kink": math.inf,
-        "least": -math.inf, "most": math.inf, "relative": tolerance, "absolute": tolerance,
+        "curve": CLIP, "first": first, "second": second, "steepest": 1.0,
+        "kink": math.inf, "other_kink": math.inf, "least": -math.inf, "most": math.inf,
+        "relative": tolerance, "absolute": tolerance,
     }  # fmt: skip
     match layer.activation:
         case "tanh":  # an S-curve is second + first·tanh(first·x)

@@ -11,6 +11,7 @@ from verified_bounds.arithmetic.jit import Floats, Ints, inlined, routine
 from verified_bounds.arithmetic.network_activations import relax
 from verified_bounds.arithmetic.network_lanes import (
     LANES,
+    any_lane,
     binade,
     copies,
     fused,
@@ -35,6 +36,7 @@ from verified_bounds.arithmetic.network_packing import (
     LOOSE,
     OVER,
     REACH,
+    S_CURVE,
     SEEDS,
     SHIFT,
     SIZE,
@@ -52,10 +54,8 @@ from verified_bounds.arithmetic.network_packing import (
     WEIGHT_TERMS,
     WEIGHTS,
 )
-from verified_bounds.arithmetic.network_product import MOST_ROWS, multiply, multiply_forward
-from verified_bounds.arithmetic.rounding import UNIT
-
-GROUP = 4  # symbols are taken this many at a time
+from verified_bounds.arithmetic.network_product import MOST_ROWS, correlate, multiply, multiply_forward
+from verified_bounds.arithmetic.rounding import INF, UNIT
 
 
 @inlined
@@ -78,7 +78,7 @@ def list_live(work: Floats, row: int, neurons: int, live: Ints) -> None:
 def weigh(
     work: Floats, numbers: Floats, layer: Any, source: int, state: int, inputs: int, live: Ints
 ) -> float:
-    """The layer's sums, with the kernel's own rounding in FRESH and STRAY. Returns the total of all sizes and slopes."""
+    """The layer's sums, with our own rounding in FRESH and STRAY. Returns the total of sizes and slopes."""
     weights = sheet_at(numbers, layer.weights, layer.inputs, layer.width)
     multiply_forward(work, source, state, JACOBIAN + inputs, weights, layer.width, live, live[-1])
     sheet = sheet_at(numbers, layer.sheet, WEIGHTS, layer.width)
@@ -103,7 +103,7 @@ def weigh(
 def trace(
     work: Floats, numbers: Floats, layers: Any, index: int, state: int, inputs: int, lives: Ints
 ) -> None:
-    """Tighten STRAY for one layer's sums: carry each earlier neuron's error here through the signed Jacobian."""
+    """Tighten one layer's STRAY: carry each earlier neuron's error here through the signed Jacobian."""
     outputs = layers[index].outputs
     for first in range(0, outputs, MOST_ROWS):
         rows = min(MOST_ROWS, outputs - first)
@@ -134,35 +134,64 @@ def trace(
 
 
 @routine
-def enclose(work: Floats, width: int, state: int, generators: Floats, symbols: int) -> None:
-    """SUM_LOW and SUM_HIGH: the sums' range over the inputs' box, cut by that over their affine forms."""
+def enclose(work: Floats, layer: Any, state: int, generators: Floats, symbols: int, always: bool) -> None:
+    """SUM_LOW and SUM_HIGH: each sum's range over the inputs' box, cut by that over their affine forms.
+
+    The cut is the only step whose cost grows with the symbols, so it is made only where the activation bends.
+    """
     inputs = len(generators)
-    for k in range(0, width, LANES):
-        shift = radius = copies(0.0)
-        for i in range(inputs):
-            slope = load(work, state + JACOBIAN + i, k)
-            shift, radius = fused(slope, work[SHIFT, i], shift), fused(size_of(slope), work[LOOSE, i], radius)
-        for s in range(0, symbols, GROUP):
-            a = b = c = d = copies(0.0)
-            for i in range(inputs):
-                slope, at = load(work, state + JACOBIAN + i, k), uint64(s)
-                a, b = fused(slope, generators[i, at], a), fused(slope, generators[i, at + uint64(1)], b)
-                c, d = (
-                    fused(slope, generators[i, at + uint64(2)], c),
-                    fused(slope, generators[i, at + uint64(3)], d),
-                )
-            radius = radius + ((size_of(a) + size_of(b)) + (size_of(c) + size_of(d)))
-        value, spread, stray = (
-            load(work, state + VALUE, k),
-            load(work, SPREAD, k),
-            load(work, state + STRAY, k),
-        )
+    level = INF if always or layer.curve >= S_CURVE else 0.0
+    for k in range(0, layer.width, LANES):
+        value, spread = load(work, state + VALUE, k), load(work, SPREAD, k)
+        stray = load(work, state + STRAY, k)
         margin = fused(size_of(value) + spread + stray, (inputs + 8) * UNIT, stray)
-        low = value + greater(shift - radius, 0.0 - spread) - margin
-        high = value + lesser(shift + radius, spread) + margin
-        # They cross only if the inputs' rows contradict themselves, and then any answer is true.
-        store(work, SUM_LOW, k, lesser(low, high))
-        store(work, SUM_HIGH, k, greater(low, high))
+        low, high = value - spread - margin, value + spread + margin
+        bends = copies(0.0) < level
+        for kink in (layer.kink, layer.other_kink):
+            bends = bends | ((low < kink) & (kink < high))
+        if any_lane(bends):
+            shift, radius = _over_forms(work, state, k, generators, symbols)
+            low = where(bends, greater(value + (shift - radius) - margin, low), low)
+            high = where(bends, lesser(value + (shift + radius) + margin, high), high)
+        _store_sums(work, k, low, high)
+
+
+@inlined
+def _over_forms(work: Floats, state: int, k: int, generators: Floats, symbols: int) -> tuple[Any, Any]:
+    """The middle and radius of Σ JACOBIANᵢ·(xᵢ − mᵢ) over the inputs' affine forms."""
+    shift = radius = copies(0.0)
+    for i in range(len(generators)):
+        slope = load(work, state + JACOBIAN + i, k)
+        shift, radius = fused(slope, work[SHIFT, i], shift), fused(size_of(slope), work[LOOSE, i], radius)
+    for s in range(0, symbols, LANES):
+        radius = radius + correlate(work, state + JACOBIAN, k, generators, s)
+    return shift, radius
+
+
+@inlined
+def _store_sums(work: Floats, k: int, low: Any, high: Any) -> None:
+    # They cross only if the inputs' rows contradict themselves, and then any answer is true.
+    store(work, SUM_LOW, k, lesser(low, high))
+    store(work, SUM_HIGH, k, greater(low, high))
+
+
+@routine
+def cut_by_intervals(work: Floats, numbers: Floats, layer: Any) -> None:
+    """Cut the sums' ranges by plain interval arithmetic, which knows where the layer before saturates."""
+    sheet = sheet_at(numbers, layer.sheet, WEIGHTS + layer.inputs, layer.width)
+    for k in range(0, layer.width, LANES):
+        low = high = load(sheet, BIAS, k)
+        size = load(sheet, BIAS_SIZE, k)
+        for i in range(layer.inputs):
+            weight = load(sheet, WEIGHTS + i, k)
+            a, b = weight * work[VALUE_LOW, i], weight * work[VALUE_HIGH, i]
+            low, high, size = low + lesser(a, b), high + greater(a, b), size + greater(size_of(a), size_of(b))
+        margin = fused(size, layer.own, FLOOR)
+        low, high = (
+            greater(low - margin, load(work, SUM_LOW, k)),
+            lesser(high + margin, load(work, SUM_HIGH, k)),
+        )
+        _store_sums(work, k, low, high)
 
 
 @routine

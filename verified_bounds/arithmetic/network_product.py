@@ -7,10 +7,10 @@ from typing import Any
 
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from verified_bounds.arithmetic.jit import Floats, Ints, routine
 from verified_bounds.arithmetic.network_lanes import (
+    DOUBLES,
     LANES,
     VECTOR,
     emit_address,
@@ -18,6 +18,8 @@ from verified_bounds.arithmetic.network_lanes import (
     emit_copies,
     emit_load,
     emit_store,
+    emit_sum,
+    intrinsic,
 )
 
 UNSIGNED = 2  # in a forward pass this many rows, the first ones, are multiplied by |matrix|
@@ -81,6 +83,27 @@ def _products(row_counts: range, unsigned: int) -> Any:
     return product
 
 
+@intrinsic
+def correlate(
+    typing_context: Any, work: Any, first_row: Any, column: Any, generators: Any, first: Any
+) -> Any:
+    """Σₛ |Σᵢ work[first_row + i, column:]·generators[i, s]|, lane by lane, for LANES symbols from `first`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        count = builder.extract_value(context.make_array(generators)(context, builder, values[3]).shape, 0)
+        sums = [cgutils.alloca_once_value(builder, VECTOR(None)) for _ in range(LANES)]
+        with cgutils.for_range(builder, count) as loop:
+            row = builder.add(values[1], loop.index)
+            slopes = emit_load(builder, emit_address(context, builder, work, values[0], row, values[2]))
+            start = emit_address(context, builder, generators, values[3], loop.index, values[4])
+            for s, total in enumerate(sums):
+                factor = emit_copies(builder, builder.load(builder.gep(start, [count.type(s)])))
+                builder.store(emit_call(builder, "fma", slopes, factor, builder.load(total)), total)
+        return emit_sum(builder, [emit_call(builder, "fabs", builder.load(total)) for total in sums])
+
+    return DOUBLES(work, types.int64, types.int64, generators, types.int64), generate
+
+
 _plain = _products(range(1, MOST_ROWS + 1), 0)
 _forward = _products(range(UNSIGNED + 2, MOST_FORWARD_ROWS + 1), UNSIGNED)
 
@@ -89,7 +112,7 @@ _forward = _products(range(UNSIGNED + 2, MOST_FORWARD_ROWS + 1), UNSIGNED)
 def multiply(
     work: Floats, source: int, target: int, rows: int, matrix: Floats, width: int, live: Ints, count: int
 ) -> None:
-    """work[target + r, :width] = Σ work[source + r, i]·matrix[i, :width], over the first `count` i in `live`."""
+    """work[target + r, :width] = Σ work[source + r, i]·matrix[i, :width], over the i in live[:count]."""
     for done in range(0, rows, MOST_ROWS):
         _plain(min(rows - done, MOST_ROWS), (work, source + done, target + done, matrix, width, live, count))
 
