@@ -11,7 +11,7 @@ from verified_bounds.model import functions
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.spelling import quoted, suggestion
 from verified_bounds.model.syntax import SUM_STAND_INS, Syntax, dotted_name
-from verified_bounds.model.vocabulary import FUNCTIONS, Value, call, primitive
+from verified_bounds.model.vocabulary import FUNCTIONS, Items, Value, call, primitive
 from verified_bounds.model.whole import WholeNodes
 
 _OPERATORS: dict[type, Callable[..., int]] = {
@@ -125,7 +125,7 @@ class _Builder:
                 test, branches = self._number(node.test), [self.values[node.body], self.values[node.orelse]]
                 return _itemwise(lambda pair: functions.select(self.graph, test, *pair), branches)
             case ast.List() | ast.Tuple():
-                return tuple(self.values[item] for item in node.elts)
+                return Items(self.values[item] for item in node.elts)
             case ast.Subscript():
                 return self._item(node)
             case ast.Call():
@@ -201,4 +201,4 @@ def _itemwise(choose: Callable[[Sequence[int]], int], options: Sequence[Value]) 
         return choose(numbers)
     if numbers or len(set(map(len, lists))) > 1:
         raise InputError("a choice must be among numbers, or among lists of one length")
-    return tuple(_itemwise(choose, column) for column in zip(*lists, strict=True))
+    return Items([_itemwise(choose, column) for column in zip(*lists, strict=True)])

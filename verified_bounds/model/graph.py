@@ -5,6 +5,8 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.errors import InputError
+from verified_bounds.model import limits
 from verified_bounds.model.folding import fold
 
 COMPARISONS = (Op.LT, Op.LE, Op.EQ)
@@ -40,6 +42,8 @@ class Graph:
             return known
         if operands and (simpler := self._simplified(op, operands)) is not None:
             return simpler
+        if len(self.nodes) >= limits.NODES:
+            raise InputError(f"the formulas are past the limit of {limits.NODES:,} operations; shorten them")
         index = self._index[node] = len(self.nodes)
         self.nodes.append(node)
         if self._gives_condition(node):

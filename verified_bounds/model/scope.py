@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from fractions import Fraction
+from itertools import repeat
 from typing import Any
 
 from verified_bounds.errors import InputError
-from verified_bounds.model import limits
 from verified_bounds.model.formula import located, lower, single
 from verified_bounds.model.functions import truth
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.numerals import exact_number
 from verified_bounds.model.section import Section, describe
 from verified_bounds.model.syntax import Syntax
-from verified_bounds.model.vocabulary import Value
+from verified_bounds.model.vocabulary import Items, Value
 from verified_bounds.model.whole import WholeNodes
 
 
@@ -32,7 +32,7 @@ class Scope(Mapping[str, Value]):
         value = self._values[name]
         self.used.add(name)
         if value is None:
-            value = self._values[name] = tuple(map(self.graph.constant, self._columns.pop(name)))
+            value = self._values[name] = Items(map(self.graph.constant, self._columns.pop(name)))
         return value
 
     def __iter__(self) -> Iterator[str]:
@@ -56,20 +56,20 @@ class Scope(Mapping[str, Value]):
 
     def names_read(self, value: Any, where: str) -> set[str]:
         if isinstance(value, list):
-            return {name for item in value for name in self.names_read(item, where)}
+            return set().union(*map(self.names_read, value, repeat(where)))
         with located(where):
             return self._parsed(value).names() if isinstance(value, str) else set()
 
     def value(self, value: Any, where: str) -> Value:
         """A number, a formula, or a list of either."""
         with located(where):
-            return self._value(value, depth=0)
+            return self._value(value)
 
     def formula(self, value: Any, where: str) -> int:
         with located(where):
             if isinstance(value, list):
                 raise InputError(f"expected a number or a formula in quotes, not {describe(value)}")
-            return single(self._value(value, depth=0), value)
+            return single(self._value(value), value)
 
     def condition(self, value: Any, where: str) -> int:
         return truth(self.graph, self.formula(value, where))
@@ -119,14 +119,12 @@ class Scope(Mapping[str, Value]):
             self._syntax[text] = Syntax(text)
         return self._syntax[text]
 
-    def _value(self, value: Any, depth: int) -> Value:
+    def _value(self, value: Any) -> Value:
         match value:
             case str():
                 return lower(self.graph, self._parsed(value), self, self.whole)
             case int() | float() | Decimal():
                 return self.graph.constant(exact_number(value))
-            case list() if depth >= limits.NESTING:
-                raise InputError(f"the list is past the nesting limit of {limits.NESTING}; flatten it")
             case list():
-                return tuple([self._value(item, depth + 1) for item in value])
+                return Items(list(map(self._value, value)))
         raise InputError(f"expected a number or a formula in quotes, not {describe(value)}")

@@ -11,10 +11,9 @@ from verified_bounds.model import limits
 from verified_bounds.model.numerals import exact_number
 from verified_bounds.model.spelling import quoted
 
-# Python nests `a + b - c + …` to the left, and gives up some hundreds of terms in. It keeps a chain of
+# Python nests `a + b - c + …` to the left, and gives up some thousands of terms in. It keeps a chain of
 # comparisons flat, so in a long formula these two, which the language lacks, stand in for `+` and `-`.
 SUM_STAND_INS = {ast.Is: ast.Add, ast.In: ast.Sub}
-_LONG_SUM = 200
 _TOKEN = re.compile(r"""(?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:[eE][-+]?\d+)?|\w+|"[^"]*"|'[^']*'|\S""")
 _COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|#.*""")
 
@@ -36,9 +35,16 @@ class Syntax:
         line = re.sub(r"\s", " ", _COMMENT.sub(r"\1", text)).strip()
         if not line:
             raise InputError("the formula is empty; write a number or a formula")
-        self.flattened = line.count("+") + line.count("-") > _LONG_SUM
-        parsed = _flatten_sums(line) if self.flattened else line
-        self.root = _parse(parsed, shown=line)
+        parsed, root = line, _parse(line, shown=line)
+        self.flattened = root is None
+        if root is None:
+            parsed = _flatten_sums(line)
+            root = _parse(parsed, shown=line)
+        if root is None:
+            raise InputError(
+                f"the formula is past the nesting limit of {limits.NESTING}; name its parts in [define]"
+            )
+        self.root = root
         if isinstance(self.root, ast.Tuple):
             raise InputError(f"{quoted(line)} has a stray comma; write decimals as 0.5, and lists as [a, b]")
         self._source = parsed.encode()
@@ -90,18 +96,16 @@ def _flatten_sums(line: str) -> str:
     return _TOKEN.sub(rewrite, line)
 
 
-def _parse(line: str, shown: str) -> ast.expr:
-    too_deep = InputError(
-        f"the formula is past the nesting limit of {limits.NESTING}; name some of its parts in [define]"
-    )
+def _parse(line: str, shown: str) -> ast.expr | None:
+    """None if it is nested too deeply."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(line, mode="eval").body
     except (RecursionError, MemoryError):
-        raise too_deep from None
+        return None
     except SyntaxError as error:
         if "too many nested" in error.msg:
-            raise too_deep from None
+            return None
         raise InputError(_syntax_message(shown, error, located=line == shown)) from None
     except ValueError:
         raise InputError(f"{quoted(ascii(shown))} has a character that no formula can; retype it") from None

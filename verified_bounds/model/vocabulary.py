@@ -1,11 +1,11 @@
 """The functions that a formula may call, and the arguments that each takes."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Self, TypeAlias
 
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
-from verified_bounds.model import functions
+from verified_bounds.model import functions, limits
 from verified_bounds.model.graph import Graph
 
 # A node, or a list such as a network's outputs or a table's column.
@@ -16,6 +16,24 @@ NAMED_PRIMITIVES = (
     *(Op.ABS, Op.FLOOR, Op.SQRT, Op.EXP, Op.LOG, Op.SIN, Op.COS, Op.TAN, Op.ASIN, Op.ACOS, Op.ATAN),
     *(Op.SINH, Op.COSH, Op.TANH, Op.SIGMOID),
 )
+
+
+class Items(tuple):
+    """A list within the limits, which lists of shared lists could otherwise pass in a few lines."""
+
+    size: int
+    depth: int
+
+    def __new__(cls, values: Iterable[Value]) -> Self:
+        items = super().__new__(cls, values)
+        lists = [item for item in items if isinstance(item, Items)]
+        items.size = len(items) + sum(item.size for item in lists)
+        items.depth = 1 + max((item.depth for item in lists), default=0)
+        if items.size > limits.LIST_ITEMS:
+            raise InputError(f"a list is past the limit of {limits.LIST_ITEMS:,} items; shorten it")
+        if items.depth > limits.NESTING:
+            raise InputError(f"a list is past the nesting limit of {limits.NESTING}; flatten it")
+        return items
 
 
 class Function(NamedTuple):
