@@ -29,7 +29,7 @@ RULES = {
 
 
 class Trouble(Exception):
-    """A WITHIN node whose range is empty or unbounded."""
+    """A WITHIN node whose range is empty, or whose value nothing bounds."""
 
 
 def evaluator(graph, inputs):
@@ -45,7 +45,7 @@ def evaluator(graph, inputs):
             return value(operands[1] if value(operands[0]) else operands[2])
         if op is Op.WITHIN:
             low, high = map(value, operands[1:])
-            if not -math.inf < low <= high < math.inf:
+            if low > high or not math.isfinite(value(operands[0])):
                 raise Trouble(node, value)
             assert low <= value(operands[0]) <= high
             return value(operands[0])
@@ -64,21 +64,21 @@ def points(graph, variables, pieces):
     return list(itertools.product(*axes))
 
 
-def _steps(system, step, state, pieces):
+def _steps(system, step, state, pieces, genuine=False):
     names = [variable.name for variable in system.states + system.disturbances]
     for chosen in points(system.graph, system.disturbances, pieces):
         value = evaluator(system.graph, dict(zip(names, state + chosen, strict=True), step=step))
-        if value(system.allowed):
+        if value(system.allowed) and (not genuine or value(system.genuine)):
             last = step == system.horizon - 1 or value(system.terminal)
             yield chosen, value(system.reward), None if last else tuple(map(value, system.next))
 
 
-def returns(system, pieces=1):
+def returns(system, pieces=1, genuine=False):
     @functools.cache
     def onward(step, state):
         if state is None:
             return {0}
-        steps = {found[1:] for found in _steps(system, step, state, pieces)}
+        steps = {found[1:] for found in _steps(system, step, state, pieces, genuine)}
         return {now + system.discount * rest for now, after in steps for rest in onward(step + 1, after)}
 
     return set().union(*(onward(0, start) for start in points(system.graph, system.states, pieces)))

@@ -14,7 +14,7 @@ from verified_bounds.model.problem import (
     Expert,
     LinearMean,
     Lipschitz,
-    LipschitzMean,
+    Noise,
     Problem,
     Variable,
     next_of,
@@ -55,7 +55,7 @@ class _Writer:
             yield f"At every step, {self.ranges(self.ranged)}."
         yield from map(self.expert, problem.experts)
         if problem.lipschitz is not None:
-            yield from self.lipschitz(problem.lipschitz)
+            yield self.lipschitz(problem.lipschitz)
         for entry in self.learned:
             yield from self.noise(entry)
         yield from self.log()
@@ -93,54 +93,58 @@ class _Writer:
         return "" if self.problem.graph.value(when) == 1 else f" where {self.text(when)}"
 
     def expert(self, expert: Expert) -> str:
-        claim = f'The expert "{expert.name}": at every step{self.where(expert.when)}, {self.ranges(expert.ranges)}'
+        claim = f'The expert "{expert.name}": at every step{self.where(expert.when)}, '
+        claim += self.ranges(expert.ranges)
         if expert.alpha is None or expert.alpha == 1:
             return f"{claim}."
         return f"{claim} with probability at least {numeral(expert.alpha)}, whatever happened before."
 
     def beyond(self, around: Mapping[str, int]) -> str:
-        graph = self.problem.graph
-        return ", ".join(
-            next_of(state) + ("" if graph.value(node) == 0 else f" - ({self.text(node)})")
-            for state, node in around.items()
-        )
+        """What a step adds to `around`, as one quantity."""
+        parts = []
+        for state, node in around.items():
+            term = self.text(node) if self.text(node).isidentifier() else f"({self.text(node)})"
+            parts.append(next_of(state) + f" - {term}" * (self.problem.graph.value(node) != 0))
+        return parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
 
-    def lipschitz(self, lipschitz: Lipschitz) -> Iterator[str]:
+    def lipschitz(self, lipschitz: Lipschitz) -> str:
         scale = {name: size for name, size in lipschitz.scale.items() if size != 1}
         noise = {name: size for name, size in lipschitz.noise.items() if size}
-        yield (
-            f"In the log and in every run, {self.beyond(lipschitz.around)} is one function of the state and action, "
-            f"with Lipschitz constant {numeral(lipschitz.transition)} in the {lipschitz.norm} norm"
-            f"{' for each action' * lipschitz.discrete_actions}{f' (scales: {_numbers(scale)})' if scale else ''}, "
-            f"{f'plus noise of at most {_numbers(noise)}' if noise else 'with no noise'}."
+        return (
+            f"In the log and in every run, {self.beyond(lipschitz.around)} is one function of the state and "
+            f"action, with Lipschitz constant {numeral(lipschitz.transition)} in the {lipschitz.norm} norm"
+            + (" for each action" if lipschitz.discrete_actions else "")
+            + (f" (scales: {_numbers(scale)})" if scale else "")
+            + (f", plus noise of at most {_numbers(noise)}." if noise else ", with no noise.")
         )
 
-    def noise(self, entry: Learned) -> Iterator[str]:
-        noise, mean = entry.noise, entry.noise.mean
-        subject = f'The noise "{noise.name}"{self.where(noise.when)}: {self.beyond(noise.around)}'
-        keyed = "" if noise.by is None else f" for each value of {self.text(noise.by)}"
-        law = (
-            f"drawn anew at each step from one law{keyed}, whatever came before, in the log and in every run"
-        )
+    def premise(self, noise: Noise) -> str:
+        mean = noise.mean
         if isinstance(mean, LinearMean):
             size = "never larger than" if mean.bounded else "sub-Gaussian with sigma"
-            yield (
-                f"{subject} is a fixed weighted sum of {', '.join(map(self.text, mean.features))}, with weights of "
-                f"length at most {numeral(mean.weight_limit)}, plus noise that has mean zero whatever came before "
-                f"and is {size} {numeral(mean.sigma)}, in the log and in every run."
+            return (
+                f"a fixed weighted sum of {', '.join(map(self.text, mean.features))}, with weights of length "
+                f"at most {numeral(mean.weight_limit)}, plus noise that has mean zero whatever came before "
+                f"and is {size} {numeral(mean.sigma)}, in the log and in every run"
             )
-        elif isinstance(mean, LipschitzMean):
-            yield f"{subject} is one function, with slopes of at most {_numbers(mean.slopes)}, plus noise {law}."
-        elif noise.independent == "episodes":
-            yield (
-                f"{subject}, over a whole episode, is an independent draw from one law, which neither the policy nor "
-                "the start affects; so the probability is over episodes like the logged ones."
+        if noise.independent == "episodes":
+            return (
+                "drawn for a whole episode at once, from one law that neither the policy nor the start "
+                "affects; so the probability is over episodes like the logged ones"
             )
-        else:
-            yield f"{subject} is {law}."
+        keyed = "" if noise.by is None else f" for each value of {self.text(noise.by)}"
+        law = f"drawn anew at each step from one law{keyed}, whatever came before, in the log and every run"
+        if mean is None:
+            return law
+        return f"one function{keyed}, with slopes of at most {_numbers(mean.slopes)}, plus noise {law}"
+
+    def noise(self, entry: Learned) -> Iterator[str]:
+        noise = entry.noise
+        subject = f'The noise "{noise.name}"{self.where(noise.when)}: {self.beyond(noise.around)}'
+        yield f"{subject} is {self.premise(noise)}."
         if STEP in self.problem.graph.reads(*formulas_of(noise)):
             yield f'For the noise "{noise.name}", the `step` of a logged row is its position in its episode.'
-        if mean is None:
+        if noise.mean is None:
             yield from self.boxes(entry)
 
     def boxes(self, entry: Learned) -> Iterator[str]:
@@ -161,8 +165,8 @@ class _Writer:
             yield f"Excluded from the log: {count} where {exclusion.when} ({exclusion.why})."
         if self.learned:
             yield (
-                "The number of logged rows and the exclusions are unrelated to the noise, and each [[noise]] was "
-                "declared without looking at the log."
+                "The number of logged rows and the exclusions are unrelated to the noise, and each "
+                "[[noise]] was declared without looking at the log."
             )
 
     def networks(self) -> Iterator[str]:
@@ -177,6 +181,6 @@ class _Writer:
             yield (
                 "A network is taken as a real function; its own rounding is not covered."
                 if arithmetic == "real"
-                else f"A network runs as a real function or in {arithmetic}, with rounded inputs, any order of "
-                "summation, FMA, flushed subnormals, and activations within 2⁻²⁰ of the truth."
+                else f"A network runs as a real function or in {arithmetic}, with rounded inputs, any "
+                "order of summation, FMA, flushed subnormals, and activations within 2⁻²⁰ of the truth."
             )

@@ -87,6 +87,7 @@ def rows_needed(faces: int, alpha: Fraction, risk: Fraction) -> int:
     return last_passing(lambda rows: not supports(rows, faces - 1, alpha, risk), 0, enough) + 1
 
 
+@functools.lru_cache(maxsize=1024)
 def supported_alpha(rows: int, outside: int, risk: Fraction) -> Fraction:
     """The Clopper–Pearson lower limit on the probability of a set that `outside` of the rows miss."""
     found = last_passing(lambda a: supports(rows, outside, Fraction(a, ALPHA_GRID), risk), 0, ALPHA_GRID)

@@ -15,7 +15,7 @@ Region = Any  # a `portion.Interval`
 
 
 def coverage_notes(problem: Problem, sources: Sequence[Source]) -> list[str]:
-    notes = []
+    notes: list[str] = []
     for state in problem.states:
         sure = [source for source in sources if source.alpha is None and state.name in source.ranges]
         notes += _notes(problem, state.name, sure)
@@ -38,11 +38,11 @@ def _notes(problem: Problem, state: str, sure: Sequence[Source]) -> Iterator[str
     for region in regions:
         shared, covered = shared | (covered & region), covered | region
     if len(partial) == len(sure) and (holes := _written(problem, name, ~covered)):
-        yield f"No sure range bounds {next_of(state)} where {holes}. Add an [[expert]] if a run can get there."
+        yield f"No sure range bounds {next_of(state)} where {holes}. Add an [[expert]] if runs get there."
     if overlaps := _written(problem, name, shared):
         experts = [source.name for source, region in zip(partial, regions, strict=True) if region & shared]
         listed = ", ".join(experts[:_MOST_SHOWN]) + (", …" if len(experts) > _MOST_SHOWN else "")
-        yield f"Ranges for {next_of(state)} overlap where {overlaps}, and are intersected there: {listed}."
+        yield f"Ranges for {next_of(state)} overlap where {overlaps}, and all hold there: {listed}."
 
 
 def _region(graph: Graph, condition: int) -> Region | None:

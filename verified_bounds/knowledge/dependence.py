@@ -1,10 +1,10 @@
 """Tests that refuse residuals which clearly are not independent draws from one law.
 
-Given the collection of a regime's first n residuals, each is a uniform draw from those still to come, whatever
-was known before it: the state, the action, the residual before. So mark the residuals by any rule that reads
-only the collection. With k marks, every sequence of them has chance 1 / C(n, k), and a forecaster that sees only
-the past gives the true sequence E times that chance with probability at most 1 / E. This needs no continuous law,
-and lets states depend on earlier noise, which a permutation test does not.
+Given the collection of a regime's first n residuals, each is a uniform draw from those still to come,
+whatever was known before it: the state, the action, the residual before. So mark the residuals by any rule
+that reads only the collection. With k marks, every sequence of them has chance 1 / C(n, k), and a forecaster
+that sees only the past gives the true sequence E times that chance with probability at most 1 / E. This needs
+no continuous law, and lets states depend on earlier noise, which a permutation test does not.
 """
 
 import math
@@ -23,9 +23,10 @@ from verified_bounds.model.problem import Noise, next_of
 # tested, and the false alarms of all of them are paid for.
 _COUNT_BITS = 4
 _COUNTS = 2 ** (_COUNT_BITS - 1) * MOST_ROWS.bit_length()
-_TAILS = (0.25, 0.05, 0.005)
-_BINS = 8
-_COARSENINGS = (1, 2, 4)
+_TAILS = (1 / 4, 1 / 16, 1 / 64, 1 / 256)
+_BINS = 32
+_STRETCHES = np.triu_indices(_BINS, 1)  # each run of neighbouring bins, but for complements
+_PARTS = (4, 8)
 _FIRST_BLOCK = 8
 
 _BY_EPISODES = 'declare `independent = "episodes"` and name an `episode` column in [data]'
@@ -51,8 +52,8 @@ def objection(
             finding = _forecasts(low[:count], size, known, false_alarm)
         if finding:
             return (
-                f"{name} takes steps as independent draws from one law, but the log shows that the residuals of "
-                f"{next_of(state)} {finding}. Or remove this [[noise]] and rely on sure ranges."
+                f"{name} takes steps as independent draws from one law, but the log shows that the "
+                f"residuals of {next_of(state)} {finding}. Or remove this [[noise]] and rely on sure ranges."
             )
     return None
 
@@ -66,10 +67,12 @@ def _forecasts(values: Floats, size: float, known: dict[str, Ints], false_alarm:
         **{f"depend on `{name}`. To allow for that, {_BY_REGIMES}": bins for name, bins in known.items()},
     }
     marks = list(_marks(values, size))
+    log_factorials = np.concatenate([[0.0], np.cumsum(np.log(np.arange(1, count + 2)))])
     evidence = {
-        text: max(max(_evidence(bins, marked)) for marked in marks) for text, bins in contexts.items()
+        text: max(_evidence(bins, marked, log_factorials) for marked in marks)
+        for text, bins in contexts.items()
     }
-    tests = len(contexts) * len(marks) * len(_COARSENINGS)
+    tests = len(contexts) * len(marks) * (len(_STRETCHES[0]) + len(_PARTS))
     strongest = max(evidence, key=evidence.__getitem__)
     return strongest if evidence[strongest] > math.log(tests / false_alarm) else None
 
@@ -78,11 +81,12 @@ def _marks(values: Floats, size: float) -> Iterator[Mask]:
     """The upper half, which shows a shift, and the two tails, which show a change of spread."""
     ordered = np.sort(values)
     # Rounding, ours or the log's, splits tied residuals in a way that does depend on the state.
-    jitter = np.clip((ordered[-1] - ordered[0]) / 1021, size * 2.0**-44, size * 2.0**-21)
-    yield values > ordered[len(values) // 2] + jitter
+    spread, in_singles, in_doubles = ordered[-1] - ordered[0], size * 2.0**-21, size * 2.0**-44
+    jitter = spread if spread <= in_singles else np.clip(spread / 1021, in_doubles, in_singles)
+    yield values - ordered[len(values) // 2] > jitter
     for tail in _TAILS:
         beyond = int(tail * len(values))
-        yield (values < ordered[beyond] - jitter) | (values > ordered[-1 - beyond] + jitter)
+        yield (ordered[beyond] - values > jitter) | (values - ordered[-1 - beyond] > jitter)
 
 
 def _bins(values: Floats) -> Ints:
@@ -97,31 +101,30 @@ def _bins(values: Floats) -> Ints:
     return bins
 
 
-def _evidence(bins: Ints, marked: Mask) -> Iterator[float]:
-    """ln E for Laplace's rule of succession within each bin, and within unions of neighbouring bins."""
-    table = np.bincount(2 * bins + marked, minlength=2 * _BINS)
-    for merged in _COARSENINGS:
-        counts = table.reshape(-1, merged, 2).sum(axis=1)
-        forecast = -sum(_log_choices(a, b) + math.log(a + b + 1) for a, b in counts.tolist())
-        yield forecast + _log_choices(*counts.sum(axis=0).tolist())
+def _evidence(bins: Ints, marked: Mask, log_factorials: Floats) -> float:
+    """The best ln E of forecasters that split the bins into groups, and follow Laplace's rule in each."""
 
+    def forecast(counts: Ints) -> Floats:
+        return log_factorials[counts].sum(axis=-1) - log_factorials[counts.sum(axis=-1) + 1]
 
-def _log_choices(a: int, b: int) -> float:
-    return math.lgamma(a + b + 1) - math.lgamma(a + 1) - math.lgamma(b + 1)
+    table = np.bincount(2 * bins + marked, minlength=2 * _BINS).reshape(_BINS, 2)
+    running = np.cumsum(table, axis=0)
+    whole, inside = running[-1], running[_STRETCHES[1]] - running[_STRETCHES[0]]
+    in_two = (forecast(inside) + forecast(whole - inside)).max()
+    evenly = max(forecast(table.reshape(parts, -1, 2).sum(axis=1)).sum() for parts in _PARTS)
+    return float(max(in_two, evenly) + log_factorials[len(bins)] - log_factorials[whole].sum())
 
 
 def _neighbours(low: Floats, high: Floats, false_alarm: Fraction) -> str | None:
-    """For samples known only roughly: one is nearer to the next than to a distant one at most half the time."""
+    """For rough samples: one is nearer to the next than to a distant one at most half the time."""
     triples = len(low) // 3
-    own, following, distant = (
-        slice(start, stop, stride)
-        for start, stop, stride in ((0, 2 * triples, 2), (1, 2 * triples, 2), (2 * triples, 3 * triples, 1))
-    )
+    own, following = slice(0, 2 * triples, 2), slice(1, 2 * triples, 2)
+    distant = slice(2 * triples, 3 * triples)
     near = np.maximum(high[own] - low[following], high[following] - low[own])
     far = np.maximum(low[own] - high[distant], low[distant] - high[own])
     if refutes(triples, int((near < far).sum()), Fraction(1, 2), false_alarm):
         return (
-            "stay close from one step to the next, closer than its `lipschitz` slopes explain. Raise the slopes, "
-            "or add what carries over as a state"
+            "stay close from one step to the next, closer than its `lipschitz` slopes explain. Raise the "
+            "slopes, or add what carries over as a state"
         )
     return None

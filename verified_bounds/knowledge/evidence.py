@@ -1,6 +1,6 @@
-"""Everything that the log says of the stated ranges and of the noise. It reports; it refuses nothing."""
+"""Every source of knowledge, and all that the log says for or against it. It reports; it refuses nothing."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 import numpy as np
@@ -10,26 +10,24 @@ from verified_bounds.knowledge.learned import Learned, formulas_of, name_of
 from verified_bounds.knowledge.odds import noise_alphas
 from verified_bounds.knowledge.ridge import learn_linear_mean
 from verified_bounds.knowledge.rows import Rows, is_readable
-from verified_bounds.knowledge.sources import Source, stated_sources
+from verified_bounds.knowledge.sources import LIPSCHITZ, Source, stated_sources
 from verified_bounds.knowledge.stated import Support, contradiction, support
 from verified_bounds.knowledge.tolerance import learn_by_episodes, learn_by_steps
 from verified_bounds.model.column import Exact
-from verified_bounds.model.problem import STEP, LinearMean, Noise, Problem
+from verified_bounds.model.problem import STEP, LinearMean, Noise, Problem, next_of
 
-# The chance that a problem whose every statement is true is refused by some statistical test.
+# The chance that some statistical test refuses a problem whose every statement is true.
 FALSE_ALARM = Fraction(1, 1000)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Evidence:
-    contradictions: tuple[str, ...] = ()
-    supports: tuple[Support, ...] = ()
-    learned: tuple[Learned, ...] = ()
-    unchecked: tuple[str, ...] = ()  # sources that use a network
-
-    @property
-    def sources(self) -> list[Source]:
-        return [entry.source for entry in self.learned if entry.source is not None]
+    sources: list[Source]
+    confidence: Fraction = Fraction(1)
+    objections: list[str] = field(default_factory=list)  # each is a reason to refuse the problem
+    supports: list[Support] = field(default_factory=list)
+    learned: list[Learned] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)  # sources that use a network
 
     def notes(self) -> list[str]:
         return [
@@ -44,33 +42,58 @@ class Evidence:
 
 
 def weigh(problem: Problem) -> Evidence:
+    evidence = Evidence(stated_sources(problem))
     if problem.log is None:
-        return Evidence()
+        return evidence
     rows = Rows(problem, problem.log, np.arange(len(problem.log)))
-    unchecked = [s.name for s in stated_sources(problem) if not is_readable(problem.graph, s.nodes)]
-    stated = [source for source in stated_sources(problem) if source.name not in unchecked]
-    soft = [source for source in stated if source.alpha is not None]
-    false_alarm = FALSE_ALARM / max(len(soft) + len(problem.noises), 1)
-    found = [contradiction(rows, source) for source in stated if source.alpha is None]
-    supports = [support(rows, source, false_alarm) for source in soft]
-    found += [entry.objection() for entry in supports if entry.refuted]
-    learned = []
-    for noise, alpha in zip(problem.noises, noise_alphas(problem), strict=True):
-        try:
-            learned.append(_learn(rows, noise, alpha, false_alarm))
-            found.append(learned[-1].objection)
-        except InputError as error:
-            found.append(str(error))
-    return Evidence(tuple(filter(None, found)), tuple(supports), tuple(learned), tuple(unchecked))
+    tested = sum(source.alpha is not None for source in evidence.sources) + len(problem.noises)
+    false_alarm = FALSE_ALARM / max(tested, 1)
+    for source in evidence.sources:
+        _check_stated(evidence, rows, source, false_alarm)
+    if problem.lipschitz is not None:
+        _add_lipschitz(evidence, problem)
+    try:
+        for noise, alpha in zip(problem.noises, noise_alphas(problem), strict=True):
+            evidence.learned.append(_learn(rows, noise, alpha, false_alarm))
+    except InputError as error:
+        evidence.objections.append(str(error))
+    evidence.sources += [entry.source for entry in evidence.learned if entry.source]
+    if any(entry.source for entry in evidence.learned):
+        evidence.confidence = problem.confidence
+    evidence.objections += [entry.objection for entry in evidence.learned if entry.objection]
+    _require_fallbacks(evidence)
+    return evidence
+
+
+def _check_stated(evidence: Evidence, rows: Rows, source: Source, false_alarm: Fraction) -> None:
+    if not is_readable(rows.problem.graph, source.nodes):
+        evidence.unchecked.append(source.name)
+    elif source.alpha is not None:
+        evidence.supports.append(found := support(rows, source, false_alarm))
+        if found.refuted:
+            evidence.objections.append(found.objection())
+    elif message := contradiction(rows, source):
+        evidence.objections.append(message)
+
+
+def _add_lipschitz(evidence: Evidence, problem: Problem) -> None:
+    from verified_bounds.knowledge.lipschitz import lipschitz_ranges, refuse_contradictions
+
+    try:
+        evidence.sources.append(Source(LIPSCHITZ, problem.graph.constant(1), lipschitz_ranges(problem)))
+        refuse_contradictions(problem)
+    except InputError as error:
+        evidence.objections.append(str(error))
 
 
 def _learn(rows: Rows, noise: Noise, alpha: Fraction, false_alarm: Fraction) -> Learned:
-    risk = (1 - rows.problem.confidence) / len(rows.problem.noises)
-    if not is_readable(rows.problem.graph, formulas_of(noise)):
+    problem = rows.problem
+    risk = (1 - problem.confidence) / len(problem.noises)
+    if not is_readable(problem.graph, formulas_of(noise)):
         raise InputError(
             f"{name_of(noise)} uses a network, which cannot be read at logged rows; use formulas"
         )
-    if STEP in rows.problem.graph.reads(*formulas_of(noise)):
+    if STEP in problem.graph.reads(*formulas_of(noise)):
         steps = Exact.of_doubles(rows.log.position.astype(float))
         rows = replace(rows, log=replace(rows.log, values={STEP: steps, **rows.log.values}))
     if isinstance(noise.mean, LinearMean):
@@ -78,3 +101,13 @@ def _learn(rows: Rows, noise: Noise, alpha: Fraction, false_alarm: Fraction) -> 
     if noise.independent == "episodes":
         return learn_by_episodes(rows, noise, alpha, risk)
     return learn_by_steps(rows, noise, alpha, risk, false_alarm)
+
+
+def _require_fallbacks(evidence: Evidence) -> None:
+    bounded = {state for source in evidence.sources for state in source.ranges}
+    for entry in evidence.learned:
+        if bare := [next_of(state) for state in entry.noise.around if state not in bounded]:
+            evidence.objections.append(
+                f"too little data: {'; '.join(entry.shortfalls())}; and nothing else bounds {bare[0]}. "
+                "Log more, lower `alpha` or `confidence`, or add an [[expert]] range to fall back on."
+            )

@@ -6,12 +6,11 @@ from functools import cached_property
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.assumptions import assumptions_of
 from verified_bounds.knowledge.coverage import coverage_notes
-from verified_bounds.knowledge.evidence import Evidence, weigh
+from verified_bounds.knowledge.evidence import weigh
 from verified_bounds.knowledge.lowering import lower
 from verified_bounds.knowledge.odds import run_probability, step_alpha
-from verified_bounds.knowledge.sources import LIPSCHITZ, Source, stated_sources
 from verified_bounds.knowledge.system import System
-from verified_bounds.model.problem import Problem, next_of
+from verified_bounds.model.problem import Problem
 
 
 class Knowledge:
@@ -20,12 +19,11 @@ class Knowledge:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.evidence = weigh(problem)
-        if self.evidence.contradictions:
-            raise InputError(self.evidence.contradictions[0])
-        self.sources = stated_sources(problem) + _lipschitz_sources(problem) + self.evidence.sources
-        _require_fallback(self.evidence, self.sources)
+        if self.evidence.objections:
+            raise InputError(self.evidence.objections[0])
+        self.sources = self.evidence.sources
         self.alpha = step_alpha(problem, self.sources)
-        self.confidence = problem.confidence if self.evidence.sources else Fraction(1)
+        self.confidence = self.evidence.confidence
 
     @property
     def is_sure(self) -> bool:
@@ -57,23 +55,3 @@ class Knowledge:
     def probability(self, excursions: int | None) -> Fraction:
         """A run is one of `system(excursions)` with at least this probability."""
         return Fraction(1) if excursions is None else run_probability(self.problem, self.sources, excursions)
-
-
-def _lipschitz_sources(problem: Problem) -> list[Source]:
-    if problem.lipschitz is None:
-        return []
-    from verified_bounds.knowledge.lipschitz import lipschitz_ranges, refuse_contradictions
-
-    refuse_contradictions(problem)
-    return [Source(LIPSCHITZ, problem.graph.constant(1), lipschitz_ranges(problem))]
-
-
-def _require_fallback(evidence: Evidence, sources: list[Source]) -> None:
-    bounded = {state for source in sources for state in source.ranges}
-    for entry in evidence.learned:
-        for state in entry.noise.around:
-            if state not in bounded:
-                raise InputError(
-                    f"too little data: {'; '.join(entry.shortfalls())}; and nothing else bounds {next_of(state)}. "
-                    "Log more, lower `alpha` or `confidence`, or add an [[expert]] range to fall back on."
-                )

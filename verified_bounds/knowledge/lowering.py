@@ -167,16 +167,15 @@ class _Lowering:
         value = exact[0].low if exact else self.anywhere_in(state, ranges)
         loose = [not self.problem.graph.reads(*source.ranges[state.name]) <= self.known for source in sources]
         if any(loose) and len(ranges) > 1:
-            # Ranges that move with a disturbance may miss each other without any contradiction. Clipping keeps
-            # every value that all allow and, unlike forbidding the disturbance, always leaves a successor.
+            # Ranges that move with a disturbance may miss each other without any contradiction. Clipping
+            # keeps every value that all allow and, unlike forbidding the disturbance, leaves a successor.
             self.compatible.append(graph.add(Op.LE, *self.intersection(ranges)))
-            firm = [
-                r for r, moves in zip(ranges, loose, strict=True) if r not in exact and (exact or not moves)
-            ]
-            value = clip(graph, value, *self.intersection(firm)) if firm else value
+            firm = [found for found, moves in zip(ranges, loose, strict=True) if not moves]
+            if against := [found for found in ranges if found not in exact] if exact else firm:
+                value = clip(graph, value, *self.intersection(against))
             ranges = [
-                self.swept(*entry, state) if moves else entry[0]
-                for *entry, moves in zip(ranges, sources, loose, strict=True)
+                found if found in firm else self.swept(found, source, state)
+                for found, source in zip(ranges, sources, strict=True)
             ]
         node = graph.add(Op.WITHIN, value, *self.intersection(ranges))
         self.limits[node] = Limits(state.name, tuple(ranges))

@@ -30,7 +30,7 @@ def step_alpha(problem: Problem, sources: Sequence[Source]) -> Fraction:
 
 
 def run_probability(problem: Problem, sources: Sequence[Source], excursions: int) -> Fraction:
-    """At least the chance that a run keeps to every per-run source, and to the rest at all but so many steps."""
+    """A lower bound on the chance that a run leaves no per-run set, and the rest at most so many times."""
     by_step = at_most(excursions, transitions(problem), 1 - step_alpha(problem, sources))[0]
     return max(by_step - sum(source.risk for source in sources if source.per_run), Fraction(0))
 
@@ -56,7 +56,7 @@ def noise_alphas(problem: Problem) -> list[Fraction]:
     share = last_passing(lambda share: delivered(share) >= wanted, 0, steps * _RISK_GRID) if wanted else 0
     if wanted and not share:
         raise InputError(
-            f"[[noise]] asks for a run's probability of {rounded_down(wanted)}, but the sources with their own "
-            f"`alpha` leave only {rounded_down(delivered(0))}. Lower `probability`, or raise those."
+            f"[[noise]] asks for a run's probability of {rounded_down(wanted)}, but sources with "
+            f"their own `alpha` leave only {rounded_down(delivered(0))}. Lower it, or raise those."
         )
     return [alpha(noise, share) for noise in problem.noises]

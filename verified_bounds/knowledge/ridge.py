@@ -1,8 +1,8 @@
 """The ridge projector: a mean that is linear in stated features, with a confidence band around its fit.
 
 With Λ = λI + Σφφᵀ and θ̂ = Λ⁻¹Σφy, the mean of each of D states lies in θ̂·φ ± β·√(φᵀΛ⁻¹φ) everywhere, with
-confidence 1 − δ, for β = σ·√(2·ln(D/δ) + ln(det Λ / λᵈ)) + √λ·S. We take λ = (σ/S)². The band built here holds
-that exact band: it is made of doubles, and what they miss is added to β.
+confidence 1 − δ, for β = σ·√(2·ln(D/δ) + ln(det Λ / λᵈ)) + √λ·S. We take λ = (σ/S)². The band built here
+holds that exact band: it is made of doubles, and what they miss is added to β.
 """
 
 import math
@@ -125,8 +125,8 @@ class _Fit:
         self.slip = _length((whitener * gram * whitener.transpose() - identity).entries())
         if not (self.slip < 0.5 and _length(moments.entries()).is_finite()):
             raise InputError(
-                f"the `features` of {name_of(noise)} are too large, or too nearly dependent in the log, to fit. "
-                "Centre and scale them, drop those that repeat others, or lower `weight_limit`."
+                f"the `features` of {name_of(noise)} are too large, or too nearly dependent in the log, "
+                "to fit. Centre and scale them, drop those that repeat others, or lower `weight_limit`."
             )
         estimate = whitener.transpose() * whitener * moments.mid()
         self.weights = [[float(entry) for entry in row] for row in estimate.transpose().tolist()]
@@ -179,17 +179,17 @@ def _misfit(noise: Noise, mean: LinearMean, columns: Sequence[Floats], false_ala
         loss, _ = _ridge_loss(features, target)
         if loss > count + 2 * math.sqrt(count * surprise) + 2 * surprise + 1:
             return (
-                f"{name_of(noise)} does not fit the log: what its `features` leave of next.{state} has a spread "
-                f"of {rounded_down(sigma * math.sqrt(loss / count), 3)}, too much for noise of size "
+                f"{name_of(noise)} does not fit the log: what its `features` leave of next.{state} has a "
+                f"spread of {rounded_down(sigma * math.sqrt(loss / count), 3)}, too much for noise of size "
                 f"{rounded_down(mean.sigma)}. Raise that or `weight_limit`, or add features."
             )
         before = np.pad(np.vstack([features, target]), ((0, 0), (1, 0)))[:, :-1]
         richer_loss, log_volume = _ridge_loss(np.vstack([features, before]), target)
         if loss - richer_loss > (math.sqrt(2 * surprise + log_volume) + 1) ** 2:
             return (
-                f"{name_of(noise)} takes the noise to have mean zero whatever came before, but in the log the "
-                f"step before predicts what its `features` leave of next.{state}. Add features, or add what "
-                "carries over as a state."
+                f"{name_of(noise)} takes the noise to have mean zero whatever came before, but in the log "
+                f"the step before predicts what its `features` leave of next.{state}. Add features, or add "
+                "what carries over as a state."
             )
     return None
 

@@ -26,8 +26,8 @@ def enclose_at(problem: Problem, nodes: Sequence[int], given: Mapping[str, Ends]
     graph = problem.graph
     free = {STEP: (0.0, math.inf)}
     for variable in problem.parameters + problem.disturbances:
-        low, high = exact.enclose(graph, variable.low)[0], exact.enclose(graph, variable.high)[1]
-        free[variable.name] = float_down(low), float_up(high)
+        least, most = exact.enclose(graph, variable.low)[0], exact.enclose(graph, variable.high)[1]
+        free[variable.name] = float_down(least), float_up(most)
     inputs = {name: given.get(name, free.get(name, (-math.inf, math.inf))) for name in graph.reads(*nodes)}
     low, high, _ = enclose_boxes(graph, nodes, inputs)
     if low.shape[1] != count:  # nothing given was read
@@ -68,7 +68,7 @@ class Rows:
         return enclose_at(self.problem, nodes, given, len(self))
 
     def decide(self, node: int, most: int | None = None) -> Ends:
-        """Enclose a whole-valued node. Up to `most` distinct rows that doubles leave open are read exactly."""
+        """Enclose a whole node. Up to `most` distinct rows that doubles leave open are read exactly."""
         [(low, high)] = self.enclose([node])
         names = sorted(self.problem.graph.reads(node))
         undecided = np.flatnonzero(low != high)
@@ -97,10 +97,10 @@ class Rows:
         values = {
             name: value for name in names if (value := self.log.exact(name, self.indices[row])) is not None
         }
+        if len(values) < len(names):
+            return math.nan
         try:
-            low, high = (
-                exact.enclose(self.problem.graph, node, values) if len(values) == len(names) else (0, 1)
-            )
+            low, high = exact.enclose(self.problem.graph, node, values)
         except exact.NoValue:
             return math.nan
         return float(low) if low == high and abs(low) <= 2**53 else math.nan

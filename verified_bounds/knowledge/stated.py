@@ -9,8 +9,9 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.knowledge.binomial import refutes, supported_alpha
 from verified_bounds.knowledge.rows import Rows
 from verified_bounds.knowledge.sources import Source
-from verified_bounds.knowledge.wording import counted, interval, rounded_down, rounded_up
+from verified_bounds.knowledge.wording import counted, rounded_down, rounded_up
 from verified_bounds.model.functions import any_of
+from verified_bounds.model.numerals import numeral
 from verified_bounds.model.problem import next_of
 
 # A log that obeys an equation exactly ties with it in every row, and exact arithmetic is slow. A tie left
@@ -31,8 +32,8 @@ class Support:
 
     def sentence(self) -> str:
         return (
-            f"{self.outside:,} of {counted(self.rows, 'logged step')} leave the ranges of {self.source}, which "
-            f"supports alpha = {rounded_down(self.supported, 6)}; it declares {rounded_down(self.declared, 12)}."
+            f"{self.outside:,} of {counted(self.rows, 'logged step')} leave the ranges of {self.source}, "
+            f"which supports alpha = {rounded_down(self.supported, 6)}; it declares {numeral(self.declared)}."
         )
 
     def objection(self) -> str:
@@ -68,8 +69,8 @@ def _describe(outside: Rows, among: int, source: Source, state: str) -> str:
     others = "; ".join(outside.where(row) for row in range(min(len(outside), 4)) if row != worst)
     return (
         f"{outside.where(worst)}: {next_of(state)} = {least[worst]:.10g} contradicts {source.name}, which "
-        f"allows only {interval(low[worst], high[worst])} there. Rows outside it: {len(outside):,} of {among:,}"
-        f"{f' (also {others})' if others else ''}. To hold them all, its range must reach "
+        f"allows only [{low[worst]:.10g}, {high[worst]:.10g}] there. Rows outside it: {len(outside):,} of "
+        f"{among:,}{f' (also {others})' if others else ''}. To hold them all, its range must reach "
         f"{' and '.join(moves) or 'a rounding error further'}. Widen it, correct the log, or list bad rows "
         "under `exclude` in [data]."
     )

@@ -63,9 +63,9 @@ def learn_by_episodes(rows: Rows, noise: Noise, alpha: Fraction, risk: Fraction)
         shortest = int(np.argmin(lengths))
         raise InputError(
             f"{rows.where(starts[shortest])}: the episode that starts here has "
-            f"{counted(lengths[shortest], 'transition')}, but {name_of(noise)} learns from whole episodes and a "
-            f"run takes {steps:,}. Shorten `horizon` or, if the reason for its length has nothing to do with "
-            "the noise, list the episode under `exclude` in [data]."
+            f"{counted(lengths[shortest], 'transition')}, but {name_of(noise)} learns from whole episodes "
+            f"and a run takes {steps:,}. Shorten `horizon` or, if the reason for its length has nothing to "
+            "do with the noise, list the episode under `exclude` in [data]."
         )
     rows = rows.take((starts[:, None] + np.arange(steps)).ravel())
     samples = [
@@ -122,8 +122,8 @@ def _groups(rows: Rows, noise: Noise, keys: Key, certain: np.ndarray) -> Iterato
     first, place = group_rows([*(low[members] for low, _ in reversed(ends)), np.zeros(len(members))])
     if len(first) > MOST_REGIMES:
         raise InputError(
-            f"{name_of(noise)} splits the log into {len(first):,} regimes, past the limit of {MOST_REGIMES:,}. "
-            "Use a coarser `by`, or a wider `cell`."
+            f"{name_of(noise)} splits the log into {len(first):,} regimes, past the limit of "
+            f"{MOST_REGIMES:,}. Use a coarser `by`, or a wider `cell`."
         )
     grouped = np.split(members[np.argsort(place, kind="stable")], np.cumsum(np.bincount(place)))
     for group in grouped[: len(first)]:

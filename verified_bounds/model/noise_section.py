@@ -42,7 +42,7 @@ def _mean(section: Section, scope: Scope) -> LipschitzMean | LinearMean | None:
     lipschitz, linear = ([key for key in keys if key in section] for keys in (_LIPSCHITZ_KEYS, _LINEAR_KEYS))
     if lipschitz and linear:
         raise InputError(
-            f"{section.where}: `{lipschitz[0]}` and `{linear[0]}` belong to two ways to learn the mean; keep one"
+            f"{section.where}: `{lipschitz[0]}` and `{linear[0]}` are two ways to learn the mean; keep one"
         )
     if lipschitz:
         slopes, cell = (Section(section[key], section.place(key)) for key in _LIPSCHITZ_KEYS)

@@ -1,0 +1,23 @@
+import runpy
+from pathlib import Path
+
+import pytest
+
+BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "law"),
+    [
+        ("steps", "heavy tails"),
+        ("regimes", "skew"),
+        ("by", "ties"),
+        ("episodes", "heavy tails"),
+        ("soft expert", "ties"),
+        ("lipschitz", "skew"),
+        ("features", "normal"),
+    ],
+)
+def test_promises_hold_on_logs_made_under_feedback(estimator, law):
+    tally = BENCHMARK["calibrate"](BENCHMARK["ESTIMATORS"][estimator], BENCHMARK["LAWS"][law], True, logs=40)
+    assert tally.is_consistent()

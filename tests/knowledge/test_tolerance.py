@@ -1,0 +1,123 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from logged_problems import SURE, WALK, noise, problem_of, range_at, steps
+
+from verified_bounds.errors import InputError
+from verified_bounds.knowledge.binomial import largest_rank
+from verified_bounds.knowledge.knowledge import Knowledge
+
+ALPHA = Fraction(9, 10)
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(2)
+
+
+def learn(text, log, **data):
+    problem = problem_of(text, log, **data)
+    return problem, Knowledge(problem).evidence.learned[0]
+
+
+def test_the_box_holds_the_exact_order_statistics_tightly(random):
+    states, noises = random.integers(-999, 999, (2, 400)).tolist()
+    log = {
+        "x": [f"{x}e-3" for x in states],
+        "next_x": [f"{x + w}e-3" for x, w in zip(states, noises, strict=True)],
+    }
+    problem, learned = learn(WALK + noise(), log)
+    rank = largest_rank(400, 2, ALPHA, Fraction(1, 100))
+    least, most = (Fraction(sorted(noises)[i], 1000) for i in (rank - 1, -rank))
+    low, high = range_at(problem, learned.source, x=0)
+    assert low <= least and most <= high
+    assert high - low < most - least + Fraction(1, 10**14)
+
+
+def test_each_state_adds_two_faces_and_each_entry_shares_the_risk():
+    text = "confidence = 0.9\n" + WALK + "start.y = 0\nnext = { x = [-1, 1], y = [-1, 1] }\n"
+    log = dict.fromkeys(("x", "y", "next_x", "next_y"), np.zeros(152))
+    _, learned = learn(text + noise('around.y = "y"', 0.95) + noise(name="other"), log)
+    assert learned.source is None and learned.regimes[()].needed == 153
+
+
+def test_rows_on_the_edge_of_a_regime_are_placed_exactly():
+    states = ["0.1"] * 70 + ["0.1000000000000000000001"] * 30
+    _, learned = learn(WALK + noise('when = "x <= 0.1"'), {"x": states, "next_x": ["0.1"] * 70 + ["9"] * 30})
+    assert learned.regimes[()].count == 70 and learned.regimes[()].box["x"][1] < 1e-15
+
+
+def test_rows_that_nothing_can_place_only_widen_the_box():
+    entry = noise('when = "x < 1 or sqrt(x)**2 <= 2"')
+    _, learned = learn(WALK + entry, steps([0] * 70 + [2], np.array([0] * 70 + [5])))
+    assert learned.regimes[()].count == 70 and learned.regimes[()].box["x"] == (0, 5)
+
+
+def test_by_gives_each_value_its_own_box_and_others_none():
+    states = np.repeat([-2.5, 0.5, 1.5, 4.5], [99, 99, 99, 5])
+    problem, learned = learn(WALK + noise('by = "floor(x)"'), steps(states, np.floor(states)))
+    found = {x: range_at(problem, learned.source, x=x) for x in range(-4, 6)}
+    assert {x: ends for x, ends in found.items() if ends} == {-3: (-6, -6), 0: (0, 0), 1: (2, 2)}
+    assert learned.risk == Fraction(1, 400) and "`by` is 4 has 5 rows" in learned.shortfalls()[0]
+
+
+def test_step_is_a_rows_position_in_its_episode():
+    log = steps(np.zeros(300), np.arange(300) % 3) | {"run": np.arange(300) // 3}
+    problem, learned = learn(WALK + noise('by = "step"'), log)
+    assert [range_at(problem, learned.source, x=0, step=k) for k in range(4)] == [
+        (0, 0),
+        (1, 1),
+        (2, 2),
+        None,
+    ]
+
+
+def test_a_regime_with_no_rows_says_how_many_it_needs():
+    _, learned = learn(WALK + SURE + noise('when = "x > 5"'), steps(np.zeros(99), 0))
+    assert learned.shortfalls() == ['the noise "n" has 0 rows and needs 64']
+
+
+def test_too_many_regimes_are_refused():
+    with pytest.raises(InputError, match="5,000 regimes"):
+        learn(WALK + noise('by = "floor(x)"'), steps(np.arange(5000), 0))
+
+
+@pytest.mark.parametrize("formula", ["1/x", "sqrt(x - 1)", "log(x)"])
+def test_a_row_where_around_is_undefined_is_refused(formula):
+    with pytest.raises(InputError, match=r"row 1.*no finite value"):
+        learn(WALK + noise().replace('= "x"', f'= "{formula}"'), steps([1, 0, 1], 0))
+
+
+EPISODES = WALK + noise('independent = "episodes"')
+
+
+def test_episodes_give_their_extremes_over_the_steps_of_a_run(random):
+    noises = random.integers(-999, 999, (200, 7))
+    _, learned = learn(EPISODES, steps(np.zeros(1400), noises.ravel()) | {"run": np.arange(1400) // 7})
+    rank = largest_rank(200, 2, ALPHA, Fraction(1, 100))
+    faces = sorted(noises[:, :5].min(axis=1))[rank - 1], sorted(noises[:, :5].max(axis=1))[-rank]
+    assert learned.regimes[()].box["x"] == faces
+
+
+def test_an_exclusion_drops_its_whole_episode():
+    log = steps(np.arange(500), 0) | {"run": np.arange(500) // 5}
+    _, learned = learn(EPISODES, log, exclude=[{"when": "x == 7", "why": "typo"}])
+    assert learned.regimes[()].count == 99
+
+
+def test_an_episode_shorter_than_a_run_is_refused():
+    with pytest.raises(InputError, match=r"row 500.*4 transitions.*takes 5"):
+        learn(EPISODES, steps(np.zeros(504), 0) | {"run": np.arange(504) // 5})
+
+
+def test_a_lipschitz_mean_is_covered_in_every_cell(random):
+    states, actions = random.uniform(-1, 1, (2, 8000))
+    log = steps(states, np.abs(states) - actions / 2) | {"u": actions}
+    entry = noise("lipschitz = { x = 1, u = 0.5 }\ncell = { u = 0.5, x = 0.25 }")
+    problem, learned = learn(WALK + 'policy.u = "x"\n' + entry, log)
+    for x, u in (map(Fraction, point) for point in random.uniform(-1, 1, (100, 2))):
+        low, high = range_at(problem, learned.source, x=x, u=u)
+        assert low <= x + abs(x) - u / 2 <= high
+        assert high - low <= Fraction(3, 2)
+    assert len(learned.regimes) == 32 and range_at(problem, learned.source, x=0, u=1) is None
