@@ -16,13 +16,13 @@ def log(tmp_path):
     return csv_log(tmp_path, TEXT, columns, episode="run", exclude=[{"when": "u == 2", "why": "stuck"}])
 
 
-def test_an_exclusion_can_take_its_whole_episode(log):
+def test_an_exclusion_marks_its_episode_as_broken(log):
     assert (log.episode.tolist(), log.position.tolist()) == ([0, 0, 1, 1], [0, 2, 0, 1])
-    whole = log.whole_episodes()
+    assert log.intact.tolist() == [False, False, True, True]
+    whole = log.without(~log.intact, "its episode is broken", "episodes are the unit")
     assert [whole.where(index) for index in range(len(whole))] == ["log.csv, row 6", "log.csv, row 7"]
     assert (whole.inputs[0].used, whole.inputs[0].excluded) == (2, 3)
     assert [entry.count for entry in whole.exclusions] == [1, 2]
-    assert whole.whole_episodes() is whole
 
 
 def test_a_log_survives_being_stored(log):

@@ -7,7 +7,7 @@ import numpy as np
 from verified_bounds.arithmetic.jit import Floats, Ints, kernel, routine
 
 START, STOP, CHILD = 0, 1, 2
-_LEAF_ROWS = 12
+_LEAF_ROWS = 24
 
 
 class Tree(NamedTuple):

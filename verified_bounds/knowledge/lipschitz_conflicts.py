@@ -15,7 +15,7 @@ from verified_bounds.knowledge.lipschitz_pairs import STACK, Probe, Rule, compar
 from verified_bounds.knowledge.lipschitz_rows import LipschitzRows
 
 # The search examines about this many rows and nodes of the tree, which is every pair of up to 2,000 rows.
-_WORK, _WORK_PER_ROW = 6_000_000, 60
+_WORK, _WORK_PER_ROW = 5_000_000, 100
 _FIRST_TURNS = 64
 _FEW_ROWS = 24  # up to here, every pair is also decided exactly
 _JUST_OVER = 1 + Fraction(1, 2**36)

@@ -36,7 +36,10 @@ class LipschitzRows:
 
         self.examined = False  # for contradictions, and none was found
         self._residuals = [self._residual(state) for state in self.states]
-        self.group, self.group_actions = self._groups() if self.grouped else (None, [])
+        self.group: Ints | None = None
+        self.group_actions: list[Action] = []
+        if self.grouped:
+            self.group, self.group_actions = self._groups()
         self.envelope = Envelope(
             self._table([log.columns[name] for name in self.coordinates]),
             self._table([residual.ends() for residual in self._residuals]),

@@ -96,7 +96,7 @@ class Projection:
         while True:
             shares = np.linalg.lstsq(self._normals.T, normal)[0]
             direction = normal - shares @ self._normals
-            progress = direction @ direction
+            progress = float(direction @ direction)
             enough = excess / progress if progress > 1e-20 else np.inf
             with np.errstate(divide="ignore", invalid="ignore"):
                 limits = np.where(shares > 1e-14, self._multipliers / shares, np.inf)

@@ -79,5 +79,5 @@ def _exponent(text: Bytes, start: int, stop: int) -> tuple[int, bool]:
     for at in range(start, stop):
         if not _ZERO <= text[at] <= _NINE or size > 100_000:
             return 0, False
-        size = 10 * size + np.int64(text[at]) - _ZERO
+        size = 10 * size + int(text[at] - _ZERO)
     return -size if negative else size, marked and start < stop

@@ -84,12 +84,6 @@ class Log:
             (*self.exclusions, Exclusion(when, why, sum(losses))),
         )
 
-    def whole_episodes(self) -> "Log":
-        """This log less every episode that an exclusion or a gap in time broke."""
-        if self.intact.all():
-            return self
-        return self.without(~self.intact, "its episode is incomplete", "episodes are the independent unit")
-
     def to_data(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """A description and its arrays. Those of the column `columns[j]` are named `j.FIELD`."""
         arrays: dict[str, NDArray[Any]] = {name: getattr(self, name) for name in _PLACES}
@@ -143,7 +137,7 @@ def _array(unread: dict[str, NDArray[Any]], name: str, dtype: Any, count: int, a
     _require(name in unread, f"array {name}")
     array = unread.pop(name)
     _require(array.dtype == dtype and array.ndim == axes and len(array) == count, f"array {name}")
-    return np.require(array, requirements="CAW")
+    return np.require(array, requirements=("C", "A", "W"))
 
 
 def _column(unread: dict[str, NDArray[Any]], j: int, count: int) -> Column:

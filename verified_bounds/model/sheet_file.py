@@ -80,7 +80,8 @@ def _read_parquet(content: bytes, name: str, digest: str) -> Sheet:
 def _read_csv(content: bytes, name: str, digest: str, wanted: Collection[str]) -> Sheet:
     if b"\0" in content[:_HEADER_BYTES]:
         raise InputError(f"{name} is not UTF-8 text; save it as CSV (UTF-8), Parquet or xlsx")
-    content = content.rstrip(b"\r\n").removesuffix(b"```")  # the end of a Markdown code fence
+    if content[-16:].rstrip().endswith(b"```"):  # the end of a Markdown code fence
+        content = content.rstrip().removesuffix(b"```")
     if b"\r" in content:
         content = content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     require_rows_within_limit(name, content.count(b"\n") - _HEADER_ROWS)
@@ -95,7 +96,7 @@ def _read_csv(content: bytes, name: str, digest: str, wanted: Collection[str]) -
 
     # Two spare columns show which rows are too long.
     ruler = mark.join(map(str, range(len(readings[best]) + 2))).encode()
-    body = ruler + content[sum(map(len, lines[: line + 1])) + line :]
+    body = ruler + memoryview(content)[sum(map(len, lines[: line + 1])) + line :]
     try:
         frame = pl.read_csv(
             body, separator=mark, infer_schema=False, truncate_ragged_lines=True, encoding="utf8-lossy"
