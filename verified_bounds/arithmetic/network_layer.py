@@ -20,7 +20,7 @@ ACTIVATIONS = {
     "softplus": 0,
 }
 SMOOTH_TOLERANCE = 2.0**-20  # a runtime's smooth function is within this times max(1, |truth|)
-FOLDING_RANGE = 2.0**30  # scalings folded into one layer change no intermediate value by more than this
+FOLDING_RANGE = 2.0**30  # before scalings were folded into a layer, no weight or factor was larger
 
 
 class FloatType(NamedTuple):

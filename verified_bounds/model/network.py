@@ -47,7 +47,7 @@ class Network:
 
     def to_data(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """A description fit for JSON, and float64 arrays named `weights0`, `biases0`, `weights1`, …"""
-        described, arrays = [], {}
+        described, arrays = [], dict[str, np.ndarray]()
         for index, layer in enumerate(self.layers):
             parameters = [value if math.isfinite(value) else None for value in layer.parameters]
             described.append({key: getattr(layer, key) for key in _LAYER_KEYS} | {"parameters": parameters})

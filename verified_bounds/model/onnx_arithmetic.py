@@ -18,8 +18,15 @@ from verified_bounds.model.onnx_circuit import finite
 MOST_NODES = 500_000
 
 
+def _blur(x: Ints) -> Fraction:
+    """The error of a softmax. A runtime subtracts the largest x, so each exponential is at most 1 and off by
+    the tolerance and a rounding, and their sum is at least 1.
+    """
+    return (x.shape[-1] + 2) * 2 * Fraction(SMOOTH_TOLERANCE)
+
+
 class Arithmetic:
-    """Each result comes with an Op.SLACK that covers its rounding, and is undefined where it would overflow."""
+    """Each result has an Op.SLACK that covers its rounding, and is undefined where it would overflow."""
 
     def __init__(self, graph: Graph, name: str) -> None:
         self.graph, self.name = graph, name
@@ -62,6 +69,13 @@ class Arithmetic:
             partial(self._slacken, rate=self._gamma(roundings), least=Fraction(self._tiny)), nodes
         )
 
+    def small_whole(self, nodes: Any) -> Ints:
+        """Whole numbers as floats. They are exact up to 1/unit, and rounded after."""
+        if not self._unit:
+            return nodes
+        small = self.exact(Op.LE, self.exact(Op.ABS, nodes), self.graph.constant(1 / self._unit))
+        return self.each(functions.select, small, nodes, self.round(nodes))
+
     def quotient(self, x: Any, y: Any) -> Ints:
         """Runtimes may multiply by a rounded reciprocal."""
         return self.rounded(Op.DIV, x, y, roundings=2)
@@ -88,22 +102,31 @@ class Arithmetic:
         return self.quotient(self.total(nodes), self.graph.constant(nodes.shape[-1]))
 
     def softmax(self, x: Ints) -> Ints:
-        """1/Σⱼ exp(xⱼ − xᵢ). A runtime subtracts the largest x, so each exponential is at most 1 and off by
-        the tolerance and a rounding, and their sum is at least 1.
-        """
+        """1/Σⱼ exp(xⱼ − xᵢ), in which no value occurs twice."""
         gaps = self.exact(Op.SUB, x[..., None, :], x[..., :, None])
         sums = self.along(functions.total, self.exact(Op.EXP, gaps))[..., 0]
-        error = self.graph.constant((x.shape[-1] + 2) * 2 * Fraction(SMOOTH_TOLERANCE))
-        return self.within(self.exact(Op.DIV, self.graph.constant(1), sums), error)
+        return self.within(self.exact(Op.DIV, self.graph.constant(1), sums), self.graph.constant(_blur(x)))
+
+    def ranked(self, logits: Ints) -> Ints:
+        """Values that are largest where a runtime's softmax of these is. Rounding can merge near ties."""
+        return self.within(logits, self.affine(self.exact(Op.ABS, logits), self._gamma(8), _blur(logits)))
+
+    def log_sum_exp(self, x: Ints) -> Ints:
+        largest, logarithm = self._log_sum_exp(x)
+        return self.smooth(self.within(self.exact(Op.ADD, largest, logarithm), self.graph.constant(_blur(x))))
+
+    def _log_sum_exp(self, x: Ints) -> tuple[Ints, Ints]:
+        largest = self.along(functions.maximum, x)
+        total = self.along(functions.total, self.exact(Op.EXP, self.exact(Op.SUB, x, largest)))
+        # The largest term is 1, which ranges alone would not show.
+        return largest, self.exact(Op.LOG, self.exact(Op.MAX, total, self.graph.constant(1)))
 
     def log_softmax(self, x: Ints) -> Ints:
-        lowered = self.exact(Op.SUB, x, self.along(functions.maximum, x))
-        logarithm = self.exact(Op.LOG, self.along(functions.total, self.exact(Op.EXP, lowered)))
-        result = self.exact(Op.SUB, lowered, logarithm)
+        largest, logarithm = self._log_sum_exp(x)
+        result = self.exact(Op.SUB, self.exact(Op.SUB, x, largest), logarithm)
         # Some runtimes add the largest x to the logarithm before they subtract.
         sizes = self.exact(Op.ADD, self.exact(Op.ABS, result), self.exact(Op.ABS, x))
-        error = (x.shape[-1] + 2) * 4 * Fraction(SMOOTH_TOLERANCE)
-        return self.within(result, self.affine(sizes, self._gamma(4), error))
+        return self.within(result, self.affine(sizes, self._gamma(4), 2 * _blur(x)))
 
     def normalised(self, x: Ints, epsilon: float, centred: bool) -> Ints:
         """(x − mean)/√(variance + ε). The variance may be summed from deviations, or be mean(x²) − mean²."""

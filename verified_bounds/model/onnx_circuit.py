@@ -43,9 +43,11 @@ class Dense:
     activation: str = "identity"
     parameters: tuple[float, ...] = ()
     folds: int = 0
-    gain: float = 1.0  # the most that folded scalings have changed any value by, up or down
+    gain: float = 1.0  # the most that folded scalings have enlarged any value by
 
     def rows(self, chosen: Ints) -> "Dense":
+        if np.array_equal(chosen, np.arange(len(self.weights))):
+            return self
         return replace(self, weights=self.weights[chosen], biases=self.biases[:, chosen])
 
 
@@ -74,6 +76,8 @@ def identity(size: int) -> Floats:
 
 
 def finite(constant: np.ndarray) -> Floats:
+    if np.asarray(constant).dtype.kind in "OSUc":
+        raise InputError("its output needs text or complex numbers; set `output` to one of real numbers")
     values = np.asarray(constant, dtype=np.float64)
     if not np.isfinite(values).all():
         raise InputError("one of its weights is infinite; export a network whose weights are all finite")
@@ -84,6 +88,16 @@ class Circuit:
     def __init__(self) -> None:
         self.blocks: list[Dense | Formula] = []
         self.starts = [0]  # each block's first unit, then the number of units
+        self._origins: dict[tuple[str, bytes, tuple[int, ...]], Signal] = {}
+
+    def note(self, result: Signal, function: str, x: Signal) -> None:
+        """Remember that result is this function of x, along the last axis."""
+        self._origins[function, result.units.tobytes(), result.shape] = x
+
+    def argument(self, result: Tensor, function: str) -> Signal | None:
+        if not isinstance(result, Signal):
+            return None
+        return self._origins.get((function, result.units.tobytes(), result.shape))
 
     def add(self, block: Dense | Formula, shape: tuple[int, ...]) -> Signal:
         check_size(shape, MOST_NEURONS)
@@ -100,16 +114,15 @@ class Circuit:
     def signal(self, tensor: Tensor) -> Signal:
         if isinstance(tensor, Signal):
             return tensor
-        return Signal(
-            self.formula(lambda arithmetic, nodes: nodes, tensor.shape, tensor).units, is_whole(tensor)
-        )
+        units = self.formula(lambda arithmetic, nodes: nodes, tensor.shape, tensor).units
+        return Signal(units, is_whole(tensor))
 
     def linear(self, x: Signal, weights: Floats, shape: tuple[int, ...], folds: int = 0) -> Signal:
         """weights·x, with x taken flat."""
         if np.unique(x.units).size < x.units.size:  # a sum has one weight for each source
             x = self.rounded(x)
         before = self._block_of(x, "identity")
-        if before is not None and before.gain > 1:  # a runtime may move that scaling into this product
+        if before is not None and not before.biases.size:  # a runtime may move a scaling into this product
             folds += before.folds
         return self.add(
             Dense(x.units.ravel(), finite(weights), np.zeros((0, len(weights))), folds=folds), shape
@@ -121,13 +134,12 @@ class Circuit:
         if not roundings and (factors == 1).all():
             return x
         block = self._opened(x)
-        if not roundings and (np.abs(factors) == 1).all():
-            folds, gain = block.folds, block.gain
-        else:
-            with np.errstate(divide="ignore", over="ignore"):
-                gain = block.gain * max(np.abs(factors).max(), 1 / np.abs(factors).min())
-            folds = block.folds + roundings + 1
-        if gain > FOLDING_RANGE or not _is_moderate(block.weights) or not _is_moderate(block.biases):
+        folds, gain = block.folds, block.gain * float(np.abs(factors).max(initial=1))
+        if roundings or (np.abs(factors) != 1).any():
+            folds += roundings + 1
+        if max(gain, np.abs(block.weights).max(), np.abs(block.biases).max(initial=0)) > FOLDING_RANGE:
+            if roundings > 1:
+                raise InputError(f"it normalises by numbers over {FOLDING_RANGE:.0e}; rescale the network")
             return self.linear(x, identity(len(factors)) * factors, x.shape, roundings)
         weights, biases = block.weights * factors[:, None], block.biases * factors
         return self.add(replace(block, weights=weights, biases=biases, folds=folds, gain=gain), x.shape)
@@ -163,11 +175,10 @@ class Circuit:
     def clip(self, x: Signal, low: float, high: float) -> Signal:
         if (low, high) == (-math.inf, math.inf):
             return x
-        if (block := self._block_of(x, "clip")) and max(low, block.parameters[0]) < min(
-            high, block.parameters[1]
-        ):
+        if block := self._block_of(x, "clip"):
             both = max(low, block.parameters[0]), min(high, block.parameters[1])
-            return self.add(replace(block, parameters=both), x.shape)
+            if both[0] < both[1]:
+                return self.add(replace(block, parameters=both), x.shape)
         return self.activate(x, "clip", low, high)
 
     def rounded(self, x: Signal) -> Signal:
@@ -193,9 +204,3 @@ class Circuit:
         sources, places = np.unique(x.units.ravel(), return_inverse=True)
         check_size((len(places), len(sources)))
         return Dense(sources, identity(len(sources))[places], np.zeros((0, len(places))))
-
-
-def _is_moderate(values: Floats) -> bool:
-    """Whether these can be scaled with neither underflow nor overflow."""
-    sizes = np.abs(values[values != 0])
-    return bool(((sizes > 2.0**-900) & (sizes < 2.0**900)).all())

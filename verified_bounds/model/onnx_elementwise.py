@@ -67,7 +67,7 @@ def _divide(circuit: Circuit, x: Tensor, y: Tensor) -> Tensor:
             raise InputError("it divides by zero; export a network whose divisors are not zero")
         if ((np.abs(y) > 2.0**-100) & (np.abs(y) < 2.0**100)).all():
             x, y = _aligned(x, y)
-            return circuit.scale(x, 1 / y.astype(np.float64), roundings=1)  # type: ignore[arg-type]
+            return circuit.scale(x, 1 / y.astype(np.float64), roundings=1)
     return formula(circuit, Arithmetic.quotient, x, y)
 
 
@@ -173,7 +173,7 @@ _minimum = _arithmetic(lambda circuit, x, y: _limit(circuit, x, y, Op.MIN), np.m
 
 
 def _clip(step: Step) -> Tensor:
-    x, *limits = (*step.inputs, None, None)[:3]
+    x, *limits = step.first(3)
     for limit, name, operator in zip(limits, ("min", "max"), (_maximum, _minimum), strict=True):
         if limit is None and name in step.attributes:
             limit = np.array(step.attributes[name])
@@ -208,7 +208,7 @@ def cast(circuit: Circuit, x: Tensor, kind: int) -> Tensor:
     if kind == TensorProto.STRING:
         raise InputError("it makes text; choose an output that is a number")
     if kind in FLOAT_NAMES:
-        return Signal(x.units)
+        return formula(circuit, Arithmetic.small_whole, x) if x.whole else x
     if kind not in (TensorProto.BOOL, TensorProto.INT32, TensorProto.INT64):
         raise InputError(
             f"it casts to {TensorProto.DataType.Name(kind)}; export the network without quantisation"
@@ -220,7 +220,11 @@ def cast(circuit: Circuit, x: Tensor, kind: int) -> Tensor:
 
 
 def _subtract(circuit: Circuit, x: Tensor, y: Tensor) -> Tensor:
-    return add(circuit, x, negate(circuit, y))
+    result = add(circuit, x, negate(circuit, y))
+    logits = circuit.argument(y, "logsumexp")
+    if logits and isinstance(x, Signal) and np.array_equal(x.units, logits.units):
+        circuit.note(circuit.signal(result), "log_softmax", x)
+    return result
 
 
 def _whole_quotient(graph: Any, x: int, y: int) -> int:
@@ -242,7 +246,7 @@ def _softsign(arithmetic: Arithmetic, x: Any) -> Any:
     return arithmetic.rounded(Op.DIV, x, divisor, roundings=4)
 
 
-def _negate(step: Step) -> Tensor:
+def _negate(step: Step) -> Tensor | list[Tensor]:
     x = step.inputs[0]
     return _exact(np.negative, _node(Op.NEG))(step) if is_whole(x) else negate(step.circuit, x)
 

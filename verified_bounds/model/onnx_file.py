@@ -1,6 +1,7 @@
 """An ONNX file as nodes of the graph."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,13 @@ from verified_bounds.model.onnx_proto import FLOAT_NAMES, Proto
 OPERATORS = PLUMBING | ELEMENTWISE | LAYERS
 CASTS = ("Cast", "CastLike")
 OLDEST_OPSET = 7  # before it, broadcasting had other rules
+# Whatever the type of their input, unless `stash_type` says otherwise.
+_WORK_IN_FLOAT32 = (
+    "LayerNormalization",
+    "RMSNormalization",
+    "ai.onnx.ml.LinearRegressor",
+    "ai.onnx.ml.Scaler",
+)
 _READ_ONLY_SHAPES = ("Shape", "Size")
 
 
@@ -37,9 +45,21 @@ def import_onnx(
         result = reader.evaluate(file.output_named(output))
         arithmetic = Arithmetic(graph, "real" if real else _coarsest(result.float_types))
         units = reader.circuit.signal(result.tensor).units.ravel()
-        return Lowering(reader.circuit, arithmetic, list(inputs)).lower(units)
+        with _validated():
+            return Lowering(reader.circuit, arithmetic, list(inputs)).lower(units)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+@contextmanager
+def _validated() -> Iterator[None]:
+    """NumPy's own checks of shapes, axes and types are the validation."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        raise InputError(f"it is malformed ({error}); export the network again") from None
 
 
 @dataclass(frozen=True)
@@ -88,10 +108,7 @@ class _Reader:
             self._values |= {
                 name: results[k] if k < len(results) else extra for k, name in enumerate(node.output)
             }
-        result = self._value(output)
-        if isinstance(result.tensor, np.ndarray) and result.tensor.dtype.kind in "OSU":
-            raise InputError(f"its output `{output}` is text; set `output` to one that is a number")
-        return result
+        return self._value(output)
 
     def _value(self, name: str) -> _Value:
         if name not in self._values:
@@ -119,12 +136,10 @@ class _Reader:
         read = self._shape_alone if name in _READ_ONLY_SHAPES else self._value
         given = [read(source) if source else None for source in node.input]
         try:
-            return self._apply(name, node, given)
+            with _validated():
+                return self._apply(name, node, given)
         except InputError as error:
             raise InputError(f"{_described(node)}: {error}") from None
-        except (ValueError, IndexError, TypeError, AttributeError, KeyError, ArithmeticError) as error:
-            # NumPy's own checks of shapes, axes and types are the validation.
-            raise InputError(f"{_described(node)} is malformed ({error}); export the network again") from None
 
     def _apply(self, name: str, node: onnx.NodeProto, given: list[Any]) -> list[_Value]:
         attributes = self._file.attributes(node)
@@ -137,6 +152,8 @@ class _Reader:
                 Step(self.circuit, tensors, attributes, self._file.opset, len(node.output))
             )
         used = frozenset().union(*(value.float_types for value in values))
+        if name in _WORK_IN_FLOAT32:
+            used |= {FLOAT_NAMES[attributes.get("stash_type", onnx.TensorProto.FLOAT)]}
         kind = next((value.kind for value in values if value.kind in FLOAT_NAMES), onnx.TensorProto.INT64)
         typed = [
             _retyped(tensor, kind, node) for tensor in (results if isinstance(results, list) else [results])
@@ -148,7 +165,7 @@ class _Reader:
         tensor = result.tensor
         if not isinstance(tensor, Signal):
             return result
-        if kind == onnx.TensorProto.FLOAT and value.kind != kind:
+        if (value.kind, kind) == (onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT):
             tensor = self.circuit.rounded(tensor)
         return _Value(tensor, kind, value.float_types | result.float_types)
 

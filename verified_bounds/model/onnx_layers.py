@@ -49,11 +49,13 @@ def _swapped(x: Tensor) -> Any:
 def _for_each_row(circuit: Circuit, x: Signal, weights: np.ndarray, shape: tuple[int, ...]) -> Signal:
     rows = math.prod(x.shape[:-1])
     check_size((rows * weights.shape[0], rows * weights.shape[1]))
-    return circuit.linear(x, weights if rows == 1 else np.kron(identity(rows), finite(weights)), shape)
+    return circuit.linear(
+        x, finite(weights if rows == 1 else np.kron(identity(rows), finite(weights))), shape
+    )
 
 
 def _gemm(step: Step) -> Tensor:
-    a, b, offsets = (*step.inputs, None)[:3]
+    a, b, offsets = step.first(3)
     a = moved(a, np.atleast_2d)
     a, b = (_swapped(x) if step.setting(flag) else x for x, flag in ((a, "transA"), (b, "transB")))
     circuit, (alpha, beta) = (
@@ -99,7 +101,7 @@ def _windows(step: Step, places: np.ndarray, window: tuple[int, ...]) -> np.ndar
     check_size([*places.shape[:2], *(places.shape[2 + k] + pads[k] + pads[rank + k] for k in range(rank))])
     wide = np.pad(places, [(0, 0), (0, 0), *zip(pads[:rank], pads[rank:], strict=True)], constant_values=-1)
     views = np.lib.stride_tricks.sliding_window_view(wide, spans, axis=tuple(range(2, 2 + rank)))
-    return views[(..., *(slice(None, None, every) for every in (*strides, *dilations)))]
+    return views[:, :, *(slice(None, None, every) for every in (*strides, *dilations))]
 
 
 def _by_channel(values: np.ndarray, x: Tensor) -> np.ndarray:
@@ -143,19 +145,29 @@ def _trailing(step: Step, default: int) -> list[int]:
 
 
 def _softmax(step: Step, build: Callable[..., Any]) -> Tensor:
-    return _across(
-        step, [step.setting("axis", default=-1)] if step.opset >= 13 else _trailing(step, 1), build
-    )
+    axes = [step.setting("axis", default=-1)] if step.opset >= 13 else _trailing(step, 1)
+    return _noted(step, axes, build.__name__, _across(step, axes, build))
+
+
+def _log_sum_exp(step: Step, axes: list[int]) -> Signal:
+    return _noted(step, axes, "logsumexp", _across(step, axes, Arithmetic.log_sum_exp, reduces=True))
+
+
+def _noted(step: Step, axes: list[int], function: str, result: Signal) -> Signal:
+    x = step.inputs[0]
+    if isinstance(x, Signal) and axes in ([-1], [len(x.shape) - 1]):
+        step.circuit.note(result, function, x)
+    return result
 
 
 def _layer_normalise(step: Step, centred: bool) -> Tensor:
     build = partial(Arithmetic.normalised, epsilon=_epsilon(step), centred=centred)
-    _, scale, bias = (*step.inputs, None)[:3]
+    _, scale, bias = step.first(3)
     result = multiply(step.circuit, _across(step, _trailing(step, -1), build), scale)
     return result if bias is None else add(step.circuit, result, bias)
 
 
-def _reduction(on_wholes: Callable[..., Any], reduce: Callable[[Step, list[int]], Signal]) -> Operator:
+def _reduction(on_wholes: Callable[..., Any] | None, reduce: Callable[[Step, list[int]], Signal]) -> Operator:
     def operator(step: Step) -> Tensor:
         x, axes = step.inputs[0], step.wholes("axes", 1)
         if not axes and step.setting("noop_with_empty_axes"):
@@ -163,8 +175,8 @@ def _reduction(on_wholes: Callable[..., Any], reduce: Callable[[Step, list[int]]
         axes = axes or list(range(len(x.shape)))
         if not is_whole(x):
             result = reduce(step, axes)
-        elif isinstance(x, Signal):
-            raise InputError("it reduces whole numbers that depend on the inputs; cast them to floats first")
+        elif isinstance(x, Signal) or on_wholes is None:
+            raise InputError("it reduces whole numbers; cast them to floats first")
         else:
             result = on_wholes(x, axis=tuple(axes), keepdims=True).astype(x.dtype)
         return (
@@ -185,16 +197,21 @@ def _formula_reduction(build: Callable[..., Any]) -> Callable[[Step, list[int]],
     return lambda step, axes: _across(step, axes, build, reduces=True)
 
 
+def _sum_of_squares(arithmetic: Arithmetic, x: Any) -> Any:
+    return arithmetic.exact(
+        Op.MAX, arithmetic.total(arithmetic.rounded(Op.MUL, x, x)), arithmetic.constant(0)
+    )
+
+
 def _length(arithmetic: Arithmetic, x: Any) -> Any:
-    squares = arithmetic.total(arithmetic.rounded(Op.MUL, x, x))
-    return arithmetic.rounded(Op.SQRT, arithmetic.exact(Op.ABS, squares))
+    return arithmetic.rounded(Op.SQRT, _sum_of_squares(arithmetic, x))
 
 
-def _product_of(arithmetic: Arithmetic, x: Any) -> Any:
-    raise InputError("ReduceProd is supported on shapes only; export the network without it")
+def _count_elements(step: Step, axes: list[int]) -> Signal:
+    raise InputError("it is supported on shapes only; export the network without it")
 
 
-def _choose(step: Step, choose: Callable[..., int]) -> Tensor:
+def _choose(step: Step, choose: Callable[..., int], blurred: bool = False) -> Tensor:
     axis, last = step.setting("axis", default=0), step.setting("select_last_index")
 
     def position(graph: Any, items: list[int]) -> int:
@@ -202,8 +219,20 @@ def _choose(step: Step, choose: Callable[..., int]) -> Tensor:
             return graph.add(Op.SUB, graph.constant(len(items) - 1), choose(graph, items[::-1]))
         return choose(graph, items)
 
-    units = _across(step, [axis], lambda arithmetic, x: arithmetic.along(position, x), reduces=True).units
+    def build(arithmetic: Arithmetic, x: Any) -> Any:
+        return arithmetic.along(position, arithmetic.ranked(x) if blurred else x)
+
+    units = _across(step, [axis], build, reduces=True).units
     return Signal(units if step.setting("keepdims", default=1) else units.squeeze(axis), whole=True)
+
+
+def _argmax(step: Step) -> Tensor:
+    """A softmax keeps the order, so the logits are compared."""
+    x = logits = step.inputs[0]
+    if step.setting("axis", default=0) in (-1, len(x.shape) - 1):
+        for function in ("softmax", "log_softmax"):
+            logits = step.circuit.argument(logits, function) or logits
+    return _choose(step.on(logits), functions.argmax, blurred=logits is not x)
 
 
 def _gather(step: Step, axis: int) -> Tensor:
@@ -230,8 +259,16 @@ def _scale_features(step: Step) -> Tensor:
     return multiply(step.circuit, add(step.circuit, step.inputs[0], negate(step.circuit, offset)), scale)
 
 
+def _regress(step: Step) -> Tensor:
+    if step.setting("post_transform", default=b"NONE") != b"NONE":
+        raise InputError("its `post_transform` is not supported; export the regressor without it")
+    weights = np.reshape(step.setting("coefficients"), (step.setting("targets", default=1), -1))
+    intercepts = np.array(step.setting("intercepts", default=0.0))
+    return add(step.circuit, _product(step.circuit, step.inputs[0], weights.T), intercepts)
+
+
 LAYERS: dict[str, Operator] = {
-    "ArgMax": partial(_choose, choose=functions.argmax),
+    "ArgMax": _argmax,
     "ArgMin": partial(_choose, choose=functions.argmin),
     "BatchNormalization": _batch_normalise,
     "Conv": _convolve,
@@ -241,7 +278,8 @@ LAYERS: dict[str, Operator] = {
     "LogSoftmax": partial(_softmax, build=Arithmetic.log_softmax),
     "MatMul": lambda step: _product(step.circuit, *step.inputs),
     "RMSNormalization": partial(_layer_normalise, centred=False),
-    "ReduceL2": _reduction(np.linalg.norm, _formula_reduction(_length)),
+    "ReduceL2": _reduction(None, _formula_reduction(_length)),
+    "ReduceLogSumExp": _reduction(None, _log_sum_exp),
     "ReduceMax": _reduction(
         np.max, _formula_reduction(lambda arithmetic, x: arithmetic.along(functions.maximum, x))
     ),
@@ -249,11 +287,13 @@ LAYERS: dict[str, Operator] = {
     "ReduceMin": _reduction(
         np.min, _formula_reduction(lambda arithmetic, x: arithmetic.along(functions.minimum, x))
     ),
-    "ReduceProd": _reduction(np.prod, _formula_reduction(_product_of)),
+    "ReduceProd": _reduction(np.prod, _count_elements),
     "ReduceSum": _reduction(np.sum, partial(_total, mean=False)),
+    "ReduceSumSquare": _reduction(None, _formula_reduction(_sum_of_squares)),
     "Softmax": partial(_softmax, build=Arithmetic.softmax),
     "ai.onnx.ml.ArrayFeatureExtractor": lambda step: _gather(
         step.on(step.inputs[0], moved(step.inputs[1], np.ravel)), -1
     ),
+    "ai.onnx.ml.LinearRegressor": _regress,
     "ai.onnx.ml.Scaler": _scale_features,
 }

@@ -76,7 +76,7 @@ class Lowering:
         self._nodes[outputs] = [graph.add(Op.OUTPUT, call, payload=k) for k in range(len(outputs))]
 
     def _chain(self, needed: np.ndarray, inputs: Ints, targets: Ints) -> tuple[list[Layer], Ints]:
-        """One layer for each block. What a later block reads is passed through. Also the last layer's units."""
+        """A layer for each block, passing through what later blocks read, and the last layer's units."""
         steps = [
             (block, self._span(index))
             for index, block in enumerate(self._circuit.blocks)

@@ -21,12 +21,15 @@ class Step:
     opset: int
     outputs: int
 
+    def first(self, count: int) -> list[Any]:
+        return [*self.inputs, *[None] * count][:count]
+
     def on(self, *inputs: Tensor) -> "Step":
         return replace(self, inputs=list(inputs))
 
     def setting(self, name: str, position: int | None = None, default: Any = None) -> Any:
         """A constant that is an attribute in some operator sets and an input in others."""
-        given = self.inputs[position] if position is not None and position < len(self.inputs) else None
+        given = None if position is None else self.first(position + 1)[position]
         if isinstance(given, Signal):
             raise InputError(
                 f"its `{name}` is computed, but must be a constant; export it with constants folded"

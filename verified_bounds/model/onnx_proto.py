@@ -16,8 +16,12 @@ from verified_bounds.errors import InputError
 MOST_BYTES = 500 * 10**6
 _TOO_LARGE = f"over the limit of {MOST_BYTES // 10**6} MB for ONNX; export a smaller network"
 _DAMAGED = "it is cut short, damaged or not an ONNX model; export it again"
-_COARSE = {TensorProto.FLOAT16: "float16", TensorProto.BFLOAT16: "bfloat16"}
-FLOAT_NAMES: dict[int, str] = {TensorProto.FLOAT: "float32", TensorProto.DOUBLE: "float64", **_COARSE}
+FLOAT_NAMES: dict[int, str] = {
+    TensorProto.FLOAT: "float32",
+    TensorProto.DOUBLE: "float64",
+    TensorProto.FLOAT16: "float16",
+    TensorProto.BFLOAT16: "bfloat16",
+}
 
 
 class Proto:
@@ -49,7 +53,7 @@ class Proto:
         return reversed(kept)
 
     def input_shapes(self, count: int) -> list[tuple[int, ...]]:
-        """Each input's shape for one sample of `count` numbers in all. An axis of no fixed size is a batch."""
+        """Each input's shape for one sample of `count` numbers. An axis of no fixed size is a batch."""
         declared = [value.type.tensor_type for value in self.inputs]
         shapes = [tuple(max(axis.dim_value, 1) for axis in kind.shape.dim) for kind in declared]
         if len(shapes) == 1 and not declared[0].HasField("shape"):
