@@ -1,0 +1,83 @@
+"""The certificate: a problem and claims about it. docs/certificate.md is its specification."""
+
+import os
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.model import limits
+from verified_bounds.model.stored import problem_from_data, problem_to_data
+from verified_bounds.proof.archive import read_archive, write_archive
+from verified_bounds.proof.cells import CellHints
+from verified_bounds.proof.claims import SIGNS, Claim, Hints, Scope
+from verified_bounds.proof.fields import Arrays, Fields
+from verified_bounds.proof.shared_cells import SharedHints
+from verified_bounds.proof.tubes import TubeHints
+
+MOST_CLAIMS = 4096
+MOST_PROOFS = 8
+
+_HINTS: list[type[Hints]] = [CellHints, SharedHints, TubeHints]
+_KINDS = {hints.kind: hints for hints in _HINTS}
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    """The first claim is the headline. Its scope is that of the published bounds and probability."""
+
+    knowledge: Knowledge
+    claims: tuple[Claim, ...]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        problem, own = problem_to_data(self.knowledge.problem)
+        arrays = {f"problem.{name}": array for name, array in own.items()}
+        claims = [_claim_data(claim, f"claims.{i}.", arrays) for i, claim in enumerate(self.claims)]
+        write_archive(path, {"problem": problem, "claims": claims}, arrays)
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "Certificate":
+        """Raises `UnreadableCertificate`, or a plain `InputError` if its log contradicts its problem."""
+        description, arrays = read_archive(path)
+        fields = Fields(description, arrays)
+        own = {
+            name.removeprefix("problem."): array
+            for name, array in arrays.items()
+            if name.startswith("problem.")
+        }
+        knowledge = Knowledge(problem_from_data(fields.value("problem", dict), own))
+        claims = tuple(_read_claim(entry, knowledge) for entry in fields.objects("claims", MOST_CLAIMS))
+        if not claims or claims[0].scope.mean or len({claim.scope for claim in claims}) < len(claims):
+            fields.refuse("claims", "expected different claims, the first of them on every run")
+        return cls(knowledge, claims)
+
+
+def _text(value: Fraction | None) -> str | None:
+    return None if value is None else str(value)
+
+
+def _claim_data(claim: Claim, prefix: str, arrays: Arrays) -> dict[str, Any]:
+    proofs = []
+    for i, hints in enumerate(claim.proofs):
+        data, own = hints.to_data()
+        proofs.append({"kind": hints.kind, **data})
+        arrays |= {f"{prefix}proofs.{i}.{name}": array for name, array in own.items()}
+    numbers = {"bound": _text(claim.bound), "threshold": _text(claim.threshold), "share": _text(claim.share)}
+    return vars(claim.scope) | numbers | {"proofs": proofs}
+
+
+def _read_claim(fields: Fields, knowledge: Knowledge) -> Claim:
+    likely = fields.value("excursions", int, optional=True) is not None
+    excursions = fields.whole("excursions", 0, limits.HORIZON) if likely else None
+    scope = Scope(fields.choice("side", list(SIGNS)), excursions, fields.value("mean", bool))
+    objective = scope.objective(knowledge)
+    if objective is None or (scope.mean and likely):
+        fields.refuse("mean", "this problem has no such bound")
+    threshold, share = fields.rational("threshold"), fields.rational("share")
+    if (threshold is None) != (share is None):
+        fields.refuse("share", "a share and a threshold go together")
+    entries = fields.objects("proofs", MOST_PROOFS)
+    proofs = tuple(
+        _KINDS[entry.choice("kind", list(_KINDS))].from_data(entry, objective) for entry in entries
+    )
+    return Claim(scope, proofs, fields.rational("bound"), threshold, share)

@@ -1,0 +1,108 @@
+"""A claim: one bound on one system, and the hints from which it can be proved again."""
+
+import math
+from dataclasses import dataclass, replace
+from decimal import ROUND_FLOOR, Context, Decimal
+from fractions import Fraction
+from functools import reduce
+from typing import ClassVar, Literal, Protocol, Self
+
+from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.proof.fields import Fields, Stored
+from verified_bounds.proof.landscape import Landscape
+from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.watch import Watch
+
+Side = Literal["lower", "upper"]
+SIGNS: dict[Side, int] = {"lower": 1, "upper": -1}
+
+_DIGITS = Context(prec=11, rounding=ROUND_FLOOR)
+_MARGIN = Fraction(2, 10**11)  # room for a checker whose linearisations differ in the last bits
+_TINY = Fraction(1, 10**300)
+
+
+class Hints(Protocol):
+    """What a search found. Whatever they are, the landscape that they lead to is true."""
+
+    kind: ClassVar[str]
+
+    def prove(self, objective: Objective) -> Landscape: ...
+
+    def to_data(self) -> Stored: ...
+
+    @classmethod
+    def from_data(cls, fields: Fields, objective: Objective) -> Self: ...
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which bound: on every run that uses at most `excursions` (None: sure knowledge alone), or on the mean."""
+
+    side: Side
+    excursions: int | None = None
+    mean: bool = False
+
+    def objective(self, knowledge: Knowledge, watch: Watch | None = None) -> Objective | None:
+        system = knowledge.mean_system() if self.mean else knowledge.system(self.excursions)
+        return None if system is None else Objective(knowledge.problem, system, SIGNS[self.side], watch)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`bound` holds for all starts, and `threshold` for at least `share` of them. Both are in the return's terms."""
+
+    scope: Scope
+    proofs: tuple[Hints, ...]
+    bound: Fraction | None = None
+    threshold: Fraction | None = None
+    share: Fraction | None = None
+
+    def established_by(self, landscape: Landscape) -> "Claim":
+        """The claim with the numbers that a landscape proves, rounded outward to short decimals."""
+        sign, share = SIGNS[self.scope.side], None
+        bound = with_margin(landscape.bound) if math.isfinite(landscape.bound) else None
+        if self.threshold is not None:
+            share = with_margin(landscape.share(sign * self.threshold))
+            if bound is not None and bound < sign * self.threshold <= landscape.bound:
+                bound = sign * self.threshold
+        return replace(self, bound=None if bound is None else sign * bound, share=share)
+
+    def flaw(self, landscape: Landscape) -> str | None:
+        """Why the landscape does not prove the claim, if it does not. There is no tolerance."""
+        sign, side = SIGNS[self.scope.side], self.scope.side
+        if self.bound is not None and not sign * self.bound <= landscape.bound:
+            return f"it claims the {side} bound {shown(self.bound, sign)}, but proves only {sign * landscape.bound}"
+        if self.threshold is not None and self.share is not None:
+            proved = landscape.share(sign * self.threshold)
+            if not self.share <= proved:
+                return f"it claims a share of {shown(self.share)} of the starts, but proves only {proved}"
+        return None
+
+
+def combined(objective: Objective, landscapes: list[Landscape]) -> Landscape:
+    """On the first proof's pieces, the best that any of them gives."""
+    return (
+        reduce(Landscape.raised_by, landscapes) if landscapes else Landscape.flat(objective.start, -math.inf)
+    )
+
+
+def _floored(value: Fraction) -> Fraction:
+    if abs(value) < _TINY:
+        return Fraction(0) if value >= 0 else -_TINY
+    return Fraction(_DIGITS.divide(Decimal(value.numerator), Decimal(value.denominator)))
+
+
+def with_margin(value: float) -> Fraction:
+    """A short decimal at most `value`: the value itself if it is one, else a little lower."""
+    exact = Fraction(value)
+    return exact if _floored(exact) == exact else _floored(exact - abs(exact) * _MARGIN)
+
+
+def shown(value: Fraction, sign: int = 1) -> float:
+    """A double that is at most `value` (at least, for sign −1), both as a double and as it is printed."""
+    if sign < 0:
+        return 0.0 - shown(-value)
+    if abs(value) > 1e308:
+        return -math.inf if value < 0 else 1e308
+    short = _floored(value)
+    return float(short) if float(short) <= value else float(_floored(short - abs(short) / 10**12))

@@ -1,0 +1,104 @@
+"""What every prover bounds from below: a system's return, or its negative for an upper bound."""
+
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_bounds.arithmetic.jit import Floats, Ints, kernel
+from verified_bounds.arithmetic.ops import Op
+from verified_bounds.arithmetic.rounding import float_down, float_up, mul_down, mul_up
+from verified_bounds.knowledge.system import System
+from verified_bounds.model.branches import Workspace, make_workspace
+from verified_bounds.model.problem import STEP, Problem, Variable
+from verified_bounds.model.tape import Tape, compile_step, enclose_constants
+from verified_bounds.proof.watch import Watch
+
+# A tape's inputs are the states, the disturbances, then these three.
+_WEIGHT, _SO_FAR = "#discount so far", "#return so far"
+STEP_ROW, WEIGHT_ROW, SO_FAR_ROW = 0, 1, 2
+
+
+class Box(NamedTuple):
+    """Ranges whose true ends lie in [low, inner_low] and [inner_high, high]."""
+
+    low: Floats
+    high: Floats
+    whole: Ints
+    inner_low: Floats
+    inner_high: Floats
+
+    @classmethod
+    def exactly(cls, low: Floats, high: Floats, whole: Ints) -> "Box":
+        return cls(low, high, whole, low, high)
+
+
+class Objective:
+    def __init__(self, problem: Problem, system: System, sign: int = 1, watch: Watch | None = None) -> None:
+        self.problem, self.system, self.sign, self.watch = problem, system, sign, watch or Watch()
+        self.horizon = system.horizon
+        self.start, self.noise = self._box(system.states), self._box(system.disturbances)
+        self.discount = (float_down(system.discount), float_up(system.discount))
+        self.weights = np.ones((system.horizon, 2))
+        if system.discount != 1:
+            _powers(*self.discount, self.weights)
+        self._local = threading.local()
+
+        graph = system.graph
+        self.reward = system.reward if sign > 0 else graph.add(Op.NEG, system.reward)
+        self._paid = (
+            self.reward if system.discount == 1 else graph.add(Op.MUL, graph.variable(_WEIGHT), self.reward)
+        )
+
+    def _box(self, variables: Sequence[Variable]) -> Box:
+        whole = np.array([v.whole for v in variables], np.int64)
+        lows = enclose_constants(self.system.graph, [v.low for v in variables]).T
+        highs = enclose_constants(self.system.graph, [v.high for v in variables]).T
+        low, inner_low = np.ascontiguousarray(np.where(whole, np.ceil(lows), lows))
+        inner_high, high = np.ascontiguousarray(np.where(whole, np.floor(highs), highs))
+        return Box(low, high, whole, inner_low, inner_high)
+
+    def compile(self, extra: Sequence[int]) -> Tape:
+        """A tape for one step whose results are the next states, the weighted reward, then `extra`."""
+        return self._compile([self._paid, *extra])
+
+    def _compile(self, rest: Sequence[int]) -> Tape:
+        system = self.system
+        variables = system.states + system.disturbances
+        inputs = [*(v.name for v in variables), STEP, _WEIGHT, _SO_FAR]
+        outputs = [system.allowed, system.terminal, *system.next, *rest]
+        return compile_step(
+            system.graph, inputs, {v.name for v in variables if v.whole}, outputs, len(system.states)
+        )
+
+    @cached_property
+    def cell_tape(self) -> Tape:
+        """Also gives the states themselves, since a fork changes how they depend on the symbols."""
+        return self.compile([self.system.graph.variable(state.name) for state in self.system.states])
+
+    @cached_property
+    def tube_tape(self) -> Tape:
+        """Gives the next states, then the return so far."""
+        graph = self.system.graph
+        return self._compile([graph.add(Op.ADD, graph.variable(_SO_FAR), self._paid)])
+
+    @cached_property
+    def reads_step(self) -> bool:
+        system = self.system
+        return STEP in system.graph.reads(system.allowed, system.terminal, system.reward, *system.next)
+
+    def workspace(self, tape: Tape, symbols: int) -> Workspace:
+        """This thread's memory for a tape."""
+        spaces = vars(self._local)
+        key = f"{id(tape)} {symbols}"
+        if key not in spaces:
+            spaces[key] = (tape, make_workspace(tape, symbols))
+        return spaces[key][1]
+
+
+@kernel
+def _powers(low: float, high: float, out: Floats) -> None:
+    for k in range(1, len(out)):
+        out[k, 0], out[k, 1] = max(mul_down(out[k - 1, 0], low), 0.0), mul_up(out[k - 1, 1], high)

@@ -1,0 +1,31 @@
+"""Lets long computations be stopped from outside."""
+
+import numpy as np
+
+
+class Halted(Exception):
+    """A computation was abandoned. `reason` is "time", "memory" or "interrupted"."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Watch:
+    """Kernels poll `flag` and return early; their callers then call `check`, before using any result."""
+
+    def __init__(self) -> None:
+        self.flag = np.zeros(1, np.int64)
+        self.reason = ""
+
+    def halt(self, reason: str) -> None:
+        self.reason = self.reason or reason
+        self.flag[0] = 1
+
+    def resume(self) -> None:
+        """Allow the work that wraps up after a halt. The reason is kept."""
+        self.flag[0] = 0
+
+    def check(self) -> None:
+        if self.flag[0]:
+            raise Halted(self.reason)

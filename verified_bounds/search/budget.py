@@ -1,0 +1,80 @@
+"""Keeps a search within its time and memory, and lets Ctrl-C end it gracefully."""
+
+import signal
+import threading
+import time
+from types import FrameType
+from typing import Any, Self
+
+import psutil
+from numba.core import event
+
+from verified_bounds.proof.watch import Watch
+
+_POLL = 0.01
+_COMPILER = "numba:compiler_lock"
+
+
+class Budget(event.Listener):
+    """While entered, halts `watch` at a limit. The clock stands still while kernels compile or load."""
+
+    def __init__(self, seconds: float, gigabytes: float | None = None) -> None:
+        self.watch = Watch()
+        self.limit = seconds
+        self._bytes = min(4e9, psutil.virtual_memory().total / 2) if gigabytes is None else gigabytes * 1e9
+        self._started, self._paused_at, self._compiling = time.perf_counter(), 0.0, 0
+        self._lock, self._finished = threading.Lock(), threading.Event()
+        self._monitor = threading.Thread(target=self._poll, daemon=True)
+        self._handler: Any = None
+
+    def elapsed(self) -> float:
+        with self._lock:
+            return (self._paused_at if self._compiling else time.perf_counter()) - self._started
+
+    def on_start(self, _: event.Event) -> None:
+        with self._lock:
+            self._paused_at = self._paused_at if self._compiling else time.perf_counter()
+            self._compiling += 1
+
+    def on_end(self, _: event.Event) -> None:
+        with self._lock:
+            if self._compiling == 1:
+                self._started += time.perf_counter() - self._paused_at
+            self._compiling = max(0, self._compiling - 1)
+
+    def __enter__(self) -> Self:
+        event.register(_COMPILER, self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+        event.unregister(_COMPILER, self)
+
+    def enforce(self) -> None:
+        if threading.current_thread() is threading.main_thread():
+            self._handler = signal.signal(signal.SIGINT, self._interrupt)
+        self._monitor.start()
+
+    def release(self) -> None:
+        """Stop enforcing, so that the result can be wrapped up."""
+        self._finished.set()
+        if self._monitor.is_alive():
+            self._monitor.join()
+        if self._handler is not None:
+            signal.signal(signal.SIGINT, self._handler)
+            self._handler = None
+        self.watch.resume()
+
+    def _interrupt(self, number: int, frame: FrameType | None) -> None:
+        if self.watch.reason == "interrupted":
+            raise KeyboardInterrupt
+        self.watch.halt("interrupted")
+
+    def _poll(self) -> None:
+        process = psutil.Process()
+        # Both limits keep something back for wrapping up.
+        while not self._finished.wait(_POLL):
+            if self.elapsed() > 0.97 * self.limit:
+                self.watch.halt("time")
+            elif process.memory_info().rss > 0.85 * self._bytes:
+                self.watch.halt("memory")

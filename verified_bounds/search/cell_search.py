@@ -1,0 +1,172 @@
+"""Adaptive refinement of sloped cells."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from verified_bounds.arithmetic.jit import Floats, Ints
+from verified_bounds.arithmetic.layout import HIGH, LOW
+from verified_bounds.model.branches import CONTINUES
+from verified_bounds.proof.cells import CellHints, Layer, Plan, Planner, cover, settle_layers
+from verified_bounds.proof.images import MOST_LEVELS, Images, Levels
+from verified_bounds.proof.objective import Objective
+from verified_bounds.search.blame import Blame, blame
+from verified_bounds.search.runs import RunFinder, fitted
+from verified_bounds.search.slopes import advise_slopes
+from verified_bounds.search.strategy import Aim, Proof
+from verified_bounds.search.trees import grid, grid_counts, refined
+
+_FIRST_CELLS = 16  # at each step
+_GROWTH = 1.5  # new cells per round, as a share of those there are
+_MOST_HALVINGS = 2  # of one side in one round
+
+
+def first_levels(objective: Objective) -> Levels:
+    """Disturbances with few values are taken one value at a time from the start."""
+    noise = objective.noise
+    levels = np.where(noise.whole, np.ceil(np.log2(np.minimum(noise.high - noise.low, 1e9) + 1)), 0)
+    return np.where(np.cumsum(levels) > 6, 0, levels).astype(np.uint8)
+
+
+def grid_planner(objective: Objective, cells: int) -> Planner:
+    """Cuts the hull of whatever arrives at each step into equal cells."""
+    levels = first_levels(objective)
+
+    def plan(step: int, arriving: Sequence[Images]) -> Plan:
+        states = len(objective.start.low)
+        ends = np.concatenate(
+            [part.forms[part.kinds & CONTINUES > 0, :states, : HIGH + 1] for part in arriving]
+        )
+        low, high = ends[..., LOW].min(axis=0, initial=np.inf), ends[..., HIGH].max(axis=0, initial=-np.inf)
+        whole = objective.start.whole
+        made = Plan.flat(objective, grid(low, high, whole, grid_counts(low, high, whole, cells)))
+        made.levels[:] = levels
+        return made
+
+    return plan
+
+
+class CellSearch:
+    def __init__(self, objective: Objective, finder: RunFinder) -> None:
+        self.objective, self.finder = objective, finder
+        self.layers: list[Layer] = []
+        self.costliest: tuple[int, int] | None = None  # the step and the variable where most was to be gained
+
+    def advance(self, aim: Aim) -> Proof | None:
+        planner = self._refined(aim) if self.layers else grid_planner(self.objective, _FIRST_CELLS)
+        if planner is None:
+            return None
+        self.layers = []  # frees their memory first
+        layers = cover(self.objective, planner)
+        landscape = settle_layers(layers, advise_slopes)
+        self.layers = layers
+        self._look_for_runs()
+        return Proof(CellHints(tuple(layer.plan for layer in layers)), landscape)
+
+    def _look_for_runs(self) -> None:
+        first = self.layers[0]
+        order = np.argsort(first.cells.floor[first.reached], kind="stable")[: self.finder.batch]
+        self.finder.sample_boxes(first.low[order], first.high[order])
+        if len(self.objective.noise.low):
+            slopes, low, high = (
+                first.cells.slope[first.reached[order[:2]]],
+                first.low[order[:2]],
+                first.high[order[:2]],
+            )
+            starts = np.where(slopes == 0, first.centre[order[:2]], np.where(slopes > 0, low, high))
+            self.finder.follow(fitted(self.objective.start, starts), self._estimate)
+
+    def _estimate(self, step: int, states: Floats) -> Floats:
+        if step >= len(self.layers):
+            return np.zeros(len(states))
+        cells = self.layers[step].cells
+        nodes = self.layers[step].plan.partition.locate(states)
+        sloped = cells.offset[nodes] + (cells.slope[nodes] * (states - cells.centre[nodes])).sum(axis=1)
+        return np.maximum(np.fmax(cells.floor[nodes], sloped), -1e300)
+
+    def _refined(self, aim: Aim) -> Planner | None:
+        first = self.layers[0]
+        shortfall = aim.shortfall(first.cells.floor[first.reached], first.low, first.high)
+        blamed = list(blame(self.layers, shortfall))
+        gains = np.array([found.gains.max(axis=0, initial=0.0) for found in blamed])
+        self.costliest = divmod(int(gains.argmax()), gains.shape[1]) if gains.any() else None
+        halvings = self._choose(blamed, float(shortfall.max()))
+        if not any(chosen.any() for chosen in halvings):
+            return None
+        plans = tuple(map(_cut, self.layers, blamed, halvings))
+        return CellHints(plans).plan_for(self.objective)
+
+    def _choose(self, blamed: Sequence[Blame], needed: float) -> list[Ints]:
+        """How often to halve each side: until the gain expected from more falls below one common threshold."""
+        gains = np.concatenate([found.gains for found in blamed])
+        worth = np.concatenate(_tempered([_worth(found, needed) for found in blamed]))
+        room = _GROWTH * sum(len(layer.reached) for layer in self.layers) + 4 * len(self.layers) + 32
+        # Smaller gains could not add up to what is needed, even over the whole horizon.
+        negligible = min(needed, 1e290) / (4 * len(self.layers))
+        halvings = np.zeros(gains.shape, np.int64)
+        if worth.max(initial=0.0) > 1e-6 * negligible:
+            sizes = np.log2(worth, out=np.full(worth.shape, -np.inf), where=worth > 0)
+            low, high = np.log2(min(negligible, worth.max() / 16)), sizes.max() - 1e-9
+            for _ in range(12):
+                middle = (low + high) / 2
+                low, high = (
+                    (low, middle)
+                    if (2.0 ** _halvings(sizes, middle).sum(axis=1) - 1).sum() <= room
+                    else (middle, high)
+                )
+            halvings = _halvings(sizes, high)
+        if halvings.sum() < 0.05 * len(halvings):
+            halvings = np.maximum(halvings, self._widest(blamed, gains))
+        return np.split(halvings, np.cumsum([len(found.boxes) for found in blamed])[:-1])
+
+    def _widest(self, blamed: Sequence[Blame], gains: Floats) -> Ints:
+        """Where no single cut shows a gain, several together may: halve the relatively widest side."""
+        widths = np.full(gains.shape, 1e-9)
+        widths[:, : len(self.objective.start.low)] = np.concatenate(
+            [
+                (layer.high - layer.low)[found.boxes] / (layer.high.max(axis=0) - layer.low.min(axis=0))
+                for layer, found in zip(self.layers, blamed, strict=True)
+            ]
+        )
+        widths = np.where(gains >= 0, np.nan_to_num(widths) + 1e-12, 0.0)
+        widths[:, len(self.objective.start.low) :] *= gains[:, len(self.objective.start.low) :] > 0
+        return (np.eye(gains.shape[1], dtype=np.int64)[widths.argmax(axis=1)]) * (widths > 0)
+
+
+def _worth(blamed: Blame, needed: float) -> Floats:
+    """A chain that is only just below the target can afford far more loss than the worst one."""
+    regret = 1 - np.nan_to_num(blamed.shortfall / needed, nan=1.0).clip(0, 1)
+    return np.maximum(blamed.gains, 0.0) * (0.03 / (regret + 0.03))[:, np.newaxis]
+
+
+def _tempered(worths: list[Floats]) -> list[Floats]:
+    """When coarse images have blown up, the late steps show huge gains, but the cure lies in the early ones."""
+    means = np.array([worth.sum() / max(1, len(worth)) for worth in worths])
+    typical = np.median(means[means > 0]) if means.any() else 1.0
+    return [
+        worth * min(1.0, (typical / (mean + 1e-300)) ** 0.8)
+        for worth, mean in zip(worths, means, strict=True)
+    ]
+
+
+def _halvings(sizes: Floats, threshold: float) -> Ints:
+    """A halving cuts a smooth loss to a quarter. With many sides, only the most promising four are cut."""
+    wanted = np.clip(np.ceil((sizes - threshold) / 2), 0, _MOST_HALVINGS).astype(np.int64)
+    if sizes.shape[1] > 2:
+        rank = np.argsort(np.argsort(-sizes, axis=1), axis=1)
+        wanted = np.minimum(wanted, np.array([2, 2, 1, 1, 0])[np.minimum(rank, 4)])
+    return wanted
+
+
+def _cut(layer: Layer, blamed: Blame, halvings: Ints) -> Plan:
+    states, nodes = layer.low.shape[1], layer.reached[blamed.boxes]
+    levels = layer.plan.levels.copy()
+    finer = levels[nodes] + np.minimum(halvings[:, states:], 1).astype(np.uint8)
+    levels[nodes] = np.where(finer.sum(axis=1, keepdims=True) <= MOST_LEVELS - 1, finer, levels[nodes])
+    alive = np.zeros(len(levels), np.bool_)
+    alive[layer.reached] = True
+    boxes = (layer.low[blamed.boxes], layer.high[blamed.boxes], layer.objective.start.whole)
+    partition, origin = refined(
+        layer.plan.partition, alive, nodes, *boxes, np.ascontiguousarray(halvings[:, :states])
+    )
+    return Plan(partition, levels[origin], layer.plan.slopes[origin])

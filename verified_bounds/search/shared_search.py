@@ -1,0 +1,152 @@
+"""Refines shared cells where the worst paths from the failing starts lose most."""
+
+import numpy as np
+
+from verified_bounds.arithmetic.jit import Floats, kernel
+from verified_bounds.arithmetic.layout import HIGH, LOW
+from verified_bounds.arithmetic.threads import in_parallel, thread_count
+from verified_bounds.proof.landscape import volumes
+from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.shared_cells import Links, SharedHints, Solved, through
+from verified_bounds.proof.tubes import follow
+from verified_bounds.search.cell_search import first_levels
+from verified_bounds.search.runs import RunFinder
+from verified_bounds.search.strategy import Aim, Proof
+from verified_bounds.search.trees import grid, grid_counts, middles, refined
+
+_FIRST_CELLS = 256
+_GROWTH = 1.0
+_MOST_FLOW_STEPS = 1000
+_HUGE = 1e100
+
+
+class SharedSearch:
+    def __init__(self, objective: Objective, finder: RunFinder) -> None:
+        self.objective, self.finder = objective, finder
+        self._last: tuple[SharedHints, Solved] | None = None
+
+    def advance(self, aim: Aim) -> Proof | None:
+        hints = self._first() if self._last is None else self._refined(*self._last, aim)
+        self._last = None  # frees its memory first
+        if hints is None:
+            return None
+        solved = hints.solve(self.objective)
+        self._last = hints, solved
+        leaves, low, high = solved.landscape.pieces
+        worst = np.argsort(solved.landscape.values[leaves], kind="stable")[
+            : self.finder.batch + len(leaves) // 500
+        ]
+        self.finder.sample_boxes(low[worst], high[worst])
+        return Proof(hints, solved.landscape)
+
+    def _first(self) -> SharedHints | None:
+        domain, whole = self._domain(), self.objective.start.whole
+        if not np.isfinite(domain).all():
+            return None
+        partition = grid(*domain, whole, grid_counts(*domain, whole, _FIRST_CELLS))
+        return SharedHints(domain, partition, np.tile(first_levels(self.objective), (len(partition), 1)))
+
+    def _domain(self) -> Floats:
+        """What sampled runs visit, with a wide margin, cut down to what one tube allows."""
+        objective, finder, start = self.objective, self.finder, self.objective.start
+        runs = finder.simulator.run(
+            finder.random_starts(finder.batch), finder.random_noise(finder.batch), trace=True
+        )
+        seen = np.vstack(
+            [runs.trace[..., : len(start.low)].reshape(-1, len(start.low)), start.low, start.high]
+        )
+        low, high = np.nanmin(seen, axis=0), np.nanmax(seen, axis=0)
+        reach = np.tile([np.inf, -np.inf], (objective.horizon, len(low), 1))
+        tube = follow(objective, start.low[np.newaxis], start.high[np.newaxis], len(low), 1, reach=reach)
+        if not np.isfinite(tube.lowest[0]):
+            reach[0] = -np.inf, np.inf
+        margin = 1.5 * (high - low)
+        low, high = (
+            np.maximum(low - margin, reach[..., 0].min(axis=0)),
+            np.minimum(high + margin, reach[..., 1].max(axis=0)),
+        )
+        margin = 1e-9 * (high - low)
+        return np.array(
+            [
+                np.where(start.whole, np.floor(low), low - margin),
+                np.where(start.whole, np.ceil(high), high + margin),
+            ]
+        )
+
+    def _refined(self, hints: SharedHints, solved: Solved, aim: Aim) -> SharedHints | None:
+        whole, states = self.objective.start.whole, len(hints.domain[0])
+        widths = np.where(
+            middles(solved.low, solved.high, whole)[1],
+            (solved.high - solved.low) / np.ptp(hints.domain, axis=0),
+            0,
+        )
+        halvings = (widths > 0.6 * widths.max(axis=1, keepdims=True)) * (
+            np.argsort(np.argsort(-widths), axis=1) < 3
+        )
+        losses = self._losses(solved, aim) * halvings.any(axis=1)
+        count = min(int(_GROWTH * len(losses) / (2 ** min(states, 3) - 1)) + 1, np.count_nonzero(losses))
+        if count == 0:
+            return None
+        chosen = np.argpartition(-losses, count - 1)[:count]
+        boxes = (solved.low[chosen], solved.high[chosen], whole)
+        partition, origin = refined(
+            hints.partition, None, solved.leaves[chosen], *boxes, halvings[chosen] * 1
+        )
+        return SharedHints(hints.domain, partition, hints.levels[origin])
+
+    def _losses(self, solved: Solved, aim: Aim) -> Floats:
+        """For each cell, the failing starts that pass through it, times what its backup gives away."""
+        starting, low, high = solved.landscape.pieces
+        shortfall = np.minimum(aim.shortfall(solved.landscape.values[starting], low, high), _HUGE)
+        mass = np.zeros(len(solved.leaves) + 1)
+        weight = (shortfall / shortfall.max()) ** 4 if aim.everywhere else shortfall > 0
+        mass[np.searchsorted(solved.leaves, starting)] = np.nan_to_num(weight) * (
+            volumes(self.objective.start, low, high) + 1e-30
+        )
+        losses, discount = np.zeros(len(mass)), np.array(self.objective.discount)
+        threads = min(thread_count(), len(solved.links))
+
+        def push(parts: list[Links]) -> Floats:
+            moved = np.zeros(len(mass))
+            for links in parts:
+                _flow(links, values, discount, mass, moved, losses)
+            return moved
+
+        for step in range(min(self.objective.horizon, _MOST_FLOW_STEPS)):
+            self.objective.watch.check()
+            remaining = self.objective.horizon - step - 1
+            values = solved.snapshots[min(solved.snapshots, key=lambda steps: abs(steps - remaining))]
+            mass = np.add.reduce(in_parallel(push, [solved.links[i::threads] for i in range(threads)]))
+        return losses[:-1]
+
+
+@kernel
+def _flow(
+    links: Links, values: Floats, discount: Floats, mass: Floats, moved: Floats, losses: Floats
+) -> None:
+    """Move each cell's mass to its near-worst targets, and charge the cell for the spread of its options."""
+    for cell in range(len(links.first_branch) - 1):
+        here = mass[links.begin + cell]
+        if here == 0.0:
+            continue
+        least, total, count, cutoff, near = _HUGE, 0.0, 0, 0.0, 0
+        for turn in range(3):
+            for branch in range(links.first_branch[cell], links.first_branch[cell + 1]):
+                first, last = links.first_target[branch], links.first_target[branch + 1]
+                for link in range(first, max(last, first + 1)):
+                    future = values[links.targets[link]] if link < last else 0.0
+                    value = min(max(through(links, branch, future, discount), -_HUGE), _HUGE)
+                    if turn == 0:
+                        blur = links.rewards[branch, HIGH] - links.rewards[branch, LOW]
+                        least, total, count = (
+                            min(least, value),
+                            total + value + (0.5 * blur if blur < _HUGE else 0.0),
+                            count + 1,
+                        )
+                    elif value <= cutoff and turn == 1:
+                        near += 1
+                    elif value <= cutoff and link < last:
+                        moved[links.targets[link]] += here / near
+            loss = max(total / max(count, 1) - least, 0.0)
+            cutoff = least + 0.25 * loss
+        losses[links.begin + cell] += here * (loss + 1e-9 * abs(least) + 1e-100)

@@ -1,0 +1,34 @@
+"""Facts about the start region: that it is not empty, and which parts of it are proved."""
+
+import numpy as np
+
+from verified_bounds.errors import InputError
+from verified_bounds.proof.landscape import Landscape
+from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.partition import LEAF
+from verified_bounds.search.pursuit import Pursuit
+
+
+def require_a_start(pursuit: Pursuit) -> None:
+    """A bound over no runs at all would be true and misleading."""
+    no_run = pursuit.finder.best is None and pursuit.finder.broken is None
+    if pursuit.objective.problem.assume and no_run and pursuit.history:
+        raise InputError(
+            "found no start that meets every condition in `assume`: loosen them, or narrow [start] to where they hold"
+        )
+
+
+def proved_boxes(objective: Objective, landscape: Landscape, goal: float) -> list[dict[str, list[float]]]:
+    """The largest subtrees in which every leaf reaches the goal, as ranges by name."""
+    tree, proved = landscape.partition.tree, landscape.values >= goal
+    failing_parents = np.flatnonzero(~proved & (tree.axis != LEAF))
+    nodes = np.concatenate([[0], failing_parents + 1, tree.right[failing_parents]])
+    low, high = landscape.partition.regions(landscape.start)
+    nodes = np.sort(
+        nodes[proved[nodes] & (landscape.values[nodes] < np.inf) & (low <= high).all(axis=1)[nodes]]
+    )
+    names = [state.name for state in objective.system.states]
+    ranges = np.stack([low[nodes], high[nodes]], axis=2).tolist()
+    return [
+        {name: ends for name, ends in zip(names, box, strict=True) if name.isidentifier()} for box in ranges
+    ]

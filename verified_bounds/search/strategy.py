@@ -1,0 +1,41 @@
+"""What the scheduler needs from a way of finding hints."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from verified_bounds.arithmetic.jit import Floats
+from verified_bounds.arithmetic.rounding import LARGEST
+from verified_bounds.proof.claims import Hints
+from verified_bounds.proof.landscape import Landscape
+
+
+@dataclass(frozen=True)
+class Aim:
+    """Where the bound has to get to."""
+
+    target: float  # +∞ if no run is known
+    everywhere: bool  # true: only the least bound matters. False: every part of the start region counts
+    known: Landscape | None  # the best that any strategy has proved
+
+    def shortfall(self, values: Floats, low: Floats, high: Floats) -> Floats:
+        """How far the bounds on these boxes of starts must rise."""
+        if self.known is not None and not self.everywhere:
+            values = np.maximum(values, self.known.partition.least_over(self.known.values, low, high))
+        target = self.target
+        if target == np.inf:
+            least = values.min()
+            target = least + 0.05 * abs(least) + 1e-9 if np.isfinite(least) else -LARGEST
+        return np.maximum(target - values, 0.0)
+
+
+@dataclass(frozen=True)
+class Proof:
+    hints: Hints
+    landscape: Landscape
+
+
+class Strategy(Protocol):
+    def advance(self, aim: Aim) -> Proof | None:
+        """Do about as much work again as so far. None once nothing more can be done."""

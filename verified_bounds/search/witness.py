@@ -1,0 +1,160 @@
+"""Turns the search's best choices into a run that can be shown, and its broken runs into messages."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from verified_bounds.arithmetic.ops import Op
+from verified_bounds.errors import InputError
+from verified_bounds.model.branches import CONFLICT, UNDEFINED
+from verified_bounds.model.tape import SOURCE
+from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.replay import replay
+from verified_bounds.search.runs import Choices, RunFinder
+from verified_bounds.search.simulation import UNBOUNDED, Runs, Simulator
+
+_SYMBOLS = {Op.DIV: "a division", Op.MOD: "a remainder (% or wrap)", Op.POW: "a power", Op.POWI: "a power"}
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """A run that the knowledge allows. If `confirmed`, its objective is proved to be at most `high`."""
+
+    choices: Choices
+    total: float
+    high: float
+    confirmed: bool
+
+
+class Witnesses:
+    def __init__(self, finder: RunFinder) -> None:
+        self.finder, self.objective = finder, finder.objective
+        self._witness: tuple[Choices, Witness] | None = None
+        self._scale: tuple[Choices, float] | None = None
+        self._excused: Choices | None = None
+
+    @cached_property
+    def _showing(self) -> Simulator:
+        shown = self.objective.system.shown
+        return Simulator(self.objective, [node for group in shown.values() for node in group.values()])
+
+    @cached_property
+    def _strict(self) -> Objective:
+        """The objective without the runs that only clipping allows."""
+        objective, system = self.objective, self.objective.system
+        if system.genuine is None:
+            return objective
+        allowed = system.graph.add(Op.SELECT, system.allowed, system.genuine, system.graph.constant(0))
+        return Objective(objective.problem, replace(system, allowed=allowed), objective.sign, objective.watch)
+
+    def best(self) -> Witness | None:
+        run = self.finder.best
+        if run is not None and (self._witness is None or self._witness[0] is not run):
+            self._witness = run, self._replayed(run)
+        return None if self._witness is None else self._witness[1]
+
+    def _replayed(self, run: Choices) -> Witness:
+        replayed = replay(self._strict, run.start, run.noise)
+        confirmed = replayed.exists and self.objective.problem.lipschitz is None
+        total = min(max(run.total, replayed.low), replayed.high) if replayed.exists else run.total
+        return Witness(run, total, replayed.high, confirmed)
+
+    def scale(self) -> float:
+        """The largest magnitude among the best run's return and rewards, or 1."""
+        run = self.finder.best
+        if run is not None and (self._scale is None or self._scale[0] is not run):
+            rewards = self._columns(self._trace(run))["rewards"]["reward"]
+            self._scale = run, max(abs(run.total), *map(abs, rewards))
+        return (self._scale and self._scale[1]) or 1.0
+
+    def _trace(self, run: Choices, simulator: Simulator | None = None) -> Runs:
+        return (simulator or self._showing).run(run.start[np.newaxis], run.noise[np.newaxis], trace=True)
+
+    def _columns(self, runs: Runs) -> dict[str, dict[str, list[float]]]:
+        system = self.objective.system
+        columns = iter(runs.trace[0, : runs.lengths[0], len(system.states) + 1 :].T.tolist())
+        return {group: {name: next(columns) for name in nodes} for group, nodes in system.shown.items()}
+
+    def describe(self, witness: Witness) -> dict[str, Any]:
+        runs = self._trace(witness.choices)
+        columns = self._columns(runs)
+
+        def by_step(group: str) -> list[dict[str, float]]:
+            named = columns[group].items()
+            return [{name: values[step] for name, values in named} for step in range(runs.lengths[0])]
+
+        return {
+            "return": self.objective.sign * witness.total + 0.0,
+            "start": {name: values[0] for name, values in columns["states"].items() if values},
+            "parameters": {name: values[0] for name, values in columns["parameters"].items() if values},
+            **{group: by_step(group) for group in ("states", "actions", "disturbances")},
+            "rewards": columns["rewards"]["reward"],
+            "confirmed": witness.confirmed,
+        }
+
+    def refuse_broken(self) -> None:
+        """Raise if a run surely reaches an undefined formula, or sources that contradict each other."""
+        run = self.finder.broken
+        if run is None or run is self._excused:
+            return
+        self._excused = run
+        if replay(self.objective, run.start, run.noise).kinds & (UNDEFINED | CONFLICT) and (
+            message := self.trouble()
+        ):
+            raise InputError(message)
+
+    def trouble(self) -> str | None:
+        """What went wrong in the latest broken run, where, and the remedy."""
+        run, system = self.finder.broken, self.objective.system
+        if run is None:
+            return None
+        runs = self._trace(run, self.finder.simulator)
+        kind, culprit, step = int(runs.kinds[0]), int(runs.culprits[0]), int(runs.lengths[0])
+        values = zip(system.states + system.disturbances, [*runs.states[0], *run.noise[step]], strict=True)
+        named = ", ".join(
+            f"{variable.name} = {value:.6g}" for variable, value in values if variable.name.isidentifier()
+        )
+        where = f"at step {step}, where {named}"
+        if kind == UNBOUNDED:
+            if culprit == len(system.states):
+                return f"the reward overflows {where}"
+            return (
+                f"nothing bounds next.{system.states[culprit].name} {where}. "
+                "Add an equation, an expert's range or logged rows that apply there"
+            )
+        node = int(self.finder.simulator.tape.code[culprit, SOURCE])
+        if kind & CONFLICT and node in system.limits:
+            return self._conflict(node, runs, run, where)
+        return (
+            f"{operation_name(self.objective, node)} {'is' if kind & UNDEFINED else 'may be'} undefined {where}. "
+            "Guard it with `a if condition else b`, or narrow the ranges"
+        )
+
+    def _conflict(self, node: int, runs: Runs, run: Choices, where: str) -> str:
+        """Names the source with the highest floor and the one with the lowest ceiling."""
+        system, step = self.objective.system, int(runs.lengths[0])
+        graph, limits = system.graph, system.limits[node]
+        far = graph.constant(10**300)
+        ends = [graph.add(Op.SELECT, r.when, r.low, graph.add(Op.NEG, far)) for r in limits.ranges]
+        ends += [graph.add(Op.SELECT, r.when, r.high, far) for r in limits.ranges]
+        idle = replace(
+            system,
+            next=tuple(graph.variable(s.name) for s in system.states),
+            terminal=graph.constant(0),
+            reward=far,
+        )
+        probe = Simulator(Objective(self.objective.problem, idle), ends)
+        trace = probe.run(runs.states, run.noise[np.newaxis, step : step + 1], step, trace=True).trace
+        lows, highs = trace[0, 0, len(system.states) + 1 :].reshape(2, -1)
+        floor, ceiling = limits.ranges[lows.argmax()], limits.ranges[highs.argmin()]
+        return (
+            f"{floor.source} puts next.{limits.state} at {lows.max():.6g} or more, but {ceiling.source} at "
+            f"{highs.min():.6g} or less, {where}. Widen one of them, or restrict it with `when`"
+        )
+
+
+def operation_name(objective: Objective, node: int) -> str:
+    op, _, payload = objective.system.graph[node]
+    return f"a formula ({payload})" if op is Op.UNDEFINED else _SYMBOLS.get(op, op.name.lower())
