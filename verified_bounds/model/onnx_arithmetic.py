@@ -13,7 +13,7 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model import functions
 from verified_bounds.model.graph import Graph
-from verified_bounds.model.onnx_circuit import finite
+from verified_bounds.model.onnx_circuit import check_size, finite
 
 MOST_NODES = 500_000
 
@@ -102,8 +102,10 @@ class Arithmetic:
         return self.quotient(self.total(nodes), self.graph.constant(nodes.shape[-1]))
 
     def softmax(self, x: Ints) -> Ints:
-        """1/Σⱼ exp(xⱼ − xᵢ), in which no value occurs twice."""
+        """1/Σⱼ exp(xⱼ − xᵢ), which ranges enclose better than the usual quotient."""
+        check_size((*x.shape, x.shape[-1]), MOST_NODES)
         gaps = self.exact(Op.SUB, x[..., None, :], x[..., :, None])
+        gaps[..., np.eye(x.shape[-1], dtype=bool)] = self.graph.constant(0)
         sums = self.along(functions.total, self.exact(Op.EXP, gaps))[..., 0]
         return self.within(self.exact(Op.DIV, self.graph.constant(1), sums), self.graph.constant(_blur(x)))
 

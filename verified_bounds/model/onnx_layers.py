@@ -10,7 +10,7 @@ import numpy as np
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model import functions
-from verified_bounds.model.onnx_arithmetic import Arithmetic
+from verified_bounds.model.onnx_arithmetic import MOST_NODES, Arithmetic
 from verified_bounds.model.onnx_circuit import Circuit, Signal, Tensor, check_size, finite, identity, is_whole
 from verified_bounds.model.onnx_elementwise import add, multiply, negate
 from verified_bounds.model.onnx_plumbing import Operator, Step, moved
@@ -35,6 +35,7 @@ def _product(circuit: Circuit, a: Tensor, b: Tensor) -> Tensor:
         return _swapped(_for_each_row(circuit, _swapped(b), a, (*shape[:-2], shape[-1], shape[-2])))
 
     def build(arithmetic: Arithmetic, left: Any, right: Any) -> Any:
+        check_size((*shape, inner), MOST_NODES)
         left, right = np.atleast_2d(left), right[:, None] if right.ndim == 1 else right
         terms = arithmetic.rounded(Op.MUL, left[..., None, :], right.swapaxes(-1, -2)[..., None, :, :])
         return arithmetic.total(terms)

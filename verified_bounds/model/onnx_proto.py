@@ -66,7 +66,7 @@ class Proto:
                 f"`{v.name}` of shape {list(s)}" for v, s in zip(self.inputs, shapes, strict=True)
             )
             batched = len(shapes) == 1 and len(shapes[0]) > 1 and shapes[0][0] * count == sizes[0]
-            remedy = "export it with a batch of one" if batched else "give one formula for each"
+            remedy = "export it with a batch of one" if batched else "give a formula or value for each"
             raise InputError(f"it takes {sum(sizes)} inputs ({listed}), but `inputs` lists {count}; {remedy}")
         return shapes
 
