@@ -1,0 +1,63 @@
+"""Prove bounds on a problem's return, and write a certificate.
+
+Exit status: 0 for a finite bound, or a proved threshold; 1 otherwise; 2 for bad input.
+"""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from verified_bounds.cli import options
+from verified_bounds.cli.output import show, show_json
+
+if TYPE_CHECKING:
+    from verified_bounds.search.result import Result
+
+_PASSED_ON = (
+    "gap",
+    "time_limit",
+    "memory_limit",
+    "side",
+    "at_least",
+    "at_most",
+    "method",
+    "cells",
+    "excursions",
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    options.add_problem(parser)
+    add("-o", "--output", metavar="FILE", help="the certificate (default: NAME.vbc in the current folder)")
+    add("--gap", type=float, default=0.01, help="stop this close to the worst run found (default: 0.01, 1%%)")
+    options.add_time_limit(parser)
+    add("--memory-limit", type=float, metavar="GB", help="stop at this size (default: 4, or half the memory)")
+    add("--side", choices=["lower", "upper", "both"], help="which bounds to prove (default: both)")
+    options.add_thresholds(parser, "prove or refute")
+    add("--method", default="auto", help="auto (the default), cells, tubes, grid, single-ball or fonteneau")
+    add("--cells", type=int, metavar="N", help="cells per step, for --method grid")
+    add("--excursions", type=int, default=0, metavar="M", help="let M steps leave the likely sets")
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    problem = options.load_problem(arguments.problem)
+    from verified_bounds.files import require_writable
+    from verified_bounds.report.summary import result_text
+    from verified_bounds.search.certify import certify
+
+    output = f"{problem.name}.vbc" if arguments.output is None else arguments.output
+    require_writable(output)
+    result = certify(problem, **{name: getattr(arguments, name) for name in _PASSED_ON})
+    result.save(output)
+    if arguments.json:
+        show_json(result.to_json())
+    else:
+        show(result_text(result))
+    return 0 if _succeeded(result) else 1
+
+
+def _succeeded(result: "Result") -> bool:
+    if result.verdict is not None:
+        return result.verdict == "proved"
+    return result.lower is not None or result.upper is not None

@@ -1,0 +1,29 @@
+"""Check a certificate: its proofs again, without any search.
+
+Exit status: 0 if it is valid, 1 if it is invalid, 2 if it is unreadable.
+"""
+
+import argparse
+
+from verified_bounds.cli import options
+from verified_bounds.cli.output import show, show_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("certificate", metavar="CERTIFICATE", help="a file that `certify` wrote")
+    parser.add_argument("--problem", help="also confirm that it is about this problem")
+    options.add_thresholds(parser, "also confirm")
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from verified_bounds.proof.check import check
+    from verified_bounds.report.summary import checked_text
+
+    problem = None if arguments.problem is None else options.load_problem(arguments.problem)
+    checked = check(arguments.certificate, problem, at_least=arguments.at_least, at_most=arguments.at_most)
+    if arguments.json:
+        show_json(checked.to_json())
+    else:
+        show(checked_text(checked))
+    return 0 if checked.valid else 1

@@ -1,0 +1,24 @@
+"""Results go to standard output, and everything else to standard error."""
+
+import json
+import sys
+from typing import Any
+
+from verified_bounds.report.plain import printable
+
+
+def show(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print(_inert(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def show_json(value: dict[str, Any]) -> None:
+    print(json.dumps(value, allow_nan=False), flush=True)
+
+
+def say(text: str) -> None:
+    print(_inert(text), file=sys.stderr, flush=True)
+
+
+def _inert(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))

@@ -1,0 +1,27 @@
+"""The packaged examples: each is NAME.toml in the examples folder, or in a folder NAME beside its files."""
+
+import tomllib
+from pathlib import Path
+
+from verified_bounds.errors import InputError
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries a copy of the checkout's folder.
+FOLDER = _PACKAGE / "_examples" if (_PACKAGE / "_examples").is_dir() else _PACKAGE.parent / "examples"
+
+
+def _paths() -> dict[str, Path]:
+    nested = (path for path in FOLDER.glob("*/*.toml") if path.stem == path.parent.name)
+    return dict(sorted((path.stem, path) for path in [*FOLDER.glob("*.toml"), *nested]))
+
+
+def example_titles() -> dict[str, str]:
+    return {name: tomllib.loads(path.read_text("utf-8")).get("title", "") for name, path in _paths().items()}
+
+
+def example_path(name: str) -> Path:
+    """The problem file of a packaged example, for `load`."""
+    paths = _paths()
+    if name not in paths:
+        raise InputError(f"there is no example called {name}: choose one of {', '.join(paths)}")
+    return paths[name]
