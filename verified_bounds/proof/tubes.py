@@ -1,5 +1,6 @@
 """Tubes: one zonotope, with the return as a further coordinate, carried from a start box to the horizon."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -9,7 +10,7 @@ from verified_bounds.arithmetic.affine import SPREAD, copy_row, name_error, writ
 from verified_bounds.arithmetic.jit import Floats, Ints, inlined, kernel
 from verified_bounds.arithmetic.layout import ERROR, FIRST, HIGH, LOW
 from verified_bounds.arithmetic.network_packing import AS_RUN
-from verified_bounds.arithmetic.rounding import INF
+from verified_bounds.arithmetic.rounding import INF, LARGEST
 from verified_bounds.arithmetic.threads import in_parallel, thread_count
 from verified_bounds.model.branches import CONTINUES, DOUBTFUL, ENDS, Workspace, take_step
 from verified_bounds.model.tape import Tape
@@ -30,7 +31,7 @@ class Outcomes(NamedTuple):
     lowest: Floats
     highest: Floats
     kinds: Ints  # of every branch on the way, or-ed
-    influence: Floats  # of each side of the box on the tube's width: advice on where to split
+    blur: Floats  # the mean logarithm of the width that the start box does not explain: advice for splitting
 
 
 class _Memory(NamedTuple):
@@ -47,17 +48,20 @@ class TubeHints:
     partition: Partition
     order: int  # when a tube has more than twice this many symbols besides the start's, it keeps this many
     pieces: int  # the most pieces that one tube holds at a step
+    give_up: float = -LARGEST  # a tube whose return so far may be below this is abandoned, and proves nothing
 
     def prove(self, objective: Objective) -> Landscape:
         return TubeProver(objective).prove(self)
 
     def to_data(self) -> Stored:
-        return {"order": self.order, "pieces": self.pieces}, partition_arrays([self.partition])
+        arrays = partition_arrays([self.partition]) | {"give_up": np.array([self.give_up])}
+        return {"order": self.order, "pieces": self.pieces}, arrays
 
     @classmethod
     def from_data(cls, fields: Fields, objective: Objective) -> "TubeHints":
         (partition,) = read_partitions(fields, objective, 1)
-        return cls(partition, fields.whole("order", 1, MOST_ORDER), fields.whole("pieces", 1, MOST_PIECES))
+        order, pieces = fields.whole("order", 1, MOST_ORDER), fields.whole("pieces", 1, MOST_PIECES)
+        return cls(partition, order, pieces, float(fields.array("give_up", np.float64, 1)[0]))
 
 
 class TubeProver:
@@ -65,23 +69,24 @@ class TubeProver:
 
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
-        self._settings = (0, 0)
+        self._settings = (0, 0, 0.0)
         self._position: dict[bytes, int] = {}
-        self.outcomes = _blank(0, len(objective.start.low))  # of the last proof's `Landscape.pieces`
+        self.outcomes = _blank(0)  # of the last proof's `Landscape.pieces`
 
     def prove(self, hints: TubeHints) -> Landscape:
         leaves, low, high = occupied(hints.partition, self.objective.start)
         keys = np.hstack([low, high]).view(f"V{16 * low.shape[1]}").ravel().tolist()
-        known = self._position if self._settings == (hints.order, hints.pieces) else {}
+        settings = (hints.order, hints.pieces, hints.give_up)
+        known = self._position if self._settings == settings else {}
         position = np.array([known.get(key, -1) for key in keys], np.int64)
         new = position < 0
-        fresh = follow(self.objective, low[new], high[new], hints.order, hints.pieces)
+        fresh = follow(self.objective, low[new], high[new], *settings)
         position[new] = len(self.outcomes.lowest) + np.arange(new.sum())
         self.outcomes = Outcomes(
             *(np.concatenate(pair)[position] for pair in zip(self.outcomes, fresh, strict=True))
         )
         self._settings, self._position = (
-            (hints.order, hints.pieces),
+            settings,
             dict(zip(keys, range(len(keys)), strict=True)),
         )
         values = np.full(len(hints.partition), INF)
@@ -89,14 +94,12 @@ class TubeProver:
         return Landscape(self.objective.start, hints.partition, hints.partition.least_below(values))
 
 
-def _blank(boxes: int, states: int) -> Outcomes:
-    return Outcomes(
-        np.full(boxes, INF), np.full(boxes, -INF), np.zeros(boxes, np.int64), np.zeros((boxes, states))
-    )
+def _blank(boxes: int) -> Outcomes:
+    return Outcomes(np.full(boxes, INF), np.full(boxes, -INF), np.zeros(boxes, np.int64), np.zeros(boxes))
 
 
 def follow(
-    objective: Objective, low: Floats, high: Floats, order: int, pieces: int,
+    objective: Objective, low: Floats, high: Floats, order: int, pieces: int, give_up: float = -LARGEST, *,
     noise: Floats | None = None, mode: int = AS_RUN, reach: Floats | None = None,
 ) -> Outcomes:  # fmt: skip
     """Follow a tube from each box. `noise[step, disturbance]` holds ends that replace the disturbances' own."""
@@ -104,7 +107,7 @@ def follow(
     if noise is None:
         noise = np.stack([objective.noise.low, objective.noise.high], axis=1)[np.newaxis]
     symbols = 2 * states + 2 * order + noise.shape[1] + tape.named + 1
-    outcomes = _blank(boxes, states)
+    outcomes = _blank(boxes)
 
     def run(span: range) -> None:
         pools = np.empty((2, pieces, states + 1, FIRST + symbols + 1))
@@ -115,7 +118,7 @@ def follow(
         starts = (low[span.start : span.stop], high[span.start : span.stop])
         space = objective.workspace(tape, symbols)
         _follow(
-            tape, space, memory, *starts, noise, objective.weights, order, mode, part, objective.watch.flag
+            tape, space, memory, *starts, noise, objective.weights, order, give_up, mode, part, objective.watch.flag
         )
 
     size = max(1, boxes // (8 * thread_count())) if reach is None else max(1, boxes)
@@ -146,25 +149,29 @@ def _load(
 
 
 @inlined
-def _survey(pieces: Floats, count: int, step: int, memory: _Memory, influence: Floats) -> None:
-    """Note how far each state ranges, and how much of that is due to each side of the start box."""
-    for i in range(len(influence)):
-        low, high = INF, -INF
+def _survey(pieces: Floats, count: int, step: int, memory: _Memory) -> float:
+    """Note how far each state ranges, and return this step's blur."""
+    states, blur = len(memory.scales), 0.0
+    for i in range(states + 1):
+        low, high, unexplained = INF, -INF, 0.0
         for piece in range(count):
             low, high = min(low, pieces[piece, i, LOW]), max(high, pieces[piece, i, HIGH])
-            radius = count * (pieces[piece, i, SPREAD] + pieces[piece, i, ERROR])
-            for side in range(len(influence) if 0.0 < radius < INF else 0):
-                influence[side] += abs(pieces[piece, i, FIRST + side]) / radius
-        memory.scales[i] = 1.0 / (high - low) if high - low > 1e-14 * abs(high) + 1e-200 else 0.0
-        if step < len(memory.reach):
+            unexplained += pieces[piece, i, SPREAD] * (1.0 + 1e-9) + pieces[piece, i, ERROR]
+            for side in range(states):
+                unexplained -= abs(pieces[piece, i, FIRST + side])
+        blur += math.log(unexplained + 1e-13 * abs(high) + 1e-100)
+        if i < states:
+            memory.scales[i] = 1.0 / (high - low) if high - low > 1e-14 * abs(high) + 1e-200 else 0.0
+        if i < states and step < len(memory.reach):
             memory.reach[step, i, 0] = min(memory.reach[step, i, 0], low)
             memory.reach[step, i, 1] = max(memory.reach[step, i, 1], high)
+    return blur
 
 
 @kernel
 def _follow(
     tape: Tape, space: Workspace, memory: _Memory, low: Floats, high: Floats, noise: Floats, weights: Floats,
-    order: int, mode: int, outcomes: Outcomes, halt: Ints,
+    order: int, give_up: float, mode: int, outcomes: Outcomes, halt: Ints,
 ) -> None:  # fmt: skip
     states, horizon = low.shape[1], len(weights)
     for box in range(len(low)):
@@ -174,7 +181,7 @@ def _follow(
         write_range(memory.pools[0, 0], states, 0.0, 0.0, symbols)
         for step in range(horizon):
             now, later, arrived = memory.pools[step & 1], memory.pools[1 - (step & 1)], 0
-            _survey(now, count, step, memory, outcomes.influence[box])
+            outcomes.blur[box] += (_survey(now, count, step, memory) - outcomes.blur[box]) / (step + 1)
             given = symbols + noise.shape[1]
             total = given + tape.named
             for piece in range(count):
@@ -191,7 +198,10 @@ def _follow(
                         for row in range(states + 1):
                             _widen(result, row, total, total + 1)
                         arrived = admit(later, arrived, result, total + 1, memory.scales)
-            if outcomes.kinds[box] & DOUBTFUL or halt[0]:
+            hopeless = False
+            for piece in range(arrived):
+                hopeless |= later[piece, states, LOW] < give_up
+            if outcomes.kinds[box] & DOUBTFUL or hopeless or halt[0]:
                 outcomes.lowest[box], outcomes.highest[box] = -INF, INF
                 break
             if arrived == 0:

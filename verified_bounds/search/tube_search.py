@@ -4,14 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from verified_bounds.arithmetic.jit import Ints
-from verified_bounds.proof.landscape import Landscape, volumes
+from verified_bounds.arithmetic.jit import Floats, Ints
+from verified_bounds.arithmetic.rounding import LARGEST
+from verified_bounds.proof.landscape import Landscape, is_point, volumes
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.tubes import MOST_ORDER, TubeHints, TubeProver, follow
 from verified_bounds.search.runs import RunFinder
 from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import middles, refined
+
+_PROBE_STRIDE = 3  # boxes split for each trial tube
 
 
 class TubeSearch:
@@ -28,13 +31,27 @@ class TubeSearch:
             hints = self._refined(self.landscape, aim)
             if hints is None:
                 return None
-            self.hints = hints
+            self.hints = replace(hints, give_up=self._give_up(aim))
         self.landscape = self.prover.prove(self.hints)
         self._rounds += 1
         _, low, high = self.landscape.pieces
-        worst = np.argsort(self.prover.outcomes.lowest, kind="stable")[: max(4, len(low) // 16)]
+        worst = np.argsort(self.prover.outcomes.lowest, kind="stable")[: max(4, len(low) // 32)]
         self.finder.sample_boxes(low[worst], high[worst])
         return Proof(self.hints, self.landscape)
+
+    def _give_up(self, aim: Aim) -> float:
+        """Far below anything that the worst run passes through. A tube that has blown up is slow to finish."""
+        run = self.finder.best
+        if run is None:
+            return -LARGEST
+        rewards = self.finder.simulator.run(run.start[np.newaxis], run.noise[np.newaxis], trace=True).trace
+        so_far = np.nancumsum(rewards[0, :, len(run.start)])
+        dip = min(so_far.min(), 0.0) - run.total  # how far below its final return a run can go on the way
+        needed = aim.target + dip
+        margin = 0.1 * abs(aim.target) + 0.1 * abs(dip) if aim.known else 2 * np.abs(so_far).max()
+        # Changing it means following every tube again.
+        settled = -LARGEST < self.hints.give_up <= needed - margin / 2
+        return self.hints.give_up if settled or margin == 0 else max(float(needed - margin), -LARGEST)
 
     def _refined(self, landscape: Landscape, aim: Aim) -> TubeHints | None:
         leaves, low, high = landscape.pieces
@@ -53,14 +70,36 @@ class TubeSearch:
             (-size, -shortfall[failing]) if aim.everywhere else (-outcomes.lowest[failing], -size)
         )
         chosen = failing[order[: max(8, len(leaves) // 2)]]
-        influence = np.where(splittable[chosen], outcomes.influence[chosen] + 1e-9, -1.0)
-        halvings: Ints = np.eye(len(start.low), dtype=np.int64)[influence.argmax(axis=1)]
+        chosen.sort()
+        promise = np.where(splittable[chosen], self._promise(chosen, low[chosen], high[chosen]), -1.0)
+        halvings: Ints = np.eye(len(start.low), dtype=np.int64)[promise.argmax(axis=1)]
         partition, _ = refined(
             self.hints.partition, None, leaves[chosen], low[chosen], high[chosen], start.whole, halvings
         )
         return replace(self.hints, partition=partition)
 
-    def _richer(self, landscape: Landscape, shortfall: np.ndarray) -> TubeHints | None:
+    def _promise(self, chosen: Ints, low: Floats, high: Floats) -> Floats:
+        """What halving each side would gain: tried on a few boxes, and scaled by width for their neighbours."""
+        start, widths = self.objective.start, high - low
+        relative = np.nan_to_num(widths / (start.high - start.low))
+        sides = np.flatnonzero(~is_point(start))
+        if len(sides) < 2 or self.objective.horizon < 2:
+            return relative
+        stride = min(len(chosen), _PROBE_STRIDE * len(sides))
+        sample = np.arange(stride // 2, len(chosen), stride)
+        inset = widths[sample, np.newaxis] / 4 * np.eye(len(start.low))[sides]
+        inset = np.where(start.whole, np.floor(inset), inset)
+        boxes = [end.reshape(-1, len(start.low)) for end in (low[sample, np.newaxis] + inset, high[sample, np.newaxis] - inset)]
+        blur = follow(self.objective, *boxes, self.hints.order, self.hints.pieces, self.hints.give_up).blur.reshape(len(sample), -1)
+        rates = np.zeros((len(sample), len(start.low)))
+        rates[:, sides] = np.maximum(self.prover.outcomes.blur[chosen[sample], np.newaxis] - blur, 0.0)
+        rates = np.nan_to_num(rates / widths[sample], posinf=0.0)
+        promise = widths * rates[np.minimum(np.arange(len(chosen)) // stride, len(sample) - 1)]
+        # No side is passed over for good: its gain may be one that blur does not show.
+        neglect = relative / relative.max(axis=1, keepdims=True)
+        return np.nan_to_num(promise + (0.02 * promise.max(axis=1, keepdims=True) + 1e-6) * neglect)
+
+    def _richer(self, landscape: Landscape, shortfall: Floats) -> TubeHints | None:
         """More symbols or more pieces, if a trial on the worst tube shows that it pays."""
         _, low, high = landscape.pieces
         worst, hints = int(shortfall.argmax()), self.hints
