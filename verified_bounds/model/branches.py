@@ -39,7 +39,7 @@ CONTINUES = 2
 DOUBTFUL = 4  # some formula may be undefined; the branch's rows are not written
 UNDEFINED = 8  # … and surely is
 CONFLICT = 16  # two sources leave no next state
-PERHAPS_EXCLUDED = 32  # `allowed` is undecided
+PERHAPS_EXCLUDED = 32  # `allowed` may fail somewhere in the region, on this branch or another
 
 _INFEASIBLE = -1
 
@@ -239,6 +239,7 @@ def _decide(
 def _take_step(tape: Tape, space: Workspace, given: int, last: bool, narrow_all: bool, mode: int) -> int:
     code, operands, row_of, stack, trail = tape.code, tape.operands, space.row_of, space.stack, space.trail
     symbols, rows, depth, branches, conflict = given + tape.named, tape.inputs, 0, 0, -1
+    excluded = 0
     while True:
         forms, status, kind, at = space.frames[depth], DEFINED, 0, 0
         for position in range(len(tape.outputs)):
@@ -314,7 +315,7 @@ def _take_step(tape: Tape, space: Workspace, given: int, last: bool, narrow_all:
                 break
             row = row_of[tape.outputs[position]]
             if position == 0 and forms[row, LOW] <= 0.0:
-                kind |= PERHAPS_EXCLUDED
+                excluded = PERHAPS_EXCLUDED
                 if forms[row, HIGH] < 1.0:
                     status = _INFEASIBLE
                     break
@@ -344,6 +345,8 @@ def _take_step(tape: Tape, space: Workspace, given: int, last: bool, narrow_all:
             row_of[trail[row]] = -1
         rows = kept
         if depth < 0:
+            for branch in range(branches):
+                space.kinds[branch] |= excluded
             return branches
 
 

@@ -119,9 +119,8 @@ class _Assembler:
                 return self._divide(a, b)
             case Op.MOD, [a, b]:
                 turns = self.emit(Op.FLOOR, self._divide(a, b))
-                return self.emit(
-                    Op.WITHIN, self.emit(Op.SUB, a, self.emit(Op.MUL, b, turns)), self.number(0), b
-                )
+                ends = (self.emit(end, self.number(0), b) for end in (Op.MIN, Op.MAX))
+                return self.emit(Op.WITHIN, self.emit(Op.SUB, a, self.emit(Op.MUL, b, turns)), *ends)
             case Op.POW, [a, b] if self._is_positive_constant(a) and self.instructions[b].op is not Op.CONST:
                 power = self.emit(Op.POW, a, b)
                 return self.emit(

@@ -14,7 +14,7 @@ from verified_bounds.model.numerals import exact_number
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.written import problem_text
 from verified_bounds.proof.certificate import Certificate
-from verified_bounds.proof.claims import SIGNS, Scope, Side, combined
+from verified_bounds.proof.claims import SIGNS, Scope, Side, combined, shown
 from verified_bounds.proof.findings import Findings, findings_of
 
 Number = int | float | str | Decimal | Fraction
@@ -76,7 +76,9 @@ def _mismatch(
         scope = Scope(side, certificate.claims[0].scope.excursions)
         bound = next((claim.bound for claim in certificate.claims if claim.scope == scope), None)
         if bound is None or SIGNS[side] * (bound - threshold) < 0:
-            claimed = f"no {side} bound" if bound is None else f"only the {side} bound {float(bound)}"
+            claimed = (
+                f"no {side} bound" if bound is None else f"only the {side} bound {shown(bound, SIGNS[side])}"
+            )
             return f"it claims {claimed}, which does not meet {Decimal(threshold.numerator) / threshold.denominator}"
     return None
 

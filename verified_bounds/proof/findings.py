@@ -59,7 +59,7 @@ def findings_of(certificate: Certificate) -> dict[str, Any]:
 
     budgets = sorted({scope.excursions for scope in bounds if scope.excursions is not None})
     side, log = headline.scope.side, knowledge.problem.log
-    learned = headline.scope.excursions is not None or any(scope.mean for scope in bounds)
+    learned = bool(budgets) or any(scope.mean for scope in bounds)
     found = at(headline.scope.excursions) | {
         "confidence": shown(knowledge.confidence if learned else Fraction(1)),
         "sure_lower": bound("lower", None),

@@ -68,6 +68,8 @@ def is_point(box: Box) -> np.ndarray:
 
 def volumes(box: Box, low: Floats, high: Floats) -> Floats:
     """Relative to the box, ignoring its point sides. Along a whole side, the values are counted."""
-    wide = ~is_point(box)
-    sides = (high / 2 - low / 2 + box.whole / 2)[:, wide] / (box.high / 2 - box.low / 2 + box.whole / 2)[wide]
-    return np.nan_to_num(sides, nan=1.0).prod(axis=1)
+    # Halving avoids overflow, but would round a tiny width. The inner ends make each share generous.
+    wide, scale = ~is_point(box), np.where(box.high / 2 - box.low / 2 > 1.0, 0.5, 1.0)
+    parts = high * scale - low * scale + box.whole * scale
+    full = box.inner_high * scale - box.inner_low * scale + box.whole * scale
+    return np.fmin(parts[:, wide] / full[wide], 1.0).prod(axis=1)
