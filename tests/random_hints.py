@@ -1,9 +1,13 @@
 """Hints that no search would give. Whatever they are, the bounds must hold."""
 
+from functools import reduce
+
 import numpy as np
-from exact_formulas import ends
+from exact_formulas import ends, evaluate, multiply
+from exact_runs import COMBINE
 
 from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.knowledge.lowering import BUDGET, EXTREME
 from verified_bounds.proof.cells import CellHints, Plan
 from verified_bounds.proof.claims import Scope
 from verified_bounds.proof.partition import LEAF, Partition
@@ -13,6 +17,24 @@ from verified_bounds.proof.tubes import TubeHints
 
 def objective_of(problem, side="lower", excursions=None, mean=False):
     return Scope(side, excursions, mean).objective(Knowledge(problem))
+
+
+def state_at(objective, case, run, step):
+    """A run's state as the system holds it, with the system's own helper states. The budget is the start's."""
+    values = run.states[step] | run.parameters
+    values[BUDGET] = next(
+        (objective.system.graph.value(s.high) for s in objective.system.states if s.name == BUDGET), 0
+    )
+    for name, given in (case.table["start"] | case.table.get("parameter", {})).items():
+        if isinstance(given, dict):
+            options = [evaluate(option, {}) for option in given["values"]]
+            chosen = step == 0 or name in run.parameters
+            values[f"#index of {name}"] = options.index(values[name]) if chosen else 0
+            values[name] = options[0] if step == 0 else values[name]
+    discount = evaluate(case.table.get("discount", 1), {})
+    paid = [multiply(discount**k, reward) for k, reward in enumerate(run.rewards[:step])]
+    values[EXTREME] = reduce(COMBINE[case.table.get("return", "sum")], paid or [0])
+    return [values[state.name] for state in objective.system.states]
 
 
 def points_of(objective, runs, step=None):

@@ -1,0 +1,139 @@
+"""Whatever the problem and the hints, every exactly computed run lies within the bounds."""
+
+from fractions import Fraction
+from functools import reduce
+
+import numpy as np
+import pytest
+from exact_forms import fits
+from exact_formulas import add, ends, evaluate, multiply, subtract, within
+from hypothesis import given, settings
+from random_hints import RANDOM_HINTS, objective_of, random_cells, random_shared_cells, random_tubes, state_at
+from random_problems import any_cases, cases, random_case, randoms
+
+from verified_bounds.model.branches import CONTINUES, DOUBTFUL, ENDS
+from verified_bounds.proof.cells import cover, settle_layers
+from verified_bounds.proof.claims import combined
+from verified_bounds.proof.tubes import follow
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+def setting(case, rng, excursions=None):
+    objective = objective_of(case.load(), rng.choice(["lower", "upper"]), excursions)
+    return objective, case.runs(rng, 10, excursions or 0)
+
+
+def holding(low, high, point):
+    """The boxes that may hold the point, and those that surely do."""
+    perhaps, surely, spans = [], [], list(map(ends, point))
+    for i, box in enumerate(zip(low.tolist(), high.tolist(), strict=True)):
+        sides = list(zip(*box, spans, strict=True))
+        if all(a <= most and least <= b for a, b, (least, most) in sides):
+            perhaps.append(i)
+            surely += [i] * all(a <= least and most <= b for a, b, (least, most) in sides)
+    return perhaps, surely
+
+
+def assert_holds(landscape, objective, case, runs):
+    leaves, low, high = landscape.pieces
+    for run in runs:
+        total = multiply(objective.sign, run.total)
+        perhaps, surely = holding(low, high, state_at(objective, case, run, 0))
+        assert perhaps and within(landscape.bound, total, None)
+        assert all(within(value, total, None) for value in landscape.values[leaves[surely]].tolist())
+
+
+def still_to_come(case, run, step):
+    """A least or greatest reward is paid whole, at the last step."""
+    return run.total if "return" in case.table else case.return_from(run, step)
+
+
+@settings(max_examples=120)
+@given(any_cases(), randoms())
+def test_every_cell_bounds_every_run_through_it(case, rng):
+    objective, runs = setting(case, rng)
+    layers = cover(objective, random_cells(rng, objective, runs).plan_for(objective))
+    assert_holds(settle_layers(layers), objective, case, runs)
+    for run in runs:
+        for step, layer in enumerate(layers[: len(run.steps)]):
+            point, cells = state_at(objective, case, run, step), layer.cells
+            rest = multiply(objective.sign, still_to_come(case, run, step))
+            perhaps, surely = holding(layer.low, layer.high, point)
+            assert perhaps
+            for node in layer.reached[surely]:
+                sides = zip(cells.slope[node], point, cells.centre[node], strict=True)
+                rise = reduce(add, (multiply(Fraction(s), subtract(x, Fraction(c))) for s, x, c in sides))
+                assert within(float(cells.floor[node]), rest, None)
+                assert within(float(cells.offset[node]), subtract(rest, rise), None)
+            if any((images.kinds & DOUBTFUL).any() for images in layer.images()):
+                break
+        else:
+            assert len(layers) >= len(run.steps)
+
+
+@settings(max_examples=80)
+@given(any_cases(), randoms())
+def test_every_step_of_a_run_lies_in_a_branch(case, rng):
+    for key in ("return", "final_reward"):
+        case.table.pop(key, None)
+    objective, runs = setting(case, rng)
+    layers = cover(objective, random_cells(rng, objective, runs).plan_for(objective))
+    states, discount = len(objective.start.low), evaluate(case.table.get("discount", 1), {})
+    order = [*range(states + 1, 2 * states + 1), states, *range(states)]
+    for step, layer in enumerate(layers):
+        kinds = np.concatenate([images.kinds for images in layer.images()])
+        forms = np.concatenate([images.forms for images in layer.images()])[:, order]
+        if (kinds & DOUBTFUL).any():
+            break
+        for run in (run for run in runs[:4] if step < len(run.steps)):
+            goes_on = step + 1 < len(run.steps)
+            values = [
+                *state_at(objective, case, run, step),
+                multiply(objective.sign * discount**step, run.rewards[step]),
+            ]
+            values += state_at(objective, case, run, step + 1) if goes_on else []
+            candidates = forms[kinds & (CONTINUES if goes_on else ENDS) != 0, : len(values)]
+            assert any(fits(rows, values, states) for rows in candidates)
+
+
+@settings(max_examples=120)
+@given(any_cases(), randoms())
+def test_a_tube_holds_every_run_at_every_step(case, rng):
+    objective, runs = setting(case, rng)
+    hints, start = random_tubes(rng, objective, runs), objective.start
+    assert_holds(hints.prove(objective), objective, case, runs)
+    reach = np.tile([np.inf, -np.inf], (objective.horizon, len(start.low), 1))
+    found = follow(objective, start.low[None], start.high[None], hints.order, hints.pieces, reach=reach)
+    for run in runs:
+        assert within(float(found.lowest[0]), multiply(objective.sign, run.total), float(found.highest[0]))
+        for step in range(0 if found.kinds[0] & DOUBTFUL else len(run.steps)):
+            assert holding(
+                reach[None, step, :, 0], reach[None, step, :, 1], state_at(objective, case, run, step)
+            )[0]
+
+
+@pytest.mark.parametrize("kind", ["network", "log", "finite", "likely"])
+@settings(max_examples=40)
+@given(randoms())
+def test_proofs_of_every_kind_agree_with_the_runs_and_each_other(kind, rng):
+    case = random_case(rng, **{kind: True})
+    excursions = rng.randint(0, 2) if kind == "likely" else None
+    runs, bounds = case.runs(rng, 10, excursions or 0), []
+    for side in ("lower", "upper"):
+        objective = objective_of(case.load(), side, excursions)
+        landscapes = [hints(rng, objective, runs).prove(objective) for hints in rng.sample(RANDOM_HINTS, 3)]
+        for landscape in [*landscapes, combined(objective, landscapes)]:
+            assert_holds(landscape, objective, case, runs)
+        bounds.append(max(landscape.bound for landscape in landscapes))
+    assert bounds[0] <= -bounds[1]
+
+
+@settings(max_examples=100)
+@given(cases(), randoms())
+def test_shared_cells_bound_every_run_over_a_longer_horizon(case, rng):
+    for key in ("return", "final_reward", "assume"):
+        case.table.pop(key, None)
+    case.table["horizon"] *= rng.choice([1, 1, 5])
+    objective, runs = setting(case, rng)
+    assert_holds(random_shared_cells(rng, objective, runs).prove(objective), objective, case, runs)
