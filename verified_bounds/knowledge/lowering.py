@@ -21,6 +21,11 @@ EXCURSION = "#excursion"
 EXTREME = "#extreme so far"
 
 
+def index_of(name: str) -> str:
+    """The helper that picks a value from a finite set."""
+    return f"#index of {name}"
+
+
 def lower(
     problem: Problem, sources: Sequence[Source], excursions: int = 0, chance: Fraction | None = None
 ) -> System:
@@ -127,7 +132,7 @@ class _Lowering:
         if not variable.values:
             held = replace(variable, low=self.copy(variable.low), high=self.copy(variable.high))
             return held, self.graph.variable(variable.name)
-        index = self.helper(f"#index of {variable.name}", 0, len(variable.values) - 1, whole=True)
+        index = self.helper(index_of(variable.name), 0, len(variable.values) - 1, whole=True)
         values = [self.copy(value) for value in variable.values]
         edges = [self.graph.constant(edge) for edge in range(1, len(values))]
         return index, piecewise(self.graph, self.graph.variable(index.name), edges, values)

@@ -3,7 +3,6 @@
 Each cell is projected once, which pays where a step is costly and the horizon long. Cells hold constants.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -70,7 +69,7 @@ class SharedHints:
         domain = Box.exactly(self.domain[0], self.domain[1], objective.start.whole)
         leaves, low, high = occupied(self.partition, domain)
         links = self._link(objective, domain, leaves, low, high)
-        values, snapshots = iterate(objective, links, len(leaves), _sweep)
+        values, snapshots = _iterate(objective, links, len(leaves))
         by_node = np.full(len(self.partition), INF)
         by_node[leaves] = values[:-1]
         on_start = np.full(len(self.partition), INF)
@@ -129,16 +128,14 @@ def applies(objective: Objective) -> bool:
     return not objective.reads_step and objective.system.chance is None
 
 
-def iterate(
-    objective: Objective, links: list[Links], cells: int, sweep: Callable[..., None]
-) -> tuple[Floats, dict[int, Floats]]:
+def _iterate(objective: Objective, links: list[Links], cells: int) -> tuple[Floats, dict[int, Floats]]:
     """The cells' values after a sweep for each step, and some snapshots on the way."""
     values, snapshots, done = np.zeros((2, cells + 1)), {0: np.zeros(cells + 1)}, 0
     stride, discount = -(-objective.horizon // _SNAPSHOTS), np.array(objective.discount)
     while done < objective.horizon:
         # A small graph is not worth a return to Python, or a thread, at every step.
         steps = min(stride - done % stride, objective.horizon - done) if len(links) == 1 else 1
-        in_parallel(lambda part: sweep(part, values, done, steps, discount, objective.watch.flag), links)  # noqa: B023
+        in_parallel(lambda part: _sweep(part, values, done, steps, discount, objective.watch.flag), links)  # noqa: B023
         objective.watch.check()
         done += steps
         if done % stride == 0:

@@ -17,6 +17,7 @@ from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import grid, grid_counts, refined
 
 _FIRST_CELLS = 16  # at each step
+_MOST_UNIFORM = 30_000  # over all steps
 _GROWTH = 1.5  # new cells per round, as a share of those there are
 _MOST_HALVINGS = 2  # of one side in one round
 
@@ -50,10 +51,11 @@ class CellSearch:
     def __init__(self, objective: Objective, finder: RunFinder) -> None:
         self.objective, self.finder = objective, finder
         self.layers: list[Layer] = []
+        self._uniform = _FIRST_CELLS
         self.costliest: tuple[int, int] | None = None  # the step and the variable where most was to be gained
 
     def advance(self, aim: Aim) -> Proof | None:
-        planner = self._refined(aim) if self.layers else grid_planner(self.objective, _FIRST_CELLS)
+        planner = self._next_planner(aim)
         if planner is None:
             return None
         self.layers = []  # frees their memory first
@@ -62,6 +64,14 @@ class CellSearch:
         self.layers = layers
         self._look_for_runs()
         return Proof(CellHints(tuple(layer.plan for layer in layers)), landscape)
+
+    def _next_planner(self, aim: Aim) -> Planner | None:
+        """Uniform grids first, while they are cheap and the bound is wild: blame means little until then."""
+        if self.layers and self._uniform:
+            bound = self.layers[0].cells.floor[0]
+            wild = aim.target - bound > abs(aim.target) and aim.target < np.inf
+            self._uniform *= 6 if wild and 6 * self._uniform * self.objective.horizon <= _MOST_UNIFORM else 0
+        return grid_planner(self.objective, self._uniform) if self._uniform else self._refined(aim)
 
     def _look_for_runs(self) -> None:
         first = self.layers[0]

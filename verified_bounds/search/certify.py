@@ -29,6 +29,7 @@ Progress = Callable[[float, dict[str, float]], None]  # seconds, and the bounds 
 
 _ASIDE_SECONDS = 0.4  # what a bound that nobody asked for may take, beyond half the headline's time
 _CURVE_POINTS = 24
+_VACUOUS = "The share is of the whole start box: it counts the starts that `assume` rules out as proved."
 
 
 @dataclass(eq=False)
@@ -169,6 +170,7 @@ def _wrap_up(knowledge: Knowledge, jobs: list[_Job], budget: Budget) -> Result:
         for side, run in runs.items()
         if found[side] is not None
     }
+    vacuous = knowledge.problem.assume and 0 < (found.get("share") or 0) < 1
     reasons = [p.stopped or budget.watch.reason for p in headline]
     return Result(
         **found,
@@ -179,7 +181,7 @@ def _wrap_up(knowledge: Knowledge, jobs: list[_Job], budget: Budget) -> Result:
         stopped=max(reasons, key=["gap", "settled", "stalled", "time", "memory", "interrupted"].index),
         **({} if first.goal is None else _verdict(first, first.goal)),
         method=[hints.kind for hints in first.claim.proofs],
-        notes=[*filter(None, map(diagnose, headline, reasons)), *knowledge.notes],
+        notes=[*filter(None, map(diagnose, headline, reasons)), *knowledge.notes, *([_VACUOUS] if vacuous else [])],
         progress=[
             {"seconds": seconds, "bound": first.objective.sign * bound, "run": first.objective.sign * run}
             for seconds, bound, run in first.history

@@ -21,6 +21,7 @@ Strategies = Callable[
 ]  # each with its first share of time
 
 _RUNNER_UP = 0.12  # the time given to a strategy that looks worse, relative to the favourite's
+_BEYOND_FORESIGHT = math.log(1e7)
 _QUICK = 0.004  # seconds that any round may be taken to cost
 
 
@@ -158,36 +159,36 @@ class Pursuit:
         return max(total - bound, 1e-300) / (self._tolerance() or 1e-300)
 
     def _outlook(self, entry: _Entry) -> float:
-        """The logarithm of the distance expected after several times the time so far, at its recent rate."""
-        if not entry.history:
+        """The logarithm of the time that it needs, if its distance keeps falling as a power of the time."""
+        if len(entry.history) < 2:
             return math.inf
         seconds, *now = entry.history[-1]
-        before, *then = next(
-            (point for point in reversed(entry.history) if point[0] < seconds / 3), entry.history[0]
-        )
+        before, *then = next((p for p in reversed(entry.history) if p[0] < seconds / 3), entry.history[0])
         distance, earlier = math.log(self._distance(*now)), math.log(self._distance(*then))
-        rate = (
-            (earlier - distance) / math.log((seconds + _QUICK) / (before + _QUICK))
-            if before < seconds
-            else 0.0
-        )
-        if not math.isfinite(distance):
+        rate = (earlier - distance) / math.log((seconds + 2 * _QUICK) / (before + _QUICK))
+        if not math.isfinite(distance) or not rate > 0.01:
             return math.inf
-        return distance - min(rate if math.isfinite(rate) else 1.0, 1.5) * math.log(
-            2 * (self.seconds + _QUICK) / (seconds + _QUICK)
-        )
+        needed = math.log(seconds + _QUICK) + max(distance, 0.0) / min(rate, 2.0)
+        return needed if needed < _BEYOND_FORESIGHT else math.inf
 
     def _next_entry(self) -> _Entry:
         active = [entry for entry in self.entries if not entry.exhausted]
-        outlooks = [self._outlook(entry) for entry in active]
+        outlooks = [self._outlook(entry) - 3 * math.log(entry.prior) for entry in active]
 
         def cost(pair: tuple[_Entry, float]) -> float:
             entry, outlook = pair
-            favourite = outlook <= min(outlooks) + 0.05 and len(entry.history) > 1
-            weight = 1.0 if favourite else entry.prior * (1.0 if self.seconds < 0.3 else _RUNNER_UP)
-            return (entry.seconds + entry.last_round + _QUICK) / weight
+            weight = 1.0 if outlook == min(outlooks) else _RUNNER_UP
+            # One that has had its turn and is getting nowhere yields to any that is untried.
+            if outlook == math.inf and entry.seconds > 0.1 and self._has_converged(entry):
+                weight = _RUNNER_UP / 2
+            return (entry.seconds + entry.last_round + _QUICK) / (weight * entry.prior)
 
         return min(zip(active, outlooks, strict=True), key=cost)[0]
+
+    def _has_converged(self, entry: _Entry) -> bool:
+        """A bound that creeps has converged; one that stands quite still may be on a plateau before a jump."""
+        bounds = [bound for _, bound, _ in entry.history[-3:]]
+        return self.goal is None and len(set(bounds)) > 1
 
     def _reason_to_stop(self) -> str | None:
         bound, run = self.landscape.bound, self.finder.best
@@ -238,7 +239,7 @@ class Pursuit:
         unproved = 1 - float(self.claim.share or 0)
         if len(sizes) and unproved > self.gap / 10:
             drawn = np.random.default_rng(len(self.history)).choice(
-                len(sizes), 4 * self.finder.batch, p=sizes / sizes.sum()
+                len(sizes), self.finder.batch * (4 + int(3 * self.seconds)), p=sizes / sizes.sum()
             )
             runs = self.finder.sample_boxes(low[failing][drawn], high[failing][drawn], corners=False)
             self._truly_failing = unproved * float(np.mean(runs.totals < self.goal))

@@ -15,9 +15,11 @@ from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import grid, grid_counts, middles, refined
 
 _FIRST_CELLS = 256
-_GROWTH = 1.0
+_GROWTH = 1.2
 _MOST_FLOW_STEPS = 1000
 _HUGE = 1e100
+_TO_WORST = 0.25
+_LEAST_MASS = 1e-13  # of the whole
 
 
 class SharedSearch:
@@ -84,7 +86,7 @@ class SharedSearch:
             np.argsort(np.argsort(-widths), axis=1) < 3
         )
         losses = self._losses(solved, aim) * halvings.any(axis=1)
-        count = min(int(_GROWTH * len(losses) / (2 ** min(states, 3) - 1)) + 1, np.count_nonzero(losses))
+        count = min(int(_GROWTH * len(losses) / (2 ** min(states, 3) - 1)) + 1, np.count_nonzero(losses > 0))
         if count == 0:
             return None
         chosen = np.argpartition(-losses, count - 1)[:count]
@@ -95,15 +97,18 @@ class SharedSearch:
         return SharedHints(hints.domain, partition, hints.levels[origin])
 
     def _losses(self, solved: Solved, aim: Aim) -> Floats:
-        """For each cell, the failing starts that pass through it, times what its backup gives away."""
+        """For each cell, the failing starts that pass through it, times what its backup gives away.
+
+        Along typical paths these losses add up to the whole gap between the bound and the typical return.
+        """
+        objective, discount = self.objective, np.array(self.objective.discount)
         starting, low, high = solved.landscape.pieces
         shortfall = np.minimum(aim.shortfall(solved.landscape.values[starting], low, high), _HUGE)
-        mass = np.zeros(len(solved.leaves) + 1)
         weight = (shortfall / shortfall.max()) ** 4 if aim.everywhere else shortfall > 0
-        mass[np.searchsorted(solved.leaves, starting)] = np.nan_to_num(weight) * (
-            volumes(self.objective.start, low, high) + 1e-30
-        )
-        losses, discount = np.zeros(len(mass)), np.array(self.objective.discount)
+        mass, losses = np.zeros((2, len(solved.leaves) + 1))
+        sizes = volumes(objective.start, low, high) + 1e-30
+        mass[np.searchsorted(solved.leaves, starting)] = np.nan_to_num(weight) * sizes
+        mass /= mass.sum() or 1.0
         threads = min(thread_count(), len(solved.links))
 
         def push(parts: list[Links]) -> Floats:
@@ -112,41 +117,33 @@ class SharedSearch:
                 _flow(links, values, discount, mass, moved, losses)
             return moved
 
-        for step in range(min(self.objective.horizon, _MOST_FLOW_STEPS)):
-            self.objective.watch.check()
-            remaining = self.objective.horizon - step - 1
-            values = solved.snapshots[min(solved.snapshots, key=lambda steps: abs(steps - remaining))]
-            mass = np.add.reduce(in_parallel(push, [solved.links[i::threads] for i in range(threads)]))
+        for step in range(min(objective.horizon, _MOST_FLOW_STEPS)):
+            objective.watch.check()
+            distances = {abs(steps - (objective.horizon - step - 1)): steps for steps in solved.snapshots}
+            values = solved.snapshots[distances[min(distances)]]
+            mass = sum(in_parallel(push, [solved.links[i::threads] for i in range(threads)]))
         return losses[:-1]
 
 
 @kernel
-def _flow(
-    links: Links, values: Floats, discount: Floats, mass: Floats, moved: Floats, losses: Floats
-) -> None:
-    """Move each cell's mass to its near-worst targets, and charge the cell for the spread of its options."""
+def _flow(links: Links, values: Floats, discount: Floats, mass: Floats, moved: Floats, losses: Floats) -> None:
+    """Move each cell's mass on, mostly to all its targets alike and partly to the worst, and charge the cell."""
     for cell in range(len(links.first_branch) - 1):
         here = mass[links.begin + cell]
-        if here == 0.0:
+        if here < _LEAST_MASS:
             continue
-        least, total, count, cutoff, near = _HUGE, 0.0, 0, 0.0, 0
-        for turn in range(3):
-            for branch in range(links.first_branch[cell], links.first_branch[cell + 1]):
-                first, last = links.first_target[branch], links.first_target[branch + 1]
-                for link in range(first, max(last, first + 1)):
-                    future = values[links.targets[link]] if link < last else 0.0
-                    value = min(max(through(links, branch, future, discount), -_HUGE), _HUGE)
-                    if turn == 0:
-                        blur = links.rewards[branch, HIGH] - links.rewards[branch, LOW]
-                        least, total, count = (
-                            min(least, value),
-                            total + value + (0.5 * blur if blur < _HUGE else 0.0),
-                            count + 1,
-                        )
-                    elif value <= cutoff and turn == 1:
-                        near += 1
-                    elif value <= cutoff and link < last:
-                        moved[links.targets[link]] += here / near
-            loss = max(total / max(count, 1) - least, 0.0)
-            cutoff = least + 0.25 * loss
-        losses[links.begin + cell] += here * (loss + 1e-9 * abs(least) + 1e-100)
+        least, worst, total, count = _HUGE, len(mass) - 1, 0.0, 0
+        begin, end = links.first_branch[cell], links.first_branch[cell + 1]
+        for branch in range(begin, end):
+            first, last = links.first_target[branch], links.first_target[branch + 1]
+            blur = links.rewards[branch, HIGH] - links.rewards[branch, LOW]
+            for link in range(first, max(last, first + 1)):
+                future = values[links.targets[link]] if link < last else 0.0
+                value = min(max(through(links, branch, future, discount), -_HUGE), _HUGE)
+                total, count = total + value + (0.5 * blur if blur < _HUGE else 0.0), count + 1
+                if value < least:
+                    least, worst = value, links.targets[link] if link < last else len(mass) - 1
+        moved[worst] += here * _TO_WORST
+        for link in range(links.first_target[begin], links.first_target[end]):
+            moved[links.targets[link]] += here * (1.0 - _TO_WORST) / count
+        losses[links.begin + cell] += here * (total / max(count, 1) - least + 1e-9 * abs(least)) if count else 0.0

@@ -1,8 +1,12 @@
 """Facts about the start region: that it is not empty, and which parts of it are proved."""
 
+import itertools
+
 import numpy as np
 
 from verified_bounds.errors import InputError
+from verified_bounds.knowledge.lowering import index_of
+from verified_bounds.model.tape import enclose_constants
 from verified_bounds.proof.landscape import Landscape
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import LEAF
@@ -28,7 +32,14 @@ def proved_boxes(objective: Objective, landscape: Landscape, goal: float) -> lis
         nodes[proved[nodes] & (landscape.values[nodes] < np.inf) & (low <= high).all(axis=1)[nodes]]
     )
     names = [state.name for state in objective.system.states]
-    ranges = np.stack([low[nodes], high[nodes]], axis=2).tolist()
-    return [
-        {name: ends for name, ends in zip(names, box, strict=True) if name.isidentifier()} for box in ranges
-    ]
+    problem = objective.problem
+    finite = {v.name: enclose_constants(problem.graph, v.values) for v in problem.states + problem.parameters if v.values}
+    boxes = []
+    for ranges in np.stack([low[nodes], high[nodes]], axis=2).tolist():
+        sides = dict(zip(names, ranges, strict=True))
+        # A finite set goes by an index, and gives one box for each of its values.
+        indices = [range(int(sides[index_of(name)][0]), int(sides[index_of(name)][1]) + 1) for name in finite]
+        for chosen in itertools.product(*indices):
+            values = {name: finite[name][i].tolist() for name, i in zip(finite, chosen, strict=True)}
+            boxes.append({name: ends for name, ends in sides.items() if name.isidentifier()} | values)
+    return boxes

@@ -48,7 +48,7 @@ def refined(
 def grid(low: Floats, high: Floats, whole: Ints, counts: Ints) -> Partition:
     """A box cut into counts[j] equal parts along side j."""
     room = 2 * int(counts.prod())
-    axis, origin, cut = *np.empty((2, room), np.int64), np.empty(room)
+    axis, cut = np.empty(room, np.int64), np.empty(room)
     pending = np.empty((int(np.log2(counts).sum()) + len(counts) + 2, 3, len(whole)))
     pending[0] = low, high, counts
     size = _grow(pending, whole, axis, cut, np.int64(0))
