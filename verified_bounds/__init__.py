@@ -7,10 +7,21 @@ from verified_bounds.errors import InputError, UnreadableCertificate, UnsafeArit
 
 if TYPE_CHECKING:
     from verified_bounds.arithmetic.interval_array import Interval, UndecidedComparison
+    from verified_bounds.examples import example_path
     from verified_bounds.model.problem_file import load
     from verified_bounds.proof.check import Checked, check
+    from verified_bounds.report.page import write_report
+    from verified_bounds.report.plots import (
+        plot_curve,
+        plot_progress,
+        plot_ranges,
+        plot_result,
+        plot_start_map,
+    )
+    from verified_bounds.report.ranges import reachable_ranges
     from verified_bounds.search.certify import certify
     from verified_bounds.search.result import Result
+    from verified_bounds.search.sampling import inspect, simulate
 
 # Imported on first use, so that `--help` and the auditor never load Numba.
 _HOMES = {
@@ -20,7 +31,17 @@ _HOMES = {
     "UndecidedComparison": "arithmetic.interval_array",
     "certify": "search.certify",
     "check": "proof.check",
+    "example_path": "examples",
+    "inspect": "search.sampling",
     "load": "model.problem_file",
+    "plot_curve": "report.plots",
+    "plot_progress": "report.plots",
+    "plot_ranges": "report.plots",
+    "plot_result": "report.plots",
+    "plot_start_map": "report.plots",
+    "reachable_ranges": "report.ranges",
+    "simulate": "search.sampling",
+    "write_report": "report.page",
 }
 
 __all__ = [
@@ -33,7 +54,17 @@ __all__ = [
     "UnsafeArithmetic",
     "certify",
     "check",
+    "example_path",
+    "inspect",
     "load",
+    "plot_curve",
+    "plot_progress",
+    "plot_ranges",
+    "plot_result",
+    "plot_start_map",
+    "reachable_ranges",
+    "simulate",
+    "write_report",
 ]
 
 

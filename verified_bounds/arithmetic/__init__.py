@@ -1,1 +1,5 @@
 """Outward-rounded intervals, affine forms and elementary functions."""
+
+from verified_bounds.arithmetic.compiling import announce_compiling
+
+announce_compiling()

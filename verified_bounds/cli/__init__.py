@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from verified_bounds.cli.output import say
 from verified_bounds.errors import InputError
 
-COMMANDS = ("certify", "check")
+COMMANDS = ("certify", "check", "inspect", "simulate", "new", "examples")
 
 BAD_INPUT = 2
 # As a shell reports a death by SIGINT and by SIGPIPE.

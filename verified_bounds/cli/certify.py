@@ -7,7 +7,9 @@ import argparse
 from typing import TYPE_CHECKING
 
 from verified_bounds.cli import options
-from verified_bounds.cli.output import show, show_json
+from verified_bounds.cli.destinations import require_own_outputs
+from verified_bounds.cli.output import say, show, show_json
+from verified_bounds.cli.progress import search_progress
 
 if TYPE_CHECKING:
     from verified_bounds.search.result import Result
@@ -37,23 +39,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--method", default="auto", help="auto (the default), cells, tubes, grid, single-ball or fonteneau")
     add("--cells", type=int, metavar="N", help="cells per step, for --method grid")
     add("--excursions", type=int, default=0, metavar="M", help="let M steps leave the likely sets")
+    add("--report", metavar="FILE.html", help="also write a page with the claim and its pictures")
     options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     problem = options.load_problem(arguments.problem)
-    from verified_bounds.files import require_writable
     from verified_bounds.report.summary import result_text
+    from verified_bounds.report.wording import privacy
     from verified_bounds.search.certify import certify
 
     output = f"{problem.name}.vbc" if arguments.output is None else arguments.output
-    require_writable(output)
-    result = certify(problem, **{name: getattr(arguments, name) for name in _PASSED_ON})
+    outputs = [output] if arguments.report is None else [output, arguments.report]
+    require_own_outputs(outputs, options.problem_path(arguments.problem), problem)
+    with search_progress(arguments.time_limit) as progress:
+        result = certify(
+            problem, progress=progress, **{name: getattr(arguments, name) for name in _PASSED_ON}
+        )
     result.save(output)
+    if arguments.report is not None:
+        from verified_bounds.report.page import write_report
+
+        write_report(result, arguments.report)
     if arguments.json:
         show_json(result.to_json())
+        if notice := privacy(result):
+            say(f"Wrote {output}. {notice}.")
     else:
-        show(result_text(result))
+        show(result_text(result, arguments.report))
     return 0 if _succeeded(result) else 1
 
 

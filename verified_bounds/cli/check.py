@@ -25,5 +25,14 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         show_json(checked.to_json())
     else:
-        show(checked_text(checked))
+        show(checked_text(checked, _confirmed(arguments)))
     return 0 if checked.valid else 1
+
+
+def _confirmed(arguments: argparse.Namespace) -> list[tuple[str, str]]:
+    asked = [
+        ("Problem", "the same as", arguments.problem),
+        ("Threshold", "met: at least", arguments.at_least),
+        ("Threshold", "met: at most", arguments.at_most),
+    ]
+    return [(label, f"{words} {value}") for label, words, value in asked if value is not None]

@@ -1,17 +1,85 @@
-"""What `certify` and `check` print."""
+"""What the commands print. Conclusions come last, where a terminal leaves them in view."""
 
-from verified_bounds.proof.check import Checked
-from verified_bounds.search.result import Result
+from typing import TYPE_CHECKING
+
+from verified_bounds.knowledge.wording import counted
+from verified_bounds.report import wording
+from verified_bounds.report.plain import bullets, joined, labelled, printable, section, table, wrapped
+
+if TYPE_CHECKING:
+    from verified_bounds.knowledge.inspection import Inspection
+    from verified_bounds.proof.check import Checked
+    from verified_bounds.search.result import Result
+    from verified_bounds.search.sampling import Simulation
+
+_STEPS_OF_THE_WORST_RUN = 6
+_STEPS_OF_A_SAMPLE = 25
+_SAMPLES_LISTED = 20
+_CURVE = "If some steps leave the likely sets"
 
 
-def result_text(result: Result) -> str:
-    lines = [f"{result.lower} <= return <= {result.upper}", f"gap {result.gap}; stopped: {result.stopped}"]
-    return "\n".join([*lines, *result.notes])
-
-
-def checked_text(checked: Checked) -> str:
-    return (
-        f"Valid: {checked.lower} <= return <= {checked.upper}"
-        if checked.valid
-        else f"Invalid: {checked.reason}"
+def result_text(result: "Result", report: str | None = None) -> str:
+    result = wording.as_stated(result)
+    name, run = wording.shown_run(result)
+    return joined(
+        wrapped(result.problem.title or result.problem.name),
+        section("Assumptions", bullets(result.assumptions)),
+        section(wording.run_caption(name, run), table(wording.run_rows(run, _STEPS_OF_THE_WORST_RUN)))
+        if run
+        else "",
+        section(_CURVE, table(wording.curve_rows(result))),
+        section("Notes", bullets(result.notes)),
+        section(
+            wording.headline(result),
+            labelled([*wording.result_facts(result), *([("Report", report)] if report else [])]),
+        ),
     )
+
+
+def checked_text(checked: "Checked", confirmed: wording.Facts) -> str:
+    """`confirmed` lists what else was asked of a valid certificate."""
+    if not checked.valid:
+        return wrapped(f"Invalid: {checked.reason}.")
+    claim = wording.claim(checked)
+    verdict = (
+        f"Valid: under these assumptions, {claim}." if claim else "Valid, but it claims no finite bound."
+    )
+    return joined(
+        section(
+            "The problem, as checked",
+            [f"  {printable(line)}".rstrip() for line in str(checked.problem).split("\n")],
+        ).rstrip(),
+        section("Inputs", bullets(wording.input_lines(checked))),
+        section("Assumptions", bullets(checked.assumptions)),
+        section(_CURVE, table(wording.curve_rows(checked))),
+        "\n".join([wrapped(verdict), *labelled([*wording.conclusions(checked), *confirmed])]),
+    )
+
+
+def simulation_text(simulation: "Simulation") -> str:
+    runs, returns = simulation.runs, simulation.returns
+    if not runs:
+        return section("No run could be completed", bullets(simulation.notes))
+    listed = [["run", *runs[0]["start"], *runs[0]["parameters"], "steps", "return"]]
+    for i, run in enumerate(runs[:_SAMPLES_LISTED], 1):
+        values = map(wording.number, [*run["start"].values(), *run["parameters"].values()])
+        listed.append([str(i), *values, str(len(run["rewards"])), wording.number(run["return"])])
+    least, mean, most = map(wording.number, (min(returns), sum(returns) / len(runs), max(returns)))
+    return joined(
+        wrapped(simulation.title),
+        section("Run 1", table(wording.run_rows(runs[0], _STEPS_OF_A_SAMPLE))),
+        section(
+            "Starts and returns" + (f" of the first {_SAMPLES_LISTED}" if runs[_SAMPLES_LISTED:] else ""),
+            table(listed),
+        ),
+        section("Notes", bullets(simulation.notes)),
+        wrapped(
+            f"{counted(len(runs), 'sample run')}: least return {least}, mean {mean}, greatest {most}. "
+            "Samples prove nothing: `verified-bounds certify` bounds every run."
+        ),
+    )
+
+
+def inspection_text(inspection: "Inspection") -> str:
+    lines = inspection.text().split("\n")
+    return "\n".join(wrapped(line.strip(), "  - " if line.startswith(" ") else "") for line in lines)

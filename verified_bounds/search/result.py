@@ -39,6 +39,16 @@ class Result(Findings):
     def problem(self) -> Problem:
         return self.proof.knowledge.problem
 
+    def __str__(self) -> str:
+        from verified_bounds.report.summary import result_text
+
+        return result_text(self)
+
+    def _repr_html_(self) -> str:
+        from verified_bounds.report.page import notebook_html
+
+        return notebook_html(self)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the certificate. An earlier file stays whole until the new one is."""
         self.proof.save(path)

@@ -1,0 +1,47 @@
+"""Progress bars, on a terminal only."""
+
+import contextlib
+import math
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+_DELAY = 0.5  # seconds: a quick job needs no bar
+
+
+def _bar(total: float | None, layout: str) -> Any:
+    from tqdm import tqdm
+
+    return tqdm(total=total, bar_format=layout, delay=_DELAY, miniters=0, leave=False, dynamic_ncols=True)
+
+
+@contextlib.contextmanager
+def search_progress(time_limit: float) -> Iterator[Callable[[float, dict[str, float]], None] | None]:
+    """For `certify`'s `progress`: the bounds so far, and how much of the time is used."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    limited = 0 < time_limit < math.inf
+    layout = "{desc} |{bar}| {n:.0f}/{total:g} s, Ctrl-C to stop" if limited else "{desc}, {n:.0f} s"
+    with _bar(time_limit if limited else None, layout) as bar:
+
+        def update(seconds: float, bounds: dict[str, float]) -> None:
+            bar.desc = ", ".join(f"{side} {bound:.6g}" for side, bound in bounds.items())
+            bar.update(min(seconds, time_limit) - bar.n)
+
+        yield update
+
+
+@contextlib.contextmanager
+def work_progress(doing: str) -> Iterator[Callable[[int, int], None] | None]:
+    """For work whose size is known as it goes: called with the parts done, and all the parts."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    with _bar(1, doing + " |{bar}| {percentage:.0f}%, {elapsed}") as bar:
+
+        def update(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield update

@@ -1,0 +1,99 @@
+"""A result as HTML: one self-contained page, or a summary for a notebook. Templates escape all text."""
+
+import base64
+import functools
+import io
+import os
+import warnings
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import Any
+
+import jinja2
+
+from verified_bounds.files import replacing, require_writable
+from verified_bounds.model.written import problem_text
+from verified_bounds.report import wording
+from verified_bounds.report.plain import printable
+from verified_bounds.search.result import Result
+
+_MOST_STEPS = 500
+_MOST_PROBLEM_TEXT = 100_000
+
+
+def write_report(result: Result, path: str | os.PathLike[str]) -> None:
+    """Write one HTML page that needs no other file, no network and no scripts."""
+    require_writable(path)
+    text = problem_text(result.problem)
+    page = _template("page.html").render(
+        _content(result),
+        pictures=list(_pictures(result)),
+        problem=text[:_MOST_PROBLEM_TEXT].split("\n"),
+        problem_is_cut=len(text) > _MOST_PROBLEM_TEXT,
+        version=version("verified-bounds"),
+    )
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
+def notebook_html(result: Result) -> str:
+    return _template("notebook.html").render(_content(result))
+
+
+@functools.cache
+def _template(name: str) -> jinja2.Template:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("verified_bounds.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    ).get_template(name)
+
+
+def _content(result: Result) -> dict[str, Any]:
+    result = wording.as_stated(result)
+    name, run = wording.shown_run(result)
+    return {
+        "title": result.problem.title or result.problem.name,
+        "headline": wording.headline(result),
+        "standing": result.verdict or ("proved" if wording.claim(result) else "undecided"),
+        "horizon": result.problem.horizon,
+        "combine": result.problem.combine,
+        "is_sure": wording.is_sure(result),
+        "facts": wording.result_facts(result),
+        "assumptions": result.assumptions,
+        "notes": result.notes,
+        "inputs": wording.input_lines(result),
+        "curve": wording.curve_rows(result),
+        "run_name": name,
+        "run_caption": run and wording.run_caption(name, run),
+        "run": run and wording.run_rows(run, _MOST_STEPS),
+        "certificate": result.certificate,
+    }
+
+
+def _pictures(result: Result) -> Iterator[tuple[str, str]]:
+    """Each picture that the result has, as an image's data: nothing in an image can act on the page."""
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    from verified_bounds.report import plots
+
+    drawings = {
+        "map": plots.plot_start_map,
+        "ranges": plots.plot_ranges,
+        "curve": plots.plot_curve,
+        "progress": plots.plot_progress,
+    }
+    for name, draw in drawings.items():
+        svg = io.BytesIO()
+        # Text stays text, so that the browser finds a font for any script.
+        with style.context(["default", {"svg.fonttype": "none"}]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            try:
+                draw(result, Figure()).savefig(svg, format="svg", metadata={"Date": None}, dpi=150)
+            except plots.NothingToPlot:
+                continue
+        yield name, base64.b64encode(svg.getvalue()).decode()

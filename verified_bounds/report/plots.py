@@ -1,0 +1,228 @@
+"""Pictures of a result. Each fills and returns an empty matplotlib figure: by default a new one of pyplot's."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, FigureBase
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from verified_bounds.arithmetic.jit import Floats
+from verified_bounds.errors import InputError
+from verified_bounds.report.plain import printable
+from verified_bounds.report.ranges import reachable_ranges
+from verified_bounds.report.start_map import StartMap, start_map
+from verified_bounds.report.wording import as_stated, headline, shown_run
+from verified_bounds.search.result import Result
+
+PROVED, PROVED_AREA, RUN, GUIDE, UNPROVED = "#1f5fa8", "#c5daf0", "#c8401e", "#555555", "#d9d9d9"
+MOST_STATES = 12
+WIDTH = 8.0  # inches
+
+_ABOVE: dict[str, Any] = {"loc": "outside upper center", "ncols": 3, "frameon": False}
+_MOST_POINTS = 2000
+_DRAWABLE = 1e150  # beyond this, matplotlib's own arithmetic overflows
+_FAR = 20  # times the run's own span: a range wider than that would flatten everything else
+
+
+class NothingToPlot(InputError):
+    """This result has no such picture."""
+
+
+def plot_ranges(result: Result, figure: FigureBase | None = None) -> Any:
+    """The proved range of each state over time, with the worst run."""
+    names = [state.name for state in result.problem.states][:MOST_STATES]
+    if not names:
+        raise NothingToPlot("the problem has no states")
+    ranges, (run_name, run) = reachable_ranges(result), shown_run(result)
+    columns = 1 if len(names) <= 3 else 2 if len(names) <= 8 else 3
+    rows = math.ceil(len(names) / columns)
+    figure = _sized(figure, 1.3 + 1.5 * rows)
+    first = None
+    for place, name in enumerate(names, 1):
+        axes = _axes(
+            figure, "step" if place > len(names) - columns else "", name, rows, columns, place, sharex=first
+        )
+        first = first or axes
+        path = _drawable([step[name] for step in run["states"]] if run else [])
+        axes.plot(path, color=RUN, label=f"{run_name} found", marker="." if len(path) <= 30 else "")
+        _band(axes, ranges.low[name], ranges.high[name], path)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    handles = [Patch(facecolor=PROVED_AREA, edgecolor=PROVED, label="proved range")]
+    figure.legend(handles=handles + (figure.axes[0].lines[:1] if run else []), **_ABOVE)
+    return figure
+
+
+def _band(axes: Axes, low: Floats, high: Floats, path: Floats) -> None:
+    """Where a range is too wide to show, it runs off the plot."""
+    size = math.ceil(len(low) / _MOST_POINTS)
+    steps = np.arange(0, len(low), size)
+    low, high = np.minimum.reduceat(low, steps), np.maximum.reduceat(high, steps)
+    reached = low <= high
+    bottom, top = _view(np.concatenate([low[reached], high[reached]]), np.append(path, [low[0], high[0]]))
+    low, high = np.clip([low, high], 2 * bottom - top, 2 * top - bottom)
+    style: dict[str, Any] = {"facecolor": PROVED_AREA, "edgecolor": PROVED, "linewidth": 0.7}
+    axes.fill_between(steps, low, high, reached, step="post" if size > 1 else None, **style)
+    axes.set_ylim(bottom, top)
+
+
+def _view(values: Floats, essential: Floats) -> tuple[float, float]:
+    """Limits that show all that is essential, and the values that are not far from it."""
+    essential = essential[np.abs(essential) < _DRAWABLE]
+    values = np.append(values[np.abs(values) < _DRAWABLE], essential)
+    if len(essential) and (span := np.ptp(essential)) > 1e-9 * np.abs(essential).max():
+        values = values[(values >= essential.min() - _FAR * span) & (values <= essential.max() + _FAR * span)]
+    low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
+    margin = max(0.06 * (high - low), 1e-6 * abs(high)) or 1.0
+    return low - margin, high + margin
+
+
+def plot_start_map(result: Result, figure: FigureBase | None = None) -> Any:
+    """The proved bound over the start region, along the two variables that matter most."""
+    found = start_map(result)
+    if found is None:
+        raise NothingToPlot("there is no map: every run starts at the same point, or no start has a bound")
+    figure = _sized(figure, 3.4 if len(found.names) == 1 else 5.2)
+    stated = as_stated(result)
+    threshold = stated.at_least if found.side == "lower" else stated.at_most
+    label = f"proved {found.side} bound on the return"
+    axes = _axes(figure, found.names[0], found.names[1] if found.names[1:] else "return")
+    draw = _profile if len(found.names) == 1 else _heat_map
+    handles = draw(axes, found, threshold, label)
+    name, run = shown_run(result)
+    start = run["start"] | run["parameters"] if run else {}
+    if run and set(found.names) <= set(start):
+        place = [*(start[name] for name in found.names), run["return"]][:2]
+        style: dict[str, Any] = {"color": RUN, "markeredgecolor": "white", "markersize": 11, "clip_on": False}
+        handles += axes.plot(*place, "X", label=f"start of the {name}", zorder=5, **style)
+    figure.legend(handles=handles, **_ABOVE)
+    return figure
+
+
+def _profile(axes: Axes, found: StartMap, threshold: float | None, label: str) -> list[Any]:
+    handles: list[Any] = [
+        axes.stairs(
+            _drawable(found.bounds), found.edges[0], baseline=None, color=PROVED, linewidth=1.8, label=label
+        )
+    ]
+    return handles + _threshold_line(axes, threshold)
+
+
+def _heat_map(axes: Axes, found: StartMap, threshold: float | None, label: str) -> list[Any]:
+    """Darker is worse, on either side."""
+    colours = colormaps["viridis" if found.side == "lower" else "viridis_r"]
+    bounds = _drawable(found.bounds).T
+    mesh = axes.pcolormesh(*found.edges, bounds, cmap=colours.with_extremes(bad=UNPROVED), rasterized=True)
+    axes.figure.colorbar(mesh, ax=axes, label=label)
+    axes.grid(False)
+    handles: list[Any] = (
+        [Patch(color=UNPROVED, label="no bound, or no start")] if np.isnan(bounds).any() else []
+    )
+    if threshold is not None:
+        failing = (found.bounds < threshold if found.side == "lower" else found.bounds > threshold).T
+        if failing.any():
+            # Each pixel's two edges, so that the hatching follows the pixels exactly.
+            x, y = (np.repeat(edges, 2)[1:-1] for edges in found.edges)
+            doubled = failing.repeat(2, axis=0).repeat(2, axis=1) * 1.0
+            axes.contourf(x, y, doubled, levels=[0.5, 1.5], colors="none", hatches=["////"]).set_edgecolor(
+                RUN
+            )
+            handles.append(
+                Patch(facecolor="none", edgecolor=RUN, hatch="////", label=f"{threshold:g} is not proved")
+            )
+    return handles
+
+
+def _threshold_line(axes: Axes, threshold: float | None) -> list[Any]:
+    if threshold is None or abs(threshold) > _DRAWABLE:
+        return []
+    return [axes.axhline(threshold, color=GUIDE, linestyle="--", linewidth=1, label="asked for")]
+
+
+def plot_progress(result: Result, figure: FigureBase | None = None) -> Any:
+    """How the proved bound and the worst run closed in on each other."""
+    seconds, bound, run = (
+        _drawable([point[key] for point in result.progress]) for key in ("seconds", "bound", "run")
+    )
+    if np.isnan(bound).all():
+        raise NothingToPlot("there is no progress to show: no bound was proved")
+    figure = _sized(figure, 3.4)
+    axes, side = _axes(figure, "seconds", "return"), result.proof.claims[0].scope.side
+    style: dict[str, Any] = {"drawstyle": "steps-post", "marker": "." if len(seconds) <= 60 else ""}
+    axes.fill_between(seconds, bound, run, step="post", color=UNPROVED, alpha=0.5, linewidth=0)
+    handles = axes.plot(seconds, bound, color=PROVED, label=f"proved {side} bound", **style)
+    handles += axes.plot(seconds, run, color=RUN, label=f"{shown_run(result)[0]} found", **style)
+    threshold = result.at_least if side == "lower" else result.at_most
+    handles += _threshold_line(axes, threshold)
+    # The first bounds can be astronomically loose.
+    last = np.array([bound[-1], run[-1], 0.9 * bound[-1], bound[-1] if threshold is None else threshold])
+    axes.set_ylim(*_view(np.concatenate([bound, run]), last))
+    axes.set_xlim(left=0)
+    figure.legend(handles=handles, **_ABOVE)
+    return figure
+
+
+def plot_curve(result: Result, figure: FigureBase | None = None) -> Any:
+    """The bound against its probability, as more steps may leave the likely sets, up to the sure bound."""
+    side = result.proof.claims[0].scope.side
+    points = [point for point in result.curve if point[side] is not None]
+    if not points:
+        raise NothingToPlot("there is no curve: the knowledge is sure, or no bound was proved")
+    figure = _sized(figure, 3.6)
+    axes = _axes(figure, "probability that a run meets the bound", f"proved {side} bound")
+    chances, bounds = [point["probability"] for point in points], _drawable([point[side] for point in points])
+    handles = axes.plot(
+        chances, bounds, "o-", color=PROVED, drawstyle="steps-pre", label="by excursions allowed"
+    )
+    for point, bound in zip(points, bounds, strict=True):
+        axes.annotate(
+            str(point["excursions"]), (point["probability"], bound), xytext=(6, 3), textcoords="offset points"
+        )
+    if (sure := getattr(result, f"sure_{side}")) is not None:
+        handles += axes.plot(1, _drawable([sure]), "s", color=GUIDE, label="from sure knowledge alone")
+    axes.margins(0.08, 0.12)
+    figure.legend(handles=handles, **_ABOVE)
+    return figure
+
+
+def plot_result(result: Result, figure: FigureBase | None = None) -> Any:
+    """The claim over the proved ranges, and beside them the map of the start region if there is one."""
+    figure = _sized(figure, 4.4, width=11)
+    title = printable(result.problem.title or result.problem.name)
+    figure.suptitle(f"{title}\n{headline(as_stated(result))}", parse_math=False, usetex=False, wrap=True)
+    if start_map(result) is None:
+        plot_ranges(result, figure.subfigures())
+    else:
+        left, right = figure.subfigures(1, 2, width_ratios=[6, 5])
+        plot_ranges(result, left)
+        plot_start_map(result, right)
+    return figure
+
+
+def _sized(figure: FigureBase | None, height: float, width: float = WIDTH) -> Any:
+    if figure is None:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure()
+    if isinstance(figure, Figure):
+        figure.set_size_inches(width, height)
+        figure.set_layout_engine("constrained")
+    return figure
+
+
+def _axes(figure: FigureBase, x: str, y: str, *place: int, **options: Any) -> Axes:
+    axes = figure.add_subplot(*place, **options)
+    axes.set_xlabel(x, parse_math=False, usetex=False)
+    axes.set_ylabel(y, parse_math=False, usetex=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#eeeeee")
+    axes.set_axisbelow(True)
+    return axes
+
+
+def _drawable(values: Any) -> Floats:
+    array = np.array(values, float)
+    return np.where(np.abs(array) < _DRAWABLE, array, np.nan)

@@ -1,0 +1,226 @@
+"""What was proved, in sentences and tables that the terminal, the report and a notebook share."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+from verified_bounds.knowledge.wording import counted, rounded_down, rounded_up
+from verified_bounds.proof.findings import Findings
+
+if TYPE_CHECKING:
+    from verified_bounds.search.result import Result
+
+Facts = list[tuple[str, str]]
+Rows = list[list[str]]
+
+_DIGITS, _ALL_DIGITS = 6, 17
+_STOPPED = {
+    "gap": "the gap is met",
+    "settled": "the question is settled",
+    "time": "the time limit is reached",
+    "memory": "the memory limit is reached",
+    "stalled": "nothing improves any more",
+    "interrupted": "interrupted",
+}
+_SIDES = (("lower", "worst", "gap"), ("upper", "best", "upper_gap"))
+
+
+def down(value: float, digits: int = _DIGITS) -> str:
+    """Published numbers are safe as Python prints them, so that decimal is the one to shorten."""
+    return rounded_down(Fraction(repr(value)), digits)
+
+
+def up(value: float, digits: int = _DIGITS) -> str:
+    return rounded_up(Fraction(repr(value)), digits)
+
+
+def number(value: float, digits: int = _DIGITS) -> str:
+    """For what is not a bound."""
+    return f"{value + 0.0:.{digits}g}"
+
+
+def named(values: dict[str, float]) -> str:
+    return ", ".join(f"{name} = {number(value)}" for name, value in values.items())
+
+
+def _digits(lower: float | None, upper: float | None) -> int:
+    """Enough to tell close bounds apart."""
+    if lower is None or upper is None:
+        return _DIGITS
+    closeness = max(abs(lower), abs(upper)) / (upper - lower) if upper > lower else 1e14
+    return min(_ALL_DIGITS, max(_DIGITS, 3 + math.ceil(math.log10(max(closeness, 1)))))
+
+
+def between(lower: float | None, upper: float | None) -> str:
+    if lower is None:
+        return "unbounded" if upper is None else f"at most {up(upper)}"
+    if upper is None:
+        return f"at least {down(lower)}"
+    digits = _digits(lower, upper)
+    return f"between {down(lower, digits)} and {up(upper, digits)}"
+
+
+def is_sure(found: Findings) -> bool:
+    return found.probability == found.confidence == 1
+
+
+def _runs_return(found: Findings, what: str) -> str:
+    runs = "every run" if found.probability == 1 else "a run"
+    chance = "" if found.probability == 1 else f", with probability at least {down(found.probability or 0.0)}"
+    trust = "" if found.confidence == 1 else f", at confidence {down(found.confidence or 0.0)} in the data"
+    return f"{runs} returns {what}{chance}{trust}"
+
+
+def _threshold(found: Findings) -> str | None:
+    if found.at_least is not None:
+        return f"at least {down(found.at_least, _ALL_DIGITS)}"
+    return None if found.at_most is None else f"at most {up(found.at_most, _ALL_DIGITS)}"
+
+
+def claim(found: Findings) -> str | None:
+    """The bounds as a clause, if there are any."""
+    if found.lower is None and found.upper is None:
+        return None
+    return _runs_return(found, between(found.lower, found.upper))
+
+
+def conclusions(found: Findings) -> Facts:
+    """What is proved besides the headline's bounds."""
+    facts = []
+    if found.share is not None:
+        percent = rounded_down(100 * Fraction(repr(found.share)), _DIGITS)
+        facts.append(
+            ("Share", f"from {percent}% of the start region, {_runs_return(found, str(_threshold(found)))}")
+        )
+    if not is_sure(found):
+        sure = between(found.sure_lower, found.sure_upper)
+        proved = "none was proved" if sure == "unbounded" else f"every run returns {sure}"
+        facts.append(("Sure bound", f"{proved}, from sure knowledge alone"))
+    if found.expected_lower is not None:
+        facts.append(("Mean return", f"at least {down(found.expected_lower)}"))
+    return facts
+
+
+def curve_rows(found: Findings) -> Rows:
+    """The bounds by the number of excursions, under headings. One point is no curve."""
+    if len(found.curve) < 2:
+        return []
+    ends = [
+        end for end in (("lower", down), ("upper", up)) if any(p[end[0]] is not None for p in found.curve)
+    ]
+    return [["excursions", *(f"{side} bound" for side, _ in ends), "probability"]] + [
+        [
+            str(point["excursions"]),
+            *("none" if point[side] is None else rounded(point[side]) for side, rounded in ends),
+            down(point["probability"]),
+        ]
+        for point in found.curve
+    ]
+
+
+def input_lines(found: Findings) -> list[str]:
+    return [
+        f"{entry['file']}: {counted(entry['used'], 'row')} used, {entry['excluded']:,} excluded; "
+        f"SHA-256 {entry['sha256']}"
+        for entry in found.inputs
+    ]
+
+
+def as_stated(result: "Result") -> "Result":
+    """For print only: where the exact number is a short decimal, 0.9 need not read 0.89999999999."""
+    knowledge, first = result.proof.knowledge, result.proof.claims[0]
+    exact = {
+        "probability": knowledge.probability(first.scope.excursions),
+        "confidence": knowledge.confidence if result.confidence != 1 else None,
+        "at_least" if first.scope.side == "lower" else "at_most": first.threshold,
+    }
+    short: dict[str, Any] = {
+        key: float(value)
+        for key, value in exact.items()
+        if value is not None and abs(value) < 1e308 and Fraction(repr(float(value))) == value
+    }
+    return replace(result, **short)
+
+
+def headline(result: "Result") -> str:
+    threshold = _threshold(result)
+    if result.verdict is None:
+        return f"Proved: {claim(result)}." if claim(result) else "No finite bound was proved."
+    if result.verdict == "proved":
+        return f"Proved: {_runs_return(result, str(threshold))}."
+    run = result.worst if result.at_least is not None else result.best
+    if result.verdict == "refuted" and run is not None:
+        return f"Refuted: not every run returns {threshold}. One returns {number(run['return'], 9)}."
+    return f"Undecided: that every run returns {threshold} is neither proved nor refuted."
+
+
+def result_facts(result: "Result") -> Facts:
+    facts, digits = [], _digits(result.lower, result.upper)
+    for (side, attribute, key), rounded in zip(_SIDES, (down, up), strict=True):
+        if side in result.landscapes:
+            bound, run, gap = getattr(result, side), getattr(result, attribute), getattr(result, key)
+            text = "none" if bound is None else rounded(bound, digits)
+            if run is not None:
+                apart = "" if gap is None else f"; gap {_percent(gap)}"
+                text += (
+                    f" (the {_run_name(result, side)} found returns {number(run['return'], digits)}{apart})"
+                )
+            facts.append((f"{side.capitalize()} bound", text))
+    stopped = ("Stopped", f"after {result.seconds:.2f} s: {_STOPPED[result.stopped]}")
+    besides = conclusions(replace(result, share=None) if result.verdict == "proved" else result)
+    return [*facts, *besides, stopped, *_certificate(result)]
+
+
+def _percent(gap: float) -> str:
+    if not math.isfinite(gap):
+        return "unbounded"
+    return "under 0.001%" if 0 < gap < 1e-5 else f"{up(100 * gap, 3)}%"
+
+
+def _certificate(result: "Result") -> Facts:
+    if result.certificate is None:
+        return []
+    return [("Certificate", ". ".join(filter(None, [result.certificate, privacy(result)])))]
+
+
+def privacy(found: Findings) -> str | None:
+    rows = sum(entry["used"] for entry in found.inputs)
+    return f"It holds {counted(rows, 'row')} of the log: share it only where the log may go" if rows else None
+
+
+def shown_run(result: "Result") -> tuple[str, dict[str, Any] | None]:
+    """The run on the headline's side, and its name."""
+    side = result.proof.claims[0].scope.side
+    return _run_name(result, side), result.worst if side == "lower" else result.best
+
+
+def _run_name(result: "Result", side: str) -> str:
+    """Where the return is a peak, or is to be kept low, the greatest is hardly the best."""
+    if result.problem.combine == "max" or result.at_most is not None:
+        return "lowest run" if side == "lower" else "highest run"
+    return "worst run" if side == "lower" else "best run"
+
+
+def run_caption(name: str, run: dict[str, Any]) -> str:
+    parameters = f", with {named(run['parameters'])}" if run["parameters"] else ""
+    standing = "replayed rigorously" if run["confirmed"] else "not confirmed by a rigorous replay"
+    return f"The {name} found{parameters} ({standing})"
+
+
+def run_rows(run: dict[str, Any], most: int) -> Rows:
+    """Headings, then the steps. The middle of a long run is left out."""
+    groups = ("states", "actions", "disturbances")
+    count = len(run["rewards"])
+    names = [name for group in groups for step in run[group][:1] for name in step]
+
+    def row(step: int) -> list[str]:
+        values = [value for group in groups for value in run[group][step].values()]
+        return [str(step), *(number(value, 5) for value in [*values, run["rewards"][step]])]
+
+    headings = ["step", *names, "reward"]
+    if count <= most:
+        return [headings, *map(row, range(count))]
+    tail = (most - 1) // 3
+    first, last = range(most - 1 - tail), range(count - tail, count)
+    return [headings, *map(row, first), ["..."] + [""] * (len(names) + 1), *map(row, last)]
