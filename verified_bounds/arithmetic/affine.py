@@ -6,8 +6,10 @@ A rule is given the result's interval already written, adds the form, and leaves
 
 import numpy as np
 
+from verified_bounds.arithmetic import intervals
 from verified_bounds.arithmetic.jit import Floats, inlined, routine
 from verified_bounds.arithmetic.layout import CENTRE, ERROR, FIRST, HIGH, LOW
+from verified_bounds.arithmetic.network_lanes import LANES, copies, fused, lane_sum, load, size_of, store
 from verified_bounds.arithmetic.rounding import INF, UNIT, add_down, add_up, fma, mul_down, mul_up
 
 SPREAD = -1
@@ -33,16 +35,35 @@ def padded_sum(size: float, terms: int) -> float:
 def centre_and_radius(low: float, high: float) -> tuple[float, float]:
     if not -INF < low <= high < INF:
         return 0.0, INF
-    centre = low if low == high else 0.5 * low + 0.5 * high
+    if low == high:
+        return low, 0.0
+    centre = 0.5 * low + 0.5 * high
     return centre, max(add_up(high, -centre), add_up(centre, -low))
+
+
+@inlined
+def blocks(symbols: int) -> range:
+    """The columns at which a whole vector of coefficients starts."""
+    return range(FIRST, FIRST + (symbols & -LANES), LANES)
+
+
+@inlined
+def tail(symbols: int) -> range:
+    """The columns left over. Their number is plainly small, so the compiler leaves their loops simple."""
+    return range(
+        np.uint64(FIRST + (symbols & -LANES)),
+        np.uint64(FIRST + (symbols & -LANES)) + np.uint64(symbols & (LANES - 1)),
+    )
 
 
 @inlined
 def flatten(forms: Floats, row: int, symbols: int) -> None:
     """Give a row the form that says no more than its interval."""
     forms[row, CENTRE], forms[row, ERROR] = centre_and_radius(forms[row, LOW], forms[row, HIGH])
-    for column in range(FIRST, FIRST + symbols):
-        forms[row, np.uint64(column)] = 0.0
+    for column in blocks(symbols):
+        store(forms, row, column, 0.0)
+    for column in tail(symbols):
+        forms[row, column] = 0.0
     forms[row, SPREAD] = 0.0
 
 
@@ -63,24 +84,24 @@ def name_error(forms: Floats, row: int, symbol: int) -> None:
 
 @inlined
 def copy_row(target: Floats, to: int, source: Floats, row: int, symbols: int) -> None:
-    for column in range(FIRST + symbols):
-        target[to, np.uint64(column)] = source[row, np.uint64(column)]
+    for column in range(FIRST):
+        target[to, column] = source[row, column]
+    for column in blocks(symbols):
+        store(target, to, column, load(source, row, column))
+    for column in tail(symbols):
+        target[to, column] = source[row, column]
     target[to, SPREAD] = source[row, SPREAD]
 
 
 @routine
 def settle(forms: Floats, row: int, symbols: int) -> bool:
     """Tighten the interval by the form. False if nothing satisfies both."""
-    s0 = s1 = s2 = s3 = 0.0
-    whole_blocks = FIRST + (symbols & -4)
-    for column in range(FIRST, whole_blocks, 4):
-        s0 += abs(forms[row, np.uint64(column)])
-        s1 += abs(forms[row, np.uint64(column + 1)])
-        s2 += abs(forms[row, np.uint64(column + 2)])
-        s3 += abs(forms[row, np.uint64(column + 3)])
-    for column in range(whole_blocks, FIRST + symbols):
-        s0 += abs(forms[row, np.uint64(column)])
-    spread = padded_sum((s0 + s1) + (s2 + s3), symbols)
+    spread, sizes = 0.0, copies(0.0)
+    for column in blocks(symbols):
+        sizes = sizes + size_of(load(forms, row, column))
+    for column in tail(symbols):
+        spread += abs(forms[row, column])
+    spread = padded_sum(spread + lane_sum(sizes) if symbols >= LANES else spread, symbols)
     centre, radius = forms[row, CENTRE], padded(spread + forms[row, ERROR])
     if not radius + abs(centre) < INF:
         write_range(forms, row, forms[row, LOW], forms[row, HIGH], symbols)
@@ -93,29 +114,57 @@ def settle(forms: Floats, row: int, symbols: int) -> bool:
     return forms[row, LOW] <= forms[row, HIGH]
 
 
-@routine
+@inlined
 def combine(
     forms: Floats, row: int, p: float, a: int, q: float, b: int, low: float, high: float, symbols: int
 ) -> None:
     """The form of p·a + q·b + (something in [low, high])."""
-    shift, slack = centre_and_radius(low, high)
+    shift, slack = _about_middle(low, high)
+    _combine_about(forms, row, p, a, q, b, shift, slack, symbols)
+
+
+@inlined
+def _about_middle(low: float, high: float) -> tuple[float, float]:
+    """A centre, and a radius that is one rounding short at most. Neither is finite if the range is not."""
+    centre = 0.5 * low + 0.5 * high
+    return centre, max(high - centre, centre - low)
+
+
+@routine
+def _combine_about(
+    forms: Floats, row: int, p: float, a: int, q: float, b: int, shift: float, slack: float, symbols: int
+) -> None:
+    """p·a + q·b + shift ± slack. The shift may be off by one rounding, and the slack short by four."""
     size = abs(p) * (abs(forms[a, CENTRE]) + forms[a, SPREAD]) + abs(shift)
     size += abs(q) * (abs(forms[b, CENTRE]) + forms[b, SPREAD])
     carried = abs(p) * forms[a, ERROR] + abs(q) * forms[b, ERROR]
-    forms[row, ERROR] = padded(carried + slack + 3 * UNIT * size)
+    forms[row, ERROR] = padded(carried + slack + 4 * UNIT * size)
     forms[row, CENTRE] = fma(p, forms[a, CENTRE], fma(q, forms[b, CENTRE], shift))
-    for column in range(FIRST, FIRST + symbols):
-        at = np.uint64(column)
-        forms[row, at] = fma(p, forms[a, at], q * forms[b, at])
+    for column in blocks(symbols):
+        store(forms, row, column, fused(p, load(forms, a, column), q * load(forms, b, column)))
+    for column in tail(symbols):
+        forms[row, column] = fma(p, forms[a, column], q * forms[b, column])
 
 
 @routine
 def multiply(forms: Floats, row: int, a: int, b: int, symbols: int) -> None:
     """ab = qa + pb − pq + (a − p)(b − q), about the midpoints p and q."""
-    p, a_radius = centre_and_radius(forms[a, LOW], forms[a, HIGH])
-    q, b_radius = centre_and_radius(forms[b, LOW], forms[b, HIGH])
-    rest = mul_up(a_radius, b_radius)
-    combine(forms, row, q, a, p, b, add_down(mul_down(-p, q), -rest), add_up(mul_up(-p, q), rest), symbols)
+    p, a_radius = _about_middle(forms[a, LOW], forms[a, HIGH])
+    q, b_radius = _about_middle(forms[b, LOW], forms[b, HIGH])
+    _combine_about(forms, row, q, a, p, b, -p * q, a_radius * b_radius, symbols)
+
+
+@inlined
+def scale(forms: Floats, row: int, a: int, low: float, high: float, symbols: int) -> None:
+    """The interval and the form of a times a constant in [low, high]."""
+    a_low, a_high = forms[a, LOW], forms[a, HIGH]
+    if low >= 0.0:
+        forms[row, LOW] = mul_down(a_low, low if a_low >= 0.0 else high)
+        forms[row, HIGH] = mul_up(a_high, high if a_high >= 0.0 else low)
+    else:
+        forms[row, LOW], forms[row, HIGH] = intervals.multiply(a_low, a_high, low, high)
+    factor, doubt = _about_middle(low, high)
+    _combine_about(forms, row, factor, a, 0.0, a, 0.0, doubt * max(-a_low, a_high), symbols)
 
 
 @routine

@@ -7,11 +7,21 @@ On [l, u], f(x) − chord(x) = −f″(ξ)/2 · (x − l)(u − x) for some ξ i
 import numpy as np
 
 from verified_bounds.arithmetic import intervals
-from verified_bounds.arithmetic.affine import USELESS, centre_and_radius, combine, flatten
-from verified_bounds.arithmetic.jit import Floats, call_at, routine
+from verified_bounds.arithmetic.affine import USELESS, centre_and_radius, combine, flatten, padded
+from verified_bounds.arithmetic.jit import Floats, call_at, inlined, routine
 from verified_bounds.arithmetic.layout import HIGH, LOW
 from verified_bounds.arithmetic.ops import DEFINED, Op
-from verified_bounds.arithmetic.rounding import INF, add_down, add_up, mul_down, mul_up, sqrt_down, sqrt_up
+from verified_bounds.arithmetic.rounding import (
+    INF,
+    add_down,
+    add_up,
+    below,
+    fma,
+    mul_down,
+    mul_up,
+    sqrt_down,
+    sqrt_up,
+)
 
 Range = tuple[float, float]
 
@@ -36,6 +46,12 @@ def _line(offset: float, factor: float, a: Range) -> Range:
 @routine
 def _square(a: Range) -> Range:
     return intervals.square(a[0], a[1])
+
+
+@inlined
+def _less_line(value: float, slope: float, x: float) -> float:
+    """A lower bound on value − slope·x."""
+    return below(fma(-slope, x, value))
 
 
 @routine
@@ -94,15 +110,14 @@ def follow_curve(
         right = apply(enclose, op, (x[1], x[1]), power, scratch)[0]
         slope = (0.5 * (right[0] - left[0]) + 0.5 * (right[1] - left[1])) / width
         if abs(slope) < INF:
-            at_left, at_right = _line(0.0, -slope, (x[0], x[0])), _line(0.0, -slope, (x[1], x[1]))
             bend = _curvature(enclose, op, x, y, power, scratch)
-            bulge = mul_up(0.125, mul_up(width, width))
-            low = min(add_down(left[0], at_left[0]), add_down(right[0], at_right[0]))
-            high = max(add_up(left[1], at_left[1]), add_up(right[1], at_right[1]))
-            low = add_down(low, mul_down(-bulge, max(bend[1], 0.0)))
-            high = add_up(high, mul_up(-bulge, min(bend[0], 0.0)))
-            low = max(low, add_down(y[0], min(at_left[0], at_right[0])))
-            high = min(high, add_up(y[1], max(at_left[1], at_right[1])))
+            bulge = padded(0.125 * width * width)
+            low = min(_less_line(left[0], slope, x[0]), _less_line(right[0], slope, x[1]))
+            high = -min(_less_line(-left[1], -slope, x[0]), _less_line(-right[1], -slope, x[1]))
+            low = add_down(low, -padded(bulge * bend[1])) if bend[1] > 0.0 else low
+            high = add_up(high, padded(bulge * -bend[0])) if bend[0] < 0.0 else high
+            far, near = (x[1], x[0]) if slope > 0.0 else x
+            low, high = max(low, _less_line(y[0], slope, far)), min(high, -_less_line(-y[1], -slope, near))
             if high - low < USELESS * (y[1] - y[0]):
                 combine(forms, row, slope, a, 0.0, a, low, high, symbols)
                 return status

@@ -17,6 +17,7 @@ from verified_bounds.arithmetic.affine import (
     multiply,
     name_error,
     narrow_symbols,
+    scale,
     settle,
     subtract,
     write_range,
@@ -25,9 +26,21 @@ from verified_bounds.arithmetic.curves import follow_angle, follow_curve
 from verified_bounds.arithmetic.jit import Floats, Ints, address_of, call_at, inlined, kernel, routine
 from verified_bounds.arithmetic.layout import CENTRE, FIRST, HIGH, LOW
 from verified_bounds.arithmetic.network_packing import AS_RUN, ESTIMATE, scratch_size
-from verified_bounds.arithmetic.ops import DEFINED, NEVER_DEFINED, PERHAPS_UNDEFINED, Op
+from verified_bounds.arithmetic.ops import DEFINED, NEVER_DEFINED, Op
 from verified_bounds.arithmetic.rounding import LARGEST, add_down, add_up
-from verified_bounds.model.tape import ARITY, DETAIL, NAMED, OP, OPERANDS, ROWS, STEERS, WHOLE, Tape
+from verified_bounds.model.tape import (
+    ARITY,
+    DETAIL,
+    NAMED,
+    OP,
+    OPERANDS,
+    ROWS,
+    SCALE,
+    SHIFT,
+    STEERS,
+    WHOLE,
+    Tape,
+)
 
 # Past these, an undecided comparison is taken as [0, 1] and an `if` as the hull of its sides.
 MOST_BRANCHES = 48
@@ -41,7 +54,17 @@ UNDEFINED = 8  # … and surely is
 CONFLICT = 16  # two sources leave no next state
 PERHAPS_EXCLUDED = 32  # `allowed` may fail somewhere in the region, on this branch or another
 
+_EMPTY = 1024  # no point takes the branch
 _INFEASIBLE = -1
+
+_Place = tuple[int, int]  # the frame in use, and how many rows it has
+
+
+class _Rules(NamedTuple):
+    symbols: int
+    deepest: int  # no fork opens at this depth
+    narrow_all: bool
+    mode: int
 
 
 class Workspace(NamedTuple):
@@ -51,6 +74,7 @@ class Workspace(NamedTuple):
     results: Floats  # [branch, output, column]: the outputs after `terminal`
     kinds: Ints
     culprits: Ints  # the instruction that made a branch doubtful, or the conflict
+    conflict: Ints  # the latest WITHIN whose ends crossed, or −1
     row_of: Ints
     trail: Ints  # the instruction in each row
     forks: Ints  # the number of rows at each open fork
@@ -68,6 +92,7 @@ def make_workspace(tape: Tape, symbols: int) -> Workspace:
         results=np.empty((MOST_BRANCHES, len(tape.outputs) - 2, width)),
         kinds=np.empty(MOST_BRANCHES, np.int64),
         culprits=np.empty(MOST_BRANCHES, np.int64),
+        conflict=np.empty(1, np.int64),
         row_of=np.where(np.arange(instructions) < tape.inputs, np.arange(instructions), -1),
         trail=np.empty(rows, np.int64),
         forks=np.empty(_DEEPEST + 1, np.int64),
@@ -152,7 +177,8 @@ def _call(tape: Tape, space: Workspace, forms: Floats, row: int, at: int, symbol
 
 @inlined
 def _compute(
-    op: int,
+    tape: Tape,
+    at: int,
     forms: Floats,
     row: int,
     a: int,
@@ -160,12 +186,19 @@ def _compute(
     c: int,
     symbols: int,
     mode: int,
-    enclose: int,
     scratch: Floats,
 ) -> int:
     """Write the row of an arithmetic instruction, and say whether it is defined."""
+    op, enclose, low, high = tape.code[at, OP], tape.enclose_at, tape.constants[at, 0], tape.constants[at, 1]
     a_low, a_high, b_low, b_high = forms[a, LOW], forms[a, HIGH], forms[b, LOW], forms[b, HIGH]
-    if op == Op.ADD or op == Op.SUB:
+    if op == SCALE:
+        scale(forms, row, a, low, high, symbols)
+    elif op == SHIFT:
+        sign = float(tape.code[at, DETAIL])
+        a_low, a_high = (a_low, a_high) if sign > 0.0 else (-a_high, -a_low)
+        forms[row, LOW], forms[row, HIGH] = intervals.add(a_low, a_high, low, high)
+        combine(forms, row, sign, a, 0.0, a, low, high, symbols)
+    elif op == Op.ADD or op == Op.SUB:
         sign = 1.0
         if op == Op.SUB:
             sign, b_low, b_high = -1.0, -b_high, -b_low
@@ -177,9 +210,6 @@ def _compute(
     elif op == Op.DIV:
         forms[row, LOW], forms[row, HIGH] = intervals.divide(a_low, a_high, b_low, b_high)
         multiply(forms, row, a, c, symbols)
-    elif op == Op.NEG:
-        forms[row, LOW], forms[row, HIGH] = -a_high, -a_low
-        combine(forms, row, -1.0, a, 0.0, a, 0.0, 0.0, symbols)
     elif op == Op.ABS:
         absolute(forms, row, a, symbols)
     elif op == Op.MIN or op == Op.MAX:
@@ -196,7 +226,8 @@ def _compute(
     elif op == Op.ATAN2:
         return follow_angle(enclose, forms, row, a, b, symbols, scratch)
     else:
-        return follow_curve(enclose, op, forms, row, a, (b_low, b_high), symbols, scratch)
+        power = (low, high) if op == Op.POWI else (b_low, b_high)
+        return follow_curve(enclose, op, forms, row, a, power, symbols, scratch)
     return DEFINED
 
 
@@ -235,119 +266,152 @@ def _decide(
     return (1.0 if high < 0.0 else 0.0), 1.0
 
 
+@inlined
+def _branch(
+    tape: Tape, space: Workspace, at: int, a: int, b: int, place: _Place, rules: _Rules
+) -> tuple[int, int]:
+    """Write the row of a comparison or a floor, forking if it can take two values. Returns the status and depth."""
+    code, (depth, row), symbols = tape.code, place, rules.symbols
+    op, first, forms = code[at, OP], code[at, OPERANDS], space.frames[depth]
+    whole = op == Op.LT and code[tape.operands[first], WHOLE] == code[tape.operands[first + 1], WHOLE] == 1
+    low, high = _decide(op, forms, row, a, b, whole, symbols, rules.mode)
+    if high - low > 1.0:
+        forms[row, LOW], forms[row, HIGH] = low, high
+        combine(forms, row, 1.0, a, 0.0, a, -1.0, 0.0, symbols)
+        settle(forms, row, symbols)
+        return DEFINED, depth
+    if high - low != 1.0 or depth >= rules.deepest:
+        write_range(forms, row, low, high, symbols)
+        return DEFINED, depth
+    if op == Op.FLOOR:
+        b = row + 1
+        write_range(forms, b, high, high, symbols)
+    narrow = rules.narrow_all or code[at, STEERS] == 1
+    feasible = _fork(space.frames, depth, row, a, b, 1.0 if whole else 0.0, narrow, symbols)
+    if_less, otherwise = (1.0, 0.0) if op == Op.LT else (low, high)
+    write_range(forms, row, otherwise, otherwise, symbols)
+    if feasible & 2:
+        space.forks[depth] = row + 1 if feasible & 1 else _INFEASIBLE
+        depth += 1
+        write_range(space.frames[depth], row, if_less, if_less, symbols)
+    return (DEFINED if feasible else _INFEASIBLE), depth
+
+
+@inlined
+def _execute(tape: Tape, space: Workspace, at: int, place: _Place, rules: _Rules) -> tuple[int, int]:
+    """Write the rows of an instruction whose operands are ready. Returns the status and the depth."""
+    code, (depth, row), symbols = tape.code, place, rules.symbols
+    op, first, arity, forms = code[at, OP], code[at, OPERANDS], code[at, ARITY], space.frames[depth]
+    a = space.row_of[tape.operands[first]] if arity > 0 else 0
+    b = space.row_of[tape.operands[first + 1]] if arity > 1 else a
+    c = space.row_of[tape.operands[first + 2]] if arity > 2 else a
+    status = DEFINED
+    if op == Op.CONST:
+        write_range(forms, row, tape.constants[at, 0], tape.constants[at, 1], symbols)
+    elif op == Op.UNDEFINED:
+        status = NEVER_DEFINED
+    elif op == Op.LT or op == Op.FLOOR:
+        status, depth = _branch(tape, space, at, a, b, place, rules)
+    elif op == Op.NETWORK or op == Op.ENVELOPE:
+        status = DEFINED if _call(tape, space, forms, row, at, symbols, rules.mode) else _INFEASIBLE
+    elif op == Op.OUTPUT:
+        copy_row(forms, row, forms, a + code[at, DETAIL], symbols)
+    elif op == Op.SELECT and (forms[a, LOW] > 0.0 or forms[a, HIGH] < 1.0):
+        copy_row(forms, row, forms, b if forms[a, LOW] > 0.0 else c, symbols)
+    elif op == Op.SELECT:
+        write_range(
+            forms, row, min(forms[b, LOW], forms[c, LOW]), max(forms[b, HIGH], forms[c, HIGH]), symbols
+        )
+    else:
+        status = _compute(tape, at, forms, row, a, b, c, symbols, rules.mode, space.scratch)
+        if op == Op.WITHIN and forms[b, LOW] > forms[c, HIGH]:
+            space.conflict[0] = at
+        if status == DEFINED and not _finish(forms, row, code[at, WHOLE] == 1, symbols):
+            status = _INFEASIBLE
+    if code[at, NAMED] >= 0:
+        name_error(space.frames[depth], row, symbols - tape.named + code[at, NAMED])
+    return status, depth
+
+
+@inlined
+def _demand(tape: Tape, space: Workspace, root: int, place: _Place, rules: _Rules) -> tuple[int, int, _Place]:
+    """Evaluate an instruction and all that it needs. Returns the status and the last instruction that ran."""
+    (depth, rows), stack, status, at = place, space.stack, DEFINED, root
+    stack[0], top = root, 1 if space.row_of[root] < 0 else 0
+    while top > 0 and status == DEFINED:
+        at = stack[top - 1]
+        missing = _missing_operand(tape, space.row_of, space.frames[depth], at)
+        if missing >= 0:
+            stack[top], top = missing, top + 1
+            continue
+        status, depth = _execute(tape, space, at, (depth, rows), rules)
+        space.row_of[at], space.trail[rows], top = rows, at, top - 1
+        for row in range(rows + 1, rows + tape.code[at, ROWS]):
+            space.trail[row] = at
+        rows += tape.code[at, ROWS]
+    return status, at, (depth, rows)
+
+
+@inlined
+def _evaluate(
+    tape: Tape, space: Workspace, place: _Place, last: bool, rules: _Rules
+) -> tuple[int, int, _Place]:
+    """Evaluate the outputs of one branch. Returns its kind, and the instruction to blame if it is doubtful."""
+    kind = 0
+    for position in range(len(tape.outputs)):
+        if (position == 1 and last) or (2 <= position < 2 + tape.states and not kind & CONTINUES):
+            kind |= ENDS
+            continue
+        status, at, place = _demand(tape, space, tape.outputs[position], place, rules)
+        if status == _INFEASIBLE:
+            return (kind & PERHAPS_EXCLUDED) | _EMPTY, at, place
+        if status != DEFINED:
+            return (
+                (kind & PERHAPS_EXCLUDED) | DOUBTFUL | (UNDEFINED if status == NEVER_DEFINED else 0),
+                at,
+                place,
+            )
+        value = space.frames[place[0], space.row_of[tape.outputs[position]]]
+        if position == 0 and value[HIGH] < 1.0:
+            return PERHAPS_EXCLUDED | _EMPTY, at, place
+        if position == 0 and value[LOW] <= 0.0:
+            kind |= PERHAPS_EXCLUDED
+        if position == 1:
+            kind |= (ENDS if value[HIGH] >= 1.0 else 0) | (CONTINUES if value[LOW] <= 0.0 else 0)
+    return kind, space.conflict[0], place
+
+
+@inlined
+def _backtrack(tape: Tape, space: Workspace, place: _Place) -> _Place:
+    """Return to the latest fork whose other side is feasible; the depth is −1 if there is none."""
+    depth = place[0] - 1
+    while depth >= 0 and space.forks[depth] == _INFEASIBLE:
+        depth -= 1
+    kept = space.forks[depth] if depth >= 0 else tape.inputs
+    for row in range(kept, place[1]):
+        space.row_of[space.trail[row]] = -1
+    return depth, kept
+
+
 @kernel
 def _take_step(tape: Tape, space: Workspace, given: int, last: bool, narrow_all: bool, mode: int) -> int:
-    code, operands, row_of, stack, trail = tape.code, tape.operands, space.row_of, space.stack, space.trail
-    symbols, rows, depth, branches, conflict = given + tape.named, tape.inputs, 0, 0, -1
-    excluded = 0
-    while True:
-        forms, status, kind, at = space.frames[depth], DEFINED, 0, 0
-        for position in range(len(tape.outputs)):
-            is_next = 2 <= position < 2 + tape.states
-            if (position == 1 and last) or (is_next and not kind & CONTINUES):
-                kind |= ENDS
-                continue
-            stack[0] = tape.outputs[position]
-            top = 1 if row_of[stack[0]] < 0 else 0
-            while top > 0 and status == DEFINED:
-                at = stack[top - 1]
-                missing = _missing_operand(tape, row_of, forms, at)
-                if missing >= 0:
-                    stack[top], top = missing, top + 1
-                    continue
-                op, first, arity, row = code[at, OP], code[at, OPERANDS], code[at, ARITY], rows
-                a = row_of[operands[first]] if arity > 0 else 0
-                b = row_of[operands[first + 1]] if arity > 1 else a
-                c = row_of[operands[first + 2]] if arity > 2 else a
-                if op == Op.CONST:
-                    write_range(forms, row, tape.constants[at, 0], tape.constants[at, 1], symbols)
-                elif op == Op.UNDEFINED:
-                    status = NEVER_DEFINED
-                elif op == Op.NETWORK or op == Op.ENVELOPE:
-                    status = DEFINED if _call(tape, space, forms, row, at, symbols, mode) else _INFEASIBLE
-                elif op == Op.OUTPUT:
-                    copy_row(forms, row, forms, a + code[at, DETAIL], symbols)
-                elif op == Op.SELECT:
-                    if forms[a, LOW] > 0.0 or forms[a, HIGH] < 1.0:
-                        copy_row(forms, row, forms, b if forms[a, LOW] > 0.0 else c, symbols)
-                    else:
-                        low, high = min(forms[b, LOW], forms[c, LOW]), max(forms[b, HIGH], forms[c, HIGH])
-                        write_range(forms, row, low, high, symbols)
-                elif op == Op.LT or op == Op.FLOOR:
-                    whole = (
-                        op == Op.LT and code[operands[first], WHOLE] == code[operands[first + 1], WHOLE] == 1
-                    )
-                    low, high = _decide(op, forms, row, a, b, whole, symbols, mode)
-                    if high - low == 1.0 and depth < _DEEPEST and branches + depth + 1 < MOST_BRANCHES:
-                        if op == Op.FLOOR:
-                            b = row + 1
-                            write_range(forms, b, high, high, symbols)
-                        narrow = narrow_all or code[at, STEERS] == 1
-                        feasible = _fork(
-                            space.frames, depth, row, a, b, 1.0 if whole else 0.0, narrow, symbols
-                        )
-                        if_less, otherwise = (1.0, 0.0) if op == Op.LT else (low, high)
-                        write_range(forms, row, otherwise, otherwise, symbols)
-                        if feasible & 2:
-                            space.forks[depth] = row + 1 if feasible & 1 else _INFEASIBLE
-                            depth += 1
-                            forms = space.frames[depth]
-                            write_range(forms, row, if_less, if_less, symbols)
-                        status = DEFINED if feasible else _INFEASIBLE
-                    elif op == Op.FLOOR and high - low > 1.0:
-                        forms[row, LOW], forms[row, HIGH] = low, high
-                        combine(forms, row, 1.0, a, 0.0, a, -1.0, 0.0, symbols)
-                        settle(forms, row, symbols)
-                    else:
-                        write_range(forms, row, low, high, symbols)
-                else:
-                    status = _compute(op, forms, row, a, b, c, symbols, mode, tape.enclose_at, space.scratch)
-                    if op == Op.WITHIN and forms[b, LOW] > forms[c, HIGH]:
-                        conflict = at
-                    if status == DEFINED and not _finish(forms, row, code[at, WHOLE] == 1, symbols):
-                        status = _INFEASIBLE
-                if code[at, NAMED] >= 0:
-                    name_error(forms, row, given + code[at, NAMED])
-                row_of[at], rows, top = row, row + code[at, ROWS], top - 1
-                for filled in range(row, rows):
-                    trail[filled] = at
-            if status != DEFINED:
-                break
-            row = row_of[tape.outputs[position]]
-            if position == 0 and forms[row, LOW] <= 0.0:
-                excluded = PERHAPS_EXCLUDED
-                if forms[row, HIGH] < 1.0:
-                    status = _INFEASIBLE
-                    break
-            elif position == 1:
-                kind |= (ENDS if forms[row, HIGH] >= 1.0 else 0) | (
-                    CONTINUES if forms[row, LOW] <= 0.0 else 0
-                )
-
-        if status != _INFEASIBLE:
-            if status == DEFINED:
-                # Only now, since a later fork re-parametrises every earlier row.
-                for position in range(2 if kind & CONTINUES else 2 + tape.states, len(tape.outputs)):
-                    copy_row(
-                        space.results[branches], position - 2, forms, row_of[tape.outputs[position]], symbols
-                    )
-            else:
-                kind = DOUBTFUL if status == PERHAPS_UNDEFINED else DOUBTFUL | UNDEFINED
-            space.kinds[branches] = kind | (CONFLICT if conflict >= 0 else 0)
-            space.culprits[branches] = conflict if status == DEFINED else at
-            branches += 1
-
-        depth -= 1
-        while depth >= 0 and space.forks[depth] == _INFEASIBLE:
-            depth -= 1
-        kept = space.forks[depth] if depth >= 0 else tape.inputs
-        for row in range(kept, rows):
-            row_of[trail[row]] = -1
-        rows = kept
-        if depth < 0:
-            for branch in range(branches):
-                space.kinds[branch] |= excluded
-            return branches
+    place, branches, excluded, space.conflict[0] = (0, tape.inputs), 0, 0, -1
+    while place[0] >= 0:
+        rules = _Rules(given + tape.named, min(_DEEPEST, MOST_BRANCHES - 1 - branches), narrow_all, mode)
+        kind, culprit, place = _evaluate(tape, space, place, last, rules)
+        excluded |= kind & PERHAPS_EXCLUDED
+        if not kind & (_EMPTY | DOUBTFUL):
+            # Only now, since a later fork re-parametrises every earlier row.
+            for position in range(2 if kind & CONTINUES else 2 + tape.states, len(tape.outputs)):
+                row = space.row_of[tape.outputs[position]]
+                copy_row(space.results[branches], position - 2, space.frames[place[0]], row, rules.symbols)
+        if not kind & _EMPTY:
+            space.kinds[branches] = kind | (CONFLICT if space.conflict[0] >= 0 else 0)
+            space.culprits[branches], branches = culprit, branches + 1
+        place = _backtrack(tape, space, place)
+    for branch in range(branches):
+        space.kinds[branch] |= excluded
+    return branches
 
 
 @inlined

@@ -32,6 +32,10 @@ NAMED = 6  # the number of the symbol that takes over its error, or −1
 STEERS = 7  # whether the course of the run depends on it, and not only the reward
 SOURCE = 8  # the graph's node, for messages
 
+# Instructions with their constant built in: constant + DETAIL·a, and constant·a. Most of a typical step.
+SHIFT = 64
+SCALE = 65
+
 _LINEAR = {Op.CONST, Op.INPUT, Op.NEG, Op.ADD, Op.SUB, Op.SELECT, Op.WITHIN, Op.LT, Op.UNDEFINED}
 
 
@@ -183,6 +187,30 @@ def _errors_to_name(
     return named
 
 
+def _fused(
+    instructions: Sequence[_Instruction], i: int
+) -> tuple[int, tuple[int, ...], int, tuple[float, float]]:
+    """An instruction's op, operands, sign and constant, with a constant operand built in where it can be."""
+    op, operands, detail = instructions[i]
+    if op is Op.CONST:
+        return op, (), 0, detail[:2]
+    if op is Op.NEG:
+        return SHIFT, operands, -1, (0.0, 0.0)
+    if op in (Op.ADD, Op.SUB, Op.MUL, Op.POWI):
+        for side in (1,) if op is Op.POWI else (0, 1):
+            if instructions[operands[side]].op is Op.CONST:
+                low, high = instructions[operands[side]].detail[:2]
+                fused = {Op.MUL: SCALE, Op.POWI: op}.get(op, SHIFT)
+                sign = -1 if op is Op.SUB and side == 0 else 1
+                return (
+                    fused,
+                    (operands[1 - side],),
+                    sign,
+                    (-high, -low) if op is Op.SUB and side == 1 else (low, high),
+                )
+    return op, operands, 0, (0.0, 0.0)
+
+
 def compile_step(
     graph: Graph, inputs: Sequence[str], whole_inputs: Collection[str], outputs: Sequence[int], states: int
 ) -> Tape:
@@ -194,8 +222,10 @@ def compile_step(
     steering = assembler.needed_by(roots[: 2 + states])
 
     code = np.zeros((len(instructions), SOURCE + 1), np.int64)
-    code[:, OP] = [instruction.op for instruction in instructions]
-    code[:, ARITY] = [len(instruction.operands) for instruction in instructions]
+    ops, operand_lists, signs, constants = zip(
+        *(_fused(instructions, i) for i in range(len(code))), strict=True
+    )
+    code[:, OP], code[:, DETAIL], code[:, ARITY] = ops, signs, list(map(len, operand_lists))
     code[:, OPERANDS] = np.cumsum(code[:, ARITY]) - code[:, ARITY]
     code[:, ROWS] = 1
     code[list(assembler.whole), WHOLE] = 1
@@ -222,10 +252,8 @@ def compile_step(
 
     return Tape(
         code=code,
-        operands=np.array(
-            [operand for instruction in instructions for operand in instruction.operands], np.int64
-        ),
-        constants=np.array([detail[:2] if op is Op.CONST else (0.0, 0.0) for op, _, detail in instructions]),
+        operands=np.array([operand for listed in operand_lists for operand in listed], np.int64),
+        constants=np.array(constants),
         outputs=np.array(roots, np.int64),
         inputs=len(inputs),
         states=states,
