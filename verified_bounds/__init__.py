@@ -8,6 +8,9 @@ from verified_bounds.errors import InputError, UnreadableCertificate, UnsafeArit
 if TYPE_CHECKING:
     from verified_bounds.arithmetic.interval_array import Interval, UndecidedComparison
     from verified_bounds.examples import example_path
+    from verified_bounds.gym.replay import Replay, replay
+    from verified_bounds.gym.stable_baselines import from_stable_baselines
+    from verified_bounds.model.problem import Problem
     from verified_bounds.model.problem_file import load
     from verified_bounds.proof.check import Checked, check
     from verified_bounds.report.page import write_report
@@ -27,11 +30,14 @@ if TYPE_CHECKING:
 _HOMES = {
     "Checked": "proof.check",
     "Interval": "arithmetic.interval_array",
+    "Problem": "model.problem",
+    "Replay": "gym.replay",
     "Result": "search.result",
     "UndecidedComparison": "arithmetic.interval_array",
     "certify": "search.certify",
     "check": "proof.check",
     "example_path": "examples",
+    "from_stable_baselines": "gym.stable_baselines",
     "inspect": "search.sampling",
     "load": "model.problem_file",
     "plot_curve": "report.plots",
@@ -40,6 +46,7 @@ _HOMES = {
     "plot_result": "report.plots",
     "plot_start_map": "report.plots",
     "reachable_ranges": "report.ranges",
+    "replay": "gym.replay",
     "simulate": "search.sampling",
     "write_report": "report.page",
 }
@@ -48,6 +55,8 @@ __all__ = [
     "Checked",
     "InputError",
     "Interval",
+    "Problem",
+    "Replay",
     "Result",
     "UndecidedComparison",
     "UnreadableCertificate",
@@ -55,6 +64,7 @@ __all__ = [
     "certify",
     "check",
     "example_path",
+    "from_stable_baselines",
     "inspect",
     "load",
     "plot_curve",
@@ -63,6 +73,7 @@ __all__ = [
     "plot_result",
     "plot_start_map",
     "reachable_ranges",
+    "replay",
     "simulate",
     "write_report",
 ]

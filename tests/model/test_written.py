@@ -119,7 +119,7 @@ def test_a_log_without_its_files_is_saved_beside_the_problem(tmp_path):
 
 
 def test_saving_never_hides_an_exclusion_or_invents_a_network(shared, tmp_path):
-    for name, cause in (("folsom", "lost rows"), ("pendulum_sac", "came from no file")):
+    for name, cause in (("folsom", "lost rows"), ("pendulum_sac", "came from a certificate")):
         problem = problem_from_data(*problem_to_data(load(shared / "problems" / f"{name}.toml")))
         with pytest.raises(InputError, match=cause):
             save_problem(problem, tmp_path / "saved.toml")

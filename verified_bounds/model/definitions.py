@@ -1,13 +1,23 @@
 """The named things of a problem file: `[tables]`, then `[define]`, `[networks]` and actions in any order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from verified_bounds.model.formula import located
 from verified_bounds.model.names import dependency_order
 from verified_bounds.model.problem import NetworkFile
 from verified_bounds.model.scope import Scope
 from verified_bounds.model.section import Section, as_list
+
+
+@dataclass(frozen=True)
+class FrameSource:
+    """A data frame in place of a table's file."""
+
+    frame: object
 
 
 class Definitions:
@@ -45,13 +55,17 @@ class Definitions:
         return read
 
     def _read_table(self, name: str) -> None:
-        from verified_bounds.model.table_file import read_table
+        from verified_bounds.model.sheet_frame import frame_sheet
+        from verified_bounds.model.table_file import read_table, table_columns
 
         table = self._top.section("tables").section(name).allow(("file", "sheet"))
-        path = self._folder / table.text("file")
         sheet = table.text("sheet") if "sheet" in table else None
-        with located(table.where):
-            columns = read_table(path, sheet)
+        if isinstance(table["file"], FrameSource):
+            columns = table_columns(frame_sheet(table["file"].frame, table.where))
+        else:
+            path = self._folder / table.text("file")
+            with located(table.where):
+                columns = read_table(path, sheet)
         for column, numbers in columns.items():
             self._scope.bind_column(f"{name}.{column}", numbers)
 
@@ -68,14 +82,16 @@ class Definitions:
         from verified_bounds.model.onnx_file import import_onnx
 
         network = self._network(name)
-        path = self._folder / network.text("file")
+        given = network["file"]
+        source = given if isinstance(given, bytes) else self._folder / network.text("file")
         inputs = self._scope.flat_list(network["inputs"], network.place("inputs"))
         output = network.text("output") if "output" in network else None
         real = network.option("arithmetic", ("float", "real"), "float") == "real"
-        with located(network.where):
+        with located(network.where), _on_disk(source, name) as path:
             outputs = import_onnx(self._scope.graph, path, inputs, output, real)
         self._scope.bind(name, tuple(outputs))
-        self.network_files[name] = NetworkFile(path.absolute(), inputs, output, real, tuple(outputs))
+        kept = source if isinstance(source, bytes) else source.absolute()
+        self.network_files[name] = NetworkFile(kept, inputs, output, real, tuple(outputs))
 
     def _read_action(self, name: str) -> None:
         scope, possible = self._scope, []
@@ -86,3 +102,14 @@ class Definitions:
             self.choices[name] = scope.finite_set(self._choices[name], self._choices.place(name))
             possible += self.choices[name]
         scope.bind_input(name, whole=bool(possible) and all(node in scope.whole for node in possible))
+
+
+@contextmanager
+def _on_disk(source: Path | bytes, name: str) -> Iterator[Path]:
+    """A network in memory is read from the very bytes that saving the problem would write."""
+    if isinstance(source, Path):
+        yield source
+        return
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, f"{name}.onnx")).write_bytes(source)
+        yield path

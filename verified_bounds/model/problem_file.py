@@ -14,6 +14,7 @@ from verified_bounds.errors import InputError
 from verified_bounds.model import functions, limits
 from verified_bounds.model.definitions import Definitions
 from verified_bounds.model.dependencies import require_constant
+from verified_bounds.model.environments import with_ready_model
 from verified_bounds.model.exact import Point
 from verified_bounds.model.formula import located
 from verified_bounds.model.names import check_names, dependency_order
@@ -44,7 +45,7 @@ def load(path: str | PathLike[str]) -> Problem:
 
 def problem_from_table(table: Mapping[str, Any], folder: Path, name: str = "problem") -> Problem:
     """The problem in a file's parsed contents. Paths are relative to the folder."""
-    problem = _Reader(Section(table, ""), folder).problem(name)
+    problem = _Reader(Section(with_ready_model(table), ""), folder).problem(name)
     validate(problem)
     return problem
 
@@ -93,7 +94,7 @@ class _Reader:
 
     def problem(self, name: str) -> Problem:
         top, scope = self.top, self.scope
-        self._refuse_misplaced(("horizon", "reward"))
+        self._refuse_misplaced(("horizon", "reward", "gymnasium"))
         horizon = self._horizon()
         actions = self._declare()
         named = Definitions(top, scope, self.folder, actions)

@@ -1,5 +1,6 @@
 """The names that a problem file declares, and its values read as formulas over them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from fractions import Fraction
@@ -15,6 +16,17 @@ from verified_bounds.model.section import Section, describe
 from verified_bounds.model.syntax import Syntax
 from verified_bounds.model.vocabulary import Items, Value
 from verified_bounds.model.whole import WholeNodes
+
+
+class Deferred(ABC):
+    """Something in a formula's place that is not text, such as a Python function."""
+
+    @abstractmethod
+    def names(self) -> set[str]:
+        """The names that must be bound first."""
+
+    @abstractmethod
+    def value(self, scope: "Scope") -> Value: ...
 
 
 class Scope(Mapping[str, Value]):
@@ -34,6 +46,9 @@ class Scope(Mapping[str, Value]):
         if value is None:
             value = self._values[name] = Items(map(self.graph.constant, self._columns.pop(name)))
         return value
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._values
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
@@ -57,6 +72,8 @@ class Scope(Mapping[str, Value]):
     def names_read(self, value: Any, where: str) -> set[str]:
         if isinstance(value, list):
             return set().union(*map(self.names_read, value, repeat(where)))
+        if isinstance(value, Deferred):
+            return value.names()
         with located(where):
             return self._parsed(value).names() if isinstance(value, str) else set()
 
@@ -69,7 +86,7 @@ class Scope(Mapping[str, Value]):
         with located(where):
             if isinstance(value, list):
                 raise InputError(f"expected a number or a formula in quotes, not {describe(value)}")
-            return single(self._value(value), value)
+            return single(self._value(value), "its result" if isinstance(value, Deferred) else value)
 
     def condition(self, value: Any, where: str) -> int:
         return truth(self.graph, self.formula(value, where))
@@ -95,7 +112,7 @@ class Scope(Mapping[str, Value]):
 
     def range(self, value: Any, where: str) -> tuple[int, int]:
         """`[low, high]`, or one value for both ends."""
-        ends = self.value(value, where) if isinstance(value, list) else self.formula(value, where)
+        ends = self.value(value, where) if isinstance(value, list | Deferred) else self.formula(value, where)
         match ends:
             case int():
                 return ends, ends
@@ -127,4 +144,6 @@ class Scope(Mapping[str, Value]):
                 return self.graph.constant(exact_number(value))
             case list():
                 return Items(list(map(self._value, value)))
+            case Deferred():
+                return value.value(self)
         raise InputError(f"expected a number or a formula in quotes, not {describe(value)}")

@@ -8,7 +8,7 @@ from verified_bounds.errors import InputError
 from verified_bounds.model.spelling import quoted, suggestion
 
 TOP_KEYS = (
-    *("title", "horizon", "discount", "confidence", "integer"),
+    *("title", "horizon", "discount", "confidence", "integer", "gymnasium"),
     *("reward", "terminal", "final_reward", "return", "assume"),
 )
 MOVE_UP = "move it above the first table"

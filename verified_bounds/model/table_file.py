@@ -15,7 +15,10 @@ MOST_TABLE_CELLS = 1_000_000
 
 def read_table(path: Path, sheet: str | None = None) -> dict[str, tuple[Fraction, ...]]:
     """Each column of numbers, by its heading and by a plain name: `Price (EUR)` is also `price_eur`."""
-    table = read_sheet(path, path.name, sheet, ())
+    return table_columns(read_sheet(path, path.name, sheet, ()))
+
+
+def table_columns(table: Sheet) -> dict[str, tuple[Fraction, ...]]:
     if len(table) * len(table.headings) > MOST_TABLE_CELLS:
         raise InputError(
             f"{table.name} is past the limit of {MOST_TABLE_CELLS:,} cells in a table; shorten it"

@@ -12,6 +12,7 @@ from typing import Any
 import tomli_w
 
 from verified_bounds.errors import InputError
+from verified_bounds.files import replacing, require_writable
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.log import Log
 from verified_bounds.model.numerals import as_decimal, numeral
@@ -29,7 +30,7 @@ from verified_bounds.model.problem import (
     next_of,
 )
 from verified_bounds.model.section import as_list
-from verified_bounds.model.written_log import write_log
+from verified_bounds.model.written_log import write_frame, write_log
 
 _LONGEST_REPEAT = 16
 _LONGEST_LINE = 100
@@ -68,17 +69,20 @@ def problem_text(problem: Problem) -> str:
 def save_problem(problem: Problem, path: str | os.PathLike[str]) -> None:
     """Writes a file that `load` reads as an equivalent problem.
 
-    Networks and logs stay in the files that they came from. Any other log goes beside it
-    as NAME.log.parquet.
+    Networks and logs stay in the files that they came from. Any others go beside it, as NAME.NETWORK.onnx and
+    NAME.log.parquet.
     """
     path = Path(path)
     table, phrasing = _problem_table(problem, problem.network_files)
     if phrasing.networks or phrasing.has_slack:
-        raise InputError(f"{path}: cannot save a network that came from no file; give it as an ONNX file")
+        raise InputError(
+            f"{path}: cannot save a network that came from a certificate; save the problem that was certified"
+        )
+    require_writable(path)
     for name in phrasing.used_lists:
         source = problem.network_files[name]
         table.setdefault("networks", {})[name] = _given(
-            file=_relative(source.path, path.parent),
+            file=_network_file(source.path, name, path),
             inputs=[phrasing.text(node) for node in source.inputs],
             output=source.output,
             arithmetic="real" if source.real else None,
@@ -86,20 +90,35 @@ def save_problem(problem: Problem, path: str | os.PathLike[str]) -> None:
     try:
         if problem.log is not None:
             table["data"] = _data_table(problem, problem.log, path)
-        path.write_text(_toml(table), encoding="utf-8")
     except OSError as error:
         raise InputError(f"{path}: cannot write the file: {error.strerror}; choose another path") from None
+    with replacing(path) as file:
+        file.write(_toml(table).encode())
+
+
+def _network_file(source: Path | bytes, name: str, path: Path) -> str:
+    if isinstance(source, Path):
+        return _relative(source, path.parent)
+    with replacing(beside := path.with_suffix(f".{name}.onnx")) as file:
+        file.write(source)
+    return beside.name
 
 
 def _data_table(problem: Problem, log: Log, path: Path) -> dict[str, Any]:
     source = problem.log_files
     files = as_list(source.table["files"]) if source else []
-    if source is None or source.log is not log or not all(isinstance(file, str | Path) for file in files):
+    if source is None or source.log is not log or any(hasattr(file, "iterate_episodes") for file in files):
         names = [STEP, *(variable.name for variable in problem.variables), *problem.actions]
         names += [next_of(state.name) for state in problem.states]
         return write_log(log, names, path.with_suffix(".log.parquet"))
     folder = glob.escape(_relative(source.folder, path.parent))
-    return {**source.table, "files": [Path(folder, file).as_posix() for file in files]}
+    saved = [
+        Path(folder, file).as_posix()
+        if isinstance(file, str | os.PathLike)
+        else write_frame(file, path.with_suffix(f".log{number if len(files) > 1 else ''}.parquet"))
+        for number, file in enumerate(files, 1)
+    ]
+    return {**source.table, "files": saved}
 
 
 def _relative(path: Path, folder: Path) -> str:

@@ -14,6 +14,17 @@ from verified_bounds.model.numerals import as_decimal
 _EPISODE = "episode number"  # no variable can have this name
 
 
+def write_frame(frame: Any, path: Path) -> str:
+    """Writes every row and column of a data frame, so that the same `[data]` reads it. Returns its name."""
+    import polars
+
+    from verified_bounds.model.sheet_frame import frame_sheet
+
+    columns = {cells.name: cells for cells in frame_sheet(frame, path.name).cells}
+    polars.DataFrame(columns).write_parquet(path)
+    return path.name
+
+
 def write_log(log: Log, names: Iterable[str], path: Path) -> dict[str, Any]:
     """Writes these variables as Parquet, which holds doubles exactly. Returns the `[data]` that reads it."""
     import polars

@@ -1,0 +1,43 @@
+import gymnasium
+import numpy as np
+import pytest
+
+import verified_bounds as vb
+
+
+def steady(observation):
+    return -10 * observation[1:2] - observation[2:]
+
+
+@pytest.fixture(scope="module")
+def result():
+    start, mass = {"theta": (0.05, 0.1), "omega": 0}, {"m": (0.9, 1.3)}
+    keywords = {"horizon": 15, "discount": 0.9, "start": start, "parameter": mass, "define": {"g": 9}}
+    return vb.certify(vb.Problem(gymnasium="Pendulum-v1", policy=steady, **keywords))
+
+
+@pytest.mark.parametrize("policy", [None, steady])
+@pytest.mark.parametrize("run", ["worst", "best"])
+def test_the_real_environment_pays_what_the_model_predicts(result, policy, run):
+    played = vb.replay(result, "Pendulum-v1", policy, run)
+    assert played.predicted == getattr(result, run)["return"]
+    assert played.total == pytest.approx(played.predicted, rel=1e-5)
+    assert len(played.states) == len(played.actions) == 15
+
+
+def test_another_policy_shows_as_a_difference(result):
+    assert vb.replay(result, gymnasium.make("Pendulum-v1"), lambda _: np.zeros(1)).total < result.lower
+
+
+def test_a_replay_ends_where_the_environment_does():
+    start = {"x": 0, "x_dot": 0, "theta_dot": 0}
+    problem = vb.Problem(gymnasium="CartPole-v1", policy=1, horizon=30, start=start, define={"masscart": 4})
+    result = vb.certify(problem, side="lower")
+    played = vb.replay(result, "CartPole-v1")
+    assert played.terminated
+    assert result.lower <= played.total == played.predicted
+
+
+def test_another_environment_is_refused(result):
+    with pytest.raises(vb.InputError, match="not about this environment"):
+        vb.replay(result, "CartPole-v1")
