@@ -9,16 +9,18 @@ from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model import limits
 from verified_bounds.model.stored import problem_from_data, problem_to_data
 from verified_bounds.proof.archive import read_archive, write_archive
+from verified_bounds.proof.balls import BallHints, FonteneauHints
 from verified_bounds.proof.cells import CellHints
 from verified_bounds.proof.claims import SIGNS, Claim, Hints, Scope
 from verified_bounds.proof.fields import Arrays, Fields
+from verified_bounds.proof.infima import BoxHints, ConvexHints
 from verified_bounds.proof.shared_cells import SharedHints
 from verified_bounds.proof.tubes import TubeHints
 
 MOST_CLAIMS = 4096
 MOST_PROOFS = 8
 
-_HINTS: list[type[Hints]] = [CellHints, SharedHints, TubeHints]
+_HINTS: list[type[Hints]] = [CellHints, SharedHints, TubeHints, BoxHints, ConvexHints, BallHints, FonteneauHints]
 _KINDS = {hints.kind: hints for hints in _HINTS}
 
 

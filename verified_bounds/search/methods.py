@@ -1,9 +1,15 @@
 """Which strategies each `method` stands for."""
 
+from collections.abc import Callable
+from functools import partial
+
 from verified_bounds.errors import InputError
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.shared_cells import applies
 from verified_bounds.search.cell_search import CellSearch
+from verified_bounds.search.convex_search import ConvexSearch
+from verified_bounds.search.infimum_search import InfimumSearch, boxes
+from verified_bounds.search.paper_methods import fonteneau, grid, require_cells, single_ball
 from verified_bounds.search.pursuit import Strategies
 from verified_bounds.search.runs import RunFinder
 from verified_bounds.search.shared_search import SharedSearch
@@ -20,7 +26,24 @@ def strategies_for(method: str, cells: int | None) -> Strategies:
         raise InputError(f"unknown method {method!r}: choose one of {', '.join(METHODS)}")
     if cells is not None and method != "grid":
         raise InputError("--cells sets the size of a uniform grid: add --method grid, or leave it out")
-    return {"auto": _auto, "cells": _cells, "tubes": _tubes}[method]
+    if method == "grid":
+        return _only(partial(grid, cells=require_cells(cells)))
+    papers = {"single-ball": _only(single_ball), "fonteneau": _only(fonteneau)}
+    return {"auto": _auto, "cells": _cells, "tubes": _tubes, **papers}[method]
+
+
+def _only(strategy: Callable[[Objective], Strategy]) -> Strategies:
+    return lambda objective, _: [(strategy(objective), 1.0)]
+
+
+def _infima(objective: Objective, finder: RunFinder) -> Weighted:
+    """These may import a solver, so they wait until the others have had time to finish an easy problem."""
+    if objective.system.chance is not None or objective.start.whole.any():
+        return []
+    weighted: Weighted = [(ConvexSearch(objective, finder), 1.0)]
+    if len(objective.start.low) > 3:
+        weighted.append((InfimumSearch(objective, boxes), 0.01))
+    return weighted
 
 
 def _tubes(objective: Objective, finder: RunFinder) -> Weighted:
@@ -30,10 +53,10 @@ def _tubes(objective: Objective, finder: RunFinder) -> Weighted:
 def _cells(objective: Objective, finder: RunFinder) -> Weighted:
     """Cells suit few states. Each step's own cells have a fixed cost per step, which shared ones avoid."""
     suited = min(1.0, 0.3 ** (len(objective.start.low) - 3)) * (1.0 if len(objective.noise.low) else 0.4)
-    weighted: Weighted = [(CellSearch(objective, finder), suited * min(1.0, 100 / objective.horizon))]
+    weighted: Weighted = [(CellSearch(objective, finder), suited)]
     if applies(objective) and objective.horizon > 30:
         weighted.append((SharedSearch(objective, finder), suited * min(1.0, objective.horizon / 400)))
-    return weighted
+    return weighted + _infima(objective, finder)
 
 
 def _auto(objective: Objective, finder: RunFinder) -> Weighted:

@@ -10,11 +10,16 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model.branches import CONFLICT, UNDEFINED
 from verified_bounds.model.tape import SOURCE
+from verified_bounds.proof.allowed_runs import Confirmer
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.replay import replay
 from verified_bounds.search.runs import Choices, RunFinder
-from verified_bounds.search.simulation import UNBOUNDED, Runs, Simulator
+from verified_bounds.search.simulation import BROKEN, UNBOUNDED, Runs, Simulator
+from verified_bounds.search.steering import Steering
 
+_AS_GOOD = (
+    1e-3  # a confirmed run may score this much more, relative to the scale, than one that is only allowed
+)
 _SYMBOLS = {Op.DIV: "a division", Op.MOD: "a remainder (% or wrap)", Op.POW: "a power", Op.POWI: "a power"}
 
 
@@ -29,9 +34,14 @@ class Witness:
 
 
 class Witnesses:
-    def __init__(self, finder: RunFinder) -> None:
-        self.finder, self.objective = finder, finder.objective
-        self._witness: tuple[Choices, Witness] | None = None
+    """Given a `goal`, a confirmed run below it is preferred to a worse run that is not confirmed."""
+
+    def __init__(self, finder: RunFinder, goal: float | None = None) -> None:
+        self.finder, self.objective, self.goal = finder, finder.objective, goal
+        self._steering, self._confirmer = Steering(self.objective), Confirmer(self.objective)
+        self._examined: Choices | None = None
+        self._least: Witness | None = None
+        self._least_confirmed: Witness | None = None
         self._scale: tuple[Choices, float] | None = None
         self._excused: Choices | None = None
 
@@ -40,26 +50,51 @@ class Witnesses:
         shown = self.objective.system.shown
         return Simulator(self.objective, [node for group in shown.values() for node in group.values()])
 
-    @cached_property
-    def _strict(self) -> Objective:
-        """The objective without the runs that only clipping allows."""
-        objective, system = self.objective, self.objective.system
-        if system.genuine is None:
-            return objective
-        allowed = system.graph.add(Op.SELECT, system.allowed, system.genuine, system.graph.constant(0))
-        return Objective(objective.problem, replace(system, allowed=allowed), objective.sign, objective.watch)
-
     def best(self) -> Witness | None:
         run = self.finder.best
-        if run is not None and (self._witness is None or self._witness[0] is not run):
-            self._witness = run, self._replayed(run)
-        return None if self._witness is None else self._witness[1]
+        if run is not None and run is not self._examined:
+            self._examine(run)
+            self._examined = run
+        least, confirmed = self._least, self._least_confirmed
+        if least is None or confirmed is None:
+            return least
+        refutes = self.goal is not None and confirmed.high < self.goal
+        return confirmed if refutes or confirmed.total - least.total <= _AS_GOOD * self.scale() else least
 
-    def _replayed(self, run: Choices) -> Witness:
-        replayed = replay(self._strict, run.start, run.noise)
-        confirmed = replayed.exists and self.objective.problem.lipschitz is None
+    def _examine(self, run: Choices) -> None:
+        if not self._steering.is_needed:
+            self._keep(self._replayed(run, np.zeros(len(run.noise), np.bool_)))
+            return
+        self._keep(self._steered(run, one_function=False))
+        fits = self._least is not None and self._least.confirmed
+        if self.objective.problem.lipschitz is not None and not fits:
+            self._keep(self._steered(run, one_function=True))
+
+    def _keep(self, witness: Witness | None) -> None:
+        if witness is None:
+            return
+        if self._least is None or witness.choices.total <= self._least.choices.total:
+            self._least = witness
+        if witness.confirmed and (
+            self._least_confirmed is None or witness.total <= self._least_confirmed.total
+        ):
+            self._least_confirmed = witness
+
+    def _steered(self, run: Choices, one_function: bool) -> Witness | None:
+        steered = self._steering.allowed(run.start, run.noise, one_function)
+        if steered is None:
+            return None
+        total = float(self.finder.simulator.run(run.start[np.newaxis], steered.noise[np.newaxis]).totals[0])
+        return (
+            self._replayed(Choices(run.start, steered.noise, total), steered.pinned)
+            if total < np.inf
+            else None
+        )
+
+    def _replayed(self, run: Choices, pinned: np.ndarray) -> Witness:
+        replayed = self._confirmer.replay(run.start, run.noise, pinned)
         total = min(max(run.total, replayed.low), replayed.high) if replayed.exists else run.total
-        return Witness(run, total, replayed.high, confirmed)
+        return Witness(run, total, replayed.high, replayed.exists)
 
     def scale(self) -> float:
         """The largest magnitude among the best run's return and rewards, or 1."""
@@ -95,22 +130,29 @@ class Witnesses:
         }
 
     def refuse_broken(self) -> None:
-        """Raise if a run surely reaches an undefined formula, or sources that contradict each other."""
+        """Raise if an allowed run surely reaches an undefined formula, or sources that contradict each other."""
         run = self.finder.broken
         if run is None or run is self._excused:
             return
         self._excused = run
+        if self._steering.is_needed:
+            steered = self._steering.allowed(run.start, run.noise)
+            if steered is None:
+                return
+            run = Choices(run.start, steered.noise, np.inf)
         if replay(self.objective, run.start, run.noise).kinds & (UNDEFINED | CONFLICT) and (
-            message := self.trouble()
+            message := self._trouble_in(run)
         ):
             raise InputError(message)
 
     def trouble(self) -> str | None:
         """What went wrong in the latest broken run, where, and the remedy."""
-        run, system = self.finder.broken, self.objective.system
-        if run is None:
+        return None if self.finder.broken is None else self._trouble_in(self.finder.broken)
+
+    def _trouble_in(self, run: Choices) -> str | None:
+        system, runs = self.objective.system, self._trace(run, self.finder.simulator)
+        if not runs.kinds[0] & BROKEN:
             return None
-        runs = self._trace(run, self.finder.simulator)
         kind, culprit, step = int(runs.kinds[0]), int(runs.culprits[0]), int(runs.lengths[0])
         values = zip(system.states + system.disturbances, [*runs.states[0], *run.noise[step]], strict=True)
         named = ", ".join(

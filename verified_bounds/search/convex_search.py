@@ -1,0 +1,71 @@
+"""Minimises a return that is convex in the start and the disturbances, all steps at once."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from verified_bounds.proof.closed_loop import ClosedLoop
+from verified_bounds.proof.infima import ConvexHints, return_loop
+from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.regions import Region, step_boxes
+from verified_bounds.search.runs import RunFinder, fitted, placed
+from verified_bounds.search.steering import Steering
+from verified_bounds.search.strategy import Aim, Proof
+
+if TYPE_CHECKING:
+    from verified_bounds.search.convex_program import Solution
+
+# Nodes times steps. The solver cannot be interrupted, so it is only given what it finishes in seconds.
+MOST_NODES = 200_000
+
+
+def solve_if_convex(loop: ClosedLoop, regions: Sequence[Region], linked: bool) -> "Solution | None":
+    """None also for a linear formula, which affine forms bound as well without a solver."""
+    from verified_bounds.proof.sweep import enough_precision, stages_over
+    from verified_bounds.search.convex_program import NotConvex, Program
+
+    if not 0 < len(loop.nodes) * len(regions) <= MOST_NODES:
+        return None
+    with enough_precision(loop.objective):
+        try:
+            program = Program(stages_over(loop, regions), regions, linked)
+        except NotConvex:
+            return None
+    return None if program.is_linear and regions[0].ball is None else program.solve()
+
+
+class ConvexSearch:
+    def __init__(self, objective: Objective, finder: RunFinder) -> None:
+        self.objective, self.finder = objective, finder
+        self._tried = False
+
+    def advance(self, aim: Aim) -> Proof | None:
+        objective, tried, self._tried = self.objective, self._tried, True
+        loop = None if tried else return_loop(objective)
+        if loop is None or len(loop.nodes) * objective.horizon > MOST_NODES:
+            return None
+        regions = step_boxes(objective)
+        solution = solve_if_convex(loop, regions, linked=True) if len(regions) == objective.horizon else None
+        if solution is None:
+            return None
+        self._try_run(solution.values)
+        hints = ConvexHints(solution.multipliers)
+        return Proof(hints, hints.prove(objective))
+
+    def _try_run(self, values: Mapping[tuple[int, str], float]) -> None:
+        """The solver's point is the worst run, where the knowledge that it left out allows that."""
+        objective, system = self.objective, self.objective.system
+        states, noise = (
+            np.array([[values.get((step, v.name), np.nan) for v in variables] for step in range(steps)])
+            for variables, steps in (
+                (system.states, objective.horizon + 1),
+                (system.disturbances, objective.horizon),
+            )
+        )
+        start, noise = (
+            fitted(box, np.where(np.isnan(points), placed(box, np.full(len(box.low), 0.5)), points))
+            for box, points in ((objective.start, states[0]), (objective.noise, noise))
+        )
+        noise = Steering(objective).towards(start, noise, states[1:])
+        self.finder.attempt(start[np.newaxis], noise[np.newaxis])
