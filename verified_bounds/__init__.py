@@ -7,9 +7,9 @@ from verified_bounds.errors import InputError, UnreadableCertificate, UnsafeArit
 
 if TYPE_CHECKING:
     from verified_bounds.arithmetic.interval_array import Interval, UndecidedComparison
+    from verified_bounds.bridges.replay import Replay, replay
+    from verified_bounds.bridges.stable_baselines import from_stable_baselines
     from verified_bounds.examples import example_path
-    from verified_bounds.gym.replay import Replay, replay
-    from verified_bounds.gym.stable_baselines import from_stable_baselines
     from verified_bounds.model.problem import Problem
     from verified_bounds.model.problem_file import load
     from verified_bounds.proof.check import Checked, check
@@ -31,13 +31,13 @@ _HOMES = {
     "Checked": "proof.check",
     "Interval": "arithmetic.interval_array",
     "Problem": "model.problem",
-    "Replay": "gym.replay",
+    "Replay": "bridges.replay",
     "Result": "search.result",
     "UndecidedComparison": "arithmetic.interval_array",
     "certify": "search.certify",
     "check": "proof.check",
     "example_path": "examples",
-    "from_stable_baselines": "gym.stable_baselines",
+    "from_stable_baselines": "bridges.stable_baselines",
     "inspect": "search.sampling",
     "load": "model.problem_file",
     "plot_curve": "report.plots",
@@ -46,7 +46,7 @@ _HOMES = {
     "plot_result": "report.plots",
     "plot_start_map": "report.plots",
     "reachable_ranges": "report.ranges",
-    "replay": "gym.replay",
+    "replay": "bridges.replay",
     "simulate": "search.sampling",
     "write_report": "report.page",
 }

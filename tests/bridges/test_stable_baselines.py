@@ -54,7 +54,9 @@ def test_the_problems_policy_is_the_models_predict(algorithm, name, options, net
             scaler.normalize_obs(observation) if scaler else observation, deterministic=True
         )
         state = dict(zip((state.name for state in problem.states), env.state, strict=True))
-        assert Samples(problem.graph, state, 1)[problem.policy["action"]] == pytest.approx(action, abs=1e-4)
+        assert Samples(problem.graph, state, 1)[problem.policy["action"]] == pytest.approx(
+            action.item(), abs=1e-4
+        )
         observation, _, ended, *_ = env.step(action)
         observation = env.reset()[0] if ended else observation
     problem.save(tmp_path / "saved.toml")
