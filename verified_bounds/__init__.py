@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from verified_bounds.examples import example_path
     from verified_bounds.model.problem import Problem
     from verified_bounds.model.problem_file import load
+    from verified_bounds.planning.compare import Comparison, compare
+    from verified_bounds.planning.plan import Plan, plan
     from verified_bounds.proof.check import Checked, check
     from verified_bounds.report.page import write_report
     from verified_bounds.report.plots import (
@@ -29,17 +31,21 @@ if TYPE_CHECKING:
 # Imported on first use, so that `--help` and the auditor never load Numba.
 _HOMES = {
     "Checked": "proof.check",
+    "Comparison": "planning.compare",
     "Interval": "arithmetic.interval_array",
+    "Plan": "planning.plan",
     "Problem": "model.problem",
     "Replay": "bridges.replay",
     "Result": "search.result",
     "UndecidedComparison": "arithmetic.interval_array",
     "certify": "search.certify",
     "check": "proof.check",
+    "compare": "planning.compare",
     "example_path": "examples",
     "from_stable_baselines": "bridges.stable_baselines",
     "inspect": "search.sampling",
     "load": "model.problem_file",
+    "plan": "planning.plan",
     "plot_curve": "report.plots",
     "plot_progress": "report.plots",
     "plot_ranges": "report.plots",
@@ -53,8 +59,10 @@ _HOMES = {
 
 __all__ = [
     "Checked",
+    "Comparison",
     "InputError",
     "Interval",
+    "Plan",
     "Problem",
     "Replay",
     "Result",
@@ -63,10 +71,12 @@ __all__ = [
     "UnsafeArithmetic",
     "certify",
     "check",
+    "compare",
     "example_path",
     "from_stable_baselines",
     "inspect",
     "load",
+    "plan",
     "plot_curve",
     "plot_progress",
     "plot_ranges",

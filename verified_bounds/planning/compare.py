@@ -1,0 +1,222 @@
+"""`compare`: which policy provably beats which, refining only the bounds that the ranking still turns on."""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from verified_bounds.arithmetic.environment import require_safe_arithmetic
+from verified_bounds.errors import InputError
+from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.model.difference import first_difference
+from verified_bounds.model.formula import located
+from verified_bounds.model.problem import Problem
+from verified_bounds.model.validation import require_policy
+from verified_bounds.planning.contender import Contender, require_limits
+from verified_bounds.proof.claims import shown
+from verified_bounds.proof.watch import Halted
+from verified_bounds.search.budget import Budget
+from verified_bounds.search.pursuit import Pursuit
+from verified_bounds.search.starts import require_a_start
+
+
+@dataclass
+class Standing:
+    """One policy's bounds, only as tight as the ranking needed, and the returns of the runs found."""
+
+    name: str
+    lower: float | None
+    upper: float | None
+    worst: float | None
+    best: float | None
+    probability: float
+    confidence: float
+    assumptions: list[str]
+
+
+@dataclass
+class Verdict:
+    """For two policies.
+
+    `relation` is "beats" if a run of `first` returns more than a run of `second`, with at least `probability`.
+    It is "better_worst_case" if some run of `second` returns less than `first`'s lower bound, and else "none".
+    Unless `sure`, the bounds behind it speak only of runs that stay in the likely sets.
+    """
+
+    first: str
+    second: str
+    relation: str
+    settled: bool  # false: more refinement might prove more
+    sure: bool
+    probability: float | None = None
+    confidence: float | None = None
+
+
+@dataclass
+class Comparison:
+    """The keys of `compare --json` are its attributes."""
+
+    policies: list[Standing]  # by falling lower bound
+    pairs: list[Verdict]
+    best: str | None  # the policy that beats every other
+    best_worst_case: str | None  # the policy whose worst case is better than every other's
+    stopped: str  # "settled", "stalled", "time", "memory" or "interrupted"
+    notes: list[str]
+    seconds: float
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def compare(
+    problems: Iterable[Problem] | Mapping[str, Problem], *, time_limit: float = 60.0, gap: float = 1e-4
+) -> Comparison:
+    """Rank the problems' policies by proved bounds. No bound is refined beyond the relative `gap`."""
+    require_safe_arithmetic()
+    require_limits(time_limit, gap)
+    named = _named(problems)
+    with Budget(time_limit) as budget, np.errstate(all="ignore"):
+        rivals = []
+        for name, problem in named.items():
+            with located(name):
+                require_policy(problem)
+                rivals.append(_Rival(name, Contender(Knowledge(problem), budget, gap)))
+        budget.enforce()
+        with contextlib.suppress(Halted):
+            _refine(rivals)
+        budget.release()
+        rivals.sort(key=lambda rival: -rival.lower)
+        pairs = [_verdict(*pair) for pair in itertools.combinations(rivals, 2)]
+        return Comparison(
+            policies=[rival.standing() for rival in rivals],
+            pairs=pairs,
+            best=_leader(rivals, pairs, {"beats"}),
+            best_worst_case=_leader(rivals, pairs, {"beats", "better_worst_case"}),
+            stopped="settled" if all(pair.settled for pair in pairs) else budget.watch.reason or "stalled",
+            notes=list(_notes(named)),
+            seconds=budget.elapsed(),
+        )
+
+
+def _named(problems: Iterable[Problem] | Mapping[str, Problem]) -> dict[str, Problem]:
+    listed = (
+        [problems]
+        if isinstance(problems, Problem)
+        else list(problems.values() if isinstance(problems, Mapping) else problems)
+    )
+    if strange := [item for item in listed if not isinstance(item, Problem)]:
+        raise InputError(
+            f"compare takes problems, not {type(strange[0]).__name__}: read a file with vb.load(path)"
+        )
+    if len(listed) < 2:
+        raise InputError(
+            f"compare needs at least two problems, but got {len(listed)}: give one for each policy"
+        )
+    if isinstance(problems, Mapping):
+        return dict(problems)
+    names = [problem.name for problem in listed]
+    if len(set(names)) < len(names):
+        names = [f"{name} ({place})" for place, name in enumerate(names, 1)]
+    return dict(zip(names, listed, strict=True))
+
+
+class _Rival:
+    """Its worst case lies between `lower` and `worst_at_most`."""
+
+    def __init__(self, name: str, contender: Contender) -> None:
+        self.name, self.contender = name, contender
+        self.below, self.above = contender.lower, contender.upper
+
+    @property
+    def lower(self) -> Fraction | float:
+        return -math.inf if self.below.claim.bound is None else self.below.claim.bound
+
+    @property
+    def upper(self) -> Fraction | float:
+        return math.inf if self.above.claim.bound is None else self.above.claim.bound
+
+    @property
+    def worst_at_most(self) -> float:
+        witness = self.below.witnesses.best()
+        return witness.high if witness is not None and witness.confirmed else math.inf
+
+    @property
+    def worst(self) -> float:
+        """The least return seen, proved or not. No lower bound can rise past it."""
+        return math.inf if self.below.finder.best is None else self.below.finder.best.total
+
+    @property
+    def best(self) -> float:
+        return -math.inf if self.above.finder.best is None else -self.above.finder.best.total
+
+    def standing(self) -> Standing:
+        with located(self.name):
+            require_a_start(self.below)
+        lower, upper = self.below.claim.bound, self.above.claim.bound
+        return Standing(
+            self.name,
+            lower=None if lower is None else shown(lower),
+            upper=None if upper is None else shown(upper, -1),
+            worst=self.worst if math.isfinite(self.worst) else None,
+            best=self.best if math.isfinite(self.best) else None,
+            probability=shown(self.contender.probability),
+            confidence=shown(self.contender.confidence),
+            assumptions=self.contender.knowledge.assumptions,
+        )
+
+
+def _refine(rivals: Sequence[_Rival]) -> None:
+    owners = {pursuit: rival.name for rival in rivals for pursuit in (rival.below, rival.above)}
+    while True:
+        needed = [pursuit for pursuit in owners if not pursuit.history]
+        needed = needed or [
+            pursuit for pair in itertools.permutations(rivals, 2) for pursuit in _needed(*pair)
+        ]
+        if not (waiting := [pursuit for pursuit in needed if pursuit.stopped is None]):
+            return
+        pursuit = min(waiting, key=lambda pursuit: pursuit.seconds)
+        with located(owners[pursuit]):
+            pursuit.advance()
+
+
+def _needed(first: _Rival, second: _Rival) -> list[Pursuit]:
+    """The bounds whose refinement might yet prove more of `first`'s advantage."""
+    if first.lower > second.upper:
+        return []
+    needed = [first.below, second.above] if first.worst > second.best else []
+    if first.worst > second.lower and first.lower <= second.worst_at_most:
+        # Refining a lower bound is also what leads to the worst run.
+        needed += [first.below, second.below]
+    return needed
+
+
+def _verdict(first: _Rival, second: _Rival) -> Verdict:
+    """`first` has the greater lower bound. Chances of failure add up, since nothing is known to be independent."""
+    settled = all(pursuit.stopped == "gap" for pursuit in _needed(first, second) + _needed(second, first))
+    probability = first.contender.probability + second.contender.probability - 1
+    confidence = first.contender.confidence + second.contender.confidence - 1
+    verdict = Verdict(first.name, second.name, "none", settled, sure=probability == confidence == 1)
+    if first.lower > second.upper and probability > 0 and confidence > 0:
+        return replace(
+            verdict, relation="beats", probability=shown(probability), confidence=shown(confidence)
+        )
+    if first.lower > min(second.worst_at_most, second.upper):
+        return replace(verdict, relation="better_worst_case")
+    return verdict
+
+
+def _leader(rivals: Sequence[_Rival], pairs: Sequence[Verdict], relations: set[str]) -> str | None:
+    name = rivals[0].name
+    return name if all(pair.relation in relations for pair in pairs if pair.first == name) else None
+
+
+def _notes(named: Mapping[str, Problem]) -> Iterator[str]:
+    (first, problem), *others = ((name, replace(p, policy={}, choices={})) for name, p in named.items())
+    for name, other in others:
+        if key := first_difference(problem, other):
+            yield f"{first} and {name} differ in {key} too, so this compares more than their policies."

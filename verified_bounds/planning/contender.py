@@ -1,0 +1,49 @@
+"""One problem's bounds, refined a round at a time for as long as a decision needs it."""
+
+import math
+from fractions import Fraction
+from functools import cached_property
+
+from verified_bounds.errors import InputError
+from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.proof.claims import Scope, Side
+from verified_bounds.search.budget import Budget
+from verified_bounds.search.methods import strategies_for
+from verified_bounds.search.pursuit import Pursuit
+
+
+class Contender:
+    """Its bounds are on the runs that `certify`'s headline speaks of."""
+
+    def __init__(self, knowledge: Knowledge, budget: Budget, gap: float) -> None:
+        self.knowledge, self._budget, self._gap = knowledge, budget, gap
+        self.excursions = None if knowledge.is_sure else 0
+
+    @cached_property
+    def lower(self) -> Pursuit:
+        return self._pursuit("lower")
+
+    @cached_property
+    def upper(self) -> Pursuit:
+        return self._pursuit("upper")
+
+    @cached_property
+    def probability(self) -> Fraction:
+        return self.knowledge.probability(self.excursions)
+
+    @property
+    def confidence(self) -> Fraction:
+        return Fraction(1) if self.excursions is None else self.knowledge.confidence
+
+    def _pursuit(self, side: Side) -> Pursuit:
+        scope = Scope(side, self.excursions)
+        objective = scope.objective(self.knowledge, self._budget.watch)
+        assert objective is not None  # only the mean may have none
+        return Pursuit(scope, objective, strategies_for("auto", None), self._budget, self._gap)
+
+
+def require_limits(time_limit: float, gap: float) -> None:
+    if not time_limit > 0:
+        raise InputError(f"--time-limit must be more than 0, not {time_limit}")
+    if not 0 <= gap < math.inf:
+        raise InputError(f"--gap must be 0 or more, not {gap}: 0.01 stands for 1%")
