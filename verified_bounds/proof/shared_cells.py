@@ -55,17 +55,18 @@ class SharedHints:
     levels: Levels  # by node
 
     def prove(self, objective: Objective) -> Landscape:
-        start = objective.start
-        if (
-            not applies(objective)
-            or (start.low < self.domain[0]).any()
-            or (start.high > self.domain[1]).any()
-        ):
-            return Landscape.flat(start, -INF)
-        return self.solve(objective).landscape
+        return (
+            self.solve(objective).landscape
+            if self.suits(objective)
+            else Landscape.flat(objective.start, -INF)
+        )
+
+    def suits(self, objective: Objective) -> bool:
+        start, (low, high) = objective.start, self.domain
+        return applies(objective) and bool((low <= start.low).all() and (start.high <= high).all())
 
     def solve(self, objective: Objective) -> Solved:
-        """For an objective that it `applies` to, and a domain that holds the start."""
+        """Only for an objective that it `suits`."""
         domain = Box.exactly(self.domain[0], self.domain[1], objective.start.whole)
         leaves, low, high = occupied(self.partition, domain)
         links = self._link(objective, domain, leaves, low, high)

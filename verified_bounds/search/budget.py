@@ -50,7 +50,9 @@ class Budget(event.Listener):
         self.release()
         event.unregister(_COMPILER, self)
 
-    def enforce(self) -> None:
+    def enforce(self, reserve: float = 0.0) -> None:
+        """`reserve` is the time that wrapping up will take."""
+        self.limit = max(self.limit - reserve, self.limit / 4)
         if threading.current_thread() is threading.main_thread():
             self._handler = signal.signal(signal.SIGINT, self._interrupt)
         self._monitor.start()

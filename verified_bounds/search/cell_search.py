@@ -7,11 +7,13 @@ import numpy as np
 from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.arithmetic.layout import HIGH, LOW
 from verified_bounds.model.branches import CONTINUES
-from verified_bounds.proof.cells import CellHints, Layer, Plan, Planner, cover, settle_layers
+from verified_bounds.proof.cells import CellHints, Layer, Plan, Planner, SlopeAdviser, cover, settle_layers
+from verified_bounds.proof.claims import Hints
 from verified_bounds.proof.images import MOST_LEVELS, Images, Levels
 from verified_bounds.proof.objective import Objective
+from verified_bounds.search.beam import follow_bounds
 from verified_bounds.search.blame import Blame, blame
-from verified_bounds.search.runs import RunFinder, fitted
+from verified_bounds.search.runs import RunFinder
 from verified_bounds.search.slopes import advise_slopes
 from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import grid, grid_counts, refined
@@ -48,20 +50,31 @@ def grid_planner(objective: Objective, cells: int) -> Planner:
 
 
 class CellSearch:
+    seconds_per_step = 4e-4
+
     def __init__(self, objective: Objective, finder: RunFinder) -> None:
         self.objective, self.finder = objective, finder
         self.layers: list[Layer] = []
         self._uniform = _FIRST_CELLS
+        self._best, self._stuck = -np.inf, 0  # the best bound, and the rounds since it rose
         self.costliest: tuple[int, int] | None = None  # the step and the variable where most was to be gained
 
     def advance(self, aim: Aim) -> Proof | None:
         planner = self._next_planner(aim)
-        if planner is None:
+        return None if planner is None else self._prove(planner, advise_slopes)
+
+    def resume(self, hints: Hints) -> Proof | None:
+        if not isinstance(hints, CellHints):
             return None
+        self._uniform = 0
+        return self._prove(hints.plan_for(self.objective), None)
+
+    def _prove(self, planner: Planner, adviser: SlopeAdviser | None) -> Proof:
         self.layers = []  # frees their memory first
         layers = cover(self.objective, planner)
-        landscape = settle_layers(layers, advise_slopes)
-        self.layers = layers
+        landscape = settle_layers(layers, adviser)
+        self._stuck = self._stuck + 1 if landscape.bound <= self._best else 0
+        self.layers, self._best = layers, max(self._best, landscape.bound)
         self._look_for_runs()
         return Proof(CellHints(tuple(layer.plan for layer in layers)), landscape)
 
@@ -78,21 +91,8 @@ class CellSearch:
         order = np.argsort(first.cells.floor[first.reached], kind="stable")[: self.finder.batch]
         self.finder.sample_boxes(first.low[order], first.high[order])
         if len(self.objective.noise.low):
-            slopes, low, high = (
-                first.cells.slope[first.reached[order[:2]]],
-                first.low[order[:2]],
-                first.high[order[:2]],
-            )
-            starts = np.where(slopes == 0, first.centre[order[:2]], np.where(slopes > 0, low, high))
-            self.finder.follow(fitted(self.objective.start, starts), self._estimate)
-
-    def _estimate(self, step: int, states: Floats) -> Floats:
-        if step >= len(self.layers):
-            return np.zeros(len(states))
-        cells = self.layers[step].cells
-        nodes = self.layers[step].plan.partition.locate(states)
-        sloped = cells.offset[nodes] + (cells.slope[nodes] * (states - cells.centre[nodes])).sum(axis=1)
-        return np.maximum(np.fmax(cells.floor[nodes], sloped), -1e300)
+            cells = sum(len(layer.reached) for layer in self.layers) // len(self.layers)
+            follow_bounds(self.finder, self.layers, int(np.clip(cells // 24, 4, 512)))
 
     def _refined(self, aim: Aim) -> Planner | None:
         first = self.layers[0]
@@ -131,16 +131,16 @@ class CellSearch:
 
     def _widest(self, blamed: Sequence[Blame], gains: Floats) -> Ints:
         """Where no single cut shows a gain, several together may: halve the relatively widest side."""
-        widths = np.full(gains.shape, 1e-9)
-        widths[:, : len(self.objective.start.low)] = np.concatenate(
-            [
-                (layer.high - layer.low)[found.boxes] / (layer.high.max(axis=0) - layer.low.min(axis=0))
-                for layer, found in zip(self.layers, blamed, strict=True)
-            ]
-        )
-        widths = np.where(gains >= 0, np.nan_to_num(widths) + 1e-12, 0.0)
-        widths[:, len(self.objective.start.low) :] *= gains[:, len(self.objective.start.low) :] > 0
-        return (np.eye(gains.shape[1], dtype=np.int64)[widths.argmax(axis=1)]) * (widths > 0)
+        states, sides = len(self.objective.start.low), []
+        for layer, found in zip(self.layers, blamed, strict=True):
+            relative = (layer.high - layer.low)[found.boxes] / (
+                layer.high.max(axis=0) - layer.low.min(axis=0)
+            )
+            sides.append(np.hstack([relative, 0.5 ** layer.plan.levels[layer.reached[found.boxes]]]))
+        widths = np.where(gains >= 0, np.nan_to_num(np.concatenate(sides)) + 1e-12, 0.0)
+        # Cutting a disturbance multiplies a cell's cost and is often of no use, so it is the last resort.
+        widths[:, states:] *= 1.0 if self._stuck % 3 == 2 else 1e-15
+        return np.eye(gains.shape[1], dtype=np.int64)[widths.argmax(axis=1)] * (widths > 0)
 
 
 def _worth(blamed: Blame, needed: float) -> Floats:

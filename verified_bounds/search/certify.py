@@ -1,7 +1,9 @@
 """`certify`: decides which claims to pursue, shares the time among them, and reports."""
 
 import contextlib
+import itertools
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -12,6 +14,7 @@ import numpy as np
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.model.difference import first_difference
 from verified_bounds.model.problem import Problem
 from verified_bounds.proof.certificate import Certificate
 from verified_bounds.proof.check import Number, threshold_of
@@ -23,13 +26,13 @@ from verified_bounds.search.diagnosis import diagnose
 from verified_bounds.search.methods import strategies_for
 from verified_bounds.search.pursuit import Pursuit
 from verified_bounds.search.result import Result
-from verified_bounds.search.starts import proved_boxes, require_a_start
+from verified_bounds.search.starts import proved_boxes, remarks_on_starts, require_a_start
 
 Progress = Callable[[float, dict[str, float]], None]  # seconds, and the bounds so far by side
 
 _ASIDE_SECONDS = 0.4  # what a bound that nobody asked for may take, beyond half the headline's time
 _CURVE_POINTS = 24
-_VACUOUS = "The share is of the whole start box: it counts the starts that `assume` rules out as proved."
+_SHOWING_SECONDS = 7e-7  # to replay and write out one variable of a run at one step
 
 
 @dataclass(eq=False)
@@ -50,19 +53,22 @@ def certify(
     method: str = "auto",
     cells: int | None = None,
     excursions: int = 0,
+    resume: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Prove bounds on the problem's return, and find its worst and best runs.
 
     It refines until the relative `gap` is met, `at_least` or `at_most` is settled, or nothing improves. At
-    `time_limit` seconds, `memory_limit` GB or Ctrl-C it returns the best bounds so far.
+    `time_limit` seconds, `memory_limit` GB or Ctrl-C it returns the best bounds so far. With `resume`, it carries on
+    from a saved certificate of the same problem.
     """
     require_safe_arithmetic()
     _require_sensible(problem, gap, time_limit, memory_limit, excursions)
     wanted = threshold_of(at_least, at_most)
     sides, strategies = _sides(side, wanted), strategies_for(method, cells)
     with Budget(time_limit, memory_limit) as budget, np.errstate(all="ignore"):
-        knowledge = Knowledge(problem)
+        saved = Certificate(Knowledge(problem), ()) if resume is None else _saved(resume, problem)
+        knowledge = saved.knowledge
         jobs = []
         for scope, aside in _scopes(knowledge, sides, excursions):
             if objective := scope.objective(knowledge, budget.watch):
@@ -71,11 +77,24 @@ def certify(
                 jobs.append(
                     _Job(Pursuit(scope, objective, chosen, budget, max(gap, 0.01 * aside), threshold), aside)
                 )
-        budget.enforce()
+        headline = _headline(jobs)
+        headline[0].other_side, headline[-1].other_side = headline[-1], headline[0]
+        # Before any limit applies, so that the result is never worse than the saved one.
+        for claim, job in itertools.product(saved.claims, jobs):
+            if claim.scope == job.pursuit.scope:
+                job.pursuit.resume(claim.proofs)
+        budget.enforce(reserve=_SHOWING_SECONDS * problem.horizon * len(sides) * (2 + len(problem.variables)))
         with contextlib.suppress(Halted):
             _share_time(jobs, budget, progress)
         budget.release()
         return _wrap_up(knowledge, jobs, budget)
+
+
+def _saved(path: str | os.PathLike[str], problem: Problem) -> Certificate:
+    saved = Certificate.read(path)
+    if key := first_difference(saved.knowledge.problem, problem):
+        raise InputError(f"{path} is about another problem ({key} differs): certify without --resume")
+    return saved
 
 
 def _require_sensible(
@@ -170,8 +189,10 @@ def _wrap_up(knowledge: Knowledge, jobs: list[_Job], budget: Budget) -> Result:
         for side, run in runs.items()
         if found[side] is not None
     }
-    vacuous = knowledge.problem.assume and 0 < (found.get("share") or 0) < 1
-    reasons = [p.stopped or budget.watch.reason for p in headline]
+    met = [p.goal is None and gaps.get(p.scope.side, math.inf) <= p.gap for p in headline]
+    reasons = [
+        "gap" if done else p.stopped or budget.watch.reason for p, done in zip(headline, met, strict=True)
+    ]
     return Result(
         **found,
         worst=runs.get("lower"),
@@ -181,7 +202,7 @@ def _wrap_up(knowledge: Knowledge, jobs: list[_Job], budget: Budget) -> Result:
         stopped=max(reasons, key=["gap", "settled", "stalled", "time", "memory", "interrupted"].index),
         **({} if first.goal is None else _verdict(first, first.goal)),
         method=[hints.kind for hints in first.claim.proofs],
-        notes=[*filter(None, map(diagnose, headline, reasons)), *knowledge.notes, *([_VACUOUS] if vacuous else [])],
+        notes=[*filter(None, map(diagnose, headline, reasons)), *knowledge.notes, *remarks_on_starts(first)],
         progress=[
             {"seconds": seconds, "bound": first.objective.sign * bound, "run": first.objective.sign * run}
             for seconds, bound, run in first.history

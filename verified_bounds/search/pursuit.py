@@ -1,41 +1,35 @@
-"""Pursues one claim: gives time to whichever strategy is closing the gap, and decides when to stop."""
+"""Pursues one claim: keeps its best proof and worst run, sets the aim, and decides when to stop."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
 from verified_bounds.arithmetic.rounding import float_up
-from verified_bounds.proof.claims import Claim, Scope, combined
+from verified_bounds.proof.certificate import MOST_PROOFS
+from verified_bounds.proof.claims import Claim, Hints, Scope, combined
 from verified_bounds.proof.landscape import Landscape, volumes
 from verified_bounds.proof.objective import Objective
 from verified_bounds.search.budget import Budget
+from verified_bounds.search.contest import Contestant, Standing, whose_turn
 from verified_bounds.search.runs import RunFinder
-from verified_bounds.search.strategy import Aim, Proof, Strategy
+from verified_bounds.search.strategy import Aim, Proof, Resumable, Strategy
 from verified_bounds.search.witness import Witnesses
 
-Strategies = Callable[
-    [Objective, RunFinder], list[tuple[Strategy, float]]
-]  # each with its first share of time
+# Each strategy comes with its share of the time, before anything is known.
+Strategies = Callable[[Objective, RunFinder], list[tuple[Strategy, float]]]
 
-_RUNNER_UP = 0.12  # the time given to a strategy that looks worse, relative to the favourite's
-_BEYOND_FORESIGHT = math.log(1e7)
-_QUICK = 0.004  # seconds that any round may be taken to cost
+_SAMPLING = 0.05  # the share of time for looking for bad runs at random
+_FINEST_GAP = 3e-10  # claims are rounded to about this
 
 
-@dataclass(eq=False)
-class _Entry:
-    strategy: Strategy
-    prior: float
-    seconds: float = 0.0
-    last_round: float = 0.0
-    proof: Proof | None = None  # with the best bound
-    widest: Proof | None = None  # with the best share
-    share: float = 0.0
-    history: list[tuple[float, float, float]] = field(default_factory=list)  # seconds, bound, share
-    exhausted: bool = False
+class Moment(NamedTuple):
+    seconds: float  # of the whole search
+    bound: float
+    run: float
 
 
 class Pursuit:
@@ -43,31 +37,37 @@ class Pursuit:
         self, scope: Scope, objective: Objective, strategies: Strategies, budget: Budget, gap: float,
         threshold: Fraction | None = None,
     ) -> None:  # fmt: skip
-        self.scope, self.objective, self.budget, self.gap, self.threshold = (
-            scope,
-            objective,
-            budget,
-            gap,
-            threshold,
-        )
+        self.scope, self.objective, self.budget = scope, objective, budget
+        self.gap, self.threshold = gap, threshold
+        self.goal = None if threshold is None else float_up(objective.sign * threshold)
         self.finder = RunFinder(objective)
         self.witnesses = Witnesses(self.finder)
-        self.entries = [_Entry(*pair) for pair in strategies(objective, self.finder)]
+        self.entries = [
+            Contestant(strategy, prior, objective.horizon * getattr(strategy, "seconds_per_step", 0.0))
+            for strategy, prior in strategies(objective, self.finder)
+        ]
         self.landscape = Landscape.flat(objective.start, -math.inf)
         self.claim = Claim(scope, (), threshold=threshold, share=None if threshold is None else Fraction(0))
+        self.other_side: Pursuit | None = None  # the gap is relative to the runs of both sides
         self.stopped: str | None = None
         self.seconds = 0.0
-        self.history: list[tuple[float, float, float]] = []  # seconds of the whole search, bound, worst run
-        self._spent: list[float] = []  # our own seconds at each point of the history
+        self.history: list[Moment] = []
+        self._spent: list[float] = []  # our own seconds at each moment
+        self._saved: list[Proof] = []
         self._sampling = 0.0
         self._truly_failing = 0.0  # the estimated share of starts that no proof could cover
 
-    @property
-    def goal(self) -> float | None:
-        return None if self.threshold is None else float_up(self.objective.sign * self.threshold)
+    def resume(self, proofs: Sequence[Hints]) -> None:
+        """Prove a certificate's hints again, and refine from them where a strategy can."""
+        for hints in proofs:
+            able = (entry.strategy for entry in self.entries if isinstance(entry.strategy, Resumable))
+            resumed = next(filter(None, (strategy.resume(hints) for strategy in able)), None)
+            self._saved.append(resumed or Proof(hints, hints.prove(self.objective)))
+        if self._saved:
+            self._assemble()
 
     def refuted(self) -> bool:
-        if self.threshold is None or self.finder.best is None or self.finder.best.total >= (self.goal or 0.0):
+        if self.threshold is None or self.finder.best is None or self.finder.best.total > (self.goal or 0.0):
             return False
         witness = self.witnesses.best()
         return (
@@ -77,159 +77,145 @@ class Pursuit:
     def advance(self) -> None:
         began = self.budget.elapsed()
         try:
-            if self._sampling <= 0.05 * self.seconds:
-                self.finder.sample()
-                self.finder.polish()
-                self._sampling += self.budget.elapsed() - began
-            if not self.scope.mean:
-                self.witnesses.refuse_broken()
-            self._run(self._next_entry())
-            self.finder.polish()
+            if not self.history or not self._reason_to_stop(sample=False):
+                self._give_a_turn()
+            self._look_for_runs()
+            run = math.inf if self.finder.best is None else self.finder.best.total
+            self.history.append(Moment(self.budget.elapsed(), self.landscape.bound, run))
+            self._spent.append(self.seconds + self.budget.elapsed() - began)
+            self.stopped = self._reason_to_stop(sample=True)
         finally:
             self.seconds += self.budget.elapsed() - began
-        run = self.finder.best
-        self.history.append(
-            (self.budget.elapsed(), self.landscape.bound, math.inf if run is None else run.total)
-        )
-        self._spent.append(self.seconds)
-        self.stopped = self._reason_to_stop()
 
-    def _run(self, entry: _Entry) -> None:
+    def _look_for_runs(self) -> None:
         began = self.budget.elapsed()
+        if self._sampling <= _SAMPLING * self.seconds:
+            self.finder.sample()
+            self._sampling += self.budget.elapsed() - began
+        # Where runs are costly, one that already closes the gap is good enough.
+        if self.finder.batch > 4 or not self._reason_to_stop(sample=False):
+            self.finder.polish()
+        if not self.scope.mean:
+            self.witnesses.refuse_broken()
+
+    def _give_a_turn(self) -> None:
+        began = self.budget.elapsed()
+        entry = whose_turn(self.entries, self._distance, self.budget.limit - began)
         proof = entry.strategy.advance(self._aim())
-        entry.last_round = self.budget.elapsed() - began
-        entry.seconds += entry.last_round
-        if proof is None:
-            entry.exhausted = True
-            return
-        if entry.proof is None or proof.landscape.bound >= entry.proof.landscape.bound:
-            entry.proof = proof
-        if self.threshold is not None:
-            share = proof.landscape.share(self.objective.sign * self.threshold)
-            if share >= entry.share:
-                entry.widest, entry.share = proof, share
-        entry.history.append((entry.seconds, entry.proof.landscape.bound, entry.share))
-        self._assemble()
+        entry.record(proof, self._share_of([proof]) if proof else 0.0, self.budget.elapsed() - began)
+        if proof is not None:
+            self._assemble()
 
     def _assemble(self) -> None:
         """The fewest proofs that give the best bound and, for a threshold that is not met, the best share."""
-        proofs = [max((e.proof for e in self.entries if e.proof), key=lambda proof: proof.landscape.bound)]
-        if self.threshold is not None and proofs[0].landscape.bound < (self.goal or 0.0):
-            ranked = sorted(self.entries, key=lambda entry: -entry.share)
-            candidates = [e.widest for e in ranked if e.widest and e.share > 0]
-            orders = [candidates[i:] + candidates[:i] for i in range(len(candidates))] + [candidates[:1]]
-            if candidates:
-                chosen = max(reversed(orders), key=self._share_of)
-                if (
-                    combined(self.objective, [proof.landscape for proof in chosen]).bound
-                    < proofs[0].landscape.bound
-                ):
-                    chosen = chosen + proofs
-                proofs = chosen
-        self.landscape = combined(self.objective, [proof.landscape for proof in proofs])
-        self.claim = replace(self.claim, proofs=tuple(p.hints for p in proofs)).established_by(self.landscape)
+        found = [entry.proof for entry in self.entries if entry.proof] + self._saved
+        proofs = [max(found, key=lambda proof: proof.landscape.bound)]
+        if self.goal is not None and proofs[0].landscape.bound < self.goal:
+            wide = [entry.widest for entry in self.entries if entry.widest and entry.share > 0]
+            mixes = [wide[i:] + wide[:i] for i in range(len(wide))]
+            chosen = max([proofs, *([proof] for proof in wide), self._saved, *mixes], key=self._share_of)
+            if self._combined(chosen).bound < proofs[0].landscape.bound:
+                chosen = chosen + proofs
+            proofs = chosen[:MOST_PROOFS]
+        self.landscape = self._combined(proofs)
+        hints = tuple(proof.hints for proof in proofs)
+        self.claim = replace(self.claim, proofs=hints).established_by(self.landscape)
+
+    def _combined(self, proofs: list[Proof]) -> Landscape:
+        return combined(self.objective, [proof.landscape for proof in proofs])
 
     def _share_of(self, proofs: list[Proof]) -> float:
-        return combined(self.objective, [proof.landscape for proof in proofs]).share(
-            Fraction(self.goal or 0.0)
+        return (
+            0.0
+            if self.threshold is None
+            else self._combined(proofs).share(self.objective.sign * self.threshold)
         )
 
     def _aim(self) -> Aim:
         if self.goal is not None:
             # With no counterexample in sight, the least bound leads to one; but give the share its turn too.
             return Aim(self.goal, not self.refuted() and len(self.history) % 2 == 0, self.landscape)
-        if self.scope.mean or self.finder.best is None:
+        run, witness = self.finder.best, None if self.scope.mean else self.witnesses.best()
+        if run is None:
             return Aim(math.inf, True, None)
-        return Aim(self.finder.best.total - 0.98 * self._tolerance(), True, None)
+        if witness is None:
+            return Aim(math.inf if self.scope.mean else run.total - self._tolerance(), True, None)
+        # Under Lipschitz knowledge no proof gets past `run`, although the knowledge may not quite allow it.
+        tolerance = self._tolerance()
+        return Aim(
+            min(witness.total - 0.98 * tolerance, run.total - 0.1 * tolerance) + self._rounding(), True, None
+        )
+
+    def _scale(self) -> float:
+        sides = [
+            side for side in (self, self.other_side) if side is not None and side.finder.best is not None
+        ]
+        return max((side.witnesses.scale() for side in sides), default=0.0) or 1.0
 
     def _tolerance(self) -> float:
-        return self.gap * self.witnesses.scale()
+        return max(self.gap, _FINEST_GAP) * self._scale()
 
-    def _distance(self, bound: float, share: float) -> float:
-        """From where we want to be: about 1 when there, and infinite when there is no telling."""
-        if self.goal is not None and (share > 0 or self.refuted()):
-            return max((1 - share - self._truly_failing) / (self.gap / 10 or 1e-12), 1e-3)
+    def _rounding(self) -> float:
+        return 0.4 * _FINEST_GAP * abs(self.finder.best.total) if self.finder.best else 0.0
+
+    def _distance(self, standing: Standing) -> float:
+        if self.goal is not None and (standing.share > 0 or self.refuted()):
+            return max((1 - standing.share - self._truly_failing) / (self.gap / 10 or 1e-12), 1e-3)
         if self.finder.best is None or self.scope.mean:
-            return (self.landscape.bound - bound) / (abs(self.landscape.bound) * 0.01 + 1e-300) + 1
-        total = self.finder.best.total
+            return (self.landscape.bound - standing.bound) / (abs(self.landscape.bound) * 0.01 + 1e-300) + 1
+        total, tolerance = self.finder.best.total, self._tolerance() + 1e-300
         if self.goal is not None:
-            return 1e4 * (
-                2 + max(self.goal - bound, 0.0) / (abs(total - self.goal) + self._tolerance() + 1e-300)
-            )
-        return max(total - bound, 1e-300) / (self._tolerance() or 1e-300)
+            return 1e4 * (2 + max(self.goal - standing.bound, 0.0) / (abs(total - self.goal) + tolerance))
+        return min(
+            max((total - standing.bound) / tolerance, 1e-300),
+            1e300 if standing.bound > -math.inf else math.inf,
+        )
 
-    def _outlook(self, entry: _Entry) -> float:
-        """The logarithm of the time that it needs, if its distance keeps falling as a power of the time."""
-        if len(entry.history) < 2:
-            return math.inf
-        seconds, *now = entry.history[-1]
-        before, *then = next((p for p in reversed(entry.history) if p[0] < seconds / 3), entry.history[0])
-        distance, earlier = math.log(self._distance(*now)), math.log(self._distance(*then))
-        rate = (earlier - distance) / math.log((seconds + 2 * _QUICK) / (before + _QUICK))
-        if not math.isfinite(distance) or not rate > 0.01:
-            return math.inf
-        needed = math.log(seconds + _QUICK) + max(distance, 0.0) / min(rate, 2.0)
-        return needed if needed < _BEYOND_FORESIGHT else math.inf
-
-    def _next_entry(self) -> _Entry:
-        active = [entry for entry in self.entries if not entry.exhausted]
-        outlooks = [self._outlook(entry) - 3 * math.log(entry.prior) for entry in active]
-
-        def cost(pair: tuple[_Entry, float]) -> float:
-            entry, outlook = pair
-            weight = 1.0 if outlook == min(outlooks) else _RUNNER_UP
-            # One that has had its turn and is getting nowhere yields to any that is untried.
-            if outlook == math.inf and entry.seconds > 0.1 and self._has_converged(entry):
-                weight = _RUNNER_UP / 2
-            return (entry.seconds + entry.last_round + _QUICK) / (weight * entry.prior)
-
-        return min(zip(active, outlooks, strict=True), key=cost)[0]
-
-    def _has_converged(self, entry: _Entry) -> bool:
-        """A bound that creeps has converged; one that stands quite still may be on a plateau before a jump."""
-        bounds = [bound for _, bound, _ in entry.history[-3:]]
-        return self.goal is None and len(set(bounds)) > 1
-
-    def _reason_to_stop(self) -> str | None:
-        bound, run = self.landscape.bound, self.finder.best
+    def _reason_to_stop(self, sample: bool) -> str | None:
+        bound = self.landscape.bound
         if self.goal is not None:
-            if bound >= self.goal or (self.refuted() and self._undecided_share() <= self.gap / 10):
+            if bound >= self.goal or (sample and self.refuted() and self._undecided_share() <= self.gap / 10):
                 return "settled"
         elif self.scope.mean:
             if self._gain_since(self.seconds / 3, 3) <= self.gap * abs(bound) / 2 < math.inf:
                 return "gap"
-        elif run is not None and self.claim.bound is not None:
-            claimed = float(self.claim.bound) * self.objective.sign
-            if run.total - claimed <= self._tolerance():
+        elif self.claim.bound is not None and (witness := self.witnesses.best()):
+            short = witness.total - float(self.claim.bound) * self.objective.sign
+            if short <= self.gap * self._scale():
                 return "gap"
+            # What is left is rounding: in the claim, or in the run itself.
+            if short <= self._tolerance() + (
+                300 * (witness.high - witness.total) if witness.confirmed else 0.0
+            ):
+                return "stalled"
         if all(entry.exhausted for entry in self.entries) or self._is_hopeless():
             return "settled" if self.refuted() else "stalled"
         return None
 
     def _gain_since(self, seconds: float, rounds: int) -> float:
         """How far the bound has risen since both that time and that many rounds ago."""
-        earlier = [
-            point[1]
-            for spent, point in zip(self._spent[:-rounds], self.history, strict=False)
-            if spent <= seconds
-        ]
+        moments = zip(self._spent[:-rounds], self.history, strict=False)
+        earlier = [moment.bound for spent, moment in moments if spent <= seconds]
         return self.landscape.bound - earlier[-1] if earlier else math.inf
 
     def _is_hopeless(self) -> bool:
+        if self.landscape.values[0] == math.inf:
+            return True
         if self.landscape.bound == -math.inf and not self.claim.share:
-            return (
-                len(self.history) >= 6
-                if self.finder.broken
-                else self.seconds > min(0.25 * self.budget.limit, 15)
-            )
-        if self.goal is not None or self.finder.best is None or self.seconds < 5:
+            if self.finder.broken is not None:
+                return len(self.history) >= 6
+            return self.seconds > min(0.25 * self.budget.limit, 15)
+        if self.goal is not None:
             return False
-        # No gain at all may be a plateau before a jump; a sliver of a gain means that the bound has converged.
-        return (
-            0
-            < self._gain_since(self.seconds / 16, 12)
-            < 1e-3 * (self.finder.best.total - self.landscape.bound)
-        )
+        if self.finder.best is None:
+            return self._gain_since(self.seconds / 4, 6) == 0 and self.seconds > 0.3
+        # No gain at all may be a plateau before a jump, unless the leader has looked closely for a long time.
+        gain, left = self._gain_since(self.seconds / 12, 12), self.finder.best.total - self.landscape.bound
+        return self.seconds > 10 and gain < 1e-3 * left and (gain > 0 or self._leader_is_done())
+
+    def _leader_is_done(self) -> bool:
+        leader = max(self.entries, key=lambda entry: entry.history[-1].bound if entry.history else -math.inf)
+        return leader.exhausted or len(leader.history) > 60
 
     def _undecided_share(self) -> float:
         """The share of starts that is neither proved nor, going by a sample, failing."""
@@ -238,9 +224,12 @@ class Pursuit:
         sizes = volumes(self.objective.start, low[failing], high[failing]) + 1e-300
         unproved = 1 - float(self.claim.share or 0)
         if len(sizes) and unproved > self.gap / 10:
-            drawn = np.random.default_rng(len(self.history)).choice(
-                len(sizes), self.finder.batch * (4 + int(3 * self.seconds)), p=sizes / sizes.sum()
-            )
+            last_round = self._spent[-1] - ([0.0, *self._spent])[-2]
+            count = self.finder.batch * (2 + int(8 * last_round))
+            drawn = np.random.default_rng(len(self.history)).choice(len(sizes), count, p=sizes / sizes.sum())
             runs = self.finder.sample_boxes(low[failing][drawn], high[failing][drawn], corners=False)
-            self._truly_failing = unproved * float(np.mean(runs.totals < self.goal))
+            self.finder.polish()
+            # On the low side, so that a lucky sample does not end the search.
+            share = float(np.mean(runs.totals < self.goal))
+            self._truly_failing = unproved * max(0.0, share - 2 * math.sqrt(share * (1 - share) / count))
         return unproved - self._truly_failing

@@ -1,21 +1,16 @@
 """The search for the worst run: sampling, following a proof's own minimisers, and local polishing."""
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from verified_bounds.arithmetic.jit import Floats
-from verified_bounds.model.branches import CONTINUES
+from verified_bounds.arithmetic.jit import Floats, kernel
 from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.search.simulation import BROKEN, EXCLUDED, Runs, Simulator
 
 _BATCH_WORK = 400_000  # interpreted instructions in one batch of trial runs: about 10 ms
 _STEP_SIZES = np.array([1.0, 0.5, 0.2, 0.08, 0.03, 0.01, 3e-3, 1e-3, 1e-4])
-
-# The estimated objective still to come, from states at a step.
-ValueEstimate = Callable[[int, Floats], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +43,8 @@ class RunFinder:
         self.broken: Choices | None = (
             None  # the latest run that met an undefined formula, a conflict or no bound
         )
-        self.batch = int(np.clip(_BATCH_WORK // (objective.horizon * self.simulator.step_cost), 4, 512))
-        self._random = np.random.default_rng(0)
+        self.batch = int(np.clip(_BATCH_WORK // (objective.horizon * self.simulator.step_cost), 2, 512))
+        self.random = np.random.default_rng(0)
         self._polished: Choices | None = None
 
     def attempt(self, starts: Floats, noise: Floats) -> Runs:
@@ -62,63 +57,41 @@ class RunFinder:
         return runs
 
     def random_noise(self, count: int) -> Floats:
-        """Held at a corner, jumping between corners, or anywhere, by turns."""
-        position = self._random.random((count, self.objective.horizon, len(self.objective.noise.low)))
-        position[0::3] = np.round(position[0::3, :1])
-        position[1::3] = np.round(position[1::3])
+        """Held at a corner, held in the middle, jumping between corners, or anywhere, by turns."""
+        position = self.random.random((count, self.objective.horizon, len(self.objective.noise.low)))
+        position[0::5] = np.round(position[0::5, :1])
+        position[1::5] = 0.5
+        position[2::5] = np.round(position[2::5])
+        position[3::5] = np.round(position[3::5, :1])
         return placed(self.objective.noise, position)
 
     def random_starts(self, count: int) -> Floats:
-        return placed(self.objective.start, self._random.random((count, len(self.objective.start.low))))
+        return placed(self.objective.start, self.random.random((count, len(self.objective.start.low))))
 
     def sample(self) -> None:
-        position = self._random.random((self.batch, len(self.objective.start.low)))
+        position = self.random.random((self.batch, len(self.objective.start.low)))
         position[0::2] = np.round(position[0::2])
         position[1] = 0.5
-        noise = self.random_noise(self.batch)
-        noise[1] = placed(self.objective.noise, np.full(1, 0.5))
-        self.attempt(placed(self.objective.start, position), noise)
+        self.attempt(placed(self.objective.start, position), self.random_noise(self.batch))
 
     def sample_boxes(self, low: Floats, high: Floats, corners: bool = True) -> Runs:
         """One run from each box of starts, under the worst noise so far."""
-        position = self._random.random(low.shape)
+        position = self.random.random(low.shape)
         if corners:
             position[0::4], position[1::4] = np.round(position[0::4]), 0.5
         starts = fitted(self.objective.start, low * (1 - position) + high * position)
         noise = self.random_noise(1)[0] if self.best is None else self.best.noise
         return self.attempt(starts, np.broadcast_to(noise, (len(low), *noise.shape)))
 
-    def follow(self, starts: Floats, value: ValueEstimate) -> None:
-        """From each start, take at every step the disturbances that look worst."""
-        objective, states = self.objective, starts
-        box = objective.noise
-        noise = np.tile(placed(box, np.full(len(box.low), 0.5)), (len(starts), objective.horizon, 1))
-        options = _options(box, self._random)
-        for step in range(objective.horizon if len(box.low) else 0):
-            trials = np.tile(options, (len(starts), 1, 1))
-            for spacing in (0.125, 0.0):
-                runs = self.simulator.run(
-                    np.repeat(states, trials.shape[1], axis=0), trials.reshape(-1, 1, len(box.low)), step
-                )
-                scores = runs.totals + np.where(runs.kinds == CONTINUES, value(step + 1, runs.states), 0.0)
-                worst = np.nan_to_num(scores, nan=np.inf).reshape(len(starts), -1).argmin(axis=1)
-                noise[:, step] = trials[np.arange(len(starts)), worst]
-                if spacing:
-                    trials = fitted(
-                        box, noise[:, step, np.newaxis] + spacing * (options - options.mean(axis=0)) * 2
-                    )
-                    trials[:, 0] = noise[:, step]
-            states = runs.states.reshape(len(starts), -1, starts.shape[1])[np.arange(len(starts)), worst]
-        self.attempt(starts, noise)
-
     def polish(self) -> None:
         """Descend from the best run, by its gradient and by trials around its start."""
-        for _ in range(12):
+        for _ in range(min(12, self.batch)):
             before = self.best
             if before is None or before is self._polished:
                 return
             self._descend(before)
             self._shake()
+            self._round()
             if self.best is not None and before.total - self.best.total <= 1e-9 * abs(before.total):
                 break
         self._polished = self.best
@@ -160,27 +133,48 @@ class RunFinder:
         ).trace
         changes = nudged.reshape(length, points.shape[1], -1) - path.trace[0, :length, np.newaxis]
         jacobians = np.nan_to_num(changes / nudges[:, :, np.newaxis], posinf=0.0, neginf=0.0)
-        by_noise, adjoint = np.zeros_like(run.noise), np.append(np.zeros(states), 1.0)
-        for step in reversed(range(length)):
-            pulled = jacobians[step] @ adjoint
-            adjoint[:states], by_noise[step] = pulled[:states], pulled[states:]
-        return [np.nan_to_num(g, posinf=0.0, neginf=0.0) for g in (adjoint[:states], by_noise)]
+        pulled = np.zeros((objective.horizon + 1, points.shape[1]))
+        _pull_back(jacobians, pulled)
+        pulled = np.nan_to_num(pulled, posinf=0.0, neginf=0.0)
+        return pulled[0, :states], pulled[:-1, states:]
+
+    def _round(self) -> None:
+        """Extremes often lie at round numbers, 0 above all, which a descent only ever approaches."""
+        if self.best is not None and self.batch > 4:
+            start, noise = self.objective.start, self.objective.noise
+            starts = np.array([fitted(start, np.round(self.best.start, digits)) for digits in (1, 3, 6)])
+            self.attempt(
+                starts, np.array([fitted(noise, np.round(self.best.noise, digits)) for digits in (1, 3, 6)])
+            )
 
     def _shake(self) -> None:
-        """Trials at every scale around the start find what a gradient cannot see: jumps and plateaus."""
-        box, run = self.objective.start, self.best
-        if run is not None and (box.inner_low < box.inner_high).any():
-            scales = 10.0 ** self._random.uniform(-7, 0, (self.batch, 1)) * np.minimum(
-                box.high - box.low, 1e300
-            )
-            starts = fitted(box, run.start + scales * self._random.normal(size=scales.shape))
-            self.attempt(starts, np.broadcast_to(run.noise, (self.batch, *run.noise.shape)))
+        """Trials at every scale around the run find what a gradient cannot see: jumps and plateaus."""
+        objective, run, random = self.objective, self.best, self.random
+        if run is None:
+            return
+        start, noise, count = objective.start, objective.noise, self.batch
+        scales = 10.0 ** random.uniform(-7, 0, (count, 1)) * np.minimum(start.high - start.low, 1e300)
+        starts, noises = (
+            fitted(start, run.start + scales * random.normal(size=scales.shape)),
+            np.tile(run.noise, (count, 1, 1)),
+        )
+        if len(noise.low):
+            # Every other trial keeps the start, and holds one disturbance at a corner for a stretch of steps.
+            starts[1::2] = run.start
+            corners = placed(noise, random.integers(0, 2, (count, len(noise.low))))
+            for trial in range(1, count, 2):
+                first, length = random.integers(objective.horizon), int(objective.horizon ** random.random())
+                which = random.integers(len(noise.low))
+                noises[trial, first : first + length, which] = corners[trial, which]
+        self.attempt(starts, noises)
 
 
-def _options(box: Box, random: np.random.Generator) -> Floats:
-    """Disturbances worth trying at one step: a lattice with the corners, or random corners if that is too many."""
-    count = len(box.low)
-    if count > 5:
-        return placed(box, np.vstack([random.integers(0, 2, (64, count)), np.full(count, 0.5)]))
-    levels = np.linspace(0, 1, {1: 17, 2: 5, 3: 3}.get(count, 2))
-    return np.unique(placed(box, np.array(list(itertools.product(levels, repeat=count)))), axis=0)
+@kernel
+def _pull_back(jacobians: Floats, pulled: Floats) -> None:
+    """pulled[step] becomes the total's gradient in that step's states and disturbances."""
+    states = jacobians.shape[2] - 1
+    for step in range(len(jacobians) - 1, -1, -1):
+        for i in range(jacobians.shape[1]):
+            pulled[step, i] = jacobians[step, i, states]
+            for j in range(states):
+                pulled[step, i] += jacobians[step, i, j] * pulled[step + 1, j]

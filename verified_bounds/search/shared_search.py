@@ -5,6 +5,7 @@ import numpy as np
 from verified_bounds.arithmetic.jit import Floats, kernel
 from verified_bounds.arithmetic.layout import HIGH, LOW
 from verified_bounds.arithmetic.threads import in_parallel, thread_count
+from verified_bounds.proof.claims import Hints
 from verified_bounds.proof.landscape import volumes
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.shared_cells import Links, SharedHints, Solved, through
@@ -23,6 +24,8 @@ _LEAST_MASS = 1e-13  # of the whole
 
 
 class SharedSearch:
+    seconds_per_step = 2e-5
+
     def __init__(self, objective: Objective, finder: RunFinder) -> None:
         self.objective, self.finder = objective, finder
         self._last: tuple[SharedHints, Solved] | None = None
@@ -30,8 +33,12 @@ class SharedSearch:
     def advance(self, aim: Aim) -> Proof | None:
         hints = self._first() if self._last is None else self._refined(*self._last, aim)
         self._last = None  # frees its memory first
-        if hints is None:
-            return None
+        return None if hints is None else self._prove(hints)
+
+    def resume(self, hints: Hints) -> Proof | None:
+        return self._prove(hints) if isinstance(hints, SharedHints) and hints.suits(self.objective) else None
+
+    def _prove(self, hints: SharedHints) -> Proof:
         solved = hints.solve(self.objective)
         self._last = hints, solved
         leaves, low, high = solved.landscape.pieces
@@ -126,7 +133,9 @@ class SharedSearch:
 
 
 @kernel
-def _flow(links: Links, values: Floats, discount: Floats, mass: Floats, moved: Floats, losses: Floats) -> None:
+def _flow(
+    links: Links, values: Floats, discount: Floats, mass: Floats, moved: Floats, losses: Floats
+) -> None:
     """Move each cell's mass on, mostly to all its targets alike and partly to the worst, and charge the cell."""
     for cell in range(len(links.first_branch) - 1):
         here = mass[links.begin + cell]
@@ -146,4 +155,6 @@ def _flow(links: Links, values: Floats, discount: Floats, mass: Floats, moved: F
         moved[worst] += here * _TO_WORST
         for link in range(links.first_target[begin], links.first_target[end]):
             moved[links.targets[link]] += here * (1.0 - _TO_WORST) / count
-        losses[links.begin + cell] += here * (total / max(count, 1) - least + 1e-9 * abs(least)) if count else 0.0
+        losses[links.begin + cell] += (
+            here * (total / max(count, 1) - least + 1e-9 * abs(least)) if count else 0.0
+        )

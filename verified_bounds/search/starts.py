@@ -15,11 +15,22 @@ from verified_bounds.search.pursuit import Pursuit
 
 def require_a_start(pursuit: Pursuit) -> None:
     """A bound over no runs at all would be true and misleading."""
-    no_run = pursuit.finder.best is None and pursuit.finder.broken is None
-    if pursuit.objective.problem.assume and no_run and pursuit.history:
-        raise InputError(
-            "found no start that meets every condition in `assume`: loosen them, or narrow [start] to where they hold"
-        )
+    if pursuit.objective.problem.assume and pursuit.landscape.values[0] == np.inf:
+        raise InputError("no start meets every condition in `assume`: loosen them, or widen [start]")
+
+
+def remarks_on_starts(pursuit: Pursuit) -> list[str]:
+    if not pursuit.objective.problem.assume:
+        return []
+    if pursuit.finder.best is None and pursuit.finder.broken is None:
+        return [
+            "No start that meets `assume` was found. The bounds hold for all there are, but there may be none."
+        ]
+    if 0 < (pursuit.claim.share or 0) < 1:
+        return [
+            "The share is of the whole start box: it counts the starts that `assume` rules out as proved."
+        ]
+    return []
 
 
 def proved_boxes(objective: Objective, landscape: Landscape, goal: float) -> list[dict[str, list[float]]]:
@@ -33,7 +44,11 @@ def proved_boxes(objective: Objective, landscape: Landscape, goal: float) -> lis
     )
     names = [state.name for state in objective.system.states]
     problem = objective.problem
-    finite = {v.name: enclose_constants(problem.graph, v.values) for v in problem.states + problem.parameters if v.values}
+    finite = {
+        v.name: enclose_constants(problem.graph, v.values)
+        for v in problem.states + problem.parameters
+        if v.values
+    }
     boxes = []
     for ranges in np.stack([low[nodes], high[nodes]], axis=2).tolist():
         sides = dict(zip(names, ranges, strict=True))

@@ -1,7 +1,7 @@
 """What the scheduler needs from a way of finding hints."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -37,5 +37,13 @@ class Proof:
 
 
 class Strategy(Protocol):
+    """One whose first round is slow for long horizons says so in an attribute `seconds_per_step`."""
+
     def advance(self, aim: Aim) -> Proof | None:
         """Do about as much work again as so far. None once nothing more can be done."""
+
+
+@runtime_checkable
+class Resumable(Protocol):
+    def resume(self, hints: Hints) -> Proof | None:
+        """Prove saved hints and carry on from them. None if they are of another kind."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.arithmetic.rounding import LARGEST
+from verified_bounds.proof.claims import Hints
 from verified_bounds.proof.landscape import Landscape, is_point, volumes
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
@@ -32,6 +33,15 @@ class TubeSearch:
             if hints is None:
                 return None
             self.hints = replace(hints, give_up=self._give_up(aim))
+        return self._prove()
+
+    def resume(self, hints: Hints) -> Proof | None:
+        if not isinstance(hints, TubeHints):
+            return None
+        self.hints = hints
+        return self._prove()
+
+    def _prove(self) -> Proof:
         self.landscape = self.prover.prove(self.hints)
         self._rounds += 1
         _, low, high = self.landscape.pieces
@@ -89,8 +99,13 @@ class TubeSearch:
         sample = np.arange(stride // 2, len(chosen), stride)
         inset = widths[sample, np.newaxis] / 4 * np.eye(len(start.low))[sides]
         inset = np.where(start.whole, np.floor(inset), inset)
-        boxes = [end.reshape(-1, len(start.low)) for end in (low[sample, np.newaxis] + inset, high[sample, np.newaxis] - inset)]
-        blur = follow(self.objective, *boxes, self.hints.order, self.hints.pieces, self.hints.give_up).blur.reshape(len(sample), -1)
+        boxes = [
+            end.reshape(-1, len(start.low))
+            for end in (low[sample, np.newaxis] + inset, high[sample, np.newaxis] - inset)
+        ]
+        blur = follow(
+            self.objective, *boxes, self.hints.order, self.hints.pieces, self.hints.give_up
+        ).blur.reshape(len(sample), -1)
         rates = np.zeros((len(sample), len(start.low)))
         rates[:, sides] = np.maximum(self.prover.outcomes.blur[chosen[sample], np.newaxis] - blur, 0.0)
         rates = np.nan_to_num(rates / widths[sample], posinf=0.0)
