@@ -128,6 +128,8 @@ class Stage:
             case Op.MAX | Op.MIN:
                 sign = _ONE if op is Op.MAX else -_ONE
                 return Atom("max", sign, [_times(child, sign) for child in children])
+            case Op.COSH:
+                return Atom("cosh", _ONE, [_times(children[0])])
             case Op.LOG:
                 return self._logsumexp(children[0]) or Atom("neglog", -_ONE, [_times(children[0])])
             case Op.DIV if (top := self._value(children[0])) is not None:
@@ -165,16 +167,20 @@ class Stage:
         return None
 
     def _product(self, left: int, right: int) -> Atom | None:
-        sides = self.terms(left), self.terms(right)
-        if not all(len(side.terms) == 1 and side.constant.is_zero() for side in sides):
-            return None
-        first, second = sorted(side.terms[0][0] for side in sides)
-        factor = sides[0].terms[0][1] * sides[1].terms[0][1]
-        if first == second:
-            return Atom("power", factor, [_times(first)], Fraction(2))
-        if self._op(second) is Op.LOG and self.loop.children[second] == (first,):
-            return Atom("entropy", factor, [_times(first)])
+        for one, other in ((left, right), (right, left)):
+            if (scaled := self._multiple(other)) is None:
+                continue
+            base, weight = scaled
+            for u, own in filter(None, [self._multiple(one), (one, _ONE)]):
+                if u == base:
+                    return Atom("power", own * weight, [_times(u)], Fraction(2))
+                if self._op(base) is Op.LOG and self.loop.children[base] == (u,):
+                    return Atom("entropy", own * weight, [_times(u)])
         return None
+
+    def _multiple(self, node: int) -> tuple[int, Real] | None:
+        terms, constant = self.terms(node)
+        return terms[0] if len(terms) == 1 and constant.is_zero() else None
 
     def _parts(self, node: int, shape: str, exponent: Fraction) -> list[tuple[Real, Linear | None]]:
         """The positive weights and the arguments of a sum of like atoms, then its constant. Empty if it is none."""

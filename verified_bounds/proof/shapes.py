@@ -61,6 +61,16 @@ def _entropy(multipliers: Sequence[float], _: Fraction) -> Plane:
     return [slope], (slope - 1).exp()
 
 
+def _cosh(multipliers: Sequence[float], _: Fraction) -> Plane:
+    slope = arb(multipliers[0])
+    return [slope], slope * slope.asinh() - (1 + slope * slope).sqrt()
+
+
+def _squares(multipliers: Sequence[float], _: Fraction) -> Plane:
+    slopes = [arb(multiplier) for multiplier in multipliers[1:]]
+    return [arb(1), *slopes], sum((slope * slope for slope in slopes), arb(0)) / 4
+
+
 def _norm(multipliers: Sequence[float], q: Fraction) -> Plane:
     length = norm([arb(abs(multiplier)) for multiplier in multipliers], q / (q - 1)).max(arb(1))
     return [multiplier / length for multiplier in multipliers], arb(0)
@@ -86,6 +96,8 @@ _PLANES: dict[str, Callable[[Sequence[float], Fraction], Plane]] = {
     "logsumexp": _logsumexp,
     "neglog": _neglog,
     "entropy": _entropy,
+    "cosh": _cosh,
+    "squares": _squares,
     "norm": _norm,
     "power": _power,
     "inverse": _inverse,

@@ -15,6 +15,7 @@ from verified_bounds.arithmetic.rounding import INF, float_down
 from verified_bounds.proof.closed_loop import ClosedLoop
 from verified_bounds.proof.derivation import Atom, Between, Carried, Linear, Rule, Stage, stages_of
 from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.quadratic import completed_squares
 from verified_bounds.proof.regions import Multipliers, Region
 from verified_bounds.proof.shapes import Real, plane_under, real
 
@@ -23,7 +24,7 @@ _VAST = 1100  # binary exponents past those of doubles
 
 def enough_precision(objective: Objective) -> AbstractContextManager[None]:
     """Rounding errors may grow by a few bits with each step that coefficients pass through."""
-    return ctx.workprec(192 + 4 * min(objective.horizon, 1000))  # type: ignore[no-any-return]
+    return ctx.workprec(320 + 4 * min(objective.horizon, 1000))  # type: ignore[no-any-return]
 
 
 def weight_of(objective: Objective, step: int) -> Real:
@@ -101,10 +102,12 @@ def _sweep(
         coefficient = coefficients.get(node)
         if coefficient is None or coefficient.is_zero():
             continue
-        rule = stage.rule(node)
+        rule, hinted = stage.rule(node), multipliers.get((stage.step, node))
+        if hinted and isinstance(rule, Linear):
+            rule = completed_squares(stage, node) or rule
         if isinstance(rule, Carried):
             left[rule.name] += coefficient
-        elif line := _line(rule, coefficient, multipliers.get((stage.step, node))):
+        elif line := _line(rule, coefficient, hinted):
             total += coefficient * line.constant
             for child, weight in line.terms:
                 coefficients[child] += coefficient * weight

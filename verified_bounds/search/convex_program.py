@@ -12,6 +12,7 @@ from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.proof.derivation import Atom, Between, Carried, Linear, Stage
+from verified_bounds.proof.quadratic import completed_squares, factors_of
 from verified_bounds.proof.regions import Ball, Multipliers, Region
 from verified_bounds.proof.sweep import root_of, source_of, weight_of
 
@@ -70,6 +71,7 @@ class Program:
         self._pushed: dict[Key, set[int]] = defaultdict(set)  # the signs that each coefficient may have
         self._cost, self._zero, self._negative = _Rows(), _Rows(), _Rows()
         self._atoms: dict[tuple[str, Fraction, int], tuple[list[_Placed], _Rows]] = {}
+        self._sums: set[Key] = set()  # the nodes that a reward or an atom takes whole
         self._balls: list[tuple[Ball, list[int]]] = []
         for stage in reversed(stages):
             stage.loop.objective.watch.check()
@@ -98,6 +100,7 @@ class Program:
     def _add_stage(self, stage: Stage) -> None:
         objective, step = stage.loop.objective, stage.step
         self._cost.add(self._terms(step, Linear([(root_of(stage), weight_of(objective, step))]), {1}))
+        self._sums.add((step, root_of(stage)))
         for node in reversed(range(len(stage.loop.nodes))):
             if (step, node) in self._columns:
                 self._add_node(stage, node, self._columns[step, node], self._pushed[step, node])
@@ -119,6 +122,8 @@ class Program:
 
     def _add_node(self, stage: Stage, node: int, column: int, signs: set[int]) -> None:
         rule, step = stage.rule(node), stage.step
+        if isinstance(rule, Linear) and (step, node) in self._sums and _has_cross_terms(stage, node):
+            rule = completed_squares(stage, node)
         op, _, name = stage.loop.graph[stage.loop.nodes[node]]
         if isinstance(rule, Linear):
             self._zero.add([(column, -1.0), *self._terms(step, rule, signs)], float(rule.constant))
@@ -129,7 +134,8 @@ class Program:
                 end = self._column((step, rule.low if sign > 0 else rule.high), [sign])
                 self._negative.add([(end, sign), (column, -sign)])
         elif isinstance(rule, Atom) and all(sign * rule.factor > 0 for sign in signs):
-            trends = [_trend(stage, rule.shape, argument) for argument in rule.arguments]
+            trends = _trends(stage, rule)
+            self._sums.update((step, u) for argument in rule.arguments for u, _ in argument.terms)
             placed, rows = self._atoms.setdefault((rule.shape, rule.exponent, len(trends)), ([], _Rows()))
             placed.append(_Placed((step, node), column, float(rule.factor), trends))
             for argument, trend in zip(rule.arguments, trends, strict=True):
@@ -179,10 +185,23 @@ class Program:
         return Solution({key: own for group in priced for key, own in _multipliers(*group)}, values)
 
 
-def _trend(stage: Stage, shape: str, argument: Linear) -> int:
-    """1 if the shape rises with this argument, −1 if it falls, and 0 if it may do either."""
-    if shape in _TRENDS or not argument.terms:
-        return _TRENDS.get(shape, 1)
+def _has_cross_terms(stage: Stage, node: int) -> bool:
+    return any(stage.rule(term) is None and factors_of(stage, term) for term, _ in stage.terms(node).terms)
+
+
+def _trends(stage: Stage, atom: Atom) -> list[int]:
+    """For each argument: 1 if the shape rises with it, −1 if it falls, and 0 if it may do either."""
+    if atom.shape == "squares":
+        return [1] + [0] * (len(atom.arguments) - 1)
+    return [
+        _TRENDS[atom.shape] if atom.shape in _TRENDS else _sign(stage, argument)
+        for argument in atom.arguments
+    ]
+
+
+def _sign(stage: Stage, argument: Linear) -> int:
+    if not argument.terms:
+        return 1
     ((node, weight),) = argument.terms
     return (1 if stage.low[node] >= 0 else -1 if stage.high[node] <= 0 else 0) * (1 if weight > 0 else -1)
 
@@ -198,6 +217,8 @@ def _apply(shape: str, exponent: Fraction, z: Any) -> Any:
         "logsumexp": lambda: cp.log_sum_exp(z, axis=1),
         "neglog": lambda: -cp.log(first),
         "entropy": lambda: -cp.entr(first),
+        "cosh": lambda: (cp.exp(first) + cp.exp(-first)) / 2,
+        "squares": lambda: first + cp.sum(cp.square(z[:, 1:]), axis=1),
         "norm": lambda: cp.norm(z, 2, axis=1) if a == 2 else cp.hstack([cp.pnorm(row, a) for row in z]),
         "power": lambda: cp.square(first) if a == 2 else cp.power(cp.abs(first), a),
         "inverse": lambda: cp.power(first, a),

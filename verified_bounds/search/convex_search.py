@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Nodes times steps. The solver cannot be interrupted, so it is only given what it finishes in seconds.
 MOST_NODES = 200_000
+_FIRST_SECONDS = 0.07
 
 
 def solve_if_convex(loop: ClosedLoop, regions: Sequence[Region], linked: bool) -> "Solution | None":
@@ -38,6 +39,8 @@ def solve_if_convex(loop: ClosedLoop, regions: Sequence[Region], linked: bool) -
 class ConvexSearch:
     def __init__(self, objective: Objective, finder: RunFinder) -> None:
         self.objective, self.finder = objective, finder
+        # The scheduler's guess at the first round. It leaves an easy problem to the others, without a solver.
+        self.seconds_per_step = _FIRST_SECONDS / objective.horizon
         self._tried = False
 
     def advance(self, aim: Aim) -> Proof | None:
