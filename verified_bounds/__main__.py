@@ -1,5 +1,7 @@
 """`python -m verified_bounds`."""
 
-from verified_bounds.cli import run
+import sys
 
-run()
+from verified_bounds.cli import main
+
+sys.exit(main())

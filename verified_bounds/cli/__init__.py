@@ -5,19 +5,23 @@ is its help. It imports what is heavy inside `run`, so that `--help` stays quick
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import re
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from verified_bounds.cli.output import say
 from verified_bounds.errors import InputError
 
-COMMANDS = ("certify", "check", "inspect", "simulate", "new", "examples")
+COMMANDS = ("certify", "check", "plan", "compare", "inspect", "simulate", "new", "examples")
 
 BAD_INPUT = 2
+OWN_FAULT = 70  # never 1, which would say that a certificate is invalid
 # As a shell reports a death by SIGINT and by SIGPIPE.
 INTERRUPTED = 130
 BROKEN_PIPE = 141
@@ -61,6 +65,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(words: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    atexit.register(gc.freeze)  # collecting Numba's objects on the way out would take a tenth of a second
     try:
         arguments = build_parser().parse_args(words)
         return int(arguments.run(arguments))
@@ -77,8 +82,11 @@ def main(words: Sequence[str] | None = None) -> int:
         # Python flushes standard output once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
-
-
-def run() -> NoReturn:
-    """The installed script."""
-    sys.exit(main())
+    except OSError as error:
+        say(f"error: {error}. Check the path, its permissions and the free space")
+        return BAD_INPUT
+    except Exception:
+        say(
+            f"{traceback.format_exc()}This is a fault in verified-bounds. Please report it, with your problem file."
+        )
+        return OWN_FAULT

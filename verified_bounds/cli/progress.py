@@ -7,12 +7,21 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 _DELAY = 0.5  # seconds: a quick job needs no bar
+_REDRAW = 0.1
 
 
 def _bar(total: float | None, layout: str) -> Any:
     from tqdm import tqdm
 
-    return tqdm(total=total, bar_format=layout, delay=_DELAY, miniters=0, leave=False, dynamic_ncols=True)
+    return tqdm(
+        total=total,
+        bar_format=layout,
+        delay=_DELAY,
+        mininterval=_REDRAW,
+        miniters=0,
+        leave=False,
+        dynamic_ncols=True,
+    )
 
 
 @contextlib.contextmanager

@@ -85,6 +85,9 @@ class Inspection:
         return _finite(asdict(self))
 
     def text(self) -> str:
+        return "\n\n".join("\n  ".join([title, *lines]) for title, lines in self.sections().items())
+
+    def sections(self) -> dict[str, list[str]]:
         log = [
             f"{entry.file}: {counted(entry.used, 'step')} used, {entry.excluded:,} excluded"
             for entry in self.inputs
@@ -104,7 +107,7 @@ class Inspection:
             "Notes": self.notes,
             "More data would help most": [advice.sentence() for advice in self.more_data],
         }
-        return "\n\n".join("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)
+        return {title: lines for title, lines in sections.items() if lines}
 
 
 def inspect_problem(problem: Problem, path: Path | None = None) -> Inspection:

@@ -4,7 +4,6 @@ import glob
 import os
 import re
 import unicodedata
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from verified_bounds.model.sheet import Sheet
 from verified_bounds.model.sheet_file import read_sheet
 
 _EPISODE = re.compile(r"(episode|ep|run|trial|trajectory|traj|rollout)(_?(id|no|number|index))?")
-_TIME = re.compile(r"t|(time|timestamp|date|datetime|step|timestep|day)(_\w+)?")
+_TIME = re.compile(r"(time|timestamp|date|datetime)(_\w+)?|step_|timestep|day")
 _OUTCOME = re.compile(r"reward|return|done|terminal|terminated|truncated|index")
 _ACTION = re.compile(r"u[\dxyz]?|(u|act|action|control|input|command|cmd)(_\w+|\d+)?")
 _NEXT = re.compile(r"next_(\w+)|(\w+)_next")
@@ -48,7 +47,7 @@ reward = "{reward}"  # EDIT
 # Each variable's column. {pairing}
 [data.columns]
 {columns}
-
+{unused}
 # What is sure of the next state. The log can refute this, but never confirm it: state what you know.
 [[expert]]
 name = "placeholder: twice the largest change in the log"  # EDIT
@@ -70,64 +69,75 @@ name = "placeholder: twice the largest change in the log"  # EDIT
 """
 
 
-@dataclass(frozen=True)
-class _Column:
-    heading: str
-    values: Floats  # NaN where a cell holds no number
+class _Guess:
+    """The role of each column. Columns go by names that a formula can spell."""
 
-    def typical(self) -> str:
-        return f"{np.nanmedian(self.values):.6g}"
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet, self.headings = sheet, _named(sheet.headings)
+        named = self.headings.items()
+        self.episode = next((heading for name, heading in named if _EPISODE.fullmatch(name)), None)
+        # A capital T is more often a temperature.
+        self.time = next(
+            (heading for name, heading in named if heading == "t" or _TIME.fullmatch(name)), None
+        )
+        self.values = {
+            name: values
+            for name, heading in named
+            if heading not in (self.episode, self.time) and not _OUTCOME.fullmatch(name.rstrip("_"))
+            if (values := _numbers(sheet, heading)) is not None
+        }
+        outcomes = {found[1] or found[2]: name for name in self.values if (found := _NEXT.fullmatch(name))}
+        self.later = {state: name for state, name in outcomes.items() if state in self.values}
+        self.states = list(
+            self.later or [name for name in self.values if not _ACTION.fullmatch(name)] or self.values
+        )
+        self.actions = [name for name in self.values if name not in [*self.states, *self.later.values()]]
+
+    def columns(self) -> dict[str, str]:
+        own = {name: self.headings[name] for name in self.states + self.actions}
+        return own | {f"next.{state}": self.headings[name] for state, name in self.later.items()}
+
+    def typical(self, name: str) -> str:
+        return f"{np.nanmedian(self.values[name]):.6g}"
+
+    def span(self, name: str) -> str:
+        return f"[{np.nanmin(self.values[name]):.6g}, {np.nanmax(self.values[name]):.6g}]"
+
+    def largest_change(self, state: str) -> float:
+        if self.later:
+            following = self.values[self.later[state]]
+        else:
+            episode = 0 if self.episode is None else self.sheet.column(self.episode)
+            frame = pl.DataFrame({"value": self.values[state]}).with_columns(episode=episode)
+            following = frame.select(pl.col("value").shift(-1).over("episode")).to_series().to_numpy()
+        return float(np.nan_to_num(np.abs(following - self.values[state])).max(initial=0))
 
 
 def starter_from_log(log: Path, folder: Path, tab: str | None = None) -> str:
     """The text of a problem file that will lie in `folder`."""
-    sheet = read_sheet(log, str(log), tab, ())
-    headings = _named(sheet.headings)
-    episode = next((headings[name] for name in headings if _EPISODE.fullmatch(name)), None)
-    time = next((headings[name] for name in headings if _TIME.fullmatch(name.rstrip("_"))), None)
-    columns = {
-        name: column
-        for name, heading in headings.items()
-        if heading not in (episode, time)
-        and not _OUTCOME.fullmatch(name)
-        and (column := _numbers(sheet, heading))
-    }
-    later = {
-        state: name
-        for name in columns
-        if (found := _NEXT.fullmatch(name)) and (state := found[1] or found[2]) in columns
-    }
-    states = list(later) or [name for name in columns if not _ACTION.fullmatch(name)] or list(columns)
-    if not states:
+    guess = _Guess(read_sheet(log, str(log), tab, ()))
+    if not guess.states:
         raise InputError(
-            f"{log} has no column of numbers that could be a state; it needs a row of names, then the rows"
+            f"{log} has no column of numbers that could be a state; it needs a row of names, then rows"
         )
-    actions = [name for name in columns if name not in states and name not in later.values()]
-    following = {
-        name: columns[later[name]].values if later else np.append(columns[name].values[1:], np.nan)
-        for name in states
-    }
-    if episode is not None and not later:
-        following = {name: _next_in_episode(sheet, episode, columns[name].values) for name in states}
-    read = {name: name for name in states + actions} | {
-        f"next.{state}": name for state, name in later.items()
-    }
+    first, columns = guess.states[0], guess.columns()
+    unused = [
+        own for own in guess.headings.values() if own not in [*columns.values(), guess.episode, guess.time]
+    ]
     return _TEMPLATE.format(
         title=_quoted(f"A policy for {log.name}"),
         horizon=_HORIZON,
-        first=states[0],
-        reward=f"-abs({states[0]} - {columns[states[0]].typical()})".replace("- -", "+ "),
-        start="\n".join(
-            f"{_key(name)} = [{np.nanmin(columns[name].values):.6g}, {np.nanmax(columns[name].values):.6g}]  # EDIT"
-            for name in states
-        ),
-        policy="\n".join(f"{_key(name)} = {columns[name].typical()}  # EDIT" for name in actions)
+        first=first,
+        reward=f"-abs({first} - {guess.typical(first)})".replace("- -", "+ "),
+        start="\n".join(f"{_key(name)} = {guess.span(name)}  # EDIT" for name in guess.states),
+        policy="\n".join(f"{_key(name)} = {guess.typical(name)}  # EDIT" for name in guess.actions)
         or '# action = "0"',
-        data="\n".join(_data_lines(log, folder, tab, episode, time)),
-        pairing="Each row is one step." if later else "The next state is in the next row.",
-        columns="\n".join(f"{_key(key)} = {_quoted(columns[name].heading)}" for key, name in read.items()),
-        expert="\n".join(_expert_line(name, following[name] - columns[name].values) for name in states),
-        around=", ".join(f'{_key(name)} = "{name}"' for name in states),
+        data="\n".join(_data_lines(log, folder, tab, guess.episode, guess.time)),
+        pairing="Each row is one step." if guess.later else "The next state is in the next row.",
+        columns="\n".join(f"{_key(name)} = {_quoted(heading)}" for name, heading in columns.items()),
+        unused=f"# Not used: {', '.join(map(_quoted, unused))}\n" if unused else "",
+        expert="\n".join(_expert_line(name, 2 * guess.largest_change(name)) for name in guess.states),
+        around=", ".join(f'{_key(name)} = "{name}"' for name in guess.states),
     )
 
 
@@ -144,17 +154,12 @@ def _named(headings: tuple[str, ...]) -> dict[str, str]:
     return names
 
 
-def _numbers(sheet: Sheet, heading: str) -> _Column | None:
-    """Nothing for a column of labels. A few bad cells are left for the problem's reader to refuse by row."""
+def _numbers(sheet: Sheet, heading: str) -> Floats | None:
+    """Nothing for a column of labels. A few bad cells become NaN: the problem's reader will refuse them by row."""
     values, unread = sheet.try_numbers(sheet.column(heading))
     if 2 * unread.sum() >= len(unread):
         return None
-    return _Column(heading, np.where(unread, np.nan, np.clip(values.ends[0], -1e300, 1e300)))
-
-
-def _next_in_episode(sheet: Sheet, episode: str, values: Floats) -> Floats:
-    frame = sheet.column(episode).alias("episode").to_frame().with_columns(value=values)
-    return frame.select(pl.col("value").shift(-1).over("episode")).to_series().to_numpy()
+    return np.where(unread, np.nan, np.clip(values.ends[0], -1e300, 1e300))
 
 
 def _data_lines(log: Path, folder: Path, tab: str | None, episode: str | None, time: str | None) -> list[str]:
@@ -169,8 +174,8 @@ def _data_lines(log: Path, folder: Path, tab: str | None, episode: str | None, t
     return lines
 
 
-def _expert_line(state: str, changes: Floats) -> str:
-    reach = f"{2 * np.nan_to_num(np.abs(changes)).max(initial=0):.2g}"
+def _expert_line(state: str, change: float) -> str:
+    reach = f"{float(f'{change:.2g}'):g}"
     return f'next.{_key(state)} = ["{state} - {reach}", "{state} + {reach}"]  # EDIT'
 
 

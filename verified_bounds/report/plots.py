@@ -1,6 +1,7 @@
 """Pictures of a result. Each fills and returns an empty matplotlib figure: by default a new one of pyplot's."""
 
 import math
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,10 @@ def plot_start_map(result: Result, figure: FigureBase | None = None) -> Any:
     found = start_map(result)
     if found is None:
         raise NothingToPlot("there is no map: every run starts at the same point, or no start has a bound")
-    figure = _sized(figure, 3.4 if len(found.names) == 1 else 5.2)
+    return _draw_map(result, found, _sized(figure, 3.4 if len(found.names) == 1 else 5.2))
+
+
+def _draw_map(result: Result, found: StartMap, figure: FigureBase) -> FigureBase:
     stated = as_stated(result)
     threshold = stated.at_least if found.side == "lower" else stated.at_most
     label = f"proved {found.side} bound on the return"
@@ -192,13 +196,15 @@ def plot_result(result: Result, figure: FigureBase | None = None) -> Any:
     """The claim over the proved ranges, and beside them the map of the start region if there is one."""
     figure = _sized(figure, 4.4, width=11)
     title = printable(result.problem.title or result.problem.name)
-    figure.suptitle(f"{title}\n{headline(as_stated(result))}", parse_math=False, usetex=False, wrap=True)
-    if start_map(result) is None:
+    # Matplotlib's own wrapping would read dollar signs as mathematics.
+    lines = textwrap.wrap(title, 110, max_lines=2) + textwrap.wrap(headline(as_stated(result)), 110)
+    figure.suptitle("\n".join(lines), parse_math=False, usetex=False)
+    if (found := start_map(result)) is None:
         plot_ranges(result, figure.subfigures())
     else:
         left, right = figure.subfigures(1, 2, width_ratios=[6, 5])
         plot_ranges(result, left)
-        plot_start_map(result, right)
+        _draw_map(result, found, right)
     return figure
 
 

@@ -23,7 +23,7 @@ from verified_bounds.search.result import Result
 
 _LEAST_SECONDS = 5.0
 # One tube from the whole start box: it costs next to nothing, and is tight where the dynamics are nearly linear.
-_WHOLE_TUBE = TubeHints(Partition.whole(), order=32, pieces=8)
+WHOLE_TUBE = TubeHints(Partition.whole(), order=32, pieces=8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ def reachable_ranges(result: Result) -> Ranges:
 
 def _proofs(result: Result) -> Iterator[tuple[Claim, Hints]]:
     first = result.proof.claims[0]
-    yield first, _WHOLE_TUBE
+    yield first, WHOLE_TUBE
     for claim in result.proof.claims:
         if claim.scope.excursions == first.scope.excursions and not claim.scope.mean:
             yield from ((claim, hints) for hints in claim.proofs)

@@ -81,5 +81,4 @@ def simulation_text(simulation: "Simulation") -> str:
 
 
 def inspection_text(inspection: "Inspection") -> str:
-    lines = inspection.text().split("\n")
-    return "\n".join(wrapped(line.strip(), "  - " if line.startswith(" ") else "") for line in lines)
+    return joined(*(section(title, bullets(lines)) for title, lines in inspection.sections().items()))

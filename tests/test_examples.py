@@ -1,0 +1,63 @@
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+from commands import run
+
+import verified_bounds as vb
+from verified_bounds.examples import copy_example, example_titles
+
+GUIDE = (Path(__file__).parents[1] / "docs" / "examples.md").read_text(encoding="utf-8")
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("name", example_titles())
+def test_a_copy_of_each_example_meets_its_gap_and_checks(name):
+    copy = run("examples", name, "-o", "mine", "--json").json["problem"]
+    found = run("certify", copy, "--gap", 0.02, "--time-limit", 600, "--json").json
+    assert found["stopped"] == "gap" and max(found["gap"], found["upper_gap"]) <= 0.02
+    assert all(found["lower"] <= total <= found["upper"] for total in vb.simulate(vb.load(copy), 20).returns)
+    assert run("check", f"{name}.vbc", "--problem", name).status == 0
+
+
+@pytest.mark.parametrize(
+    "words", re.findall(r"^    verified-bounds (certify .*--at-\w+ \S+)", GUIDE, re.MULTILINE)
+)
+def test_the_guides_claims_are_proved(words):
+    assert run(*words.split()).status == 0
+
+
+def test_each_example_is_listed_and_has_a_guide():
+    listed = run("examples").text
+    for name, title in example_titles().items():
+        assert f"{name} {title}" in listed and f"`{name}`" in GUIDE
+
+
+def test_copying_overwrites_nothing():
+    Path("tank.toml").write_text("edited")
+    assert run("examples", "tank").is_refusal("already exists")
+    assert Path("tank.toml").read_text() == "edited"
+    assert run("examples", "tnak").is_refusal("tnak", "tank")
+
+
+@pytest.mark.parametrize(
+    ("name", "script", "log"),
+    [("battery", "simulate_meter.py", "simulated_meter.csv"), ("drift", "simulate_drift.py", "drift.csv")],
+)
+def test_the_simulated_logs_come_from_their_scripts(tmp_path, name, script, log):
+    folder = copy_example(name, tmp_path).parent
+    (folder / log).unlink()
+    runpy.run_path(str(folder / script))
+    assert (folder / log).read_text() == vb.example_path(name).with_name(log).read_text()
+
+
+def test_the_training_script_exports_a_network_that_loads(tmp_path):
+    problem = copy_example("lane", tmp_path)
+    script = runpy.run_path(str(problem.with_name("train.py")))
+    script["export"](script["train"](rounds=30), problem.with_name("policy.onnx"))
+    assert min(vb.simulate(vb.load(problem), 20).returns) > -50
