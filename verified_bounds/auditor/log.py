@@ -1,0 +1,56 @@
+"""The logged transitions, and formulas read at them."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+from .archive import Arrays, require, typed, whole
+from .graph import Graph, Value
+from .ranges import INF, Range
+from .workers import in_parallel
+
+
+class Log:
+    def __init__(self, description: Any, arrays: Arrays) -> None:
+        self.inputs = [
+            {key: typed(entry[key], kind) for key, kind in (("file", str), ("sha256", str))}
+            | {key: whole(entry[key], 0, 50_000_000) for key in ("used", "excluded")}
+            for entry in description["inputs"]
+        ]
+        self.count = count = whole(sum(entry["used"] for entry in self.inputs), 0, 50_000_000)
+        self.episode, position = (arrays.get(name, "int64", count) for name in ("episode", "position"))
+        self.intact = arrays.get("intact", "bool", count)
+        for (episode, place, intact), later in pairwise(zip(self.episode, position, self.intact, strict=True)):
+            follows = later[1] == place + 1 if intact else later[1] > place
+            require(later[0] > episode or (later[0] == episode and follows and later[2] == intact), "rows' order")
+        names = [typed(name, str) for name in description["columns"]]
+        require(len(set(names)) == len(names), "a column is repeated")
+        self.columns = {name: _column(arrays.under(str(j)), count) for j, name in enumerate(names)}
+        self.columns.setdefault("step", list(map(cache(Fraction), position)))
+
+    def read(self, graph: Graph, nodes: Sequence[int], rows: Sequence[int]) -> list[list[Range]]:
+        """For each of the rows, the nodes' ranges."""
+        require(graph.reads(*nodes) <= self.columns.keys(), "the log lacks a column")
+        columns, formula = {name: self.columns[name] for name in graph.reads(*nodes)}, graph.formula(*nodes)
+        return in_parallel(lambda row: formula({name: column[row] for name, column in columns.items()}), rows)
+
+
+def _column(arrays: Arrays, count: int) -> list[Value]:
+    if "low" in arrays:
+        ends = list(zip(*(arrays.get(end, "float64", count, finite=False) for end in ("low", "high")), strict=True))
+        require(all(low <= high and low < INF and high > -INF for low, high in ends), "a column's ends")
+        return [Fraction(low) if low == high else (low, high) for low, high in ends]
+
+    @cache
+    def unit(two: int, ten: int) -> Fraction:
+        return Fraction(2) ** whole(two, -1200, 1200) * Fraction(10) ** whole(ten, -508, 508)
+
+    digits = arrays.get("digits", "int64", count, None)
+    require(not digits or 1 <= len(digits[0]) <= 6, "a column's digits")
+    units = map(unit, arrays.get("twos", "int16", count), arrays.get("tens", "int16", count))
+    return [
+        scale * sum(limb * 10 ** (18 * k) for k, limb in enumerate(limbs))
+        for limbs, scale in zip(digits, units, strict=True)
+    ]
