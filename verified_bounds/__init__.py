@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from verified_bounds.arithmetic.interval_array import Interval, UndecidedComparison
     from verified_bounds.bridges.replay import Replay, replay
     from verified_bounds.bridges.stable_baselines import from_stable_baselines
+    from verified_bounds.checking import check
     from verified_bounds.examples import example_path
     from verified_bounds.model.problem import Problem
     from verified_bounds.model.problem_file import load
     from verified_bounds.planning.compare import Comparison, compare
     from verified_bounds.planning.plan import Plan, plan
-    from verified_bounds.proof.check import Checked, check
+    from verified_bounds.proof.check import Checked
     from verified_bounds.report.page import write_report
     from verified_bounds.report.plots import (
         plot_curve,
@@ -39,7 +40,7 @@ _HOMES = {
     "Result": "search.result",
     "UndecidedComparison": "arithmetic.interval_array",
     "certify": "search.certify",
-    "check": "proof.check",
+    "check": "checking",
     "compare": "planning.compare",
     "example_path": "examples",
     "from_stable_baselines": "bridges.stable_baselines",

@@ -5,7 +5,9 @@ from fractions import Fraction
 import pytest
 from commands import LOGGED, WALK, certified, run, written
 
-both_ways = pytest.mark.parametrize("how", [[]])
+import verified_bounds as vb
+
+both_ways = pytest.mark.parametrize("how", [[], ["--exact"]])
 
 
 @both_ways
@@ -64,3 +66,11 @@ def test_invalid_and_unreadable_stay_apart(tmp_path, how):
     (tmp_path / "cut.vbc").write_bytes((tmp_path / "false.vbc").read_bytes()[:100])
     for name in ("cut.vbc", "walk.toml", "missing.vbc"):
         assert run("check", name, "--json", *how).is_refusal(name)
+
+
+def test_exact_rests_on_the_auditor_alone(tmp_path, monkeypatch):
+    certified(tmp_path, LOGGED).save("walk.vbc")
+    usual, shares = vb.check("walk.vbc"), []
+    monkeypatch.setattr("verified_bounds.proof.check._flaw", None)
+    assert vb.check("walk.vbc", exact=True, progress=shares.append) == usual
+    assert shares and all(0 <= share <= 1 for share in shares)

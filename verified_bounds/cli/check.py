@@ -7,21 +7,27 @@ import argparse
 
 from verified_bounds.cli import options
 from verified_bounds.cli.output import show, show_json
+from verified_bounds.cli.progress import audit_progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("certificate", metavar="CERTIFICATE", help="a file that `certify` wrote")
     parser.add_argument("--problem", help="also confirm that it is about this problem")
     options.add_thresholds(parser, "also confirm")
+    parser.add_argument(
+        "--exact", action="store_true", help="use the independent auditor, which is much slower"
+    )
     options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from verified_bounds.proof.check import check
+    from verified_bounds.checking import check
     from verified_bounds.report.summary import checked_text
 
     problem = None if arguments.problem is None else options.load_problem(arguments.problem)
-    checked = check(arguments.certificate, problem, at_least=arguments.at_least, at_most=arguments.at_most)
+    asked = {name: getattr(arguments, name) for name in ("at_least", "at_most", "exact")}
+    with audit_progress() as progress:
+        checked = check(arguments.certificate, problem, progress=progress, **asked)
     if arguments.json:
         show_json(checked.to_json())
     else:
@@ -34,5 +40,6 @@ def _confirmed(arguments: argparse.Namespace) -> list[tuple[str, str]]:
         ("Problem", "the same as", arguments.problem),
         ("Threshold", "met: at least", arguments.at_least),
         ("Threshold", "met: at most", arguments.at_most),
+        ("Checked", "by the independent", "auditor" if arguments.exact else None),
     ]
     return [(label, f"{words} {value}") for label, words, value in asked if value is not None]

@@ -30,27 +30,25 @@ def search_progress(time_limit: float) -> Iterator[Callable[[float, dict[str, fl
     if not sys.stderr.isatty():
         yield None
         return
+    from verified_bounds.knowledge.wording import rounded_down, rounded_up
+
+    outward = {"lower": rounded_down, "upper": rounded_up}
     limited = 0 < time_limit < math.inf
     layout = "{desc} |{bar}| {n:.0f}/{total:g} s, Ctrl-C to stop" if limited else "{desc}, {n:.0f} s"
     with _bar(time_limit if limited else None, layout) as bar:
 
         def update(seconds: float, bounds: dict[str, float]) -> None:
-            bar.desc = ", ".join(f"{side} {bound:.6g}" for side, bound in bounds.items())
+            bar.desc = ", ".join(f"{side} {outward[side](bound, 6)}" for side, bound in bounds.items())
             bar.update(min(seconds, time_limit) - bar.n)
 
         yield update
 
 
 @contextlib.contextmanager
-def work_progress(doing: str) -> Iterator[Callable[[int, int], None] | None]:
-    """For work whose size is known as it goes: called with the parts done, and all the parts."""
+def audit_progress() -> Iterator[Callable[[float], None] | None]:
+    """For `check`'s `progress`: the share that is done."""
     if not sys.stderr.isatty():
         yield None
         return
-    with _bar(1, doing + " |{bar}| {percentage:.0f}%, {elapsed}") as bar:
-
-        def update(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        yield update
+    with _bar(1, "auditing |{bar}| {percentage:.0f}%, {elapsed}") as bar:
+        yield lambda done: bar.update(done - bar.n)

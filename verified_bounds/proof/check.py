@@ -53,7 +53,26 @@ def check(
 
     With `problem`, it must also be about that problem; with `at_least` or `at_most`, it must prove that much.
     """
+    read = read_matching(certificate, problem, at_least, at_most)
+    if isinstance(read, Checked):
+        return read
+    if reason := _flaw(read):
+        return Checked(valid=False, reason=reason)
+    return Checked(valid=True, problem=problem_text(read.knowledge.problem), **findings_of(read))
+
+
+def read_matching(
+    certificate: str | os.PathLike[str],
+    problem: Problem | None,
+    at_least: Number | None,
+    at_most: Number | None,
+) -> Certificate | Checked:
+    """The certificate, not yet proved; or the verdict, if it could not be valid for what is asked."""
     require_safe_arithmetic()
+    if problem is not None and not isinstance(problem, Problem):
+        raise InputError(
+            f"check takes a problem, not {type(problem).__name__}: read a file with vb.load(path)"
+        )
     wanted = threshold_of(at_least, at_most)
     try:
         read = Certificate.read(certificate)
@@ -61,9 +80,8 @@ def check(
         raise
     except InputError as error:
         return Checked(valid=False, reason=f"its problem contradicts itself: {error}")
-    if reason := _mismatch(read, problem, wanted) or _flaw(read):
-        return Checked(valid=False, reason=reason)
-    return Checked(valid=True, problem=problem_text(read.knowledge.problem), **findings_of(read))
+    reason = _mismatch(read, problem, wanted)
+    return Checked(valid=False, reason=reason) if reason else read
 
 
 def _mismatch(
