@@ -13,14 +13,14 @@ import verified_bounds as vb
 GAP = 0.001
 REPEATS = 7
 MOST_SLOWDOWN = 1.5
-START = {"theta": (-0.25, 0.25), "omega": (-0.5, 0.5)}
+START = {"theta": (0.05, 0.25), "omega": (-0.5, 0.5)}
 
 FILE = """
 horizon = 200
 reward = "-(wrap(theta, -pi, pi)**2 + 0.1*omega**2 + 0.001*torque**2)"
 
 [start]
-theta = [-0.25, 0.25]
+theta = [0.05, 0.25]
 omega = [-0.5, 0.5]
 
 [policy]

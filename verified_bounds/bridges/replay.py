@@ -46,7 +46,8 @@ def replay(
     real.reset(seed=0)
     real.state = np.array([found["start"][name] for name in model.start])
     observation = _first_observation(model, found["start"])
-    states, actions, rewards, terminated = [], [], [], False
+    rewards: list[float] = []
+    states, actions, terminated = [], [], False
     while len(rewards) < problem.horizon and not terminated:
         states.append(dict(zip(model.start, map(float, real.state), strict=True)))
         disturbances = found["disturbances"][min(len(rewards), len(found["disturbances"]) - 1)]

@@ -50,8 +50,8 @@ def from_stable_baselines(model: Any, normalize: Any = None) -> onnx.ModelProto:
 def _scaler(model: Any, normalize: Any) -> Any:
     if normalize is None:
         normalize = model.get_vec_normalize_env()
-        # Training keeps the unscaled observation only under VecNormalize, and saving keeps that too.
-        if normalize is None and model._last_original_obs is not None and not _saw_raw_observations(model):
+        # PPO and A2C save an unscaled observation only under VecNormalize. The others leave no such sign.
+        if normalize is None and hasattr(model, "rollout_buffer") and model._last_original_obs is not None:
             raise InputError(
                 "the model was trained under VecNormalize, whose statistics are saved apart from it; "
                 "pass normalize=VecNormalize.load(path, env)"
@@ -63,10 +63,6 @@ def _scaler(model: Any, normalize: Any) -> Any:
     if np.shape(normalize.obs_rms.mean) != model.observation_space.shape:
         raise InputError("normalize: its statistics are of other observations; pass the one from training")
     return normalize
-
-
-def _saw_raw_observations(model: Any) -> bool:
-    return np.array_equal(model._last_original_obs, model._last_obs)
 
 
 def _modules(policy: Any) -> Iterator[Any]:
@@ -147,7 +143,7 @@ def _observations(space: Any, scaler: Any) -> np.ndarray:
     shape = (POINTS, *space.shape)
     mean, deviation = (scaler.obs_rms.mean, np.sqrt(scaler.obs_rms.var)) if scaler else (0, 1)
     around = mean + deviation * random.normal(size=shape) * 10 ** random.uniform(-2, 1.5, (POINTS, 1))
-    across = random.uniform(*np.clip([space.low, space.high], -1e3, 1e3), shape)
+    across = random.uniform(np.maximum(space.low, -1e3), np.minimum(space.high, 1e3), shape)
     return np.where(random.random((POINTS, 1)) < 0.5, around, across).astype(space.dtype)
 
 

@@ -82,16 +82,15 @@ class Definitions:
         from verified_bounds.model.onnx_file import import_onnx
 
         network = self._network(name)
-        given = network["file"]
-        source = given if isinstance(given, bytes) else self._folder / network.text("file")
+        content = network["file"] if isinstance(network["file"], bytes) else None
+        path = self._folder / (network.text("file") if content is None else f"{name}.onnx")
         inputs = self._scope.flat_list(network["inputs"], network.place("inputs"))
         output = network.text("output") if "output" in network else None
         real = network.option("arithmetic", ("float", "real"), "float") == "real"
-        with located(network.where), _on_disk(source, name) as path:
-            outputs = import_onnx(self._scope.graph, path, inputs, output, real)
+        with located(network.where), _on_disk(path, content) as file:
+            outputs = import_onnx(self._scope.graph, file, inputs, output, real)
         self._scope.bind(name, tuple(outputs))
-        kept = source if isinstance(source, bytes) else source.absolute()
-        self.network_files[name] = NetworkFile(kept, inputs, output, real, tuple(outputs))
+        self.network_files[name] = NetworkFile(path.absolute(), inputs, output, real, tuple(outputs), content)
 
     def _read_action(self, name: str) -> None:
         scope, possible = self._scope, []
@@ -105,11 +104,11 @@ class Definitions:
 
 
 @contextmanager
-def _on_disk(source: Path | bytes, name: str) -> Iterator[Path]:
+def _on_disk(path: Path, content: bytes | None) -> Iterator[Path]:
     """A network in memory is read from the very bytes that saving the problem would write."""
-    if isinstance(source, Path):
-        yield source
+    if content is None:
+        yield path
         return
     with TemporaryDirectory() as folder:
-        (path := Path(folder, f"{name}.onnx")).write_bytes(source)
-        yield path
+        (file := Path(folder, path.name)).write_bytes(content)
+        yield file

@@ -3,6 +3,7 @@
 A function that is one primitive needs no builder: `graph.add(Op.SIN, x)`.
 """
 
+import sys
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial, reduce
@@ -100,6 +101,13 @@ def round_half_even(graph: Graph, x: int) -> int:
     half, two = graph.constant(Fraction(1, 2)), graph.constant(2)
     up, down = graph.add(Op.ADD, x, half), graph.add(Op.SUB, half, x)
     return graph.add(Op.SUB, floor_divide(graph, up, two), floor_divide(graph, down, two))
+
+
+def nearest_double(graph: Graph, x: int) -> int:
+    value = graph.value(x)
+    if value is None or abs(value) > sys.float_info.max:
+        raise InputError("`double` takes a plain number of at most 1.7e308, as in double(0.1)")
+    return graph.constant(float(value))
 
 
 def power(graph: Graph, base: int, exponent: int) -> int:

@@ -7,6 +7,8 @@ from verified_bounds.errors import InputError
 from verified_bounds.model import limits
 from verified_bounds.model.spelling import quoted
 
+_READABLE_DIGITS = 20
+
 
 def exact_number(numeral: str | int | float | Decimal) -> Fraction:
     """The numeral's exact value, if it is finite and within the limits."""
@@ -38,8 +40,19 @@ def as_decimal(value: Fraction) -> Decimal | None:
     return number if abs(number.adjusted()) <= limits.DECIMAL_EXPONENT else None
 
 
+def double_numeral(value: Fraction) -> str | None:
+    """`double(0.1)`, for a float whose exact decimal is too long to read."""
+    if value.denominator == 1 or abs(value) > 2**53 or Fraction(nearest := float(value)) != value:
+        return None
+    if len(Decimal(nearest).as_tuple().digits) <= _READABLE_DIGITS:
+        return None
+    return f"{'-' if value < 0 else ''}double({abs(nearest)!r})"
+
+
 def numeral(value: Fraction) -> str:
-    """A formula with exactly this value: a decimal where there is one, or else a quotient."""
+    """A formula with exactly this value: a double or a decimal where there is one, or else a quotient."""
+    if short := double_numeral(value):
+        return short
     number = as_decimal(value)
     if number is not None:
         plain = -7 < number.adjusted() < 16 or number.as_tuple().exponent == 0

@@ -91,11 +91,12 @@ class Noise:
 class NetworkFile:
     """An entry of `[networks]`, and the nodes that it became."""
 
-    path: Path | bytes  # or the content, of a network that was given in memory
+    path: Path
     inputs: tuple[int, ...]
     output: str | None
     real: bool
     outputs: tuple[int, ...]
+    content: bytes | None = None  # of a network that was given in memory; then `path` is only a name
 
 
 @dataclass(frozen=True, eq=False)

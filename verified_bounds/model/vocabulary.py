@@ -53,6 +53,7 @@ FUNCTIONS = {
     "sign": Function(functions.sign, ("x",)),
     "ceil": Function(functions.ceil, ("x",)),
     "round": Function(functions.round_half_even, ("x",)),
+    "double": Function(functions.nearest_double, ("number",)),
     "clip": Function(functions.clip, ("x", "low", "high")),
     "wrap": Function(functions.wrap, ("x", "low", "high")),
     "min": Function(functions.minimum, _ITEMS),

@@ -15,7 +15,7 @@ from verified_bounds.errors import InputError
 from verified_bounds.files import replacing, require_writable
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.log import Log
-from verified_bounds.model.numerals import as_decimal, numeral
+from verified_bounds.model.numerals import as_decimal, double_numeral, numeral
 from verified_bounds.model.phrasing import LONGEST_PART, Phrasing
 from verified_bounds.model.problem import (
     STEP,
@@ -82,7 +82,7 @@ def save_problem(problem: Problem, path: str | os.PathLike[str]) -> None:
     for name in phrasing.used_lists:
         source = problem.network_files[name]
         table.setdefault("networks", {})[name] = _given(
-            file=_network_file(source.path, name, path),
+            file=_network_file(source, name, path),
             inputs=[phrasing.text(node) for node in source.inputs],
             output=source.output,
             arithmetic="real" if source.real else None,
@@ -96,11 +96,11 @@ def save_problem(problem: Problem, path: str | os.PathLike[str]) -> None:
         file.write(_toml(table).encode())
 
 
-def _network_file(source: Path | bytes, name: str, path: Path) -> str:
-    if isinstance(source, Path):
-        return _relative(source, path.parent)
+def _network_file(source: NetworkFile, name: str, path: Path) -> str:
+    if source.content is None:
+        return _relative(source.path, path.parent)
     with replacing(beside := path.with_suffix(f".{name}.onnx")) as file:
-        file.write(source)
+        file.write(source.content)
     return beside.name
 
 
@@ -153,7 +153,7 @@ def _number(value: Fraction | None) -> int | Decimal | str | None:
         return None
     if value.denominator == 1 and abs(value) < 2**63:
         return value.numerator
-    return as_decimal(value) or numeral(value)
+    return double_numeral(value) or as_decimal(value) or numeral(value)
 
 
 def _numbers(values: Mapping[str, Fraction], default: int | None = None) -> dict[str, Any]:

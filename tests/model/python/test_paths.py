@@ -54,7 +54,7 @@ def saturated(u):
         (lambda x: 0 <= x < 1, "0 <= x < 1"),
         (lambda x, y: x**2 if y > 0 else x**3, "x**2 if y > 0 else x**3"),
         (lambda step: [5, 7, 6][step], "[5, 7, 6][step]"),
-        (lambda step, x: np.array([5.0, 7.0])[step % 2] * x, "[5, 7][step % 2]*x"),
+        (lambda step, x: np.array([5.0, 7.0])[step % 2] * x, "[5*x, 7*x][step % 2]"),
     ],
 )
 def test_paths_join_into_the_formula_that_a_file_would_have(function, formula):

@@ -2,7 +2,9 @@ import builtins
 
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.special
+from numpy import array, cos
 from tracing import problem_of, traced
 
 from verified_bounds.arithmetic.ops import Op
@@ -49,7 +51,14 @@ def rebound(s):
     return x * before
 
 
+def regulated(s):
+    drift, push = np.array([[1, 0.1], [0, 1]]), np.array([[0], [0.1]])
+    return push.T @ scipy.linalg.solve_discrete_are(drift, push, np.eye(2), np.eye(1)) @ s
+
+
 ARRAY_CODE = [
+    regulated,
+    lambda s: cos(array([s[0], 1.0])).sum(),
     filled_in,
     rebound,
     lambda s: s @ A @ s + np.dot(A, s)[1] + A.dot(s)[0] + np.outer(s, s).trace(),
@@ -91,7 +100,8 @@ def test_a_wide_layer_on_an_array_built_from_a_list_takes_one_path():
 
 
 def test_a_float_is_that_double_and_a_defined_decimal_is_exact():
-    assert traced(lambda x: 0.1 * x) == "0.1000000000000000055511151231257827021181583404541015625*x"
+    assert traced(lambda x: 0.1 * x) == "double(0.1)*x"
+    assert traced("double(0.1) - 0.1 == 1/180143985094819840") == "1"
     assert traced(lambda x, dt: 3 * dt * x, define={"dt": "0.1"}) == "0.3*x"
 
 

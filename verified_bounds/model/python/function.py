@@ -10,7 +10,7 @@ import numpy as np
 
 from verified_bounds.errors import InputError
 from verified_bounds.model.problem import STEP, next_of
-from verified_bounds.model.python.paths import Nodes, Run, follow_paths
+from verified_bounds.model.python.paths import NeedsPlainNumber, Nodes, Run, follow_paths
 from verified_bounds.model.python.stand_ins import with_stand_ins
 from verified_bounds.model.python.traced import Traced, node_of, objects, wrapped
 from verified_bounds.model.scope import Deferred, Scope
@@ -69,7 +69,10 @@ class Function(Deferred):
         if self.result is None:
             self.scope = scope
             self._given = [p.name for p in self._parameters if self._is_given(p)]
-            self.result = follow_paths(scope.graph, scope.whole, self._trace)
+            try:
+                self.result = follow_paths(scope.graph, scope.whole, partial(self._trace, roomy=False))
+            except NeedsPlainNumber:
+                self.result = follow_paths(scope.graph, scope.whole, partial(self._trace, roomy=True))
         return self.result
 
     def value(self, scope: Scope) -> Value:
@@ -106,7 +109,7 @@ class Function(Deferred):
             self.read[name] = scope[name] if name in scope else tuple(scope[n] for n in self.vectors[name])
         return self.read[name]
 
-    def _trace(self, run: Run) -> "Nodes | None":
+    def _trace(self, run: Run, roomy: bool) -> "Nodes | None":
         def traced(value: Value) -> Any:
             return Traced(run, value) if isinstance(value, int) else wrapped(objects([*map(traced, value)]))
 
@@ -117,7 +120,7 @@ class Function(Deferred):
             return run.graph.constant(run.settled[found]) if settled else found
 
         with np.errstate(all="ignore"):
-            result = self.call(with_stand_ins(self.function), traced)
+            result = self.call(with_stand_ins(self.function, roomy), traced)
         return None if result is None else each_number(node, result)
 
 

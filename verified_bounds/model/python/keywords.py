@@ -164,7 +164,7 @@ class _TableWriter:
         """Without `columns`, a frame's columns are matched to the variables by name."""
         is_table = isinstance(value, Mapping) and ("files" in value or "columns" in value)
         table = dict(value) if is_table else {"files": value}
-        first = next(iter(as_list(table.get("files"))), None)
+        first: Any = next(iter(as_list(table.get("files"))), None)
         if "columns" not in table and (isinstance(first, Mapping) or hasattr(first, "columns")):
             headings = set(first if isinstance(first, Mapping) else first.columns)
             headings.update(getattr(getattr(first, "index", None), "names", ()))

@@ -1,6 +1,7 @@
 """Follows every path through a function by running it again for each, and joins the results."""
 
 import re
+import sysconfig
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -20,7 +21,8 @@ MOST_FORKS = 100  # on one path
 
 Nodes: TypeAlias = "int | tuple[Nodes, ...] | dict[str, Nodes]"
 
-_LIBRARIES = (Path(__file__).parents[2], Path(np.__file__).parent)
+_OURS = (Path(__file__).parents[2], Path(np.__file__).parent)
+_INSTALLED = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
 # What a function raises to say that it has no value here. Anything else is a mistake in the function.
 _NO_VALUE = (ValueError, IndexError, ArithmeticError, AssertionError, RuntimeError)
 _OPPOSITE = {Op.LT: Op.LE, Op.LE: Op.LT}
@@ -30,9 +32,20 @@ KEEPS_STATE = (
 )
 
 
+class NeedsPlainNumber(InputError):
+    """A traced number was put where only a plain one fits, perhaps in an array of floats."""
+
+
+def _outside(homes: Iterable[Path], frames: Iterable[traceback.FrameSummary]) -> list[traceback.FrameSummary]:
+    return [frame for frame in frames if not any(map(Path(frame.filename).is_relative_to, homes))]
+
+
 def users_line(frames: Iterable[traceback.FrameSummary]) -> str:
-    """The innermost line that is neither ours nor NumPy's."""
-    own = [f for f in frames if not any(Path(f.filename).is_relative_to(home) for home in _LIBRARIES)]
+    """The innermost line that is neither ours nor, if there is a choice, an installed library's."""
+    frames = list(frames)
+    calls = [k for k, frame in enumerate(frames) if Path(frame.filename).parent == Path(__file__).parent]
+    inside = _outside(_OURS, frames[min(calls, default=0) :])
+    own = _outside(_INSTALLED, inside) or inside
     if not own:
         return "the function"
     return f"{own[-1].filename}, line {own[-1].lineno}" + (f" (`{own[-1].line}`)" if own[-1].line else "")
@@ -59,9 +72,9 @@ class Run:
         self.refusal: InputError | None = None
         self._planned = planned
 
-    def refuse(self, cause: str) -> NoReturn:
+    def refuse(self, cause: str, kind: type[InputError] = InputError) -> NoReturn:
         """Remembered, since NumPy or the function itself may catch the error."""
-        self.refusal = self.refusal or InputError(f"{users_line(traceback.extract_stack())}: {cause}")
+        self.refusal = self.refusal or kind(f"{users_line(traceback.extract_stack())}: {cause}")
         raise self.refusal
 
     def refuse_conversion(self) -> NoReturn:
@@ -71,7 +84,8 @@ class Run:
             self.refuse(f"`math.{called[1]}` takes only plain numbers, so it cannot be traced; {remedy}")
         self.refuse(
             "this needs a plain number, so it cannot be traced; use NumPy's functions in place of `math`'s, "
-            "leave out `float(…)`, and build arrays with `np.array([…])`"
+            "leave out `float(…)`, and build arrays with `np.array([…])`",
+            NeedsPlainNumber,
         )
 
     def holds(self, condition: int) -> bool:

@@ -6,7 +6,7 @@ the paths could not be proved to meet. And NumPy tells nobody when it builds an 
 
 from collections.abc import Callable
 from functools import partial, reduce
-from types import CellType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,29 +15,43 @@ from verified_bounds.model.python.array_functions import call_numpy
 from verified_bounds.model.python.traced import Traced, objects, plain, run_of, wrapped
 
 _FROM_VALUES = ("array", "asarray", "asanyarray")
-_BLANK = ("zeros", "ones", "full", "eye", "identity", "zeros_like", "ones_like", "full_like")
-_NUMPY_FUNCTION = type(np.clip)
+_BLANK = (
+    "eye",
+    "identity",
+    *(name + like for name in ("zeros", "ones", "full", "empty") for like in ("", "_like")),
+)
+_NUMPY_FUNCTION: Any = type(np.clip)
+_ROUTINES = (BuiltinFunctionType, FunctionType, _NUMPY_FUNCTION)
 
 
-def with_stand_ins(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The functions of the same module that it calls by name get the stand-ins too."""
+def with_stand_ins(function: Any, roomy: bool) -> Callable[..., Any]:
+    """The functions of the same module that it calls by name get the stand-ins too.
+
+    If `roomy`, every new array of floats can be assigned traced numbers, but other libraries may refuse it.
+    """
     if isinstance(function, partial):
-        return partial(with_stand_ins(function.func), *function.args, **function.keywords)
+        return partial(with_stand_ins(function.func, roomy), *function.args, **function.keywords)
     if isinstance(function, MethodType):
-        return MethodType(with_stand_ins(function.__func__), function.__self__)
-    return _Module(function.__globals__).seen(function) if isinstance(function, FunctionType) else function
+        return MethodType(with_stand_ins(function.__func__, roomy), function.__self__)
+    if isinstance(function, FunctionType):
+        return _Module(function.__globals__, _NumPy(np, roomy)).seen(function)
+    if isinstance(type(function).__call__, FunctionType):
+        return with_stand_ins(function.__call__, roomy)
+    return function
 
 
 class _Module:
-    def __init__(self, original: dict[str, Any]) -> None:
-        self._original = original
+    def __init__(self, original: dict[str, Any], numpy: "_NumPy") -> None:
+        self._original, self._numpy = original, numpy
         self._copies: dict[FunctionType, FunctionType] = {}
         self._names: dict[str, Any] = {"min": _extreme(min, np.minimum), "max": _extreme(max, np.maximum)}
         self._names |= {name: self.seen(value) for name, value in list(original.items())}
 
     def seen(self, value: Any) -> Any:
         if value is np:
-            return _NumPy(np)
+            return self._numpy
+        if isinstance(value, _ROUTINES) and vars(np).get(value.__name__) is value:
+            return getattr(self._numpy, value.__name__)
         if not isinstance(value, FunctionType) or value.__globals__ is not self._original:
             return value
         if value not in self._copies:
@@ -68,34 +82,29 @@ def _extreme(builtin: Callable[..., Any], ufunc: np.ufunc) -> Callable[..., Any]
 
 
 class _NumPy:
-    """NumPy, except that its arrays of floats can hold traced numbers."""
+    """NumPy, except that the arrays it builds from traced numbers are traced arrays."""
 
-    def __init__(self, module: ModuleType) -> None:
-        self._module = module
+    def __init__(self, module: ModuleType, roomy: bool) -> None:
+        self._module, self._roomy = module, roomy
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(self._module, name)
         if value is np.linalg:
-            return _NumPy(value)
+            return _NumPy(value, self._roomy)
         if name in _FROM_VALUES:
-            return partial(_from_values, value)
-        if name in _BLANK or name in ("empty", "empty_like"):
-            return partial(_blank, getattr(np, name.replace("empty", "zeros")))
+            return partial(self._from_values, value)
+        if name in _BLANK:
+            make = getattr(np, name.replace("empty", "zeros"))
+            return lambda *arguments, **options: self._new(make(*arguments, **options))
         if isinstance(value, _NUMPY_FUNCTION):
             return lambda *arguments, **options: call_numpy(value, value, arguments, options)
         return value
 
+    def _from_values(self, make: Callable[..., Any], values: Any, dtype: Any = None, **options: Any) -> Any:
+        if run_of(values) is None:
+            return self._new(make(plain(values), dtype, **options))
+        array = wrapped(make(values, **options))
+        return array if dtype is None else array.astype(dtype)
 
-def _from_values(make: Callable[..., Any], values: Any, dtype: Any = None, **options: Any) -> Any:
-    if run_of(values) is None:
-        return _roomy(make(plain(values), dtype, **options))
-    array = wrapped(make(values, **options))
-    return array if dtype is None else array.astype(dtype)
-
-
-def _blank(make: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    return _roomy(make(*arguments, **options))
-
-
-def _roomy(array: np.ndarray) -> Any:
-    return wrapped(objects(array)) if array.dtype in (float, object) and array.ndim else array
+    def _new(self, array: np.ndarray) -> Any:
+        return wrapped(objects(array) if self._roomy and array.dtype == float and array.ndim else array)

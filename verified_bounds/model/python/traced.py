@@ -14,7 +14,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from verified_bounds.model import functions
 from verified_bounds.model.formula import parse_formula
-from verified_bounds.model.python.paths import KEEPS_STATE, Run
+from verified_bounds.model.python.paths import KEEPS_STATE, NeedsPlainNumber, Run
 from verified_bounds.model.python.ufuncs import BUILDERS, COMPARISONS, FORMULAS, ON_CONDITIONS, Builder
 
 _NO_EFFECT = {"minimum": math.inf, "fmin": math.inf, "maximum": -math.inf, "fmax": -math.inf}
@@ -129,7 +129,10 @@ class _Dispatching:
         if not isinstance(target, np.ndarray):
             return result
         if run is not None and target.dtype != object:
-            run.refuse("an array of plain numbers cannot be changed in place; write `a = a + b` for `a += b`")
+            run.refuse(
+                "an array of plain numbers cannot be changed in place; write `a = a + b` for `a += b`",
+                NeedsPlainNumber,
+            )
         target[...] = result
         return target
 
