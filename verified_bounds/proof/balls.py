@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, cast
 
 import numpy as np
 
@@ -92,7 +92,7 @@ class Rows:
         """The first ball's centre and radius."""
         ends = [[state.low for state in self.problem.states], [state.high for state in self.problem.states]]
         low, high = (self._enclose(nodes, [], Interval(np.zeros((1, 0))), np.zeros(1)) for nodes in ends)
-        is_point = np.equal(*ends)
+        is_point = np.equal(ends[0], ends[1])
         middle, half = low / 2 + high / 2, high / 2 - low / 2
         radius = self.state_metric.length(Interval(*np.where(is_point, 0.0, [half.low, half.high])))
         return middle, float(radius.high[0])
@@ -130,7 +130,7 @@ class Rows:
     def chain(self, rows: Ints) -> Chain | None:
         """None if some row cannot serve its step, or the balls outgrow the doubles."""
         steps, (first, radius) = np.arange(len(rows)), self.start()
-        centres = np.concatenate([first, self.outcomes(rows[:-1])])
+        centres = cast(Interval, np.concatenate([first, self.outcomes(rows[:-1])]))
         apart = self.state_metric.length(centres - self.table(self.states, rows))
         if self.logged.group is None:
             apart = apart + self.action_metric.length(

@@ -13,7 +13,10 @@ from verified_bounds.model.lanes import BoxEvaluator, Enclosures
 from verified_bounds.model.problem import STEP, Problem, next_of
 from verified_bounds.proof.objective import Objective
 
-_END = "#which end"
+
+def _end_of(name: str) -> str:
+    """An input for each next state, so that two with the same ends never pass for one number."""
+    return f"#which end of {name}"
 
 
 def links_of(problem: Problem) -> dict[str, tuple[int, int]]:
@@ -70,8 +73,9 @@ class ClosedLoop:
         }
         inputs |= {state.name: (low[:, i], high[:, i]) for i, state in enumerate(system.states)}
         inputs |= {v.name: (noise.low[j], noise.high[j]) for j, v in enumerate(system.disturbances)}
+        inputs |= {_end_of(next_of(state.name)): (0.0, 1.0) for state in self.problem.states}
         clock = np.array(steps, np.float64)
-        return self._evaluator(inputs | {STEP: (clock, clock), _END: (0.0, 1.0)})
+        return self._evaluator(inputs | {STEP: (clock, clock)})
 
     @cached_property
     def _evaluator(self) -> BoxEvaluator:
@@ -103,7 +107,7 @@ class ClosedLoop:
             meaning = closed[0]
         else:
             # A choice that no box decides has the hull of both ends as its range.
-            either = graph.add(Op.LT, graph.variable(_END), graph.constant(Fraction(1, 2)))
+            either = graph.add(Op.LT, graph.variable(_end_of(payload)), graph.constant(Fraction(1, 2)))
             meaning, fixed = graph.add(Op.SELECT, either, *closed), False
         self._places[node] = len(self.nodes)
         self.nodes.append(node)

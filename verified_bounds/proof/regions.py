@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class Metric(NamedTuple):
         if self.norm == "l1":
             return sizes.sum(axis=-1)
         squares = (sizes**2).sum(axis=-1)
-        return np.sqrt(Interval(np.maximum(squares.low, 0.0), squares.high))
+        return cast(Interval, np.sqrt(Interval(np.maximum(squares.low, 0.0), squares.high)))
 
 
 class Ball(NamedTuple):

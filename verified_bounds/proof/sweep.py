@@ -24,7 +24,7 @@ _VAST = 1100  # binary exponents past those of doubles
 
 def enough_precision(objective: Objective) -> AbstractContextManager[None]:
     """Rounding errors may grow by a few bits with each step that coefficients pass through."""
-    return ctx.workprec(320 + 4 * min(objective.horizon, 1000))  # type: ignore[no-any-return]
+    return ctx.workprec(320 + 4 * min(objective.horizon, 1000))
 
 
 def weight_of(objective: Objective, step: int) -> Real:

@@ -19,6 +19,7 @@ from verified_bounds.proof.sweep import root_of, source_of, weight_of
 Key = tuple[int, int | str]  # a step, and a node or a variable's name
 
 _TOLERANCE = 1e-11
+_ORDERS: dict[str, int | str] = {"l1": 1, "l2": 2, "linf": "inf"}
 _TRENDS = {"max": 1, "exp": 1, "logsumexp": 1, "neglog": -1, "inverse": -1, "root": -1, "entropy": 0}
 
 
@@ -166,9 +167,7 @@ class Program:
         ]
         for ball, columns in self._balls:
             offsets = (v[columns] - ball.centre.low) / np.array(ball.metric.scale, float)
-            constraints.append(
-                cp.norm(offsets, {"l1": 1, "l2": 2, "linf": "inf"}[ball.metric.norm]) <= ball.radius
-            )
+            constraints.append(cp.norm(offsets, _ORDERS[ball.metric.norm]) <= ball.radius)
         priced = []
         for (shape, exponent, arity), (placed, rows) in self._atoms.items():
             z = cp.Variable((len(placed), arity))
@@ -178,7 +177,7 @@ class Program:
         _run(cp.Problem(cp.Minimize(cp.sum(self._cost.at(v))), constraints))
         if v.value is None:
             return None
-        point = v.value.tolist()
+        point = np.ravel(v.value).tolist()
         values = {
             (step, name): point[i] for (step, name), i in self._columns.items() if isinstance(name, str)
         }
@@ -210,7 +209,8 @@ def _apply(shape: str, exponent: Fraction, z: Any) -> Any:
     """The shape of each row of z."""
     import cvxpy as cp
 
-    a, first = float(exponent), z[:, 0]
+    a: Any = float(exponent)
+    first = z[:, 0]
     return {
         "max": lambda: cp.max(z, axis=1),
         "exp": lambda: cp.exp(first),
