@@ -59,6 +59,9 @@ class Fields:
             Fields(item, self._arrays, f"{self._prefix}{key}.{i}.") for i, item in enumerate(self._data[key])
         ]
 
+    def has_array(self, name: str) -> bool:
+        return self._prefix + name in self._arrays
+
     def array(self, name: str, dtype: type, *shape: int | None) -> NDArray[Any]:
         """Finite numbers of this type and shape. None stands for any length."""
         array = self._arrays.get(self._prefix + name)

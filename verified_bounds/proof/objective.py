@@ -14,6 +14,7 @@ from verified_bounds.knowledge.system import System
 from verified_bounds.model.branches import Workspace, make_workspace
 from verified_bounds.model.problem import STEP, Problem, Variable
 from verified_bounds.model.tape import Tape, compile_step, enclose_constants
+from verified_bounds.proof.products import products_of
 from verified_bounds.proof.watch import Watch
 
 # A tape's inputs are the states, the disturbances, then these three.
@@ -81,8 +82,18 @@ class Objective:
     @cached_property
     def tube_tape(self) -> Tape:
         """Gives the next states, then the return so far."""
+        return self._compile([self._total])
+
+    @cached_property
+    def product_tape(self) -> Tape:
+        """A tube's tape that also gives the rows that `take_off` needs."""
         graph = self.system.graph
-        return self._compile([graph.add(Op.ADD, graph.variable(_SO_FAR), self._paid)])
+        rows = [node for product in products_of(self.system) for node in (*graph[product].operands, product)]
+        return self._compile([self._total, *rows, graph.constant(0)])
+
+    @property
+    def _total(self) -> int:
+        return self.system.graph.add(Op.ADD, self.system.graph.variable(_SO_FAR), self._paid)
 
     @cached_property
     def reads_step(self) -> bool:

@@ -98,3 +98,13 @@ def whose_turn(contestants: Sequence[Contestant], distance: Distance, seconds_le
         return contestant.next_round > seconds_left, spent / (weight(contestant) * contestant.prior)
 
     return min(active, key=cost)
+
+
+def nobody_gains(contestants: Sequence[Contestant], distance: Distance) -> bool:
+    """Whether every strategy that suits the problem has converged."""
+    suited = [
+        contestant for contestant in contestants if not contestant.exhausted and contestant.prior >= 0.1
+    ]
+    return bool(suited) and all(
+        contestant.has_converged(distance) and contestant.seconds > 1 for contestant in suited
+    )

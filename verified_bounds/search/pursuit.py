@@ -14,7 +14,7 @@ from verified_bounds.proof.claims import Claim, Hints, Scope, combined
 from verified_bounds.proof.landscape import Landscape, volumes
 from verified_bounds.proof.objective import Objective
 from verified_bounds.search.budget import Budget
-from verified_bounds.search.contest import Contestant, Standing, whose_turn
+from verified_bounds.search.contest import Contestant, Standing, nobody_gains, whose_turn
 from verified_bounds.search.runs import RunFinder
 from verified_bounds.search.strategy import Aim, Proof, Resumable, Strategy
 from verified_bounds.search.witness import Witnesses
@@ -209,8 +209,11 @@ class Pursuit:
             return False
         if self.finder.best is None:
             return self._gain_since(self.seconds / 4, 6) == 0 and self.seconds > 0.3
-        # No gain at all may be a plateau before a jump, unless the leader has looked closely for a long time.
         gain, left = self._gain_since(self.seconds / 12, 12), self.finder.best.total - self.landscape.bound
+        # A wild bound also creeps, until the cells or tubes are small enough not to blow up.
+        if self.seconds > 2.5 and left < 0.1 * self._scale() and nobody_gains(self.entries, self._distance):
+            return True
+        # No gain at all may be a plateau before a jump, unless the leader has looked closely for a long time.
         return self.seconds > 10 and gain < 1e-3 * left and (gain > 0 or self._leader_is_done())
 
     def _leader_is_done(self) -> bool:

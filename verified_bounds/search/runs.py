@@ -99,7 +99,7 @@ class RunFinder:
     def _descend(self, run: Choices) -> None:
         """Move towards the corner that the gradient points away from, and down the gradient itself."""
         start, noise = self.objective.start, self.objective.noise
-        gradients = self._gradient(run)
+        gradients = self.gradient(run)
         boxes, points = (start, noise), (run.start, run.noise)
         widths = [np.minimum(box.high - box.low, 1e300) for box in boxes]
         steepest = max(
@@ -113,13 +113,14 @@ class RunFinder:
             moved.append(fitted(box, point + np.concatenate([sizes * (corner - point), sizes * downhill])))
         self.attempt(*moved)
 
-    def _gradient(self, run: Choices) -> Sequence[Floats]:
-        """By the chain rule, through each step's Jacobian from forward differences."""
+    def gradient(self, run: Choices) -> Sequence[Floats]:
+        """In the start and the disturbances: by the chain rule, through each step's Jacobian from forward differences."""
         objective, states = self.objective, len(run.start)
         path = self.simulator.run(run.start[np.newaxis], run.noise[np.newaxis], trace=True)
         length = int(path.lengths[0])
         points = np.hstack([np.vstack([run.start, path.trace[0, : length - 1, :states]]), run.noise[:length]])
-        nudges = 1e-7 * (np.abs(points).max(axis=0) + 1e-6)
+        widths = np.concatenate([box.high - box.low for box in (objective.start, objective.noise)])
+        nudges = 1e-7 * (np.abs(points).max(axis=0) + np.minimum(widths, 1e300) + 1e-6)
         nudges[np.concatenate([objective.start.whole, objective.noise.whole]) == 1] = 1.0
         # Inward, since a formula need not be defined outside a disturbance's range.
         beyond = points + nudges > np.concatenate([np.full(states, np.inf), objective.noise.high])

@@ -10,7 +10,8 @@ from verified_bounds.proof.claims import Hints
 from verified_bounds.proof.landscape import Landscape, is_point, volumes
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
-from verified_bounds.proof.tubes import MOST_ORDER, TubeHints, TubeProver, follow
+from verified_bounds.proof.tubes import MOST_ORDER, TubeHints, TubeProver
+from verified_bounds.search.multipliers import multipliers_for
 from verified_bounds.search.runs import RunFinder
 from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import middles, refined
@@ -67,11 +68,11 @@ class TubeSearch:
         leaves, low, high = landscape.pieces
         outcomes, start = self.prover.outcomes, self.objective.start
         shortfall = aim.shortfall(outcomes.lowest, low, high)
-        if not aim.everywhere:
+        if not aim.everywhere and self.hints.multipliers is None:
             shortfall[outcomes.highest < aim.target] = 0.0
         splittable = middles(low, high, start.whole)[1]
         failing = np.flatnonzero((shortfall > 0) & splittable.any(axis=1))
-        if (len(failing) == 0 or self._rounds % 4 == 1) and (richer := self._richer(landscape, shortfall)):
+        if (len(failing) == 0 or self._rounds % 3 == 1) and (richer := self._richer(landscape, shortfall)):
             return richer
         if len(failing) == 0:
             return None
@@ -103,9 +104,7 @@ class TubeSearch:
             end.reshape(-1, len(start.low))
             for end in (low[sample, np.newaxis] + inset, high[sample, np.newaxis] - inset)
         ]
-        blur = follow(
-            self.objective, *boxes, self.hints.order, self.hints.pieces, self.hints.give_up
-        ).blur.reshape(len(sample), -1)
+        blur = self.hints.follow(self.objective, *boxes).blur.reshape(len(sample), -1)
         rates = np.zeros((len(sample), len(start.low)))
         rates[:, sides] = np.maximum(self.prover.outcomes.blur[chosen[sample], np.newaxis] - blur, 0.0)
         rates = np.nan_to_num(rates / widths[sample], posinf=0.0)
@@ -115,14 +114,18 @@ class TubeSearch:
         return np.nan_to_num(promise + (0.02 * promise.max(axis=1, keepdims=True) + 1e-6) * neglect)
 
     def _richer(self, landscape: Landscape, shortfall: Floats) -> TubeHints | None:
-        """More symbols or more pieces, if a trial on the worst tube shows that it pays."""
+        """More symbols, more pieces or multipliers, if a trial on the worst tube shows that it pays."""
         _, low, high = landscape.pieces
         worst, hints = int(shortfall.argmax()), self.hints
         before = self.prover.outcomes.lowest[worst]
         options = [replace(hints, order=min(2 * hints.order, MOST_ORDER))]
         options += [replace(hints, pieces=2 * hints.pieces)] if hints.pieces < 64 else []
+        if len(low) > 8 and self.finder.best is not None and self.finder.batch > 4:
+            multipliers = multipliers_for(self.finder, self.finder.best)
+            options += [] if multipliers is None else [replace(hints, multipliers=multipliers)]
         for option in options if shortfall[worst] > 0 and np.isfinite(before) else []:
-            after = follow(self.objective, low[[worst]], high[[worst]], option.order, option.pieces).lowest[0]
+            after = option.follow(self.objective, low[[worst]], high[[worst]]).lowest[0]
             if after - before > 0.2 * shortfall[worst]:
+                self._rounds -= 1  # so that the next round tries again
                 return option
         return None
