@@ -7,7 +7,8 @@ that has python-flint, NumPy and tqdm, and run `python -m auditor FILE`. Read it
     the file     archive, graph, problem, log
     knowledge    odds, learning, lipschitz, system
     one step     tape, step, objective
-    proofs       trees, cells, shared_cells, tubes, claims
+    proofs       trees, cells, shared_cells, tubes, then atoms, sweep, regions
+    the verdict  claims
 """
 
 from .archive import Unreadable

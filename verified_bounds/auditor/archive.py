@@ -56,7 +56,9 @@ class Arrays:
     def get(self, name: str, dtype: str, *shape: int | None, finite: bool = True) -> Any:
         """As nested lists of Python numbers. A length of None stands for any."""
         array = self._arrays[self._prefix + name]
-        fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=False))
+        fits = array.ndim == len(shape) and all(
+            n in (None, m) for n, m in zip(shape, array.shape, strict=False)
+        )
         require(fits and array.dtype.name == dtype, f"{self._prefix}{name} has the wrong type or shape")
         require(not finite or np.isfinite(array).all(), f"{self._prefix}{name} is not finite")
         require(array.size or len(array) <= 2**27, f"{self._prefix}{name} is too long")
@@ -76,11 +78,18 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Arrays]:
         description = json.loads(content("certificate.json", 2**28))
         require(description["format"] == "verified-bounds certificate", "unknown format")
         if typed(description["version"], int) != 1:
-            raise Unreadable(f"the certificate has format version {description['version']}, and this auditor reads 1")
+            raise Unreadable(
+                f"the certificate has format version {description['version']}, and this auditor reads 1"
+            )
         arrays, room = {}, min(2**33, 1100 * os.path.getsize(path))
         for entry in typed(description["arrays"], list):
-            name, shape = typed(entry["name"], str), [whole(n, 0, 2**40 - 1) for n in typed(entry["shape"], list)]
-            require(name not in arrays and entry["type"] in _TYPES, "an array is repeated, or of unknown type")
+            name, shape = (
+                typed(entry["name"], str),
+                [whole(n, 0, 2**40 - 1) for n in typed(entry["shape"], list)],
+            )
+            require(
+                name not in arrays and entry["type"] in _TYPES, "an array is repeated, or of unknown type"
+            )
             data, dtype = content(name, room), np.dtype(entry["type"]).newbyteorder("<")
             require(len(data) == math.prod(shape) * dtype.itemsize, f"{name} does not fit its shape")
             arrays[name], room = np.frombuffer(data, dtype).reshape(shape), room - len(data)

@@ -13,7 +13,7 @@ from .forms import ZERO, Empty, Form, symbols_where
 from .objective import Objective
 from .ranges import INF, Box, Range, Undefined, add_down, add_up, ball, down, meet, middle
 from .step import Branch
-from .trees import LEAF, Landscape, Tree, common, read_trees
+from .trees import Landscape, Tree, common, read_trees, single_leaf
 from .workers import Report, in_parallel
 
 _BATCH = 32  # cells that share one list of hulls
@@ -47,8 +47,10 @@ class CellProof:
         self.trees = read_trees(arrays, states, objective.horizon)
         leaves = [(step, leaf) for step, tree in enumerate(self.trees) for leaf in tree.regions]
         self.levels = dict(zip(leaves, objective.read_levels(arrays, len(leaves)), strict=True))
-        self.slopes = dict(zip(leaves, arrays.get("slopes", "float32", len(leaves), len(states)), strict=True))
-        self.trees += [Tree(iter([(LEAF, 0.0)]), states)] * (objective.horizon + 1 - len(self.trees))
+        self.slopes = dict(
+            zip(leaves, arrays.get("slopes", "float32", len(leaves), len(states)), strict=True)
+        )
+        self.trees += [single_leaf(states)] * (objective.horizon + 1 - len(self.trees))
 
     def prove(self, effort: int, goal: float, report: Report) -> Landscape:
         horizon = self.objective.horizon
@@ -108,7 +110,9 @@ class CellProof:
 def _grow(hulls: dict[int, Box], parts: dict[int, Box]) -> None:
     for leaf, part in parts.items():
         if (known := hulls.setdefault(leaf, part)) != part:
-            hulls[leaf] = tuple([(min(a[0], b[0]), max(a[1], b[1])) for a, b in zip(known, part, strict=False)])
+            hulls[leaf] = tuple(
+                [(min(a[0], b[0]), max(a[1], b[1])) for a, b in zip(known, part, strict=False)]
+            )
 
 
 def _mixture(likely: float, least: float, chance: Fraction | None) -> float:
@@ -120,7 +124,9 @@ def _mixture(likely: float, least: float, chance: Fraction | None) -> float:
 
 def _least_rise(slope: Sequence[float], centre: Sequence[float], box: Sequence[Range]) -> arb:
     """The least of slope·(x − centre) over a box."""
-    return sum(((arb(side[s < 0]) - c) * s for s, c, side in zip(slope, centre, box, strict=False) if s), ZERO)
+    return sum(
+        ((arb(side[s < 0]) - c) * s for s, c, side in zip(slope, centre, box, strict=False) if s), ZERO
+    )
 
 
 def symbols_into(image: Sequence[Form], box: Box) -> dict[int, Range]:
@@ -163,7 +169,9 @@ class _Linear(NamedTuple):
         return total
 
 
-def _scan(branch: Branch, slopes: list[list[float]], centre: list[float], after: _Layer, least: list[float]) -> list[float]:
+def _scan(
+    branch: Branch, slopes: list[list[float]], centre: list[float], after: _Layer, least: list[float]
+) -> list[float]:
     """For each slope, lower `least` to the branch's least reward + V(next) − slope·(x − centre)."""
     (reward, *state), least = branch.rest, list(least)
     tilts, lowest = [], []
@@ -176,7 +184,9 @@ def _scan(branch: Branch, slopes: list[list[float]], centre: list[float], after:
         least = list(map(min, least, lowest))
     image, stack, floors = tuple(form.range for form in branch.next), [0] if branch.next else [], after.floors
     # A next cell whose floor is this high cannot lower the bound.
-    cutoffs = [add_up(bound, -low) if bound > -INF else -INF for bound, low in zip(least, lowest, strict=True)]
+    cutoffs = [
+        add_up(bound, -low) if bound > -INF else -INF for bound, low in zip(least, lowest, strict=True)
+    ]
     while stack:
         if floors[node := stack.pop()] >= max(cutoffs):
             continue

@@ -19,6 +19,7 @@ from .objective import Objective
 from .odds import Odds, Source
 from .problem import Record, read_problem
 from .ranges import INF, PRECISION, around
+from .regions import RegionProof
 from .shared_cells import SharedProof
 from .system import System
 from .trees import Landscape
@@ -26,6 +27,7 @@ from .tubes import TubeProof
 from .workers import Report
 
 _KINDS: dict[str, Any] = {"cells": CellProof, "shared cells": SharedProof, "tubes": TubeProof}
+_KINDS |= dict.fromkeys(("boxes", "convex", "ball", "fonteneau"), RegionProof)
 _SIGNS = {"lower": 1, "upper": -1}
 _EFFORTS = 3
 _MALFORMED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, StopIteration, ArithmeticError)
@@ -48,7 +50,9 @@ class Knowledge:
     def system(self, excursions: int | None, mean: bool) -> System:
         if mean:
             require(excursions is None and 0 < self.alpha < 1, "this problem has no bound on the mean")
-            return System(self.problem, [source for source in self.sources if not source.per_run], 0, self.alpha)
+            return System(
+                self.problem, [source for source in self.sources if not source.per_run], 0, self.alpha
+            )
         if excursions is None:
             return System(self.problem, [source for source in self.sources if source.alpha is None], 0, None)
         return System(self.problem, self.sources, excursions if self.alpha < 1 else 0, None)
@@ -65,7 +69,10 @@ class Claim:
 
     def __init__(self, fields: Any, arrays: Arrays, knowledge: Knowledge) -> None:
         excursions = None if fields["excursions"] is None else whole(fields["excursions"], 0, 10**6)
-        self.scope, self.sign = Scope(fields["side"], excursions, typed(fields["mean"], bool)), _SIGNS[fields["side"]]
+        self.scope, self.sign = (
+            Scope(fields["side"], excursions, typed(fields["mean"], bool)),
+            _SIGNS[fields["side"]],
+        )
         self.bound, self.threshold, self.share = (
             None if fields[key] is None else rational(fields[key]) for key in ("bound", "threshold", "share")
         )
@@ -81,7 +88,10 @@ class Claim:
         """Why the claim is not proved, if it is not. There is no tolerance, but a near miss gets more effort."""
         flaw, goal = self._shortfall(None)
         for effort in range(_EFFORTS if flaw and self.proofs else 0):
-            landscapes = [proof.prove(effort, goal, _part(report, i, len(self.proofs))) for i, proof in enumerate(self.proofs)]
+            landscapes = [
+                proof.prove(effort, goal, _part(report, i, len(self.proofs)))
+                for i, proof in enumerate(self.proofs)
+            ]
             flaw, goal = self._shortfall(reduce(Landscape.raised_by, landscapes))
             if flaw is None:
                 break
@@ -94,10 +104,14 @@ class Claim:
             claimed = f"the {self.scope.side} bound {_shown(self.bound, sign)}"
             return f"it claims {claimed}, but proves only {sign * bound}", around(sign * self.bound)[1]
         if self.threshold is not None and self.share is not None:
-            share = landscape.share(self.objective.states, sign * self.threshold) if landscape else Fraction(0)
+            share = (
+                landscape.share(self.objective.states, sign * self.threshold) if landscape else Fraction(0)
+            )
             if not self.share <= share:
                 claimed = f"a share of {_shown(self.share)} of the starts"
-                return f"it claims {claimed}, but proves only {_shown(share)}", around(sign * self.threshold)[1]
+                return f"it claims {claimed}, but proves only {_shown(share)}", around(sign * self.threshold)[
+                    1
+                ]
         return None, -INF
 
 
@@ -122,7 +136,9 @@ def _findings(knowledge: Knowledge, claims: list[Claim]) -> dict[str, Any]:
         return _shown(bounds.get(Scope(side, excursions, mean)), _SIGNS[side])
 
     def at(excursions: int | None) -> dict[str, Any]:
-        chance = Fraction(1) if excursions is None else knowledge.odds.probability(knowledge.sources, excursions)
+        chance = (
+            Fraction(1) if excursions is None else knowledge.odds.probability(knowledge.sources, excursions)
+        )
         return {side: bound(side, excursions) for side in _SIGNS} | {"probability": _shown(chance)}
 
     budgets = sorted({scope.excursions for scope in bounds if scope.excursions is not None})
@@ -144,12 +160,20 @@ def _read(path: str | os.PathLike[str]) -> tuple[Knowledge, list[Claim]]:
         description, arrays = read_archive(path)
         knowledge = Knowledge(read_problem(description["problem"], arrays.under("problem")))
         whole(len(typed(description["claims"], list)), 1, 4096)
-        claims = [Claim(entry, arrays.under(f"claims.{i}"), knowledge) for i, entry in enumerate(description["claims"])]
+        claims = [
+            Claim(entry, arrays.under(f"claims.{i}"), knowledge)
+            for i, entry in enumerate(description["claims"])
+        ]
     except OSError as error:
         raise Unreadable(f"{path}: {error.strerror or error}. Give the path of a .vbc file") from None
     except (*_MALFORMED, *_MISTYPED) as error:
-        raise Unreadable(f"{path} is not a whole certificate ({error!r}). Give a .vbc file written by `certify`") from error
-    require(not claims[0].scope.mean and len({claim.scope for claim in claims}) == len(claims), "the claims' scopes")
+        raise Unreadable(
+            f"{path} is not a whole certificate ({error!r}). Give a .vbc file written by `certify`"
+        ) from error
+    require(
+        not claims[0].scope.mean and len({claim.scope for claim in claims}) == len(claims),
+        "the claims' scopes",
+    )
     return knowledge, claims
 
 
@@ -159,7 +183,16 @@ def audit(path: str | os.PathLike[str], progress: Callable[[float], None] | None
     `progress` is called with the share of the work that is done. The result has the keys of `check --json`
     but `problem` and `assumptions`. An invalid certificate has only its `reason`.
     """
-    numbers = ("lower", "upper", "at_least", "at_most", "share", "probability", "confidence", "expected_lower")
+    numbers = (
+        "lower",
+        "upper",
+        "at_least",
+        "at_most",
+        "share",
+        "probability",
+        "confidence",
+        "expected_lower",
+    )
     blank = dict.fromkeys((*numbers, "sure_lower", "sure_upper", "reason")) | {"curve": [], "inputs": []}
     with ctx.workprec(PRECISION):
         knowledge, claims = _read(path)

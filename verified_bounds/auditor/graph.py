@@ -28,7 +28,11 @@ def bits(value: Fraction) -> int:
 def _power(base: Fraction, exponent: Fraction) -> Fraction | None:
     if base == 1 or (base == 0 and exponent > 0):
         return base
-    if exponent.denominator != 1 or (base == 0 and exponent < 0) or abs(exponent) * (bits(base) - 1) > _FOLDED_BITS:
+    if (
+        exponent.denominator != 1
+        or (base == 0 and exponent < 0)
+        or abs(exponent) * (bits(base) - 1) > _FOLDED_BITS
+    ):
         return None
     return base**exponent.numerator
 
@@ -123,7 +127,9 @@ class Graph:
         return reduce(lambda left, right: self.add(op, left, right), items)
 
     def all_of(self, *conditions: int) -> int:
-        return reduce(lambda rest, item: self.add("SELECT", item, rest, self.constant(0)), reversed(conditions))
+        return reduce(
+            lambda rest, item: self.add("SELECT", item, rest, self.constant(0)), reversed(conditions)
+        )
 
     def piecewise(self, x: int, edges: Sequence[int], pieces: Sequence[int]) -> int:
         """The piece numbered by how many of the rising edges are at most x."""
@@ -154,15 +160,17 @@ class Graph:
                 whole.add(i)
         return whole
 
-    def formula(self, *roots: int) -> Callable[[Mapping[str, Value]], list[Range]]:
-        """The roots' ranges at a point, unbounded where they may be undefined."""
+    def formula(self, *roots: int) -> Callable[[Mapping[str, Value]], list[Value]]:
+        """A function from a point to the roots' values there."""
         order = [(i, *self.nodes[i]) for i in ancestors(self.nodes, roots)]
 
-        def at(point: Mapping[str, Value]) -> list[Range]:
+        def at(point: Mapping[str, Value]) -> list[Value]:
             values: dict[int, Value] = {}
             for i, op, operands, payload in order:
-                values[i] = point[payload] if op == "INPUT" else _apply(op, [values[k] for k in operands], payload)
-            return [_range(values[root]) for root in roots]
+                values[i] = (
+                    point[payload] if op == "INPUT" else apply(op, [values[k] for k in operands], payload)
+                )
+            return [values[root] for root in roots]
 
         return at
 
@@ -178,11 +186,11 @@ def ancestors(nodes: Sequence[Node], roots: Iterable[int]) -> list[int]:
     return sorted(seen)
 
 
-def _range(value: Value) -> Range:
+def range_of(value: Value) -> Range:
     return EVERYTHING if value is None else value if isinstance(value, tuple) else around(value)
 
 
-def _apply(op: str, operands: list[Any], payload: Any) -> Value:
+def apply(op: str, operands: list[Any], payload: Any) -> Value:
     if op == "CONST":
         return payload
     if op == "PI":
@@ -191,10 +199,15 @@ def _apply(op: str, operands: list[Any], payload: Any) -> Value:
         return operands[1 if operands[0] else 2]
     if op in ("UNDEFINED", "NETWORK", "SLACK") or any(operand is None for operand in operands):
         return None
-    if all(isinstance(operand, Fraction) for operand in operands) and (exact := fold(op, *operands)) is not None:
+    if (
+        all(isinstance(operand, Fraction) for operand in operands)
+        and (exact := fold(op, *operands)) is not None
+    ):
         return exact
     try:
-        low, high = hull(*map(_range, operands[1:])) if op == "SELECT" else enclose(op, *map(_range, operands))
+        low, high = (
+            hull(*map(range_of, operands[1:])) if op == "SELECT" else enclose(op, *map(range_of, operands))
+        )
     except Undefined:
         return None
     return Fraction(low) if low == high else (low, high)

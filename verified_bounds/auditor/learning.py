@@ -19,13 +19,19 @@ Key = tuple[float, ...]  # the whole numbers that pick a regime
 def learn(problem: Record, noise: Record, alpha: Fraction) -> Source | None:
     """None if there are too few rows."""
     graph, risk = problem.graph, (1 - problem.confidence) / len(problem.noises)
-    residuals = [graph.add("SUB", graph.variable(f"next.{state}"), node) for state, node in noise.around.items()]
+    residuals = [
+        graph.add("SUB", graph.variable(f"next.{state}"), node) for state, node in noise.around.items()
+    ]
     rows = range(problem.log.count)
     applies = [when for (when,) in problem.log.read(graph, [noise.when], rows)]
     if noise.mean is not None and noise.mean.linear:
         columns = _finite(problem, [*noise.mean.features, *residuals], [r for r in rows if applies[r][0] > 0])
         with ctx.workprec(256):
-            return _ridge(graph, noise, columns, alpha, risk) if len(columns) >= len(noise.mean.features) else None
+            return (
+                _ridge(graph, noise, columns, alpha, risk)
+                if len(columns) >= len(noise.mean.features)
+                else None
+            )
     keys, blur = _grid(graph, noise)
     if noise.independent == "episodes":
         regimes = _by_episodes(problem, residuals)
@@ -35,7 +41,9 @@ def learn(problem: Record, noise: Record, alpha: Fraction) -> Source | None:
     boxes = {}
     for key, (count, samples) in regimes.items():
         if rank := largest_rank(count, 2 * len(residuals), alpha, risk / len(regimes)):
-            ends = [[sorted(end) for end in zip(*column, strict=True)] for column in zip(*samples, strict=True)]
+            ends = [
+                [sorted(end) for end in zip(*column, strict=True)] for column in zip(*samples, strict=True)
+            ]
             boxes[key] = [(lows[rank - 1], highs[-rank]) for lows, highs in ends]
     if not boxes:
         return None
@@ -59,7 +67,9 @@ def _finite(problem: Record, nodes: Sequence[int], rows: Sequence[int]) -> list[
 Regimes = dict[Key, tuple[int, list[list[Range]]]]
 
 
-def _by_steps(problem: Record, keys: Sequence[int], blurred: Sequence[int], applies: Sequence[Range]) -> Regimes:
+def _by_steps(
+    problem: Record, keys: Sequence[int], blurred: Sequence[int], applies: Sequence[Range]
+) -> Regimes:
     rows = [row for row, when in enumerate(applies) if when[1] > 0]
     sure, doubtful = defaultdict(list), []
     places = problem.log.read(problem.graph, keys, rows)
@@ -72,7 +82,11 @@ def _by_steps(problem: Record, keys: Sequence[int], blurred: Sequence[int], appl
             doubtful.append((least, most, sample))
     require(len(sure) <= 4096, "too many regimes")
     return {
-        key: (len(own), own + [s for *ends, s in doubtful if all(a <= k <= b for a, b, k in zip(*ends, key, strict=True))])
+        key: (
+            len(own),
+            own
+            + [s for *ends, s in doubtful if all(a <= k <= b for a, b, k in zip(*ends, key, strict=True))],
+        )
         for key, own in sure.items()
     }
 
@@ -84,7 +98,9 @@ def _by_episodes(problem: Record, residuals: Sequence[int]) -> Regimes:
     episodes = [list(rows)[:steps] for _, rows in itertools.groupby(intact, log.episode.__getitem__)]
     require(all(len(rows) == steps for rows in episodes), "an episode is shorter than a run")
     found = _finite(problem, residuals, [row for rows in episodes for row in rows])
-    samples = [[hull(*x) for x in zip(*found[k : k + steps], strict=True)] for k in range(0, len(found), steps)]
+    samples = [
+        [hull(*x) for x in zip(*found[k : k + steps], strict=True)] for k in range(0, len(found), steps)
+    ]
     return {(): (len(samples), samples)}
 
 
@@ -95,7 +111,9 @@ def _grid(graph: Graph, noise: Record) -> tuple[list[int], int]:
         variable, width = graph.variable(name), graph.constant(noise.mean.cell[name])
         keys.append(graph.add("FLOOR", graph.add("DIV", variable, width)))
         centre = graph.add("MUL", graph.add("ADD", keys[-1], graph.constant(0.5)), width)
-        blurs.append(graph.add("MUL", graph.constant(slope), graph.add("ABS", graph.add("SUB", variable, centre))))
+        blurs.append(
+            graph.add("MUL", graph.constant(slope), graph.add("ABS", graph.add("SUB", variable, centre)))
+        )
     return keys, graph.chain("ADD", blurs)
 
 
@@ -134,7 +152,9 @@ def _whitener(gram: arb_mat) -> arb_mat:
     return _doubles(arb_mat([row.entries() for row in basis]))
 
 
-def _ridge(graph: Graph, noise: Record, columns: list[list[Range]], alpha: Fraction, risk: Fraction) -> Source:
+def _ridge(
+    graph: Graph, noise: Record, columns: list[list[Range]], alpha: Fraction, risk: Fraction
+) -> Source:
     """around + θ·φ ± (β·‖φ‖ in Λ⁻¹ + c), with doubles in place of θ and Λ^(−1/2), and β widened to match."""
     mean, size, states = noise.mean, len(noise.mean.features), len(noise.around)
     table = [[arb(*middle(ends)) for ends in row] for row in columns]
@@ -153,11 +173,15 @@ def _ridge(graph: Graph, noise: Record, columns: list[list[Range]], alpha: Fract
 
     def combination(row: Sequence[arb]) -> int:
         pairs = zip(map(float, row), mean.features, strict=True)
-        return graph.chain("ADD", [graph.constant(0), *(graph.add("MUL", graph.constant(w), f) for w, f in pairs if w)])
+        return graph.chain(
+            "ADD", [graph.constant(0), *(graph.add("MUL", graph.constant(w), f) for w, f in pairs if w)]
+        )
 
     squares = [graph.add("POWI", combination(row), graph.constant(2)) for row in whitener.tolist()]
     novelty, ranges = graph.add("SQRT", graph.chain("ADD", squares)), {}
-    for (state, around), row, error in zip(noise.around.items(), weights.transpose().tolist(), missed, strict=True):
+    for (state, around), row, error in zip(
+        noise.around.items(), weights.transpose().tolist(), missed, strict=True
+    ):
         width = up(beta / (1 - slip).sqrt() + _length(error) / (1 - slip))
         centre = graph.add("ADD", around, combination(row))
         radius = graph.add("ADD", graph.add("MUL", graph.constant(width), novelty), graph.constant(up(reach)))

@@ -34,13 +34,27 @@ def lipschitz_source(problem: Record) -> Source:
     groups: dict[Any, list[Any]] = defaultdict(list)
     for row, ends in enumerate(log.read(graph, inputs + residuals, range(log.count))):
         groups[tuple(log.columns[name][row] for name in actions if grouped)].append(ends)
-    require(all(isinstance(x, Fraction) for action in groups for x in action), "a discrete action is not exact")
+    require(
+        all(isinstance(x, Fraction) for action in groups for x in action), "a discrete action is not exact"
+    )
     envelope = Envelope(rule, coordinates, len(states), [groups[action] for action in sorted(groups)])
     if grouped:
         inputs.append(_Matcher(problem).group(sorted(groups)))
     call = graph.add("ENVELOPE", *inputs, payload=envelope)
-    ends = (graph.add("ADD", rule.around[states[k // 2]], graph.add("OUTPUT", call, payload=k)) for k in itertools.count())
+    ends = (
+        graph.add("ADD", rule.around[states[k // 2]], graph.add("OUTPUT", call, payload=k))
+        for k in itertools.count()
+    )
     return Source(graph.constant(1), {state: (next(ends), next(ends)) for state in states})
+
+
+def norm(
+    name: str, sizes: Sequence[Any], larger: Any = arb.max, root: Any = lambda x: x.nonnegative_part().sqrt()
+) -> Any:
+    """Of numbers that are not negative: balls or, given NumPy's `larger` and `root`, arrays."""
+    if name == "l1" or len(sizes) < 2:
+        return sum(sizes)
+    return root(sum(size * size for size in sizes)) if name == "l2" else reduce(larger, sizes)
 
 
 class Envelope:
@@ -60,9 +74,11 @@ class Envelope:
         width = len(self.weights)
         first, last = box[width] if len(box) > width else (0, 0)
         reaches = [INF] * (2 * self.states)
-        if _NO_GROUP < first and math.ceil(first) <= last < len(self.groups):
+        if first > _NO_GROUP and math.ceil(first) <= last < len(self.groups):
             tables = self.groups[math.ceil(first) : math.floor(last) + 1]
-            reaches = [max(face) for face in zip(*(self._reaches(t, box[:width]) for t in tables), strict=True)]
+            reaches = [
+                max(face) for face in zip(*(self._reaches(t, box[:width]) for t in tables), strict=True)
+            ]
         ends = [(min(reach, LARGEST), max(reach, -LARGEST)) for reach in reaches]
         return [(low, high) if k % 2 else (-high, -low) for k, (low, high) in enumerate(ends)]
 
@@ -70,23 +86,22 @@ class Envelope:
         """Any row gives a true bound. NumPy only suggests the best for each face."""
         with np.errstate(all="ignore"):
             gaps = [np.maximum(high - table[j, 0], table[j, 1] - low) for j, (low, high) in enumerate(box)]
-            guess = self._distance([g * float(w) for g, w in zip(gaps, self.weights, strict=True)], np.maximum, np.sqrt)
+            guess = self._distance(
+                [g * float(w) for g, w in zip(gaps, self.weights, strict=True)], np.maximum, np.sqrt
+            )
             reaches = []
             for i, end in itertools.product(range(self.states), (0, 1)):
                 gain, residuals = self.gains[i], table[len(box) + i, end] * (1 if end else -1)
                 row = int(np.argmin(residuals if gain.is_zero() else residuals + float(gain) * guess))
                 point = zip(box, table[: len(box), :, row].tolist(), self.weights, strict=True)
                 far = [(arb(high) - z[0]).max(arb(z[1]) - low) * weight for (low, high), z, weight in point]
-                radius = 0 if gain.is_zero() else gain * self._distance(far, arb.max, lambda x: x.upper().sqrt())
+                radius = 0 if gain.is_zero() else gain * self._distance(far)
                 reaches.append(up(radius + self.slacks[i] + float(residuals[row])))
         return reaches
 
-    def _distance(self, gaps: Sequence[Any], larger: Any, root: Any) -> Any:
+    def _distance(self, gaps: Sequence[Any], *rules: Any) -> Any:
         """‖the states' gaps‖ + ‖the actions' gaps‖"""
-        parts = [part for part in (gaps[: self.states], gaps[self.states :]) if part]
-        if self.norm == "l2":
-            return sum(root(sum(gap * gap for gap in part)) for part in parts)
-        return sum(gaps) if self.norm == "l1" else sum(reduce(larger, part) for part in parts)
+        return sum(norm(self.norm, part, *rules) for part in (gaps[: self.states], gaps[self.states :]))
 
 
 class _Matcher:
@@ -129,7 +144,11 @@ class _Matcher:
         """A node that gives the target for `node`'s value, or else `nothing`."""
         if (node, targets) not in self.matched:
             self.work += len(targets)
-            found = self._by_form(node, targets, depth + 1) if targets and depth < 200 and self.work < 200_000 else None
+            found = (
+                self._by_form(node, targets, depth + 1)
+                if targets and depth < 200 and self.work < 200_000
+                else None
+            )
             self.matched[node, targets] = self._by_comparing(node, targets) if found is None else found
         return self.matched[node, targets]
 
@@ -147,7 +166,9 @@ class _Matcher:
         if op in ("MIN", "MAX") and node not in self.whole:
             first_wins = graph.add("LE", *(operands if op == "MIN" else operands[::-1]))
             return graph.add("SELECT", first_wins, *(self.match(side, targets, depth) for side in operands))
-        sides = [k for k in ((1,) if op == "DIV" else (0, 1)) if op in _ARITHMETIC and operands[k] in self.values]
+        sides = [
+            k for k in ((1,) if op == "DIV" else (0, 1)) if op in _ARITHMETIC and operands[k] in self.values
+        ]
         if not sides or node in self.whole:
             return None
         # For each value of the operand that has few, ask what the other would have to be.
@@ -171,7 +192,9 @@ class _Matcher:
                 for value, then in sorted(targets)
             }
         edges = sorted(steps)
-        return graph.piecewise(node, list(map(graph.constant, edges)), [self.nothing, *map(steps.__getitem__, edges)])
+        return graph.piecewise(
+            node, list(map(graph.constant, edges)), [self.nothing, *map(steps.__getitem__, edges)]
+        )
 
 
 def _solved(op: str, side: int, known: Fraction, result: Fraction) -> Fraction:

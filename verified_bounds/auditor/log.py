@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from .archive import Arrays, require, typed, whole
-from .graph import Graph, Value
+from .graph import Graph, Value, range_of
 from .ranges import INF, Range
 from .workers import in_parallel
 
@@ -22,9 +22,13 @@ class Log:
         self.count = count = whole(sum(entry["used"] for entry in self.inputs), 0, 50_000_000)
         self.episode, position = (arrays.get(name, "int64", count) for name in ("episode", "position"))
         self.intact = arrays.get("intact", "bool", count)
-        for (episode, place, intact), later in pairwise(zip(self.episode, position, self.intact, strict=True)):
+        for (episode, place, intact), later in pairwise(
+            zip(self.episode, position, self.intact, strict=True)
+        ):
             follows = later[1] == place + 1 if intact else later[1] > place
-            require(later[0] > episode or (later[0] == episode and follows and later[2] == intact), "rows' order")
+            require(
+                later[0] > episode or (later[0] == episode and follows and later[2] == intact), "rows' order"
+            )
         names = [typed(name, str) for name in description["columns"]]
         require(len(set(names)) == len(names), "a column is repeated")
         self.columns = {name: _column(arrays.under(str(j)), count) for j, name in enumerate(names)}
@@ -34,12 +38,18 @@ class Log:
         """For each of the rows, the nodes' ranges."""
         require(graph.reads(*nodes) <= self.columns.keys(), "the log lacks a column")
         columns, formula = {name: self.columns[name] for name in graph.reads(*nodes)}, graph.formula(*nodes)
-        return in_parallel(lambda row: formula({name: column[row] for name, column in columns.items()}), rows)
+
+        def at(row: int) -> list[Range]:
+            return list(map(range_of, formula({name: column[row] for name, column in columns.items()})))
+
+        return in_parallel(at, rows)
 
 
 def _column(arrays: Arrays, count: int) -> list[Value]:
     if "low" in arrays:
-        ends = list(zip(*(arrays.get(end, "float64", count, finite=False) for end in ("low", "high")), strict=True))
+        ends = list(
+            zip(*(arrays.get(end, "float64", count, finite=False) for end in ("low", "high")), strict=True)
+        )
         require(all(low <= high and low < INF and high > -INF for low, high in ends), "a column's ends")
         return [Fraction(low) if low == high else (low, high) for low, high in ends]
 

@@ -52,7 +52,9 @@ def _humps(s: arb) -> list[arb]:
 
 
 def _activation(name: str, parameters: Sequence[Any]) -> _Activation:
-    require(all(p is None or (type(p) is float and math.isfinite(p)) for p in parameters), "a layer's parameters")
+    require(
+        all(p is None or (type(p) is float and math.isfinite(p)) for p in parameters), "a layer's parameters"
+    )
     match name, parameters:
         case "identity", []:
             return _Activation(lambda z: z)
@@ -66,7 +68,9 @@ def _activation(name: str, parameters: Sequence[Any]) -> _Activation:
         case "tanh", []:
             return _Activation(arb.tanh, (), _humps, (-1.0, 1.0))
         case "sigmoid", []:
-            return _Activation(lambda z: (1 + (z / 2).tanh()) / 2, (), lambda s: [2 * z for z in _humps(4 * s)], (0.0, 1.0))
+            return _Activation(
+                lambda z: (1 + (z / 2).tanh()) / 2, (), lambda s: [2 * z for z in _humps(4 * s)], (0.0, 1.0)
+            )
         case "elu", [alpha, gamma] if min(alpha, gamma) > 0:
             return _Activation(
                 lambda z: (z.max(0) + z.min(0).expm1() * alpha) * gamma,
@@ -76,7 +80,10 @@ def _activation(name: str, parameters: Sequence[Any]) -> _Activation:
             )
         case "softplus", []:
             return _Activation(
-                lambda z: z.max(0) + (-abs(z)).exp().log1p(), (), lambda s: [(s / (1 - s)).log()] * (s < 1), (0.0, INF)
+                lambda z: z.max(0) + (-abs(z)).exp().log1p(),
+                (),
+                lambda s: [(s / (1 - s)).log()] * (s < 1),
+                (0.0, INF),
             )
     raise ValueError("unknown activation, or wrong parameters")
 
@@ -103,7 +110,12 @@ class _Inputs:
         entries = [form.terms.get(symbol, ZERO) for form in given for symbol in self.symbols]
         self.terms = arb_mat(len(given), len(self.symbols), entries)
         self.neurons = [
-            _Neuron([centre, *(arb(i == j) for j in range(len(given)))], ZERO, abs(centre) + self.radii[i], EVERYTHING)
+            _Neuron(
+                [centre, *(arb(i == j) for j in range(len(given)))],
+                ZERO,
+                abs(centre) + self.radii[i],
+                EVERYTHING,
+            )
             for i, (centre, _) in enumerate(middles)
         ]
 
@@ -115,9 +127,15 @@ class _Inputs:
 
 
 class _Layer:
-    def __init__(self, entry: Any, weights: list[list[float]], biases: list[list[float]], floats: _Floats) -> None:
+    def __init__(
+        self, entry: Any, weights: list[list[float]], biases: list[list[float]], floats: _Floats
+    ) -> None:
         self.outputs, self.inputs = whole(len(weights), 1, 2**16), whole(len(weights[0]), 1, 2**16)
-        self.name, self.parameters, self.floats = entry["activation"], typed(entry["parameters"], list), floats
+        self.name, self.parameters, self.floats = (
+            entry["activation"],
+            typed(entry["parameters"], list),
+            floats,
+        )
         self.activation = _activation(self.name, self.parameters)
         self.active = self.outputs - whole(entry["passed"], 0, self.outputs)
         self.folds = whole(entry["folds"], 0, 1000)
@@ -125,10 +143,18 @@ class _Layer:
         own = [[row[k] for row in biases] for k in range(self.outputs)]
         self.bias = [sum(map(arb, terms), ZERO) for terms in own]
         self.bias_size = [sum((abs(arb(term)) for term in terms), ZERO) for terms in own]
-        self.nonzero = [(sum(map(bool, row)), sum(map(bool, terms))) for row, terms in zip(weights, own, strict=True)]
-        self.count, self.headroom = self.inputs + whole(len(biases), 0, 1000) + self.folds, 2**30 if self.folds else 1
+        self.nonzero = [
+            (sum(map(bool, row)), sum(map(bool, terms))) for row, terms in zip(weights, own, strict=True)
+        ]
+        self.count, self.headroom = (
+            self.inputs + whole(len(biases), 0, 1000) + self.folds,
+            2**30 if self.folds else 1,
+        )
         self.largest = max(abs(weight) for row in weights for weight in row)
-        self.stored_error, self.product_error = _gamma(self.folds, arb(2.0**-53)), _gamma(self.folds + 1, floats.unit)
+        self.stored_error, self.product_error = (
+            _gamma(self.folds, arb(2.0**-53)),
+            _gamma(self.folds + 1, floats.unit),
+        )
 
     def apply(
         self, before: list[_Neuron], inputs: _Inputs, back: Callable[[arb_mat], arb] | None, first: bool
@@ -138,7 +164,10 @@ class _Layer:
         rows = (self.weights * arb_mat([neuron.row for neuron in before])).tolist()
         sizes = (self.sizes * arb_mat([[neuron.size, neuron.error] for neuron in before])).tolist()
         totals = [total + bias for (total, _), bias in zip(sizes, self.bias_size, strict=True)]
-        entering, live = sum((neuron.size for neuron in before), ZERO), sum(not n.size.is_zero() for n in before)
+        entering, live = (
+            sum((neuron.size for neuron in before), ZERO),
+            sum(not n.size.is_zero() for n in before),
+        )
         if not (entering * self.headroom < floats.huge and sum(totals, ZERO) * self.headroom < floats.huge):
             return None
         flushed = floats.tiny * self.headroom * (self.count * (4 + arb(self.largest)) + entering)
@@ -166,7 +195,12 @@ class _Layer:
                     partial = math.ldexp(0.5, math.frexp(up(partial))[1])
                 additions = max(0, min(live, self.nonzero[k][0]) + self.nonzero[k][1] - 1)
                 rounding = products + floats.unit * additions * partial
-                local, error, low, high = local + rounding, error + rounding, down(low - rounding), up(high + rounding)
+                local, error, low, high = (
+                    local + rounding,
+                    error + rounding,
+                    down(low - rounding),
+                    up(high + rounding),
+                )
             neuron = _Neuron(row, error, abs(row[0]) + reach + error, (low, high), ONE, local)
             neurons.append(self._activate(neuron, reach) if k < self.active else neuron)
         return neurons
@@ -176,7 +210,10 @@ class _Layer:
         middles = [middle(neuron.range) for neuron in before]
         centres = (self.weights * arb_mat([[centre] for centre, _ in middles])).entries()
         slack = [[radius + self.stored_error * (abs(centre) + radius)] for centre, radius in middles]
-        radii = [r + self.stored_error * b for r, b in zip((self.sizes * arb_mat(slack)).entries(), self.bias_size, strict=True)]
+        radii = [
+            r + self.stored_error * b
+            for r, b in zip((self.sizes * arb_mat(slack)).entries(), self.bias_size, strict=True)
+        ]
         return [(down(c + b - r), up(c + b + r)) for c, b, r in zip(centres, self.bias, radii, strict=True)]
 
     def _activate(self, neuron: _Neuron, reach: arb) -> _Neuron:
@@ -189,7 +226,10 @@ class _Layer:
         left, right = f(arb(low)), f(arb(high))
         slope = arb(max(float((right - left) / (arb(high) - low)), 0.0) if low < high else 0.0)
         turning = [arb(kink) for kink in kinks] + (level(slope) if level and slope > 0 else [])
-        least, most = (left - slope * low).min(right - slope * high), (left - slope * low).max(right - slope * high)
+        least, most = (
+            (left - slope * low).min(right - slope * high),
+            (left - slope * low).max(right - slope * high),
+        )
         for z in turning:
             if not (z <= low or z >= high):
                 gap = f(z) - slope * z
@@ -200,7 +240,9 @@ class _Layer:
         row, error = [slope * entry for entry in neuron.row], slope * neuron.error + slack
         row[0] += shift
         extent = add_down(extent[0], -inexact), add_up(extent[1], inexact)
-        return _Neuron(row, error, abs(row[0]) + slope * reach + error, extent, slope, slope * neuron.local + slack)
+        return _Neuron(
+            row, error, abs(row[0]) + slope * reach + error, extent, slope, slope * neuron.local + slack
+        )
 
     def _approximation(self, largest: float) -> float:
         """How far a runtime's activation may be from the truth."""
@@ -229,13 +271,21 @@ class Network:
                 entries = weights.entries()
                 total += _dot(list(map(abs, entries)), [neuron.local for neuron in passed[index]])
                 if index:
-                    sloped = [entry * neuron.slope for entry, neuron in zip(entries, passed[index], strict=True)]
+                    sloped = [
+                        entry * neuron.slope for entry, neuron in zip(entries, passed[index], strict=True)
+                    ]
                     weights = arb_mat([sloped]) * self.layers[index].weights
             return total
 
         for index, layer in enumerate(self.layers):
-            signed = index >= 2 and layer.name != "identity" and (layer is self.layers[-1] or layer.outputs <= _NARROW)
-            neurons = layer.apply(passed[-1] if passed else inputs.neurons, inputs, back if signed else None, not index)
+            signed = (
+                index >= 2
+                and layer.name != "identity"
+                and (layer is self.layers[-1] or layer.outputs <= _NARROW)
+            )
+            neurons = layer.apply(
+                passed[-1] if passed else inputs.neurons, inputs, back if signed else None, not index
+            )
             if neurons is None:
                 return [flat(self._unbounded(*readout)) for readout in readouts]
             passed.append(neurons)

@@ -16,18 +16,28 @@ from .trees import halves
 class Objective:
     def __init__(self, system: System, sign: int) -> None:
         self.system, self.horizon, graph = system, system.problem.horizon, system.graph
+        self.problem, self.sign = system.problem, sign
         self.states, self.disturbances = system.states, system.disturbances
         self.start: Box = tuple(state.outer for state in self.states)
         self.discount = around(system.discount)
         self.reward = system.reward if sign > 0 else graph.add("NEG", system.reward)
-        self._paid = self.reward if system.discount == 1 else graph.add("MUL", graph.variable("#weight"), self.reward)
+        self._paid = (
+            self.reward if system.discount == 1 else graph.add("MUL", graph.variable("#weight"), self.reward)
+        )
         self._weights = [(1.0, 1.0)]
 
     def _tape(self, rest: Sequence[int]) -> Tape:
         system, variables = self.system, self.states + self.disturbances
         inputs = [*(side.name for side in variables), "step", "#weight", "#return so far"]
-        outputs = [system.allowed, system.terminal, *(system.next[state.name] for state in self.states), *rest]
-        return Tape(system.graph, inputs, (side.name for side in variables if side.whole), outputs, len(self.states))
+        outputs = [
+            system.allowed,
+            system.terminal,
+            *(system.next[state.name] for state in self.states),
+            *rest,
+        ]
+        return Tape(
+            system.graph, inputs, (side.name for side in variables if side.whole), outputs, len(self.states)
+        )
 
     @cached_property
     def cell_tape(self) -> Tape:
@@ -43,7 +53,9 @@ class Objective:
     @cached_property
     def reads_step(self) -> bool:
         system = self.system
-        return "step" in system.graph.reads(system.allowed, system.terminal, system.reward, *system.next.values())
+        return "step" in system.graph.reads(
+            system.allowed, system.terminal, system.reward, *system.next.values()
+        )
 
     def clock(self, step: int) -> list[Form]:
         """The inputs `step` and discount^step."""
@@ -56,7 +68,9 @@ class Objective:
         require(all(sum(row) <= 12 for row in levels), "a cell's levels add up to more than 12")
         return levels
 
-    def images(self, box: Box, levels: Sequence[int], step: int | None, effort: int) -> Iterator[tuple[bool, Branch]]:
+    def images(
+        self, box: Box, levels: Sequence[int], step: int | None, effort: int
+    ) -> Iterator[tuple[bool, Branch]]:
         """The branches of one step from a box, each with whether it is an unlikely one.
 
         Disturbance j is cut into 2**levels[j] pieces, and the box is halved `effort` times.
@@ -68,7 +82,9 @@ class Objective:
         rest = [*self.clock(step or 0), flat((0.0, 0.0))]
         for part, noise in itertools.product(boxes, itertools.product(*cut)):
             inputs = symbols_for((*part, *noise), 0)
-            for branch in take_step(self.cell_tape, inputs + rest, len(inputs), step == self.horizon - 1, True):
+            for branch in take_step(
+                self.cell_tape, inputs + rest, len(inputs), step == self.horizon - 1, True
+            ):
                 yield by_chance and noise[-1][0] > 0, branch
 
 
@@ -84,5 +100,7 @@ def _pieces(side: Side, level: int) -> list[Range]:
     edges = [min(high, low + (high - low) * (k / count)) for k in range(1, count)]
     if not side.whole:
         return list(itertools.pairwise([low, *edges, high]))
-    pieces = zip([low, *(add_down(floor(edge), 1) for edge in edges)], [*map(floor, edges), high], strict=True)
+    pieces = zip(
+        [low, *(add_down(floor(edge), 1) for edge in edges)], [*map(floor, edges), high], strict=True
+    )
     return [(first, last) for first, last in pieces if first <= last]

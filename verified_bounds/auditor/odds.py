@@ -90,14 +90,18 @@ class Odds:
         wanted = max((noise.probability or 0 for noise in noises), default=0)
 
         def alpha(noise: Record, share: int) -> Fraction:
-            risk = Context(4, ROUND_FLOOR).divide(share, _GRID * (1 if noise.independent == "episodes" else steps))
+            risk = Context(4, ROUND_FLOOR).divide(
+                share, _GRID * (1 if noise.independent == "episodes" else steps)
+            )
             return noise.alpha or max(1 - Fraction(risk), Fraction(1, _GRID))
 
         low, high = 0, steps * _GRID if wanted else 0
         while low < high:
             share = (low + high + 1) // 2
             learned = [Source(n.when, {}, alpha(n, share), n.independent == "episodes") for n in noises]
-            low, high = (share, high) if self.probability([*stated, *learned], 0) >= wanted else (low, share - 1)
+            low, high = (
+                (share, high) if self.probability([*stated, *learned], 0) >= wanted else (low, share - 1)
+            )
         require(low or not wanted, "the `probability` that a noise asks for cannot be met")
         return [alpha(noise, low) for noise in noises]
 
@@ -122,7 +126,12 @@ def _applying_together(graph: Graph, conditions: Sequence[int]) -> set[tuple[boo
     samples = {}
     for subject in {subject for subject, _, _ in tests.values()}:
         marks = sorted({mark for other, mark, _ in tests.values() if other == subject})
-        samples[subject] = [marks[0] - 1, *marks, *((a + b) / 2 for a, b in itertools.pairwise(marks)), marks[-1] + 1]
+        samples[subject] = [
+            marks[0] - 1,
+            *marks,
+            *((a + b) / 2 for a, b in itertools.pairwise(marks)),
+            marks[-1] + 1,
+        ]
     if math.prod(map(len, samples.values())) > 2**16:
         return {(True,) * len(conditions)}
 

@@ -157,19 +157,29 @@ def _check_names(problem: Record) -> None:
     require(states and len(set(declared)) == len(declared) <= 1001, "no state, too many names, or one twice")
     require(all(name.isidentifier() for name in declared), "a name is not an identifier")
     require(set(problem.actions) <= problem.policy.keys(), "an action has no formula")
-    require(not graph.reads(*(n for v in problem.variables for n in (v.low, v.high, *v.values))), "a range varies")
+    require(
+        not graph.reads(*(n for v in problem.variables for n in (v.low, v.high, *v.values))), "a range varies"
+    )
     fixed = states | set(names(problem.parameters))
     require(graph.reads(*problem.assume) <= fixed, "`assume` reads more than the start")
     if problem.final_reward is not None:
-        require(graph.reads(problem.final_reward) <= fixed | {"step"}, "`final_reward` reads more than the state")
-    for ranges in (problem.equations, *(e.ranges for e in problem.experts), *(n.around for n in problem.noises)):
+        require(
+            graph.reads(problem.final_reward) <= fixed | {"step"}, "`final_reward` reads more than the state"
+        )
+    for ranges in (
+        problem.equations,
+        *(e.ranges for e in problem.experts),
+        *(n.around for n in problem.noises),
+    ):
         require(ranges.keys() <= states, "a source speaks of what is not a state")
     require(problem.log is not None or not (problem.lipschitz or problem.noises), "the log is missing")
 
 
 def _check_wholeness(problem: Record) -> None:
     graph, integers = problem.graph, [state.name for state in problem.states if state.whole]
-    inputs = {variable.name for variable in problem.variables if variable.whole} | {f"next.{x}" for x in integers}
+    inputs = {variable.name for variable in problem.variables if variable.whole} | {
+        f"next.{x}" for x in integers
+    }
     for action, formula in problem.policy.items() if integers else ():
         inputs |= {action} if formula in graph.wholes(inputs) else set()
     wholes = graph.wholes(inputs)
@@ -183,12 +193,19 @@ def _check_noise(problem: Record, noise: Record) -> None:
     deciders = [noise.when, *([] if noise.by is None else [noise.by]), *(mean.features if linear else [])]
     observed = {"step", *problem.policy, *names(problem.states)}
     require(noise.around and graph.reads(*deciders) <= observed, "a noise reads what a row does not show")
-    require(graph.reads(*noise.around.values()) <= observed | set(names(problem.variables)), "`around` reads `next`")
+    require(
+        graph.reads(*noise.around.values()) <= observed | set(names(problem.variables)),
+        "`around` reads `next`",
+    )
     require((noise.alpha is None) != (noise.probability is None), "a noise needs `alpha` or `probability`")
-    require((noise.alpha == 1) == (linear and mean.bounded) and noise.probability != 1, "only a bound is certain")
+    require(
+        (noise.alpha == 1) == (linear and mean.bounded) and noise.probability != 1, "only a bound is certain"
+    )
     if linear:
         require(noise.by is None and 1 <= len(mean.features) <= 64, "a linear mean's features")
     elif mean is not None:
         require(mean.slopes.keys() == mean.cell.keys() <= observed, "a smooth mean's variables")
     if noise.independent == "episodes":
-        require(graph.value(noise.when) == 1 and noise.by is None and mean is None, "episodes allow no regimes")
+        require(
+            graph.value(noise.when) == 1 and noise.by is None and mean is None, "episodes allow no regimes"
+        )

@@ -27,13 +27,15 @@ class SharedProof:
     def __init__(self, objective: Objective, _: Any, arrays: Arrays) -> None:
         self.objective = objective
         (self.tree,) = read_trees(arrays, objective.states, 1)
-        self.levels = dict(zip(self.tree.regions, objective.read_levels(arrays, len(self.tree.regions)), strict=True))
+        self.levels = dict(
+            zip(self.tree.regions, objective.read_levels(arrays, len(self.tree.regions)), strict=True)
+        )
         self.domain: Box = tuple(zip(*arrays.get("domain", "float64", 2, len(objective.states)), strict=True))
 
     def prove(self, effort: int, goal: float, report: Report) -> Landscape:
         objective, pieces = self.objective, self.tree.cover(self.objective.start)
         if objective.reads_step or common(objective.start, self.domain) != objective.start:
-            return Landscape(self.tree, objective.start, pieces, dict.fromkeys(pieces, -INF))
+            return Landscape.flat(objective.states, -INF)
         # Cells are linked in the order of the first step that can reach them.
         links: dict[int, list[Link]] = {}
         fresh, counts = sorted(pieces), []
@@ -42,7 +44,9 @@ class SharedProof:
                 partial(self._links, effort), fresh, lambda done: report(0.6 * len(links) / len(self.levels))
             )
             links.update(zip(fresh, found, strict=True))
-            fresh = sorted({leaf for cell in found for link in cell for leaf in link.targets} - {_OUTSIDE} - links.keys())
+            fresh = sorted(
+                {leaf for cell in found for link in cell for leaf in link.targets} - {_OUTSIDE} - links.keys()
+            )
             counts.append(len(links))
         leaves, values = list(links), None
         for step in reversed(range(objective.horizon)):

@@ -46,7 +46,9 @@ def take_step(tape: Tape, inputs: Sequence[Form], symbols: int, last: bool, narr
             at, a, b, margin, results = fork.args
             for less, (smaller, larger) in enumerate(((b, a), (a, b))):
                 with suppress(Empty):
-                    side = _assuming(values, smaller, larger, margin * less, narrow_all or at in tape.steering)
+                    side = _assuming(
+                        values, smaller, larger, margin * less, narrow_all or at in tape.steering
+                    )
                     side[at] = flat((results[less], results[less]))
                     pending.append((side, depth + less))
     return branches
@@ -93,7 +95,9 @@ class _Evaluation(NamedTuple):
                     values[operand] = tape.constants[operand]
             else:
                 form = self.apply(at, op, operands, payload)
-                values[stack.pop()] = forms.named(form, self.symbols + tape.named[at]) if at in tape.named else form
+                values[stack.pop()] = (
+                    forms.named(form, self.symbols + tape.named[at]) if at in tape.named else form
+                )
         return values[root]
 
     def apply(self, at: int, op: str, operands: Sequence[int], payload: Any) -> Form:
@@ -123,7 +127,9 @@ class _Evaluation(NamedTuple):
                 results = [flat(faces[face]) for face, _ in self.tape.readouts[at]]
             case _:
                 raise Undefined
-        self.values.update(((at, key), form) for key, form in zip(self.tape.readouts[at], results, strict=True))
+        self.values.update(
+            ((at, key), form) for key, form in zip(self.tape.readouts[at], results, strict=True)
+        )
         return results[0]
 
     def less(self, at: int, a: int, b: int) -> Form:

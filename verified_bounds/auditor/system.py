@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from .archive import require
-from .graph import Graph, ancestors
+from .graph import Graph, ancestors, range_of
 from .odds import Source
 from .problem import Record, known_beforehand
 from .ranges import Range, ceil, floor
@@ -36,7 +36,9 @@ class Limit(NamedTuple):
 class System:
     """Per-step sources lapse at up to `excursions` steps or, with `chance`, where the last disturbance is 1."""
 
-    def __init__(self, problem: Record, sources: Sequence[Source], excursions: int, chance: Fraction | None) -> None:
+    def __init__(
+        self, problem: Record, sources: Sequence[Source], excursions: int, chance: Fraction | None
+    ) -> None:
         self.problem, self.sources, self.chance, self.graph = problem, sources, chance, Graph()
         self.discount = problem.discount if problem.combine == "sum" else Fraction(1)
         self.states: list[Side] = []
@@ -68,15 +70,21 @@ class System:
                 require(payload in self._meanings, "a formula reads a name that has no value yet")
                 self._copies[pending.pop()] = self._meanings[payload]
             else:
-                self._copies[pending.pop()] = self.graph.add(op, *map(self._copies.__getitem__, operands), payload=payload)
+                self._copies[pending.pop()] = self.graph.add(
+                    op, *map(self._copies.__getitem__, operands), payload=payload
+                )
         return self._copies[root]
 
     def _at_start(self, first: int, later: int) -> int:
         graph = self.graph
-        return first if first == later else graph.add("SELECT", graph.add("LT", graph.constant(0), self._step), later, first)
+        return (
+            first
+            if first == later
+            else graph.add("SELECT", graph.add("LT", graph.constant(0), self._step), later, first)
+        )
 
     def _side(self, name: str, low: int, high: int, whole: bool) -> Side:
-        lows, highs = self.graph.formula(self._copy(low), self._copy(high))({})
+        lows, highs = map(range_of, self.graph.formula(self._copy(low), self._copy(high))({}))
         if whole:
             lows, highs = (ceil(lows[0]), ceil(lows[1])), (floor(highs[0]), floor(highs[1]))
         require(lows[0] <= highs[1], "a variable's range is empty")
@@ -86,11 +94,16 @@ class System:
         """The system's variable for one of the problem's, and the value. A finite set gets an index."""
         graph = self.graph
         if not variable.values:
-            return self._side(variable.name, variable.low, variable.high, variable.whole), graph.variable(variable.name)
+            return self._side(variable.name, variable.low, variable.high, variable.whole), graph.variable(
+                variable.name
+            )
         index = _helper(f"index of {variable.name}", 0, len(variable.values) - 1, whole=True)
         values = [self._copy(value) for value in variable.values]
-        exact = graph.formula(*values)({})
-        require(not variable.whole or all(low == high == floor(low) for low, high in exact), "a value is not whole")
+        exact = map(range_of, graph.formula(*values)({}))
+        require(
+            not variable.whole or all(low == high == floor(low) for low, high in exact),
+            "a value is not whole",
+        )
         edges = [graph.constant(edge) for edge in range(1, len(values))]
         return index, graph.piecewise(graph.variable(index.name), edges, values)
 
@@ -131,7 +144,10 @@ class System:
         for source in self.sources:
             for name, ends in source.ranges.items():
                 needs[f"next.{name}"] |= self.problem.graph.reads(source.when, *ends) & states.keys()
-        return [states[name] for name in TopologicalSorter({k: sorted(v) for k, v in needs.items()}).static_order()]
+        return [
+            states[name]
+            for name in TopologicalSorter({k: sorted(v) for k, v in needs.items()}).static_order()
+        ]
 
     def _reached(self, state: Record, likely: int) -> int:
         graph, known = self.graph, known_beforehand(self.problem)
@@ -154,7 +170,11 @@ class System:
                 for limit, source, moves in zip(limits, sources, loose, strict=True)
             ]
         node = graph.add("WITHIN", value, *self._intersection(limits))
-        return graph.add("FLOOR", graph.add("ADD", node, graph.constant(0.5))) if state.whole and not exact else node
+        return (
+            graph.add("FLOOR", graph.add("ADD", node, graph.constant(0.5)))
+            if state.whole and not exact
+            else node
+        )
 
     def _limit(self, state: Record, source: Source, likely: int) -> Limit:
         graph = self.graph
@@ -172,7 +192,10 @@ class System:
         for limit in sorted(limits, key=lambda limit: graph.value(limit.when) != 1):
             raised = limit.low if low == bottom else graph.add("MAX", low, limit.low)
             lowered = limit.high if high == top else graph.add("MIN", high, limit.high)
-            low, high = graph.add("SELECT", limit.when, raised, low), graph.add("SELECT", limit.when, lowered, high)
+            low, high = (
+                graph.add("SELECT", limit.when, raised, low),
+                graph.add("SELECT", limit.when, lowered, high),
+            )
         return low, high
 
     def _anywhere_in(self, state: Record, limits: Sequence[Limit]) -> int:
@@ -181,12 +204,18 @@ class System:
         if low == high:
             return low
         self.disturbances.append(position := _helper(f"position of {state.name}", 0, 1))
-        return graph.add("ADD", low, graph.add("MUL", graph.variable(position.name), graph.add("SUB", high, low)))
+        return graph.add(
+            "ADD", low, graph.add("MUL", graph.variable(position.name), graph.add("SUB", high, low))
+        )
 
     def _swept(self, limit: Limit, ends: tuple[int, int]) -> Limit:
         """All that a range covers as the disturbances vary: everything, if no formula says less."""
         stated, bottom = self.problem.graph, self.graph.add("BOTTOM")
-        free = {stated.variable(v.name): (v.low, v.high) for v in self.problem.disturbances if _holds_values(stated, v)}
+        free = {
+            stated.variable(v.name): (v.low, v.high)
+            for v in self.problem.disturbances
+            if _holds_values(stated, v)
+        }
         low, high = (_span(stated, end, free) for end in ends)
         if low and high and stated.reads(low[0], high[1]) <= known_beforehand(self.problem):
             return Limit(limit.when, self._copy(low[0]), self._copy(high[1]))
@@ -204,7 +233,9 @@ class System:
             return graph.add("SELECT", last, graph.add("ADD", reward, final), reward)
         self.states.append(side := _helper("extreme so far", 0, 0))
         extreme, now = problem.combine.upper(), self._discounted(reward)
-        so_far = self.next[side.name] = self._at_start(now, graph.add(extreme, graph.variable(side.name), now))
+        so_far = self.next[side.name] = self._at_start(
+            now, graph.add(extreme, graph.variable(side.name), now)
+        )
         overall = so_far if final is None else graph.add(extreme, so_far, self._discounted(final))
         return graph.add("SELECT", last, overall, graph.constant(0))
 
@@ -220,14 +251,18 @@ class System:
 
     def _discounted(self, node: int) -> int:
         graph, discount = self.graph, self.problem.discount
-        return node if discount == 1 else graph.add("MUL", graph.add("POW", graph.constant(discount), self._step), node)
+        return (
+            node
+            if discount == 1
+            else graph.add("MUL", graph.add("POW", graph.constant(discount), self._step), node)
+        )
 
 
 def _holds_values(graph: Graph, variable: Record) -> bool:
     """Whether each listed value surely lies between the variable's ends."""
 
     def at_most(a: int, b: int) -> bool:
-        return a == b or graph.formula(graph.add("LE", a, b))({}) == [(1, 1)]
+        return a == b or graph.formula(graph.add("LE", a, b))({}) == [1]
 
     return all(at_most(variable.low, value) and at_most(value, variable.high) for value in variable.values)
 

@@ -34,7 +34,9 @@ class Tape:
             if node in wholes:
                 self.whole.add(lowered[node])
         self.states, self.outputs = states, [lowered[root] for root in outputs]
-        self.steering = set(ancestors(self.code, self.outputs[: 2 + states]))  # more than the reward depends on these
+        self.steering = set(
+            ancestors(self.code, self.outputs[: 2 + states])
+        )  # more than the reward depends on these
         live = ancestors(self.code, self.outputs)
         self.named = {at: number for number, at in enumerate(self._errors_to_name(live))}
         self.readouts: dict[int, list[Any]] = defaultdict(list)  # by call
@@ -75,7 +77,9 @@ class Tape:
             case "MOD", [a, b]:
                 rest = emit("SUB", a, emit("MUL", b, emit("FLOOR", self._divide(a, b))))
                 return emit("WITHIN", rest, emit("MIN", self._number(0), b), emit("MAX", self._number(0), b))
-            case "POW", [a, b] if a in self.constants and self.constants[a].range[0] > 0 and b not in self.constants:
+            case "POW", [a, b] if (
+                a in self.constants and self.constants[a].range[0] > 0 and b not in self.constants
+            ):
                 power = emit(op, a, b)
                 return emit("WITHIN", emit("EXP", emit("MUL", b, emit("LOG", a))), power, power)
             case "LT", [a, b]:

@@ -31,7 +31,10 @@ class Tree:
                 continue
             require(0 <= axis < len(states) and depth < 4095, "a tree is too deep, or an axis is not a state")
             (low, high), whole = box[axis], states[axis].whole
-            sides = (max(low, ceil(cut) if whole else cut), high), (low, min(high, floor(cut) if whole else cut))
+            sides = (
+                (max(low, ceil(cut) if whole else cut), high),
+                (low, min(high, floor(cut) if whole else cut)),
+            )
             right, left = ((*box[:axis], side, *box[axis + 1 :]) for side in sides)
             waiting += [(node, right, depth + 1), (None, left, depth + 1)]
 
@@ -39,7 +42,13 @@ class Tree:
         """Those that are needed to cover a box. One is enough for the cut itself."""
         axis, cut = self.nodes[node]
         low, high = box[axis]
-        return (node + 1,) if high <= cut else (self.right[node],) if low >= cut else (node + 1, self.right[node])
+        return (
+            (node + 1,)
+            if high <= cut
+            else (self.right[node],)
+            if low >= cut
+            else (node + 1, self.right[node])
+        )
 
     def cover(self, box: Box) -> dict[int, Box]:
         """Leaves, and their parts of the box, which together hold each of its points."""
@@ -50,6 +59,10 @@ class Tree:
             elif part := common(box, self.regions[node]):
                 parts[node] = part
         return parts
+
+
+def single_leaf(states: Sequence[Side]) -> Tree:
+    return Tree(iter([(LEAF, 0.0)]), states)
 
 
 def common(a: Box, b: Box) -> Box | None:
@@ -69,7 +82,11 @@ def halves(box: Box, states: Sequence[Side], turn: int) -> list[Box]:
     axis = wide[turn % len(wide)]
     low, high = box[axis]
     cut = low / 2 + high / 2
-    sides = [(low, floor(cut)), (ceil(cut + 0.5), high)] if states[axis].whole and high < 2**50 and low > -(2**50) else [(low, cut), (cut, high)]
+    sides = (
+        [(low, floor(cut)), (ceil(cut + 0.5), high)]
+        if states[axis].whole and high < 2**50 and low > -(2**50)
+        else [(low, cut), (cut, high)]
+    )
     return [(*box[:axis], side, *box[axis + 1 :]) for side in sides]
 
 
@@ -91,6 +108,11 @@ class Landscape(NamedTuple):
     start: Box
     pieces: dict[int, Box]
     values: dict[int, float]
+
+    @classmethod
+    def flat(cls, states: Sequence[Side], value: float) -> "Landscape":
+        start = tuple(state.outer for state in states)
+        return cls(single_leaf(states), start, {0: start}, {0: value})
 
     def least_over(self, box: Box) -> float:
         """For a part of the start box."""
@@ -120,6 +142,9 @@ class Landscape(NamedTuple):
             volume = Fraction(self.values[leaf] < threshold)
             for (low, high), (_, _, (first, last), whole) in zip(box, states, strict=True):
                 if volume and first < last and low > -INF and high < INF:
-                    volume *= min((Fraction(high) - Fraction(low) + whole) / (Fraction(last) - Fraction(first) + whole), 1)
+                    volume *= min(
+                        (Fraction(high) - Fraction(low) + whole) / (Fraction(last) - Fraction(first) + whole),
+                        1,
+                    )
             lost += volume
         return max(1 - lost, Fraction(0))

@@ -34,7 +34,9 @@ class TubeProof:
         leaves = [leaf for leaf, value in self.values.items() if not effort or value < goal]
         boxes = [self.boxes[leaf] for leaf in leaves]
         values = in_parallel(partial(self._bound, effort, goal, _HALVINGS * effort), boxes, report)
-        self.values |= {leaf: max(self.values[leaf], value) for leaf, value in zip(leaves, values, strict=True)}
+        self.values |= {
+            leaf: max(self.values[leaf], value) for leaf, value in zip(leaves, values, strict=True)
+        }
         return Landscape(self.tree, self.objective.start, self.boxes, self.values)
 
     def _bound(self, effort: int, goal: float, halvings: int, box: Box) -> float:
@@ -60,7 +62,9 @@ class TubeProof:
             given, arrived = symbols + len(noise), list[Piece]()
             spare, scales = given + len(tape.named), _scales(pieces)
             for *state, so_far in pieces:
-                for ends, following, (total,) in take_step(tape, [*state, *others, so_far], given, last, False):
+                for ends, following, (total,) in take_step(
+                    tape, [*state, *others, so_far], given, last, False
+                ):
                     if ends:
                         lowest = min(lowest, total.range[0])
                     if following:
@@ -72,7 +76,10 @@ class TubeProof:
             symbols = spare + 1
             if symbols > 2 * order:
                 arrived, symbols = _reduced(arrived, symbols, order), min(symbols, states + order)
-            pieces = [[*(named(form, symbols + i) for i, form in enumerate(piece[:-1])), piece[-1]] for piece in arrived]
+            pieces = [
+                [*(named(form, symbols + i) for i, form in enumerate(piece[:-1])), piece[-1]]
+                for piece in arrived
+            ]
             symbols += states
         return lowest
 
@@ -84,14 +91,18 @@ def _reduced(pieces: list[Piece], symbols: int, keep: int) -> list[Piece]:
         if (radius := float(form.radius)) > 1e-14 * abs(float(form.centre)) + 1e-200:
             for symbol, term in form.terms.items():
                 scores[symbol] += abs(float(term)) / radius
-    ranked = sorted(range(states, symbols), key=lambda s: scores[s] * (1 + 1e-6 * s) + 1e-300 * s, reverse=True)
+    ranked = sorted(
+        range(states, symbols), key=lambda s: scores[s] * (1 + 1e-6 * s) + 1e-300 * s, reverse=True
+    )
     numbers = {symbol: number for number, symbol in enumerate([*range(states), *sorted(ranked[:keep])])}
 
     def reduced(form: Form) -> Form:
         # The balls' radii become error too, so that they cannot build up.
         terms = {numbers[symbol]: term.mid() for symbol, term in form.terms.items() if symbol in numbers}
         lost = (term.rad() if symbol in numbers else abs(term) for symbol, term in form.terms.items())
-        return settled(form.range, form.centre.mid(), terms, sum(lost, form.error + form.centre.rad()).upper())
+        return settled(
+            form.range, form.centre.mid(), terms, sum(lost, form.error + form.centre.rad()).upper()
+        )
 
     return [list(map(reduced, piece)) for piece in pieces]
 
@@ -102,7 +113,9 @@ def _scales(pieces: Sequence[Piece]) -> list[float]:
 
 
 def _distance(a: Form, b: Form) -> arb:
-    return sum((abs(a.terms.get(s, ZERO) - b.terms.get(s, ZERO)) for s in a.terms.keys() | b.terms.keys()), ZERO)
+    return sum(
+        (abs(a.terms.get(s, ZERO) - b.terms.get(s, ZERO)) for s in a.terms.keys() | b.terms.keys()), ZERO
+    )
 
 
 def _admit(pieces: list[Piece], new: Piece, most: int, spare: int, scales: Sequence[float]) -> None:

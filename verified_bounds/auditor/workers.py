@@ -31,7 +31,9 @@ def _run(index: int) -> Any:
     return function(items[index])
 
 
-def in_parallel(function: Callable[[Any], Any], items: Sequence[Any], report: Report | None = None) -> list[Any]:
+def in_parallel(
+    function: Callable[[Any], Any], items: Sequence[Any], report: Report | None = None
+) -> list[Any]:
     results: list[Any] = []
 
     def keep(result: Any) -> None:
@@ -45,7 +47,9 @@ def in_parallel(function: Callable[[Any], Any], items: Sequence[Any], report: Re
         spent, left = time.perf_counter() - began, len(items) - len(results)
         if workers > 1 and left > 1 and _ALONE_SECONDS < spent < spent * left / len(results):
             batch = max(1, min(int(len(results) * _BATCH_SECONDS / spent), left // (4 * workers)))
-            pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _begin, (function, items))
+            pool = ProcessPoolExecutor(
+                workers, multiprocessing.get_context("fork"), _begin, (function, items)
+            )
             try:
                 for result in pool.map(_run, range(len(results), len(items)), chunksize=batch):
                     keep(result)
