@@ -131,6 +131,7 @@ class Program:
         elif isinstance(rule, Carried):
             self._equate((step, node), (step, rule.name))
         elif isinstance(rule, Between):
+            self._equate((step, node), (step, name))  # so that the solution names it
             for sign in signs:
                 end = self._column((step, rule.low if sign > 0 else rule.high), [sign])
                 self._negative.add([(end, sign), (column, -sign)])

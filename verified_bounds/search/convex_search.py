@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from verified_bounds.arithmetic.jit import Floats
+from verified_bounds.model.problem import next_of
 from verified_bounds.proof.closed_loop import ClosedLoop
 from verified_bounds.proof.infima import ConvexHints, return_loop
-from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.proof.regions import Region, step_boxes
 from verified_bounds.search.runs import RunFinder, fitted, placed
 from verified_bounds.search.steering import Steering
@@ -59,16 +61,17 @@ class ConvexSearch:
     def _try_run(self, values: Mapping[tuple[int, str], float]) -> None:
         """The solver's point is the worst run, where the knowledge that it left out allows that."""
         objective, system = self.objective, self.objective.system
-        states, noise = (
-            np.array([[values.get((step, v.name), np.nan) for v in variables] for step in range(steps)])
-            for variables, steps in (
-                (system.states, objective.horizon + 1),
-                (system.disturbances, objective.horizon),
-            )
-        )
-        start, noise = (
-            fitted(box, np.where(np.isnan(points), placed(box, np.full(len(box.low), 0.5)), points))
-            for box, points in ((objective.start, states[0]), (objective.noise, noise))
-        )
-        noise = Steering(objective).towards(start, noise, states[1:])
+        names = [state.name for state in system.states]
+
+        def table(names: Sequence[str], steps: int) -> Floats:
+            return np.array([[values.get((step, name), np.nan) for name in names] for step in range(steps)])
+
+        start = _filled(objective.start, table(names, 1)[0])
+        noise = _filled(objective.noise, table([v.name for v in system.disturbances], objective.horizon))
+        noise = Steering(objective).towards(start, noise, table([*map(next_of, names)], objective.horizon))
         self.finder.attempt(start[np.newaxis], noise[np.newaxis])
+
+
+def _filled(box: Box, points: Floats) -> Floats:
+    """In the box, and at its middle where the solver had no use for a variable."""
+    return fitted(box, np.where(np.isnan(points), placed(box, np.full(len(box.low), 0.5)), points))

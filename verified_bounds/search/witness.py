@@ -20,6 +20,7 @@ from verified_bounds.search.steering import Steering
 _AS_GOOD = (
     1e-3  # a confirmed run may score this much more, relative to the scale, than one that is only allowed
 )
+_MOST_LATE_STEPS = 500  # a longer run is not steered once the time is up
 _SYMBOLS = {Op.DIV: "a division", Op.MOD: "a remainder (% or wrap)", Op.POW: "a power", Op.POWI: "a power"}
 
 
@@ -62,12 +63,16 @@ class Witnesses:
         return confirmed if refutes or confirmed.total - least.total <= _AS_GOOD * self.scale() else least
 
     def _examine(self, run: Choices) -> None:
-        if not self._steering.is_needed:
-            self._keep(self._replayed(run, np.zeros(len(run.noise), np.bool_)))
+        logged = self.objective.problem.lipschitz is not None
+        if not logged:
+            witness = self._replayed(run, np.zeros(len(run.noise), np.bool_))
+            if witness.confirmed or not self._steering.is_needed:
+                self._keep(witness)
+                return
+        if self.objective.watch.reason and len(run.noise) > _MOST_LATE_STEPS:
             return
         self._keep(self._steered(run, one_function=False))
-        fits = self._least is not None and self._least.confirmed
-        if self.objective.problem.lipschitz is not None and not fits:
+        if logged and not (self._least is not None and self._least.confirmed):
             self._keep(self._steered(run, one_function=True))
 
     def _keep(self, witness: Witness | None) -> None:
