@@ -12,8 +12,8 @@ from onnx import TensorProto, helper, numpy_helper
 def prepare(folder: Path) -> list[Path]:
     shutil.copytree(Path(__file__).with_name("problems"), folder, dirs_exist_ok=True)
     random = np.random.default_rng(0)
-    _save_network(folder / "wide.onnx", 512, "Relu", random)
-    _save_network(folder / "small.onnx", 16, "Tanh", random)
+    save_network(folder / "wide.onnx", 512, "Relu", random)
+    save_network(folder / "small.onnx", 16, "Tanh", random)
 
     flow, opening = random.uniform(-0.2, 1.5, 100).round(4), random.uniform(-0.5, 0.5, 100).round(4)
     next_flow = flow + 0.5 * opening - 0.1 * np.sin(flow) + random.uniform(-0.009, 0.009, 100)
@@ -33,7 +33,7 @@ def prepare(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.toml"))
 
 
-def _save_network(path: Path, width: int, activation: str, random: np.random.Generator) -> None:
+def save_network(path: Path, width: int, activation: str, random: np.random.Generator) -> None:
     """Two random layers, and a last one fitted to a saturating controller."""
     states = random.uniform(-3, 3, (4000, 2))
     features, layers = states, []
