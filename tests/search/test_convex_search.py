@@ -43,10 +43,15 @@ def assert_closes(problem, side="lower"):
     objective = objective_of(problem, side)
     finder = RunFinder(objective)
     search = ConvexSearch(objective, finder)
-    bound, witness = search.advance(ANY).landscape.bound, Witnesses(finder).best()
+    proof, witness = search.advance(ANY), Witnesses(finder).best()
+    bound, rng = proof.landscape.bound, np.random.default_rng(0)
     assert witness.confirmed and bound <= witness.high
     assert witness.total - bound < 1e-7 * max(1, abs(bound))
     assert search.advance(ANY) is None
+    for size in (1e-6, 1e-2):
+        hinted = proof.hints.multipliers.items()
+        spoiled = {key: {i: x + size * rng.normal() for i, x in own.items()} for key, own in hinted}
+        assert ConvexHints(spoiled).prove(objective).bound <= witness.high
 
 
 @pytest.mark.parametrize("reward", CONVEX)

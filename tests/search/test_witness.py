@@ -42,7 +42,8 @@ def test_the_run_also_keeps_to_an_experts_range(tmp_path):
     )
     witnesses = witnesses_after(problem, [1, 0], np.zeros((2, 2)))
     reached = witnesses.describe(witnesses.best())["states"][1]
-    assert reached["x"] <= -0.8 + 1e-12 and np.hypot(reached["x"], reached["y"]) <= 1 + 1e-9
+    assert witnesses.best().confirmed and np.hypot(reached["x"], reached["y"]) <= 1
+    assert reached == pytest.approx({"x": -0.8, "y": -0.6}, abs=0.02) and reached["x"] <= -0.8 + 1e-12
 
 
 def test_a_run_that_fits_no_one_function_is_shown_but_cannot_refute(tmp_path):

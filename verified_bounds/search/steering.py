@@ -115,19 +115,28 @@ class Steering:
         self, step: int, state: Floats, noise: Floats, taken: _Step, earlier: list[tuple[Floats, Floats]]
     ) -> _Step | None:
         """Project by turns on the rows' balls, and on the other sources' ranges."""
-        problem, own = self.objective.problem, self.anatomy.states
+        problem, margin = self.objective.problem, _MARGIN
         for attempt in range(_PROJECTIONS):
-            # The margin is given up where the rows leave no room for it.
-            nearest = nearest_allowed(problem, taken.point, taken.outcome, earlier, _MARGIN * (attempt == 0))
-            shift = nearest - taken.outcome
+            before = taken
+            shift = nearest_allowed(problem, taken.point, taken.outcome, earlier, margin) - taken.outcome
             if not shift.any() or (attempt and np.abs(shift).max() <= _tolerance(taken)):
                 return taken if taken.genuine else None
-            target = np.full(len(state), np.nan)
-            target[own] = taken.next[own] + shift
-            taken = self._place(step, state, noise, taken, target)
+            taken = self._shifted(step, state, noise, before, shift)
+            moved = taken.outcome - before.outcome
+            share = (moved @ shift) / (shift @ shift)
+            if 1e-3 < share < 0.999 and np.abs(moved).max() > _tolerance(taken):
+                # A range stopped some states, so the others make up for them.
+                taken = self._shifted(step, state, noise, before, moved / share)
+            else:
+                margin = 0.0  # it has been had, or the rows leave no room for it
             if taken.kind & BROKEN:
                 return None
         return None
+
+    def _shifted(self, step: int, state: Floats, noise: Floats, taken: _Step, shift: Floats) -> _Step:
+        target = np.full(len(state), np.nan)
+        target[self.anatomy.states] = taken.next[self.anatomy.states] + shift
+        return self._place(step, state, noise, taken, target)
 
     def _made_genuine(self, step: int, state: Floats, noise: Floats, taken: _Step) -> _Step | None:
         """Put in `noise` the genuine disturbances that come nearest to the same next state, by shrinking trials."""
