@@ -70,3 +70,8 @@ def test_the_map_of_an_upper_bound_is_above_and_has_detail(tmp_path):
 
 def test_a_single_start_has_no_map(tmp_path):
     assert start_map(certified(tmp_path, DRIFT, side="lower")) is None
+
+
+def test_the_map_of_a_failed_claim_shows_its_share(tmp_path):
+    result = certified(tmp_path, WALK, at_least=-1.8, gap=0.5)
+    assert result.share - 0.01 < np.mean(start_map(result).bounds >= -1.8) <= result.share + 1e-9

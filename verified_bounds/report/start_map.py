@@ -43,7 +43,8 @@ def start_map(result: Result) -> StartMap | None:
     axes = sorted(sorted(wide, key=lambda i: -_influence(landscape, i))[:2])
     cuts = {i: _cuts(box, i, _PIXELS[len(axes)]) for i in axes}
     values = landscape.partition.least_over(landscape.values, *_boxes(box, cuts)).reshape(_shape(cuts))
-    values = np.fmax(values, _by_tubes(result, cuts))
+    if result.verdict in (None, "proved"):  # otherwise the map must show the very share that is claimed
+        values = np.fmax(values, _by_tubes(result, cuts))
     if not np.isfinite(values).any():
         return None
     states = result.proof.knowledge.system(scope.excursions).states
