@@ -1,8 +1,16 @@
+import re
+import runpy
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pytest
+from formula_cases import load_text
 
 import verified_bounds as vb
+from verified_bounds.model.environments import READY_MODELS
+
+ROOT = Path(__file__).parents[2]
 
 
 def steady(observation):
@@ -36,8 +44,28 @@ def test_a_replay_ends_where_the_environment_does():
     played = vb.replay(result, "CartPole-v1")
     assert played.terminated
     assert result.lower <= played.total == played.predicted
+    with pytest.raises(vb.InputError, match=r"one of \[0, 1\]"):
+        vb.replay(result, "CartPole-v1", lambda _: 0.5)
 
 
 def test_another_environment_is_refused(result):
     with pytest.raises(vb.InputError, match="not about this environment"):
         vb.replay(result, "CartPole-v1")
+
+
+def test_the_manuals_code_runs(tmp_path):
+    manual, names = (ROOT / "docs" / "gymnasium.md").read_text(encoding="utf-8"), {}
+    [file], [code] = (re.findall(rf"```{kind}\n(.*?)```", manual, re.DOTALL) for kind in ("toml", "python"))
+    exec(code, names)
+    assert names["played"].total == pytest.approx(names["result"].lower, rel=0.02)
+    assert load_text(tmp_path, file).horizon == 200
+    assert all(
+        f"`{name}`" in manual for key, model in READY_MODELS.items() for name in (key, *model.constants)
+    )
+
+
+def test_the_examples_worst_run_is_real():
+    names = runpy.run_path(str(ROOT / "examples" / "swing_up" / "replay.py"))
+    result, played = names["result"], names["played"]
+    assert result.gap <= 0.02
+    assert result.lower <= played.total == pytest.approx(played.predicted, rel=1e-5)

@@ -94,4 +94,8 @@ def _own_action(problem: Problem, now: Samples) -> float:
 
 
 def _as_sent(model: ReadyModel, action: float) -> Any:
-    return int(action) if model.choices else np.array([action], dtype=np.float32)
+    if not model.choices:
+        return np.array([action], dtype=np.float32)
+    if action not in model.choices:
+        raise InputError(f"the policy gives the action {action}; it must give one of {model.choices}")
+    return int(action)

@@ -21,7 +21,7 @@ _BLANK = (
     *(name + like for name in ("zeros", "ones", "full", "empty") for like in ("", "_like")),
 )
 _NUMPY_FUNCTION: Any = type(np.clip)
-_ROUTINES = (BuiltinFunctionType, FunctionType, _NUMPY_FUNCTION)
+_ROUTINES: Any = (BuiltinFunctionType, FunctionType, _NUMPY_FUNCTION)
 
 
 def with_stand_ins(function: Any, roomy: bool) -> Callable[..., Any]:
