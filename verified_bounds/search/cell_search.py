@@ -96,7 +96,7 @@ class CellSearch:
 
     def _refined(self, aim: Aim) -> Planner | None:
         first = self.layers[0]
-        shortfall = aim.shortfall(first.cells.floor[first.reached], first.low, first.high)
+        shortfall = aim.shortfall(first.cells.floor[first.reached], first.low, first.high, self.finder)
         blamed = list(blame(self.layers, shortfall))
         gains = np.array([found.gains.max(axis=0, initial=0.0) for found in blamed])
         self.costliest = divmod(int(gains.argmax()), gains.shape[1]) if gains.any() else None

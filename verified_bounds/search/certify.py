@@ -5,7 +5,7 @@ import itertools
 import math
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -19,6 +19,8 @@ from verified_bounds.model.problem import Problem
 from verified_bounds.proof.certificate import Certificate
 from verified_bounds.proof.check import Number, threshold_of
 from verified_bounds.proof.claims import Scope, Side
+from verified_bounds.proof.cluster import Scheduler, connected
+from verified_bounds.proof.cluster_tubes import tube_spreader
 from verified_bounds.proof.findings import findings_of
 from verified_bounds.proof.watch import Halted
 from verified_bounds.search.budget import Budget
@@ -55,30 +57,34 @@ def certify(
     excursions: int = 0,
     resume: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
+    client: Scheduler = None,
 ) -> Result:
     """Prove bounds on the problem's return, and find its worst and best runs.
 
     It refines until the relative `gap` is met, `at_least` or `at_most` is settled, or nothing improves. At
     `time_limit` seconds, `memory_limit` GB or Ctrl-C it returns the best bounds so far. With `resume`, it carries on
-    from a saved certificate of the same problem.
+    from a saved certificate of the same problem. With `client`, a Dask client or a scheduler's address, large batches
+    of tubes go to that cluster.
     """
     require_safe_arithmetic()
     _require_sensible(problem, gap, time_limit, memory_limit, excursions)
     wanted = threshold_of(at_least, at_most)
     sides, strategies = _sides(side, wanted), strategies_for(method, cells)
-    with Budget(time_limit, memory_limit) as budget, np.errstate(all="ignore"):
+    with connected(client) as cluster, Budget(time_limit, memory_limit) as budget, np.errstate(all="ignore"):
         saved = Certificate(Knowledge(problem), ()) if resume is None else _saved(resume, problem)
         knowledge = saved.knowledge
-        jobs = []
+        jobs, spread = list[_Job](), tube_spreader(cluster, knowledge.problem)
         for scope, aside in _scopes(knowledge, sides, excursions):
             if objective := scope.objective(knowledge, budget.watch):
+                spread(scope, objective)
                 threshold = wanted[1] if wanted and not jobs else None
                 chosen = strategies_for("auto", None) if aside else strategies
                 jobs.append(
                     _Job(Pursuit(scope, objective, chosen, budget, max(gap, 0.01 * aside), threshold), aside)
                 )
-        headline = _headline(jobs)
-        headline[0].other_side, headline[-1].other_side = headline[-1], headline[0]
+        for one, other in itertools.permutations((job.pursuit for job in jobs), 2):
+            if replace(one.scope, side=other.scope.side) == other.scope:
+                one.other_side = other
         # Before any limit applies, so that the result is never worse than the saved one.
         for claim, job in itertools.product(saved.claims, jobs):
             if claim.scope == job.pursuit.scope:

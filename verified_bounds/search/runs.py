@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.jit import Floats, kernel
 from verified_bounds.proof.objective import Box, Objective
@@ -82,6 +83,13 @@ class RunFinder:
         starts = fitted(self.objective.start, low * (1 - position) + high * position)
         noise = self.random_noise(1)[0] if self.best is None else self.best.noise
         return self.attempt(starts, np.broadcast_to(noise, (len(low), *noise.shape)))
+
+    def fails_throughout(self, low: Floats, high: Floats, bounds: Floats, target: float) -> NDArray[np.bool_]:
+        """Which boxes are not worth refining: their centre's run is further below the target than above the bound."""
+        noise = self.random_noise(1)[0] if self.best is None else self.best.noise
+        centres = fitted(self.objective.start, low / 2 + high / 2)
+        totals = self.attempt(centres, np.broadcast_to(noise, (len(low), *noise.shape))).totals
+        return target - totals > totals - bounds
 
     def polish(self) -> None:
         """Descend from the best run, by its gradient and by trials around its start."""

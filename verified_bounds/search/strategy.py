@@ -9,6 +9,7 @@ from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.arithmetic.rounding import LARGEST
 from verified_bounds.proof.claims import Hints
 from verified_bounds.proof.landscape import Landscape
+from verified_bounds.search.runs import RunFinder
 
 
 @dataclass(frozen=True)
@@ -19,15 +20,19 @@ class Aim:
     everywhere: bool  # true: only the least bound matters. False: every part of the start region counts
     known: Landscape | None  # the best that any strategy has proved
 
-    def shortfall(self, values: Floats, low: Floats, high: Floats) -> Floats:
-        """How far the bounds on these boxes of starts must rise."""
+    def shortfall(self, values: Floats, low: Floats, high: Floats, finder: RunFinder | None = None) -> Floats:
+        """How far the bounds on these boxes of starts must rise. A finder spots those that never could."""
         if self.known is not None and not self.everywhere:
             values = np.maximum(values, self.known.partition.least_over(self.known.values, low, high))
         target = self.target
         if target == np.inf:
             least = values.min()
             target = least + 0.05 * abs(least) + 1e-9 if np.isfinite(least) else -LARGEST
-        return np.maximum(target - values, 0.0)
+        shortfall = np.maximum(target - values, 0.0)
+        if finder is not None and not self.everywhere:
+            short = np.flatnonzero((shortfall > 0) & np.isfinite(values))
+            shortfall[short[finder.fails_throughout(low[short], high[short], values[short], target)]] = 0.0
+        return shortfall
 
 
 @dataclass(frozen=True)

@@ -67,9 +67,7 @@ class TubeSearch:
     def _refined(self, landscape: Landscape, aim: Aim) -> TubeHints | None:
         leaves, low, high = landscape.pieces
         outcomes, start = self.prover.outcomes, self.objective.start
-        shortfall = aim.shortfall(outcomes.lowest, low, high)
-        if not aim.everywhere and self.hints.multipliers is None:
-            shortfall[outcomes.highest < aim.target] = 0.0
+        shortfall = aim.shortfall(outcomes.lowest, low, high, self.finder)
         splittable = middles(low, high, start.whole)[1]
         failing = np.flatnonzero((shortfall > 0) & splittable.any(axis=1))
         if (len(failing) == 0 or self._rounds % 3 == 1) and (richer := self._richer(landscape, shortfall)):
