@@ -50,8 +50,8 @@ class _Module:
     def seen(self, value: Any) -> Any:
         if value is np:
             return self._numpy
-        if isinstance(value, _ROUTINES) and vars(np).get(value.__name__) is value:
-            return getattr(self._numpy, value.__name__)
+        if isinstance(value, _ROUTINES) and vars(np).get(name := value.__name__) is value:
+            return getattr(self._numpy, name)
         if not isinstance(value, FunctionType) or value.__globals__ is not self._original:
             return value
         if value not in self._copies:
