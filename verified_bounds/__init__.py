@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     )
     from verified_bounds.report.ranges import reachable_ranges
     from verified_bounds.search.certify import certify
+    from verified_bounds.search.many import certify_many
     from verified_bounds.search.result import Result
     from verified_bounds.search.sampling import inspect, simulate
 
@@ -40,6 +41,7 @@ _HOMES = {
     "Result": "search.result",
     "UndecidedComparison": "arithmetic.interval_array",
     "certify": "search.certify",
+    "certify_many": "search.many",
     "check": "checking",
     "compare": "planning.compare",
     "example_path": "examples",
@@ -71,6 +73,7 @@ __all__ = [
     "UnreadableCertificate",
     "UnsafeArithmetic",
     "certify",
+    "certify_many",
     "check",
     "compare",
     "example_path",

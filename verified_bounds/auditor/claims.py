@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable
 from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from flint import ctx
@@ -24,7 +24,7 @@ from .shared_cells import SharedProof
 from .system import System
 from .trees import Landscape
 from .tubes import TubeProof
-from .workers import Report
+from .workers import Report, forked, using
 
 _KINDS: dict[str, Any] = {"cells": CellProof, "shared cells": SharedProof, "tubes": TubeProof}
 _KINDS |= dict.fromkeys(("boxes", "convex", "ball", "fonteneau"), RegionProof)
@@ -177,11 +177,25 @@ def _read(path: str | os.PathLike[str]) -> tuple[Knowledge, list[Claim]]:
     return knowledge, claims
 
 
-def audit(path: str | os.PathLike[str], progress: Callable[[float], None] | None = None) -> dict[str, Any]:
+def _proofs(claims: list[Claim]) -> list[Any]:
+    return [proof for claim in claims for proof in claim.proofs]
+
+
+def read_proofs(path: str | os.PathLike[str]) -> list[Any]:
+    """For a process that helps with an audit from elsewhere."""
+    return _proofs(_read(path)[1])
+
+
+def audit(
+    path: str | os.PathLike[str],
+    progress: Report | None = None,
+    elsewhere: Callable[..., list[Any]] | None = None,
+) -> dict[str, Any]:
     """Prove a certificate's claims again. Raises `Unreadable` for a file that is not one.
 
     `progress` is called with the share of the work that is done. The result has the keys of `check --json`
     but `problem` and `assumptions`. An invalid certificate has only its `reason`.
+    `elsewhere` stands in for `workers.forked`, with the list of all proofs as a further, first argument.
     """
     numbers = (
         "lower",
@@ -193,10 +207,14 @@ def audit(path: str | os.PathLike[str], progress: Callable[[float], None] | None
         "confidence",
         "expected_lower",
     )
-    blank = dict.fromkeys((*numbers, "sure_lower", "sure_upper", "reason")) | {"curve": [], "inputs": []}
+    blank: dict[str, Any] = dict.fromkeys((*numbers, "sure_lower", "sure_upper", "reason")) | {
+        "curve": [],
+        "inputs": [],
+    }
     with ctx.workprec(PRECISION):
         knowledge, claims = _read(path)
-        for i, claim in enumerate(claims):
-            if flaw := claim.flaw(_part(progress or (lambda done: None), i, len(claims))):
-                return blank | {"valid": False, "reason": flaw}
+        with using(forked if elsewhere is None else partial(elsewhere, _proofs(claims))):
+            for i, claim in enumerate(claims):
+                if flaw := claim.flaw(_part(progress or (lambda done: None), i, len(claims))):
+                    return blank | {"valid": False, "reason": flaw}
         return blank | {"valid": True} | _findings(knowledge, claims)

@@ -24,6 +24,8 @@ _PASSED_ON = (
     "method",
     "cells",
     "excursions",
+    "resume",
+    "client",
 )
 
 
@@ -33,13 +35,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", help="the certificate (default: NAME.vbc in the current folder)")
     add("--gap", type=float, default=0.01, help="stop this close to the worst run found (default: 0.01, 1%%)")
     options.add_time_limit(parser)
-    add("--memory-limit", type=float, metavar="GB", help="stop at this size (default: 4, or half the memory)")
+    add(
+        "--memory-limit",
+        type=float,
+        metavar="GB",
+        help="stop at this size (default: add 4, or half the memory)",
+    )
     add("--side", choices=["lower", "upper", "both"], help="which bounds to prove (default: both)")
     options.add_thresholds(parser, "prove or refute")
     add("--method", default="auto", help="auto (the default), cells, tubes, grid, single-ball or fonteneau")
     add("--cells", type=int, metavar="N", help="cells per step, for --method grid")
     add("--excursions", type=int, default=0, metavar="M", help="let M steps leave the likely sets")
     add("--report", metavar="FILE.html", help="also write a page with the claim and its pictures")
+    add("--resume", metavar="CERTIFICATE", help="carry on refining from a saved certificate of this problem")
+    options.add_scheduler(parser)
     options.add_json(parser)
 
 

@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--exact", action="store_true", help="use the independent auditor, which is much slower"
     )
+    options.add_scheduler(parser)
     options.add_json(parser)
 
 
@@ -25,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     from verified_bounds.report.summary import checked_text
 
     problem = None if arguments.problem is None else options.load_problem(arguments.problem)
-    asked = {name: getattr(arguments, name) for name in ("at_least", "at_most", "exact")}
+    asked = {name: getattr(arguments, name) for name in ("at_least", "at_most", "exact", "client")}
     with audit_progress() as progress:
         checked = check(arguments.certificate, problem, progress=progress, **asked)
     if arguments.json:
@@ -41,5 +42,6 @@ def _confirmed(arguments: argparse.Namespace) -> list[tuple[str, str]]:
         ("Threshold", "met: at least", arguments.at_least),
         ("Threshold", "met: at most", arguments.at_most),
         ("Checked", "by the independent", "auditor" if arguments.exact else None),
+        ("Trusted", "the cluster at", arguments.client),
     ]
     return [(label, f"{words} {value}") for label, words, value in asked if value is not None]

@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("problems", nargs="+", metavar="PROBLEM", help=f"two or more, each {options.PROBLEM_HELP}")
     add("--gap", type=float, default=1e-4, help="call worst cases this close a tie (default: 0.0001)")
     options.add_time_limit(parser)
+    options.add_scheduler(parser)
     options.add_json(parser)
 
 
@@ -23,7 +24,9 @@ def run(arguments: argparse.Namespace) -> int:
     from verified_bounds.planning.compare import compare
     from verified_bounds.report.choice import comparison_text
 
-    comparison = compare(problems, time_limit=arguments.time_limit, gap=arguments.gap)
+    comparison = compare(
+        problems, time_limit=arguments.time_limit, gap=arguments.gap, client=arguments.client
+    )
     if arguments.json:
         show_json(comparison.to_json())
     else:

@@ -28,6 +28,15 @@ def add_time_limit(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_scheduler(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scheduler",
+        dest="client",
+        metavar="ADDRESS",
+        help="share the work with this Dask cluster, and trust it",
+    )
+
+
 def add_thresholds(parser: argparse.ArgumentParser, verb: str) -> None:
     """They stay text, because a decimal on the command line is that exact decimal."""
     either = parser.add_mutually_exclusive_group()

@@ -19,6 +19,8 @@ from verified_bounds.model.problem import Problem
 from verified_bounds.model.validation import require_policy
 from verified_bounds.planning.contender import Contender, require_limits
 from verified_bounds.proof.claims import shown
+from verified_bounds.proof.cluster import Scheduler, connected
+from verified_bounds.proof.cluster_tubes import tube_spreader
 from verified_bounds.proof.watch import Halted
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.pursuit import Pursuit
@@ -74,18 +76,28 @@ class Comparison:
 
 
 def compare(
-    problems: Iterable[Problem] | Mapping[str, Problem], *, time_limit: float = 60.0, gap: float = 1e-4
+    problems: Iterable[Problem] | Mapping[str, Problem],
+    *,
+    time_limit: float = 60.0,
+    gap: float = 1e-4,
+    client: Scheduler = None,
 ) -> Comparison:
-    """Rank the problems' policies by proved bounds. No bound is refined beyond the relative `gap`."""
+    """Rank the problems' policies by proved bounds. No bound is refined beyond the relative `gap`.
+
+    With `client`, a Dask client or a scheduler's address, large batches of tubes go to that cluster.
+    """
     require_safe_arithmetic()
     require_limits(time_limit, gap)
     named = _named(problems)
-    with Budget(time_limit) as budget, np.errstate(all="ignore"):
+    with connected(client) as cluster, Budget(time_limit) as budget, np.errstate(all="ignore"):
         rivals = []
         for name, problem in named.items():
             with located(name):
                 require_policy(problem)
                 rivals.append(_Rival(name, Contender(Knowledge(problem), budget, gap)))
+            spread = tube_spreader(cluster, problem)
+            for pursuit in (rivals[-1].below, rivals[-1].above):
+                spread(pursuit.scope, pursuit.objective)
         budget.enforce()
         with contextlib.suppress(Halted):
             _refine(rivals)

@@ -12,7 +12,7 @@ from verified_bounds.proof.archive import read_archive, write_archive
 from verified_bounds.proof.balls import BallHints, FonteneauHints
 from verified_bounds.proof.cells import CellHints
 from verified_bounds.proof.claims import SIGNS, Claim, Hints, Scope
-from verified_bounds.proof.fields import Arrays, Fields
+from verified_bounds.proof.fields import Arrays, Fields, Stored
 from verified_bounds.proof.infima import BoxHints, ConvexHints
 from verified_bounds.proof.shared_cells import SharedHints
 from verified_bounds.proof.tubes import TubeHints
@@ -20,7 +20,15 @@ from verified_bounds.proof.tubes import TubeHints
 MOST_CLAIMS = 4096
 MOST_PROOFS = 8
 
-_HINTS: list[type[Hints]] = [CellHints, SharedHints, TubeHints, BoxHints, ConvexHints, BallHints, FonteneauHints]
+_HINTS: list[type[Hints]] = [
+    CellHints,
+    SharedHints,
+    TubeHints,
+    BoxHints,
+    ConvexHints,
+    BallHints,
+    FonteneauHints,
+]
 _KINDS = {hints.kind: hints for hints in _HINTS}
 
 
@@ -31,16 +39,30 @@ class Certificate:
     knowledge: Knowledge
     claims: tuple[Claim, ...]
 
+    @property
+    def assumptions(self) -> list[str]:
+        """The problem's, and the constants that only some kinds of proof take on trust."""
+        proofs = [hints for claim in self.claims for hints in claim.proofs]
+        trusting = [hints for hints in proofs if isinstance(hints, BallHints | FonteneauHints)]
+        trusted = [sentence for hints in trusting for sentence in hints.assumptions(self.knowledge.problem)]
+        return [*self.knowledge.assumptions, *dict.fromkeys(trusted)]
+
     def save(self, path: str | os.PathLike[str]) -> None:
+        write_archive(path, *self.to_data())
+
+    def to_data(self) -> Stored:
         problem, own = problem_to_data(self.knowledge.problem)
         arrays = {f"problem.{name}": array for name, array in own.items()}
         claims = [_claim_data(claim, f"claims.{i}.", arrays) for i, claim in enumerate(self.claims)]
-        write_archive(path, {"problem": problem, "claims": claims}, arrays)
+        return {"problem": problem, "claims": claims}, arrays
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Certificate":
         """Raises `UnreadableCertificate`, or a plain `InputError` if its log contradicts its problem."""
-        description, arrays = read_archive(path)
+        return cls.from_data(*read_archive(path))
+
+    @classmethod
+    def from_data(cls, description: dict[str, Any], arrays: Arrays) -> "Certificate":
         fields = Fields(description, arrays)
         own = {
             name.removeprefix("problem."): array

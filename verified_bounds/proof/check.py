@@ -15,6 +15,8 @@ from verified_bounds.model.problem import Problem
 from verified_bounds.model.written import problem_text
 from verified_bounds.proof.certificate import Certificate
 from verified_bounds.proof.claims import SIGNS, Scope, Side, combined, shown
+from verified_bounds.proof.cluster import Cluster
+from verified_bounds.proof.cluster_tubes import tube_spreader
 from verified_bounds.proof.findings import Findings, findings_of
 
 Number = int | float | str | Decimal | Fraction
@@ -48,6 +50,7 @@ def check(
     *,
     at_least: Number | None = None,
     at_most: Number | None = None,
+    cluster: Cluster | None = None,
 ) -> Checked:
     """Prove a certificate's claims again. Raises `UnreadableCertificate` for a file that is not one.
 
@@ -56,7 +59,7 @@ def check(
     read = read_matching(certificate, problem, at_least, at_most)
     if isinstance(read, Checked):
         return read
-    if reason := _flaw(read):
+    if reason := _flaw(read, cluster):
         return Checked(valid=False, reason=reason)
     return Checked(valid=True, problem=problem_text(read.knowledge.problem), **findings_of(read))
 
@@ -101,10 +104,12 @@ def _mismatch(
     return None
 
 
-def _flaw(certificate: Certificate) -> str | None:
+def _flaw(certificate: Certificate, cluster: Cluster | None) -> str | None:
+    spread = tube_spreader(cluster, certificate.knowledge.problem)
     for claim in certificate.claims:
         objective = claim.scope.objective(certificate.knowledge)
         assert objective is not None  # reading refuses a scope without one
+        spread(claim.scope, objective)
         with np.errstate(all="ignore"):
             landscape = combined(objective, [hints.prove(objective) for hints in claim.proofs])
             if flaw := claim.flaw(landscape):

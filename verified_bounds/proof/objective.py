@@ -1,9 +1,9 @@
 """What every prover bounds from below: a system's return, or its negative for an upper bound."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,7 @@ class Objective:
         if system.discount != 1:
             _powers(*self.discount, self.weights)
         self._local = threading.local()
+        self.follower: Callable[..., Any] | None = None  # follows tubes on a cluster: see cluster_tubes.py
 
         graph = system.graph
         self.reward = system.reward if sign > 0 else graph.add(Op.NEG, system.reward)

@@ -82,6 +82,11 @@ class TubeHints:
         return cls(partition, order, pieces, give_up, multipliers)
 
     def follow(self, objective: Objective, low: Floats, high: Floats) -> Outcomes:
+        if objective.follower is None:
+            return self.follow_here(objective, low, high)
+        return objective.follower(objective, self, low, high)
+
+    def follow_here(self, objective: Objective, low: Floats, high: Floats) -> Outcomes:
         return follow(
             objective, low, high, self.order, self.pieces, self.give_up, multipliers=self.multipliers
         )

@@ -1,5 +1,7 @@
 """Lets long computations be stopped from outside."""
 
+import math
+
 import numpy as np
 
 
@@ -17,6 +19,7 @@ class Watch:
     def __init__(self) -> None:
         self.flag = np.zeros(1, np.int64)
         self.reason = ""
+        self.room = math.inf  # bytes that may still be taken
 
     def halt(self, reason: str) -> None:
         self.reason = self.reason or reason
@@ -24,7 +27,13 @@ class Watch:
 
     def resume(self) -> None:
         """Allow the work that wraps up after a halt. The reason is kept."""
-        self.flag[0] = 0
+        self.flag[0], self.room = 0, math.inf
+
+    def require_room(self, size: float) -> None:
+        """Before taking so many bytes at once that a poll of the memory would come too late."""
+        if size > self.room:
+            self.halt("memory")
+        self.check()
 
     def check(self) -> None:
         if self.flag[0]:

@@ -1,8 +1,11 @@
 """Keeps a search within its time and memory, and lets Ctrl-C end it gracefully."""
 
+import contextlib
 import signal
 import threading
 import time
+from collections.abc import Iterator
+from contextvars import ContextVar
 from types import FrameType
 from typing import Any, Self
 
@@ -13,15 +16,31 @@ from verified_bounds.proof.watch import Watch
 
 _POLL = 0.01
 _COMPILER = "numba:compiler_lock"
+_outer: ContextVar[Watch | None] = ContextVar("outer", default=None)
+
+
+@contextlib.contextmanager
+def obeying(watch: Watch) -> Iterator[None]:
+    """A budget made inside is halted when `watch` is, and passes Ctrl-C on to it."""
+    token = _outer.set(watch)
+    try:
+        yield
+    finally:
+        _outer.reset(token)
 
 
 class Budget(event.Listener):
-    """While entered, halts `watch` at a limit. The clock stands still while kernels compile or load."""
+    """While entered, halts `watch` at a limit. The clock stands still while kernels compile or load.
+
+    `gigabytes` limits the whole process. The default limits what is added to it, since it may be a large one.
+    """
 
     def __init__(self, seconds: float, gigabytes: float | None = None) -> None:
-        self.watch = Watch()
+        self.watch, self._outer, self._process = Watch(), _outer.get() or Watch(), psutil.Process()
         self.limit = seconds
-        self._bytes = min(4e9, psutil.virtual_memory().total / 2) if gigabytes is None else gigabytes * 1e9
+        allowed = min(4e9, psutil.virtual_memory().total / 2) if gigabytes is None else gigabytes * 1e9
+        # Both limits keep something back for wrapping up.
+        self._bytes = 0.85 * allowed + (self._process.memory_info().rss if gigabytes is None else 0)
         self._started, self._paused_at, self._compiling = time.perf_counter(), 0.0, 0
         self._lock, self._finished = threading.Lock(), threading.Event()
         self._monitor = threading.Thread(target=self._poll, daemon=True)
@@ -55,6 +74,7 @@ class Budget(event.Listener):
         self.limit = max(self.limit - reserve, self.limit / 4)
         if threading.current_thread() is threading.main_thread():
             self._handler = signal.signal(signal.SIGINT, self._interrupt)
+        self._look()
         self._monitor.start()
 
     def release(self) -> None:
@@ -71,12 +91,17 @@ class Budget(event.Listener):
         if self.watch.reason == "interrupted":
             raise KeyboardInterrupt
         self.watch.halt("interrupted")
+        self._outer.halt("interrupted")
 
     def _poll(self) -> None:
-        process = psutil.Process()
-        # Both limits keep something back for wrapping up.
         while not self._finished.wait(_POLL):
-            if self.elapsed() > 0.97 * self.limit:
-                self.watch.halt("time")
-            elif process.memory_info().rss > 0.85 * self._bytes:
-                self.watch.halt("memory")
+            self._look()
+
+    def _look(self) -> None:
+        self.watch.room = self._bytes - self._process.memory_info().rss
+        if self._outer.reason:
+            self.watch.halt(self._outer.reason)
+        elif self.elapsed() > 0.97 * self.limit:
+            self.watch.halt("time")
+        elif self.watch.room < 0:
+            self.watch.halt("memory")

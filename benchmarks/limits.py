@@ -1,0 +1,81 @@
+"""How closely `certify` keeps to --time-limit and --memory-limit, on problems that strain them.
+
+python benchmarks/limits.py [--time-limit 3] [--memory-limit 0.6] [CASE…]
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from varied_problems import prepare
+
+
+def ring(states: int, disturbances: int, horizon: int, terms: int = 1) -> str:
+    """Each state is pulled by its neighbour. The reward has `terms` ripples."""
+    ripples = " + ".join(f"sin({k + 1}*x{k % states} + {k})/{k + 1}" for k in range(terms))
+    lines = [f"horizon = {horizon}", f'reward = "{ripples}"']
+    for i in range(states):
+        gusts = "".join(f" + w{j}*cos(x{i} + {j})" for j in range(i, disturbances, states))
+        lines += [f"start.x{i} = [-1, 1]", f'next.x{i} = "0.6*x{i} + 0.7*sin(2*x{(i + 1) % states}){gusts}"']
+    return "\n".join(lines + [f"disturbance.w{j} = [-0.01, 0.01]" for j in range(disturbances)])
+
+
+MADE = {
+    "states_40": ring(40, 0, 50),
+    "states_900": ring(900, 0, 20),
+    "disturbances_300": ring(2, 300, 50),
+    "horizon_1e5": ring(2, 1, 10**5),
+    "horizon_1e6": ring(1, 1, 10**6),
+    "long_and_wide": ring(30, 30, 10**6),
+    "long_formula": ring(2, 1, 50, terms=10_000),
+    "plane": ring(2, 1, 30),
+}
+OPTIONS = {
+    "huge_grid": ["plane", "--method", "grid", "--cells", "10000000"],
+    "huge_grid_40": ["states_40", "--method", "grid", "--cells", "10000000"],
+    "only_cells": ["platoon", "--method", "cells"],
+    "only_tubes": ["plane", "--method", "tubes"],
+}
+
+
+def measure(folder: Path, case: str, limits: list[str]) -> str:
+    name, *options = OPTIONS.get(case, [case])
+    command = [sys.executable, "-m", "verified_bounds", "certify", f"{name}.toml", "--json", "--gap", "0"]
+    began = time.perf_counter()
+    with subprocess.Popen([*command, *options, *limits], cwd=folder, stdout=subprocess.PIPE) as process:
+        output = process.stdout.read()
+        usage = os.wait4(process.pid, 0)[2]
+    wall, result = time.perf_counter() - began, json.loads(output or "{}")
+    return (
+        f"| {case} | {result.get('stopped')} | {result.get('seconds', 0):.1f} | {wall:.1f} "
+        f"| {usage.ru_utime + usage.ru_stime:.1f} | {usage.ru_maxrss * 1024 / 1e9:.2f} | {result.get('lower')} |"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*")
+    parser.add_argument("--time-limit", default="3")
+    parser.add_argument("--memory-limit", default="0.6")
+    arguments = parser.parse_args()
+    limits = ["--time-limit", arguments.time_limit, "--memory-limit", arguments.memory_limit]
+    print("| Case | Stopped | Seconds | Whole command | CPU | Peak GB | Lower |\n" + "|---" * 7 + "|")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        # In another process, since a child's peak memory starts from its parent's.
+        with multiprocessing.Pool(1) as pool:
+            varied = [path.stem for path in pool.apply(prepare, [folder])]
+        for case, text in MADE.items():
+            (folder / f"{case}.toml").write_text(text)
+        for case in arguments.cases or [*MADE, *OPTIONS, *varied]:
+            print(measure(folder, case, limits), flush=True)
+
+
+if __name__ == "__main__":
+    main()

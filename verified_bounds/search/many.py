@@ -1,0 +1,89 @@
+"""`certify_many`: a sweep over policies or settings, one after another or on a cluster."""
+
+import inspect
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from verified_bounds.errors import InputError
+from verified_bounds.model.formula import located
+from verified_bounds.model.problem import Problem
+from verified_bounds.model.stored import problem_from_data, problem_to_data
+from verified_bounds.proof.certificate import Certificate
+from verified_bounds.proof.cluster import Cluster, Scheduler, connected
+from verified_bounds.proof.fields import Stored
+from verified_bounds.proof.watch import Watch
+from verified_bounds.search.budget import Budget, obeying
+from verified_bounds.search.certify import certify
+from verified_bounds.search.result import Result
+
+_OPTIONS = [name for name in inspect.signature(certify).parameters if name not in ("problem", "client")]
+_LOCAL_OPTIONS = ("resume", "progress")  # a file and a function of this machine
+
+
+class _Entry(NamedTuple):
+    label: str
+    problem: Any  # on its way to a worker, as a certificate stores it
+    options: dict[str, Any]
+
+
+def certify_many(
+    problems: Iterable[Problem | tuple[Problem, Mapping[str, Any]]],
+    *,
+    client: Scheduler = None,
+    **options: Any,
+) -> list[Result]:
+    """`certify` each problem, in order. A pair's own options override the common ones.
+
+    With `client`, a Dask client or a scheduler's address, the workers take one problem each at a time. Limits
+    apply to each problem. After Ctrl-C every result still comes back, with the best bounds so far, if any.
+    """
+    if isinstance(problems, Problem | Mapping):
+        raise InputError("certify_many takes a list of problems, or of (problem, options) pairs")
+    entries = [_entry(place, item, options, client is not None) for place, item in enumerate(problems, 1)]
+    with connected(client) as cluster, Budget(math.inf, math.inf) as budget:
+        budget.enforce()
+        if cluster is None:
+            return [_certify(entry, budget.watch) for entry in entries]
+        return _on_cluster(cluster, entries, budget.watch)
+
+
+def _entry(place: int, item: Any, common: dict[str, Any], travels: bool) -> _Entry:
+    problem, own = item if isinstance(item, tuple | list) and len(item) == 2 else (item, {})
+    if not isinstance(problem, Problem) or not isinstance(own, Mapping):
+        raise InputError(
+            f"item {place} is neither a problem nor a (problem, options) pair: read a file with vb.load(path)"
+        )
+    entry = _Entry(f"item {place} ({problem.name})", problem, {**common, **own})
+    for name in entry.options:
+        if name not in _OPTIONS:
+            raise InputError(f"{entry.label}: unknown option {name!r}: choose from {', '.join(_OPTIONS)}")
+        if travels and name in _LOCAL_OPTIONS:
+            raise InputError(f"{entry.label}: `{name}` cannot go to a worker: leave it out, or call certify")
+    return entry
+
+
+def _certify(entry: _Entry, watch: Watch) -> Result:
+    with obeying(watch), located(entry.label):
+        return certify(entry.problem, **entry.options)
+
+
+def _on_cluster(cluster: Cluster, entries: list[_Entry], watch: Watch) -> list[Result]:
+    told = False
+
+    def pass_on_ctrl_c(_: float) -> None:
+        nonlocal told
+        if watch.reason and not told:
+            cluster.interrupt()
+            told = True
+
+    jobs = [entry._replace(problem=problem_to_data(entry.problem)) for entry in entries]
+    found = cluster.map(
+        _certify_stored, None, jobs, lambda job: _certify_stored(None, job, watch), pass_on_ctrl_c
+    )
+    return [Result(**fields, proof=Certificate.from_data(*stored)) for fields, stored in found]
+
+
+def _certify_stored(_: None, entry: _Entry, watch: Watch) -> tuple[dict[str, Any], Stored]:
+    fields = vars(_certify(entry._replace(problem=problem_from_data(*entry.problem)), watch))
+    return fields, fields.pop("proof").to_data()
