@@ -4,9 +4,10 @@ from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
-from exact_formulas import ends
+from exact_formulas import ends, within
 
 from verified_bounds.arithmetic.layout import CENTRE, ERROR, FIRST, HIGH, LOW
+from verified_bounds.arithmetic.rounding import float_down, float_up
 
 
 def is_well_formed(row):
@@ -56,3 +57,40 @@ def fits(rows, values, inputs=0):
         if c and a[2][symbol]
     ]
     return all(abs(rest) <= error + sum(map(abs, c)) for rest, error, c in equations + pinned + shared)
+
+
+def holds_at(row, choice, value):
+    """Whether the row allows the value, for this choice of its symbols."""
+    if not within(float(row[LOW]), value, float(row[HIGH])):
+        return False
+    if row[ERROR] == np.inf:
+        return True
+    rest, error, coefficients = _equation(row, value)
+    return abs(rest - sum(c * symbol for c, symbol in zip(coefficients, choice, strict=True))) <= error
+
+
+def random_rows(rng, count, symbols):
+    """Rows that are as tight as doubles allow, and some points of theirs, as (symbols, values)."""
+    forms = np.zeros((count, FIRST + symbols + 1))
+    usual = rng.choice([1, 1, 1, 1, 1e-310, 1e-160, 1e155, 8e307])
+    for row in forms:
+        size = rng.choice([usual, usual, 1])
+        width = size * rng.choice([1, 1, 0.1, 1e-8, 1e-16])
+        row[CENTRE] = size * rng.choice([0, 1, rng.uniform(-2, 2), rng.uniform(-2, 2)])
+        row[ERROR] = width * rng.choice([0, 0, rng.random()])
+        row[FIRST:-1] = [
+            width * rng.choice([0, 1, rng.uniform(-1, 1), rng.uniform(-1, 1)]) for _ in range(symbols)
+        ]
+        spread = sum(abs(Fraction(coefficient)) for coefficient in row[FIRST:-1])
+        centre, radius = Fraction(row[CENTRE]), spread + Fraction(row[ERROR])
+        row[[LOW, HIGH, -1]] = float_down(centre - radius), float_up(centre + radius), float_up(spread)
+
+    def unit():
+        return rng.choice([-1, 1, -1, 1, 0, Fraction(rng.randint(-999, 999), 1000)])
+
+    def value(row, choice):
+        parts = zip(row[CENTRE:-1], [1, unit(), *choice], strict=True)
+        return sum(Fraction(part) * factor for part, factor in parts)
+
+    choices = [[unit() for _ in range(symbols)] for _ in range(6)]
+    return forms, [(choice, [value(row, choice) for row in forms]) for choice in choices]

@@ -14,6 +14,7 @@ from exact_formulas import (
     TooClose,
     add,
     ceil,
+    ends,
     evaluate,
     floor,
     greatest,
@@ -157,6 +158,8 @@ class Case:
             if sign(evaluate(table.get("terminal", 0), names)):
                 break
         run.total = self.return_from(run, 0)
+        for number in (run.total, *(x for state in run.states for x in state.values())):
+            ends(number)  # raises for one that is too vast to write out
         return run
 
     def runs(self, rng, count, excursions=0, start=None):

@@ -1,5 +1,6 @@
 """Hints that no search would give. Whatever they are, the bounds must hold."""
 
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -11,6 +12,7 @@ from verified_bounds.knowledge.lowering import BUDGET, EXTREME
 from verified_bounds.proof.cells import CellHints, Plan
 from verified_bounds.proof.claims import Scope
 from verified_bounds.proof.partition import LEAF, Partition
+from verified_bounds.proof.products import CORNERS, products_of
 from verified_bounds.proof.shared_cells import SharedHints
 from verified_bounds.proof.tubes import TubeHints
 
@@ -103,7 +105,11 @@ def random_shared_cells(rng, objective, runs):
 
 def random_tubes(rng, objective, runs):
     partition = random_partition(rng, points_of(objective, runs, 0), 10)
-    return TubeHints(partition, rng.choice([1, 1, 2, 3, 20]), rng.choice([1, 2, 3, 64]))
+    shape = (objective.horizon, len(products_of(objective.system)), CORNERS)
+    multipliers = np.reshape(rng.choices([0, 0, 0.01, 0.3, 1, -1, 1e30], k=np.prod(shape)), shape)
+    hints = TubeHints(partition, rng.choice([1, 1, 2, 3, 20]), rng.choice([1, 2, 3, 64]))
+    changes = [{}, {"multipliers": multipliers.astype(np.float32)}] * 3 + [{"give_up": 0.0}]
+    return replace(hints, **rng.choice(changes))
 
 
 RANDOM_HINTS = [random_cells, random_shared_cells, random_tubes]

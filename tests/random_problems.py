@@ -15,6 +15,7 @@ from random import Random
 
 from exact_formulas import TooClose, evaluate
 from exact_runs import ACTIVATIONS, Case
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 
 # In a template, a and b are formulas, k is a constant, p a positive one, and c a condition.
@@ -228,6 +229,11 @@ def random_case(rng, *, finite=False, network=False, log=False, likely=False):
     _add_return(case, rng, names, templates)
     case.table = {key: value for key, value in table.items() if value not in ([], {})}
     return case
+
+
+def examples(count):
+    """A smaller seed gives no simpler problem, so a failure is reported as it was found."""
+    return settings(max_examples=count, phases=[Phase.generate])
 
 
 def randoms():

@@ -7,9 +7,9 @@ import pytest
 from exact_forms import fits, is_well_formed
 from exact_formulas import TooClose, Undefined, evaluate
 from exact_runs import Case, pick
-from hypothesis import given, settings
+from hypothesis import given
 from random_hints import objective_of
-from random_problems import TEMPLATES, fill, formula, randoms
+from random_problems import TEMPLATES, examples, fill, formula, randoms
 
 from verified_bounds.arithmetic.layout import HIGH, LOW
 from verified_bounds.model.branches import CONTINUES, DOUBTFUL, ENDS, MOST_BRANCHES, UNDEFINED
@@ -58,7 +58,7 @@ def assert_covered(rng, reward, sides, next_x="x", next_y="y", terminal="0", int
 
 
 @pytest.mark.parametrize("template", TEMPLATES + PARTIAL)
-@settings(max_examples=6)
+@examples(6)
 @given(randoms())
 def test_each_function_is_covered(template, rng):
     reward = fill(rng, template, *rng.choice([("x", "y"), ("(x + y)", "(x - 0.3*y)"), ("x", "x")]), "(x < y)")
@@ -66,7 +66,7 @@ def test_each_function_is_covered(template, rng):
     assert_covered(rng, reward, [random_side(rng, extreme), random_side(rng, extreme)])
 
 
-@settings(max_examples=250)
+@examples(250)
 @given(randoms())
 def test_formulas_with_shared_parts_are_covered_jointly(rng):
     templates, whole = TEMPLATES + PARTIAL * (rng.random() < 0.3), rng.random() < 0.25
@@ -80,7 +80,7 @@ def test_formulas_with_shared_parts_are_covered_jointly(rng):
 
 
 @pytest.mark.parametrize("term", ["(x < {k}/40)", "(y if sin(9*x + {k}) < y else x)", "floor(x + y/{k})"])
-@settings(max_examples=5)
+@examples(5)
 @given(randoms())
 def test_more_forks_than_there_is_room_for(term, rng):
     total = " + ".join(term.format(k=k) for k in range(1, 60))

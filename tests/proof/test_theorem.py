@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from exact_forms import fits
 from exact_formulas import add, ends, evaluate, multiply, subtract, within
-from hypothesis import given, settings
+from hypothesis import given
 from random_hints import RANDOM_HINTS, objective_of, random_cells, random_shared_cells, random_tubes, state_at
-from random_problems import any_cases, cases, random_case, randoms
+from random_problems import any_cases, cases, examples, random_case, randoms
 
 from verified_bounds.model.branches import CONTINUES, DOUBTFUL, ENDS
 from verified_bounds.proof.cells import cover, settle_layers
@@ -49,7 +49,7 @@ def still_to_come(case, run, step):
     return run.total if "return" in case.table else case.return_from(run, step)
 
 
-@settings(max_examples=120)
+@examples(120)
 @given(any_cases(), randoms())
 def test_every_cell_bounds_every_run_through_it(case, rng):
     objective, runs = setting(case, rng)
@@ -72,7 +72,7 @@ def test_every_cell_bounds_every_run_through_it(case, rng):
             assert len(layers) >= len(run.steps)
 
 
-@settings(max_examples=80)
+@examples(80)
 @given(any_cases(), randoms())
 def test_every_step_of_a_run_lies_in_a_branch(case, rng):
     for key in ("return", "final_reward"):
@@ -97,7 +97,7 @@ def test_every_step_of_a_run_lies_in_a_branch(case, rng):
             assert any(fits(rows, values, states) for rows in candidates)
 
 
-@settings(max_examples=120)
+@examples(120)
 @given(any_cases(), randoms())
 def test_a_tube_holds_every_run_at_every_step(case, rng):
     objective, runs = setting(case, rng)
@@ -114,7 +114,7 @@ def test_a_tube_holds_every_run_at_every_step(case, rng):
 
 
 @pytest.mark.parametrize("kind", ["network", "log", "finite", "likely"])
-@settings(max_examples=40)
+@examples(40)
 @given(randoms())
 def test_proofs_of_every_kind_agree_with_the_runs_and_each_other(kind, rng):
     case = random_case(rng, **{kind: True})
@@ -129,7 +129,7 @@ def test_proofs_of_every_kind_agree_with_the_runs_and_each_other(kind, rng):
     assert bounds[0] <= -bounds[1]
 
 
-@settings(max_examples=100)
+@examples(100)
 @given(cases(), randoms())
 def test_shared_cells_bound_every_run_over_a_longer_horizon(case, rng):
     for key in ("return", "final_reward", "assume"):

@@ -66,7 +66,7 @@ def findings_of(certificate: Certificate) -> dict[str, Any]:
         "sure_upper": bound("upper", None),
         "expected_lower": bound("lower", None, mean=True),
         "curve": [{"excursions": budget} | at(budget) for budget in budgets],
-        "assumptions": knowledge.assumptions,
+        "assumptions": certificate.assumptions,
         "inputs": [] if log is None else [dict(vars(entry)) for entry in log.inputs],
     }
     if headline.threshold is not None and headline.share is not None:
