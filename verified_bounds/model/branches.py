@@ -139,7 +139,7 @@ def _assume(forms: Floats, rows: int, a: int, b: int, margin: float, narrow: boo
 def _fork(
     frames: Floats, depth: int, rows: int, a: int, b: int, margin: float, narrow: bool, symbols: int
 ) -> int:
-    """Assume a ≥ b in the frame at `depth`, and a < b in a copy above it. Bit i says that frame depth + i is feasible."""
+    """Assume a ≥ b in the frame at `depth`, and a < b in a copy above. Bit i is set if depth + i is feasible."""
     for row in range(rows + 2):
         copy_row(frames[depth + 1], row, frames[depth], row, symbols)
     feasible = 0

@@ -85,7 +85,7 @@ class _Assembler:
         if Op.NEG <= op <= Op.MAX and all(self.instructions[i].op is Op.CONST for i in operands):
             ends = np.empty(2)
             a, b = self.instructions[operands[0]].detail, self.instructions[operands[:2][-1]].detail
-            if enclose(op.value, *a[:2], *b[:2], ends) == DEFINED:
+            if enclose(op.value, a[0], a[1], b[0], b[1], ends) == DEFINED:
                 instruction = _Instruction(Op.CONST, (), (*ends.tolist(), instruction))
         if instruction not in self._index:
             self._index[instruction] = len(self.instructions)
@@ -172,7 +172,7 @@ def _errors_to_name(
     for i in live:
         uses.update(instructions[i].operands)
     inexact: set[int] = set()
-    named = []
+    named: list[int] = []
     for i in live:
         op, operands, _ = instructions[i]
         if op in (Op.NETWORK, Op.ENVELOPE, Op.LT):

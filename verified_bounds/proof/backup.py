@@ -38,7 +38,8 @@ class Scratch(NamedTuple):
 
 
 def make_scratch(images: Images) -> Scratch:
-    return Scratch(*np.empty((3, images.forms.shape[2] - FIRST - 1)), np.empty(DEEPEST + 2, np.int64))
+    tilt, least, most = np.empty((3, images.forms.shape[2] - FIRST - 1))
+    return Scratch(tilt, least, most, np.empty(DEEPEST + 2, np.int64))
 
 
 @inlined

@@ -168,7 +168,8 @@ def nowhere(objective: Objective) -> Cells:
 
 
 def empty_cells(partition: Partition, low: Floats, high: Floats) -> Cells:
-    return Cells(partition.tree, *np.full((2, len(partition)), INF), low, high, *np.zeros((2, *low.shape)))
+    (floor, offset), (centre, slope) = np.full((2, len(partition)), INF), np.zeros((2, *low.shape))
+    return Cells(partition.tree, floor, offset, low, high, centre, slope)
 
 
 def _receive(objective: Objective, step: int, plan: Plan, arriving: Sequence[Images]) -> Layer:

@@ -1,5 +1,6 @@
 """The projector: where one step can lead from each of many boxes, and what it pays."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -81,7 +82,7 @@ def _spans(pieces: Ints, cost: int) -> list[tuple[int, int]]:
     if jobs == 1:
         return [(0, len(pieces))]
     edges = [0, *np.searchsorted(np.cumsum(pieces), np.arange(1, jobs) * total / jobs).tolist(), len(pieces)]
-    return [(begin, end) for begin, end in zip(edges, edges[1:], strict=False) if begin < end]
+    return [(begin, end) for begin, end in pairwise(edges) if begin < end]
 
 
 @routine
@@ -122,11 +123,11 @@ def _project(
     for done in range(len(images.first) - 1):
         box, bits = images.begin + done, 0
         for j in range(disturbances):
-            bits += np.int64(levels[box, j])
+            bits += int(levels[box, j])
         for piece in range(1 << bits):
             digits, empty, unlikely = piece, False, False
             for j in range(disturbances):
-                count = 1 << np.int64(levels[box, j])
+                count = 1 << int(levels[box, j])
                 left, right = _piece(noise.low[j], noise.high[j], noise.whole[j], digits & (count - 1), count)
                 write_input(inputs, states + j, left, right, states + j, symbols)
                 digits, empty, unlikely = digits // count, empty or left > right, left > 0.0

@@ -57,7 +57,7 @@ class Landscape:
 
 def occupied(partition: Partition, box: Box) -> tuple[Ints, Floats, Floats]:
     low, high = partition.regions(box)
-    leaves = partition.leaves[(low <= high).all(axis=1)[partition.leaves]]
+    leaves = partition.leaves[np.all(low <= high, axis=1)[partition.leaves]]
     return leaves, low[leaves], high[leaves]
 
 

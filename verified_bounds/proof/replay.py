@@ -27,10 +27,21 @@ def replay(objective: Objective, start: Floats, noise: Floats) -> Replay:
     low, high = _admissible(objective.start, start)
     reach = np.tile([np.inf, -np.inf], (objective.horizon, len(start), 1))
     choices = np.stack(_admissible(objective.noise, noise), axis=2)
-    found = follow(objective, low[np.newaxis], high[np.newaxis], 4 * len(start) + 8, 8, noise=choices, mode=REAL, reach=reach)
-    low, high = float(found.lowest[0]), float(found.highest[0])
-    exists = not found.kinds[0] & (CONFLICT | DOUBTFUL | PERHAPS_EXCLUDED) and -np.inf < low <= high < np.inf
-    return Replay(exists, low, high, int(found.kinds[0]), reach)
+    found = follow(
+        objective,
+        low[np.newaxis],
+        high[np.newaxis],
+        4 * len(start) + 8,
+        8,
+        noise=choices,
+        mode=REAL,
+        reach=reach,
+    )
+    least, most = float(found.lowest[0]), float(found.highest[0])
+    exists = (
+        not found.kinds[0] & (CONFLICT | DOUBTFUL | PERHAPS_EXCLUDED) and -np.inf < least <= most < np.inf
+    )
+    return Replay(exists, least, most, int(found.kinds[0]), reach)
 
 
 def _admissible(box: Box, point: Floats) -> tuple[Floats, Floats]:

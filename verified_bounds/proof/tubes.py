@@ -145,7 +145,7 @@ def follow(
         memory = _Memory(
             pools, np.empty(symbols), np.empty(states), np.empty((0, 0, 0)) if reach is None else reach
         )
-        part = Outcomes(*(column[span.start : span.stop] for column in outcomes))
+        part = Outcomes._make(column[span.start : span.stop] for column in outcomes)
         starts = (low[span.start : span.stop], high[span.start : span.stop])
         space = objective.workspace(tape, symbols)
         _follow(tape, space, memory, course, *starts, part, objective.watch.flag)

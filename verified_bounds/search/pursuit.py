@@ -174,7 +174,9 @@ class Pursuit:
     def _reason_to_stop(self, sample: bool) -> str | None:
         bound = self.landscape.bound
         if self.goal is not None:
-            if bound >= self.goal or (sample and self.refuted() and self._undecided_share() <= self.gap / 10):
+            if bound >= self.goal or (
+                sample and self.refuted() and self._undecided_share(self.goal) <= self.gap / 10
+            ):
                 return "settled"
         elif self.scope.mean:
             if self._gain_since(self.seconds / 3, 3) <= self.gap * abs(bound) / 2 < math.inf:
@@ -220,10 +222,10 @@ class Pursuit:
         leader = max(self.entries, key=lambda entry: entry.history[-1].bound if entry.history else -math.inf)
         return leader.exhausted or len(leader.history) > 60
 
-    def _undecided_share(self) -> float:
+    def _undecided_share(self, goal: float) -> float:
         """The share of starts that is neither proved nor, going by a sample, failing."""
         leaves, low, high = self.landscape.pieces
-        failing = self.landscape.values[leaves] < self.goal
+        failing = self.landscape.values[leaves] < goal
         sizes = volumes(self.objective.start, low[failing], high[failing]) + 1e-300
         unproved = 1 - float(self.claim.share or 0)
         if len(sizes) and unproved > self.gap / 10:
@@ -233,6 +235,6 @@ class Pursuit:
             runs = self.finder.sample_boxes(low[failing][drawn], high[failing][drawn], corners=False)
             self.finder.polish()
             # On the low side, so that a lucky sample does not end the search.
-            share = float(np.mean(runs.totals < self.goal))
+            share = float(np.mean(runs.totals < goal))
             self._truly_failing = unproved * max(0.0, share - 2 * math.sqrt(share * (1 - share) / count))
         return unproved - self._truly_failing

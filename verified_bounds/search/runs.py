@@ -115,14 +115,14 @@ class RunFinder:
         )
         moved: list[Floats] = []
         for box, point, gradient, width in zip(boxes, points, gradients, widths, strict=True):
-            corner = np.where(gradient == 0, point, placed(box, (gradient < 0) * 1.0))
+            corner = np.where(gradient == 0, point, placed(box, np.where(gradient < 0, 1.0, 0.0)))
             sizes = _STEP_SIZES.reshape(-1, *[1] * point.ndim)
             downhill = -gradient * width / steepest * width
             moved.append(fitted(box, point + np.concatenate([sizes * (corner - point), sizes * downhill])))
         self.attempt(*moved)
 
     def gradient(self, run: Choices) -> Sequence[Floats]:
-        """In the start and the disturbances: by the chain rule, through each step's Jacobian from forward differences."""
+        """In the start and the disturbances: by the chain rule, from each step's forward differences."""
         objective, states = self.objective, len(run.start)
         path = self.simulator.run(run.start[np.newaxis], run.noise[np.newaxis], trace=True)
         length = int(path.lengths[0])
@@ -170,7 +170,7 @@ class RunFinder:
         if len(noise.low):
             # Every other trial keeps the start, and holds one disturbance at a corner for a stretch of steps.
             starts[1::2] = run.start
-            corners = placed(noise, random.integers(0, 2, (count, len(noise.low))))
+            corners = placed(noise, random.random((count, len(noise.low))).round())
             for trial in range(1, count, 2):
                 first, length = random.integers(objective.horizon), int(objective.horizon ** random.random())
                 which = random.integers(len(noise.low))

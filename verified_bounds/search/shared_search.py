@@ -1,5 +1,7 @@
 """Refines shared cells where the worst paths from the failing starts lose most."""
 
+import functools
+
 import numpy as np
 
 from verified_bounds.arithmetic.jit import Floats, kernel
@@ -52,7 +54,8 @@ class SharedSearch:
         domain, whole = self._domain(), self.objective.start.whole
         if not np.isfinite(domain).all():
             return None
-        partition = grid(*domain, whole, grid_counts(*domain, whole, _FIRST_CELLS))
+        low, high = domain
+        partition = grid(low, high, whole, grid_counts(low, high, whole, _FIRST_CELLS))
         return SharedHints(domain, partition, np.tile(first_levels(self.objective), (len(partition), 1)))
 
     def _domain(self) -> Floats:
@@ -93,7 +96,7 @@ class SharedSearch:
             np.argsort(np.argsort(-widths), axis=1) < 3
         )
         losses = self._losses(solved, aim) * halvings.any(axis=1)
-        count = min(int(_GROWTH * len(losses) / (2 ** min(states, 3) - 1)) + 1, np.count_nonzero(losses > 0))
+        count = min(int(_GROWTH * len(losses) / (2 ** min(states, 3) - 1)) + 1, int((losses > 0).sum()))
         if count == 0:
             return None
         chosen = np.argpartition(-losses, count - 1)[:count]
@@ -128,7 +131,9 @@ class SharedSearch:
             objective.watch.check()
             distances = {abs(steps - (objective.horizon - step - 1)): steps for steps in solved.snapshots}
             values = solved.snapshots[distances[min(distances)]]
-            mass = sum(in_parallel(push, [solved.links[i::threads] for i in range(threads)]))
+            mass = functools.reduce(
+                np.add, in_parallel(push, [solved.links[i::threads] for i in range(threads)])
+            )
         return losses[:-1]
 
 

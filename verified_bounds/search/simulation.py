@@ -44,11 +44,12 @@ class Simulator:
         count, steps = noise.shape[:2]
         noise, first = np.ascontiguousarray(noise), np.zeros(count, np.int64) + first_steps
         results = np.full((count, steps if trace else 0, len(self.tape.outputs) - 2), np.nan)
-        runs = Runs(np.zeros(count), np.array(starts, order="C"), *np.zeros((3, count), np.int64), results)
+        lengths, kinds, culprits = np.zeros((3, count), np.int64)
+        runs = Runs(np.zeros(count), np.array(starts, order="C"), lengths, kinds, culprits, results)
         objective = self.objective
 
         def run(span: slice) -> None:
-            space, part = objective.workspace(self.tape, 0), Runs(*(column[span] for column in runs))
+            space, part = objective.workspace(self.tape, 0), Runs._make(column[span] for column in runs)
             _simulate(
                 self.tape, space, noise[span], first[span], objective.weights, part, objective.watch.flag
             )

@@ -40,7 +40,7 @@ def proved_boxes(objective: Objective, landscape: Landscape, goal: float) -> lis
     nodes = np.concatenate([[0], failing_parents + 1, tree.right[failing_parents]])
     low, high = landscape.partition.regions(landscape.start)
     nodes = np.sort(
-        nodes[proved[nodes] & (landscape.values[nodes] < np.inf) & (low <= high).all(axis=1)[nodes]]
+        nodes[proved[nodes] & (landscape.values[nodes] < np.inf) & (low[nodes] <= high[nodes]).all(axis=1)]
     )
     names = [state.name for state in objective.system.states]
     problem = objective.problem

@@ -40,7 +40,19 @@ def refined(
     new_axis, new_origin, new_cut = *np.empty((2, room), np.int64), np.empty(room)
     pending = np.empty((int(halvings.sum(axis=1).max(initial=0)) + 2, 3, len(whole)))
     size = _rebuild(
-        axis, cut, origin, position, low, high, whole, halvings * 1.0, pending, new_axis, new_cut, new_origin
+        axis,
+        cut,
+        origin,
+        position,
+        low,
+        high,
+        whole,
+        halvings.astype(np.float64),
+        pending,
+        new_axis,
+        new_cut,
+        new_origin,
+        0,
     )
     return Partition(new_axis[:size], new_cut[:size]), new_origin[:size]
 
@@ -51,7 +63,7 @@ def grid(low: Floats, high: Floats, whole: Ints, counts: Ints) -> Partition:
     axis, cut = np.empty(room, np.int64), np.empty(room)
     pending = np.empty((int(np.log2(counts).sum()) + len(counts) + 2, 3, len(whole)))
     pending[0] = low, high, counts
-    size = _grow(pending, whole, axis, cut, np.int64(0))
+    size = _grow(pending, whole, axis, cut, 0)
     return Partition(axis[:size], cut[:size])
 
 
@@ -93,9 +105,8 @@ def _grow(pending: Floats, whole: Ints, axis: Ints, cut: Floats, size: int) -> i
 @kernel
 def _rebuild(
     axis: Ints, cut: Floats, kept: Ints, position: Ints, low: Floats, high: Floats, whole: Ints, halvings: Floats,
-    pending: Floats, new_axis: Ints, new_cut: Floats, origin: Ints,
+    pending: Floats, new_axis: Ints, new_cut: Floats, origin: Ints, size: int,
 ) -> int:  # fmt: skip
-    size = np.int64(0)
     for node in kept:
         begin, box = size, position[node]
         if box < 0:
