@@ -134,7 +134,7 @@ def plot_puddle(results, path):
         axes.bar(places, [-bounds[name] for name in names], width, label=f"{rows:,} rows")
     axes.axhline(-bounds[TRUE], color="black", linestyle=":", label=TRUE)
     axes.set(yscale="log", ylabel="−(lower bound): smaller is tighter", title="Puddle world")
-    axes.set_xticks(range(len(names)), names)
+    axes.set_xticks(range(len(names)), [name.replace("× ", "×\n") for name in names])
     axes.legend()
     axes.figure.savefig(path)
 

@@ -29,6 +29,8 @@ def boxes(objective: Objective) -> Regions:
 
 
 class InfimumSearch:
+    seconds_per_step = 2e-3  # the scheduler's guess at the first round
+
     def __init__(self, objective: Objective, lay_out: Callable[[Objective], Regions]) -> None:
         self.objective, self._lay_out = objective, lay_out
         read = objective.system.graph.reads(objective.system.reward)

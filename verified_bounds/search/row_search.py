@@ -11,6 +11,8 @@ from verified_bounds.errors import InputError
 from verified_bounds.proof.balls import Rows
 from verified_bounds.proof.objective import Objective
 
+_BATCH = 8192  # rows between two looks at the clock
+_DOMINATORS = 16
 _LEAF = 8  # paths in a leaf of the search tree
 
 
@@ -38,7 +40,9 @@ class RowSearch:
         chosen, centre = np.empty(self.objective.horizon, np.int64), self._start
         for step in range(len(chosen)):
             candidates = self._candidates(step)
-            chosen[step] = candidates[self._distances(self._queries(step, centre), candidates).argmin()]
+            chosen[step] = candidates[
+                self._distances(self._queries(step, centre), self._points[candidates]).argmin()
+            ]
             centre = self.rows.outcomes(chosen[step : step + 1])
         return chosen
 
@@ -86,9 +90,9 @@ class RowSearch:
         )
         return np.hstack([part.low for part in parts]) * self._weights
 
-    def _distances(self, query: Floats, candidates: Ints) -> Floats:
+    def _distances(self, query: Floats, points: Floats) -> Floats:
         order = {"l1": 1, "l2": 2, "linf": np.inf}[self.rows.rule.norm]
-        parts = np.split(self._points[candidates] - query, [len(self.rows.states)], axis=1)
+        parts = np.split(points - query, [len(self.rows.states)], axis=1)
         return np.sum([np.linalg.norm(part, order, axis=1) for part in parts if part.size], axis=0)
 
     def _gains(self) -> Floats:
@@ -110,22 +114,39 @@ class RowSearch:
         total, centre = 0.0, self._start
         for step, gain in enumerate(self._gains()):
             candidates, row = self._candidates(step), chosen[step : step + 1]
-            total += gain * self._distances(self._queries(step, centre), row)[0]
+            total += gain * self._distances(self._queries(step, centre), self._points[row])[0]
             total += self._regrets(step, candidates)[np.searchsorted(candidates, row[0])]
             centre = self.rows.outcomes(row)
         return total
+
+    def _undominated(self, points: Floats, costs: Floats, gain: float) -> Ints:
+        """The paths worth extending: one is not, if a cheap one could pay for the way to its end and still win."""
+        kept = np.flatnonzero(np.isfinite(points).all(axis=1))
+        for cheap in kept[np.argsort(costs[kept], kind="stable")[:_DOMINATORS]]:
+            kept = kept[costs[kept] <= costs[cheap] + gain * self._distances(points[cheap], points[kept])]
+        return kept
 
     def _extended(
         self, points: Floats, costs: Floats, candidates: Ints, gain: float, limits: Floats
     ) -> tuple[Floats, Ints]:
         """For each candidate, the cheapest way there and the path that it extends: −1 if over its limit."""
-        usable = np.flatnonzero(np.isfinite(points).all(axis=1))
+        usable = self._undominated(points, costs, gain)
         sources = np.full(len(candidates), -1)
         if len(usable) == 0:
             return limits, sources
         order, paths = _tree_of(points[usable], costs[usable])
         metric = len(self.rows.states), NORMS[self.rows.rule.norm], float(gain)
-        _extend(paths, self._points[candidates], *metric, limits, sources, np.empty(128, np.int64))
+        for begin in range(0, len(candidates), _BATCH):
+            self.objective.watch.check()
+            part = slice(begin, begin + _BATCH)
+            _extend(
+                paths,
+                self._points[candidates[part]],
+                *metric,
+                limits[part],
+                sources[part],
+                np.empty(128, int),
+            )
         return limits, np.where(sources < 0, -1, usable[order][sources])
 
 

@@ -1,5 +1,6 @@
 """Turns the search's best choices into a run that can be shown, and its broken runs into messages."""
 
+import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,7 +21,8 @@ from verified_bounds.search.steering import Steering
 _AS_GOOD = (
     1e-3  # a confirmed run may score this much more, relative to the scale, than one that is only allowed
 )
-_MOST_LATE_STEPS = 500  # a longer run is not steered once the time is up
+_SHORT = 300  # steps
+_SECONDS_PER_STEP = 5e-4  # of steering, roughly
 _SYMBOLS = {Op.DIV: "a division", Op.MOD: "a remainder (% or wrap)", Op.POW: "a power", Op.POWI: "a power"}
 
 
@@ -40,6 +42,7 @@ class Witnesses:
     def __init__(self, finder: RunFinder, goal: float | None = None) -> None:
         self.finder, self.objective, self.goal = finder, finder.objective, goal
         self._steering, self._confirmer = Steering(self.objective), Confirmer(self.objective)
+        self._began, self._spent = time.perf_counter(), 0.0
         self._examined: Choices | None = None
         self._least: Witness | None = None
         self._least_confirmed: Witness | None = None
@@ -53,14 +56,23 @@ class Witnesses:
 
     def best(self) -> Witness | None:
         run = self.finder.best
-        if run is not None and run is not self._examined:
+        if run is not None and run is not self._examined and self._can_afford():
+            began = time.perf_counter()
             self._examine(run)
-            self._examined = run
+            self._examined, self._spent = run, self._spent + time.perf_counter() - began
         least, confirmed = self._least, self._least_confirmed
         if least is None or confirmed is None:
             return least
         refutes = self.goal is not None and confirmed.high < self.goal
         return confirmed if refutes or confirmed.total - least.total <= _AS_GOOD * self.scale() else least
+
+    def _can_afford(self) -> bool:
+        """A long run is steered only while that leaves most of the time to the proofs."""
+        horizon = self.objective.horizon
+        if horizon <= _SHORT or not self._steering.is_needed:
+            return True
+        elapsed = time.perf_counter() - self._began
+        return not self.objective.watch.reason and 5 * self._spent + horizon * _SECONDS_PER_STEP < elapsed
 
     def _examine(self, run: Choices) -> None:
         logged = self.objective.problem.lipschitz is not None
@@ -69,10 +81,8 @@ class Witnesses:
             if witness.confirmed or not self._steering.is_needed:
                 self._keep(witness)
                 return
-        if self.objective.watch.reason and len(run.noise) > _MOST_LATE_STEPS:
-            return
         self._keep(self._steered(run, one_function=False))
-        if logged and not (self._least is not None and self._least.confirmed):
+        if logged and len(run.noise) <= _SHORT and not (self._least is not None and self._least.confirmed):
             self._keep(self._steered(run, one_function=True))
 
     def _keep(self, witness: Witness | None) -> None:
