@@ -74,7 +74,14 @@ def certify(
         saved = Certificate(Knowledge(problem), ()) if resume is None else _saved(resume, problem)
         knowledge = saved.knowledge
         jobs, spread = list[_Job](), tube_spreader(cluster, knowledge.problem)
-        for scope, aside in _scopes(knowledge, sides, excursions):
+        scopes, proofs = (
+            dict(_scopes(knowledge, sides, excursions)),
+            {c.scope: c.proofs for c in saved.claims},
+        )
+        for scope in scopes | proofs:
+            if jobs and scope not in proofs and budget.elapsed() > budget.limit:
+                continue  # with long formulas, even setting up takes seconds
+            aside = scopes.get(scope, True)
             if objective := scope.objective(knowledge, budget.watch):
                 spread(scope, objective)
                 threshold = wanted[1] if wanted and not jobs else None
@@ -86,9 +93,10 @@ def certify(
             if replace(one.scope, side=other.scope.side) == other.scope:
                 one.other_side = other
         # Before any limit applies, so that the result is never worse than the saved one.
-        for claim, job in itertools.product(saved.claims, jobs):
-            if claim.scope == job.pursuit.scope:
-                job.pursuit.resume(claim.proofs)
+        for job in jobs:
+            job.pursuit.resume(proofs.get(job.pursuit.scope, ()))
+            if job.pursuit.scope not in scopes:
+                job.pursuit.stopped = "stalled"  # kept, but not refined
         budget.enforce(reserve=_SHOWING_SECONDS * problem.horizon * len(sides) * (2 + len(problem.variables)))
         with contextlib.suppress(Halted):
             _share_time(jobs, budget, progress)

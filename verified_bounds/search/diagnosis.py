@@ -63,7 +63,8 @@ def region(objective: Objective, low: Floats, high: Floats) -> str:
 
 def _first_trouble(objective: Objective, search: CellSearch | None) -> str | None:
     layers = search.layers if search else []
-    if not layers and objective.horizon <= _MOST_STEPS_TO_RETRACE:
+    # Past a limit there is neither time nor room to retrace.
+    if not layers and objective.horizon <= _MOST_STEPS_TO_RETRACE and not objective.watch.reason:
         layers = cover(objective, CellHints(()).plan_for(objective))
     return next(filter(None, map(_trouble_in, layers)), None)
 
