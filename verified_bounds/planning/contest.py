@@ -17,11 +17,14 @@ from verified_bounds.planning.table_search import TableSearch
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.certify import Progress
 from verified_bounds.search.pursuit import Pursuit
+from verified_bounds.search.result import Result
+from verified_bounds.search.starts import require_a_start
 
-_GROWTH = 3.0
+_EARLY_GROWTH, _GROWTH = 3.0, 2.0  # of the work, from round to round
 _LEAST_GROWTH = 1.3  # for a last round, cut to fit the time
 _PATIENCE = 2  # rounds
 _NOTABLE_GAIN = 0.003
+_WORTH_A_PROOF = 0.015
 _TRIAL_GAP = 0.002
 _LEAST_TRIAL_SECONDS = 0.15
 
@@ -30,11 +33,23 @@ class Score(NamedTuple):
     bounded: bool
     value: float
 
-    def clearly_beats(self, other: "Score") -> bool:
-        return self._replace(value=self.value - _NOTABLE_GAIN * min(abs(self.value), 1e300)) > other
+    def clearly_beats(self, other: "Score", margin: float = _NOTABLE_GAIN) -> bool:
+        return self._replace(value=self.value - margin * min(abs(self.value), 1e300)) > other
 
 
 _NOTHING = Score(False, -math.inf)
+
+
+class _Trial(NamedTuple):
+    """What a short proof showed of a policy, and what a long one might."""
+
+    proved: Score = _NOTHING
+    hoped: Score = _NOTHING
+    seconds: float = 0.0
+
+    @property
+    def merit(self) -> tuple[Score, Score]:
+        return self.proved, self.hoped
 
 
 @dataclass(eq=False)
@@ -43,7 +58,6 @@ class _Entrant:
     share: float  # of the time
     growth: float = 1.0
     seconds: float = 0.0
-    score: Score = _NOTHING
     idle: int = 0  # rounds without a notable gain
     stopped: str | None = None
 
@@ -57,21 +71,18 @@ class Contest:
         if feedback:
             # A sequence is a table too, and where there are too many states for a grid it is the better one.
             seen = [state.name for state in choices.problem.states]
-            self._entrants.insert(
-                0, _Entrant(TableSearch(Moves(choices, budget.watch, True), sign, seen), 4.0)
-            )
-        self._rule: Rule = 0
-        self._score: Score | None = None
-        self._scores: dict[Rule, Score] = {}
+            tables = TableSearch(Moves(choices, budget.watch, anywhere=True), sign, seen)
+            self._entrants.insert(0, _Entrant(tables, 4.0))
+        self._trials: dict[Rule, _Trial] = {}
+        self._latest: Rule = 0
         self._objection: InputError | None = None
-        self.proof_seconds = 0.0  # spent on the best policy so far
 
     def run(self, progress: Progress | None) -> None:
         while waiting := [entrant for entrant in self._entrants if entrant.stopped is None]:
             entrant = min(waiting, key=lambda entrant: entrant.seconds / entrant.share)
             self._round(entrant)
-            if progress is not None and self._score is not None:
-                progress(self._budget.elapsed(), {"best plan": self._score.value})
+            if progress is not None:
+                progress(self._budget.elapsed(), {"best plan": self._best().proved.value})
             if entrant.stopped == "optimal":
                 return
 
@@ -80,27 +91,47 @@ class Contest:
         main = self._entrants[0].stopped
         return main if main == "optimal" else self._budget.watch.reason or main or "time"
 
+    @property
+    def proof_seconds(self) -> float:
+        return self._best().seconds
+
     def winner(self) -> Rule:
-        """Raises if every policy that was tried reaches an undefined formula or a contradiction."""
-        if self._score is None and self._objection is not None:
-            raise InputError(f"found no plan that avoids this: {self._objection}")
-        return self._rule
+        """The policy with the best bound so far. Raises if all reach an undefined formula or a contradiction."""
+        if not self._trials and self._objection is not None:
+            raise InputError(f"every plan that was tried fails: {self._objection}")
+        return max(self._trials, key=lambda rule: self._trials[rule].merit, default=self._latest)
+
+    def hopeful(self) -> Rule | None:
+        """Another policy, if its runs promise a bound well above what the winner's do."""
+        rule = max(self._trials, key=lambda rule: self._trials[rule].hoped, default=None)
+        if rule is None or not self._trials[rule].hoped.clearly_beats(self._best().hoped, _WORTH_A_PROOF):
+            return None
+        return rule
+
+    def is_beaten_by(self, result: Result) -> bool:
+        bound = result.lower if self._sign > 0 else result.upper
+        return bound is not None and Score(True, bound) >= self._best().proved
+
+    def _best(self) -> _Trial:
+        return max(self._trials.values(), key=lambda trial: trial.merit, default=_Trial())
 
     def _round(self, entrant: _Entrant) -> None:
-        budget = self._budget
-        began = budget.elapsed()
+        budget, best = self._budget, self._best()
+        began, hoped = (
+            budget.elapsed(),
+            max((trial.hoped for trial in self._trials.values()), default=_NOTHING),
+        )
         offer = entrant.search.advance(entrant.growth)
-        if self._score is None:
-            self._rule = offer.rule
-        if offer.rule not in self._scores:
-            self._try(offer.rule, max(_LEAST_TRIAL_SECONDS, (budget.elapsed() - began) / 2))
-        score, seconds = self._scores[offer.rule], budget.elapsed() - began
-        gained = score.clearly_beats(entrant.score) and (entrant is self._entrants[0] or score == self._score)
-        entrant.idle = 0 if gained else entrant.idle + 1
-        entrant.score, entrant.seconds = max(entrant.score, score), entrant.seconds + seconds
-        entrant.growth = min(_GROWTH, 0.8 * (budget.limit - budget.elapsed()) / (seconds + 1e-9))
-        if offer.optimal and score != _NOTHING:
-            self._rule, entrant.stopped = offer.rule, "optimal"
+        self._latest = offer.rule
+        if offer.rule not in self._trials:
+            self._try(offer.rule, max(_LEAST_TRIAL_SECONDS, (budget.elapsed() - began) / 3))
+        trial, seconds = self._trials.get(offer.rule, _Trial()), budget.elapsed() - began
+        gained = trial.proved.clearly_beats(best.proved) or trial.hoped.clearly_beats(hoped)
+        entrant.idle, entrant.seconds = 0 if gained else entrant.idle + 1, entrant.seconds + seconds
+        affordable = 0.8 * (budget.limit - budget.elapsed()) / (seconds + 1e-9)
+        entrant.growth = min(_GROWTH if offer.thorough else _EARLY_GROWTH, affordable)
+        if offer.optimal and trial.hoped != _NOTHING:
+            self._trials, entrant.stopped = {offer.rule: trial}, "optimal"
         elif offer.exhausted or len(self._choices) == 1 or (offer.thorough and entrant.idle >= _PATIENCE):
             entrant.stopped = "stalled"
         elif entrant.growth < _LEAST_GROWTH:
@@ -108,27 +139,23 @@ class Contest:
 
     def _try(self, rule: Rule, seconds: float) -> None:
         contender = Contender(Knowledge(planned_problem(self._choices, rule)), self._budget, _TRIAL_GAP)
-        pursuit = contender.lower if self._sign > 0 else contender.upper
-        self._scores[rule] = _NOTHING
+        pursuit, to_beat = contender.lower if self._sign > 0 else contender.upper, self._best().proved
         try:
-            while pursuit.stopped is None and pursuit.seconds < seconds and not self._has_lost(pursuit):
+            while pursuit.stopped is None and pursuit.seconds < seconds:
                 pursuit.advance()
+                require_a_start(pursuit)
+                self._trials[rule] = self._trial(pursuit)
+                if self._sign > 0 and _NOTHING < self._trials[rule].hoped < to_beat:
+                    break
         except InputError as error:
+            self._trials.pop(rule, None)
             self._objection = error
-            return
-        score = self._scores[rule] = self._score_of(pursuit)
-        if self._score is None or score >= self._score:
-            self._rule, self._score, self.proof_seconds = rule, score, pursuit.seconds
 
-    def _has_lost(self, pursuit: Pursuit) -> bool:
-        run = pursuit.finder.best
-        return self._sign > 0 and run is not None and Score(True, run.total) < (self._score or _NOTHING)
-
-    def _score_of(self, pursuit: Pursuit) -> Score:
+    def _trial(self, pursuit: Pursuit) -> _Trial:
         """An optimist goes by the best run, to which the upper bound falls: a loose proof is no merit."""
         bound, run = pursuit.landscape.bound, pursuit.finder.best
-        if bound > -math.inf and self._sign > 0:
-            return Score(True, bound)
         if run is None or (bound == -math.inf and pursuit.finder.broken):
-            return _NOTHING
-        return Score(bound > -math.inf, self._sign * run.total)
+            return _Trial(Score(bound > -math.inf, bound), seconds=pursuit.seconds)
+        seen = self._sign * run.total
+        proved = Score(True, bound if self._sign > 0 else seen) if bound > -math.inf else Score(False, seen)
+        return _Trial(proved, Score(True, seen), pursuit.seconds)

@@ -5,6 +5,7 @@ The search is not trusted. A poor one gives a poor policy, never a false bound.
 
 import contextlib
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from verified_bounds.search.certify import Progress, certify
 from verified_bounds.search.result import Result
 
 _SEARCH_SHARE = 0.65  # of the time limit; the rest is for the proof
+_PROOF_MARGIN = 3  # a full proof has both sides, and so takes longer than a trial
 _GAP, _EXACT_GAP = 0.01, 1e-9
 
 
@@ -66,27 +68,41 @@ def plan(
         if source is not None and Path(source).resolve() == Path(output).resolve():
             raise InputError(f"{output} is the problem itself. Write the plan to another file")
     choices = choices_of(problem)
+    if gap is None:
+        gap = _EXACT_GAP if all(variable.whole for variable in problem.variables) else _GAP
+
+    def prove(rule: Rule, until: float) -> Result:
+        planned, began = _planned(choices, rule, source, output), budget.elapsed()
+        continued = None if progress is None else lambda seconds, bounds: progress(began + seconds, bounds)
+        seconds = max(until - began, min(time_limit / 10, 1.0))
+        return certify(planned, gap=gap, time_limit=seconds, progress=continued)
+
     with Budget(_SEARCH_SHARE * time_limit) as budget, np.errstate(all="ignore"):
         contest = Contest(choices, -1 if optimistic else 1, feedback, budget)
         budget.enforce()
         with contextlib.suppress(Halted):
             contest.run(progress)
-        planned = _planned(choices, contest.winner(), source, output)
-        spent = budget.elapsed()
-    left = max(time_limit - spent, time_limit / 10)
-    if budget.watch.reason == "interrupted":
-        left = min(left, 1 + 3 * contest.proof_seconds)
-    if gap is None:
-        gap = _EXACT_GAP if all(variable.whole for variable in planned.variables) else _GAP
-    continued = None if progress is None else lambda seconds, bounds: progress(spent + seconds, bounds)
-    result = certify(planned, gap=gap, time_limit=left, progress=continued)
-    result.seconds += spent
-    result.notes += [
-        f"`{action}` has no [choices], so it keeps its formula in [policy]." for action in choices.kept
-    ]
-    return Plan(
-        **vars(result), file=None if output is None else os.fspath(output), search_stopped=contest.stopped
-    )
+        stopped = contest.stopped
+        result = _final(contest, prove, budget, time_limit)
+        result.seconds = budget.elapsed()
+    for action in choices.kept:
+        result.notes.append(f"`{action}` has no [choices], so it keeps its formula in [policy].")
+    return Plan(**vars(result), file=None if output is None else os.fspath(output), search_stopped=stopped)
+
+
+def _final(
+    contest: Contest, prove: Callable[[Rule, float], Result], budget: Budget, deadline: float
+) -> Result:
+    """A policy with better runs than the best so far may lack only a longer proof. It gets the first chance."""
+    needed = _PROOF_MARGIN * (contest.proof_seconds + 0.2)
+    hurried, hopeful = budget.watch.reason == "interrupted", contest.hopeful()
+    if hopeful is not None and not hurried and deadline - budget.elapsed() > 2 * needed:
+        with contextlib.suppress(InputError):
+            result = prove(hopeful, deadline - needed)
+            if contest.is_beaten_by(result):
+                return result
+            hurried = result.stopped == "interrupted"
+    return prove(contest.winner(), min(deadline, budget.elapsed() + needed) if hurried else deadline)
 
 
 def _planned(

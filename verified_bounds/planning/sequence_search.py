@@ -7,17 +7,17 @@ find the best for those, the search for runs answers with a scenario that matter
 import numpy as np
 
 from verified_bounds.arithmetic.jit import Floats, Ints
+from verified_bounds.planning.beam import Path, beam_search
 from verified_bounds.planning.moves import Moves
 from verified_bounds.planning.offer import FIRST_WORK, THOROUGH_COST, Offer
 from verified_bounds.planning.rules import by_step
-from verified_bounds.planning.spread import diverse, lattice
+from verified_bounds.planning.spread import lattice
 from verified_bounds.search.runs import RunFinder, placed
 
 _MOST_SCENARIOS = 24
 _ANSWERS = 4  # new scenarios in one round
 _BATCH = 200_000  # simulated steps held at once
-_WIDEST_LAYER = 2_000_000  # simulated steps in one layer of the beam
-_LARGEST_HISTORY = 50_000_000
+_LUCKY_OPTIONS = 8
 
 
 class SequenceSearch:
@@ -31,36 +31,42 @@ class SequenceSearch:
 
     def advance(self, growth: float) -> Offer:
         self._work *= growth
-        moves, newest, work = self.moves, self._starts, int(self._work)
+        known, work = self._starts, int(self._work)
         if self._best is None:
-            constant = np.linspace(0, moves.count - 1, min(moves.count, self._batch())).astype(np.int64)
-            sequence, exhaustive = (
-                self._fittest(np.repeat(constant[:, np.newaxis], moves.horizon, axis=1))[0],
-                False,
-            )
-            self._best = sequence
+            paths, self._best = [], self._best_constant()
         else:
-            sequence, exhaustive = self._beam(work)
+            paths = (
+                [self._beam(work)] if self.sign > 0 else [self._lucky_beam(work // 2), self._beam(work // 2)]
+            )
+        rivals = [path.sequence for path in paths]
         for _ in range(_ANSWERS):
-            sequence, score = self._improved(np.stack([self._best, sequence]), work // _ANSWERS)
+            sequence, score = self._improved(np.stack([self._best, *rivals]), work // _ANSWERS)
             if not self._answer(sequence, score):
                 break
-        exhausted = exhaustive and self._starts is newest
-        return Offer(by_step(self._best.tolist()), work * moves.cost >= THOROUGH_COST, exhausted)
+            rivals.append(sequence)
+        exhausted = bool(paths) and all(path.exhaustive for path in paths) and self._starts is known
+        return Offer(by_step(self._best.tolist()), work * self.moves.cost >= THOROUGH_COST, exhausted)
+
+    def _best_constant(self) -> Ints:
+        """Quick at any horizon, so that there is something to show whenever the time is up."""
+        tried = np.linspace(0, self.moves.count - 1, min(self.moves.count, self._batch())).astype(np.int64)
+        return self._fittest(np.repeat(tried[:, np.newaxis], self.moves.horizon, axis=1))[0]
 
     def _first_scenarios(self) -> tuple[Floats, Floats]:
         """Corners and middles of the start region, with noise that is held at its own."""
-        moves = self.moves
-        starts, noise = lattice(moves.start, 4, self._random), lattice(moves.noise, 4, self._random)
-        if not moves.allows(starts).all():
-            drawn = placed(moves.start, self._random.random((4096, len(moves.names))))
-            tried = np.vstack([starts, drawn])
-            allowed = tried[moves.allows(tried)]
-            starts = allowed[: len(starts)] if len(allowed) else starts
+        starts, noise = self._allowed_starts(4), lattice(self.moves.noise, 4, self._random)
         turn = np.arange(max(len(starts), len(noise)))
-        return starts[turn % len(starts)], np.repeat(
-            noise[turn % len(noise), np.newaxis], moves.horizon, axis=1
-        )
+        held = np.repeat(noise[turn % len(noise), np.newaxis], self.moves.horizon, axis=1)
+        return starts[turn % len(starts)], held
+
+    def _allowed_starts(self, count: int) -> Floats:
+        moves = self.moves
+        starts = lattice(moves.start, count, self._random)
+        if moves.allows(starts).all():
+            return starts
+        tried = np.vstack([starts, placed(moves.start, self._random.random((4096, len(moves.names))))])
+        allowed = tried[moves.allows(tried)]
+        return allowed[: len(starts)] if len(allowed) else starts
 
     def _scores(self, returns: Floats) -> Floats:
         """Over the last axis, which holds the scenarios. Not even an optimist takes a run that breaks."""
@@ -74,44 +80,28 @@ class SequenceSearch:
         scores = self._scores(self.moves.returns(self._starts, self._noise, sequences))
         return sequences[scores.argmax()], float(scores.max())
 
-    def _beam(self, work: int) -> tuple[Ints, bool]:
-        """A sequence, and whether a wider beam would find no other."""
-        moves, scenarios = self.moves, len(self._starts)
-        wanted = max(1, work // (moves.horizon * moves.count * scenarios))
-        width = max(
-            1, min(wanted, _WIDEST_LAYER // (moves.count * scenarios), _LARGEST_HISTORY // moves.horizon)
-        )
-        states, totals = self._starts[np.newaxis], np.full((1, scenarios), moves.nothing)
-        running, history, narrow = np.ones((1, scenarios), np.bool_), [], False
-        for step in range(moves.horizon):
-            found = moves.step(
-                step, states[:, np.newaxis], self._noise[:, step], np.arange(moves.count)[:, np.newaxis]
-            )
-            joined = np.where(found.gains > -np.inf, moves.join(totals[:, np.newaxis], found.gains), -np.inf)
-            going = running[:, np.newaxis]
-            totals = np.where(going, joined, totals[:, np.newaxis]).reshape(-1, scenarios)
-            states = np.where(going[..., np.newaxis], found.states, states[:, np.newaxis])
-            states, running = (
-                states.reshape(*totals.shape, -1),
-                (going & found.continues).reshape(totals.shape),
-            )
-            kept = self._survivors(states, running, self._scores(totals), width)
-            narrow |= len(kept) >= width and step < moves.horizon - 1
-            states, totals, running = states[kept], totals[kept], running[kept]
-            history.append(kept)
-        sequence, at = np.empty(moves.horizon, np.int64), int(self._scores(totals).argmax())
-        for step in reversed(range(moves.horizon)):
-            at, sequence[step] = divmod(history[step][at], moves.count)
-        return sequence, not narrow or width < wanted
+    def _add_scenario(self, start: Floats, noise: Floats) -> None:
+        same = (self._starts == start).all(axis=1) & (self._noise == noise).all(axis=(1, 2))
+        if not same.any():
+            self._starts = np.vstack([self._starts, start])[-_MOST_SCENARIOS:]
+            self._noise = np.concatenate([self._noise, noise[np.newaxis]])[-_MOST_SCENARIOS:]
 
-    def _survivors(self, states: Floats, running: np.ndarray, scores: Floats, width: int) -> Ints:
-        """The best of each neighbourhood, since a poor start may lead somewhere rich, and then the best of the rest."""
-        places = np.column_stack([running.mean(axis=1), states.mean(axis=1)])
-        preferred = [diverse(places, scores, -(-2 * width // 3)), diverse(places, scores, len(scores))]
-        if len(self._starts) > 1:  # with one scenario, the lesser of two in the same state can never catch up
-            preferred.append(np.argsort(-scores, kind="stable"))
-        order = np.concatenate([part[:width] for part in preferred])
-        return order[np.sort(np.unique(order, return_index=True)[1])][:width]
+    def _beam(self, work: int) -> Path:
+        noise = self._noise.swapaxes(0, 1)[:, np.newaxis]
+        return beam_search(self.moves, self._starts[np.newaxis], noise, self._scores, work)
+
+    def _lucky_beam(self, work: int) -> Path:
+        """An optimist also picks the start and the noise. What it picks becomes a scenario."""
+        starts, options = (
+            self._allowed_starts(_LUCKY_OPTIONS),
+            lattice(self.moves.noise, _LUCKY_OPTIONS, self._random),
+        )
+        noise = np.broadcast_to(
+            options[:, np.newaxis], (self.moves.horizon, len(options), 1, options.shape[1])
+        )
+        path = beam_search(self.moves, starts[:, np.newaxis], noise, self._scores, work)
+        self._add_scenario(starts[path.start], options[path.options])
+        return path
 
     def _improved(self, sequences: Ints, work: int) -> tuple[Ints, float]:
         sequence, score = self._fittest(sequences)
@@ -155,6 +145,5 @@ class SequenceSearch:
             self._best, self._value = sequence, value
         if value == score or abs(value - score) < 1e-4 * abs(score):
             return False
-        self._starts = np.vstack([self._starts, run.start])[-_MOST_SCENARIOS:]
-        self._noise = np.concatenate([self._noise, run.noise[np.newaxis]])[-_MOST_SCENARIOS:]
+        self._add_scenario(run.start, run.noise)
         return True

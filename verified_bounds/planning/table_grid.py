@@ -32,26 +32,27 @@ class Axis:
     nodes: Floats
     first: Ints
     last: Ints
+    seen: bool  # by the policy
 
     @classmethod
     def through(cls, name: str, nodes: Floats, whole: bool, seen: bool) -> "Axis":
         numbers = np.arange(len(nodes))
         if not seen or len(nodes) == 1:
-            return cls(name, nodes, numbers[:1], numbers[-1:])
+            return cls(name, nodes, numbers[:1], numbers[-1:], seen)
         if whole:
-            return cls(name, nodes, numbers, numbers + np.append(np.diff(nodes) > 1, False))
-        return cls(name, nodes, numbers[:-1], numbers[1:])
+            return cls(name, nodes, numbers, numbers + np.append(np.diff(nodes) > 1, False), seen)
+        return cls(name, nodes, numbers[:-1], numbers[1:], seen)
 
     @property
     def edges(self) -> Floats:
         return self.nodes[self.first[1:]]
 
     def around(self, low: float, high: float) -> slice:
-        """The nodes that cover a range: at least three, if there are."""
-        begin, end = (
-            int(np.searchsorted(self.nodes, low, "right")) - 1,
-            int(np.searchsorted(self.nodes, high)) + 1,
-        )
+        """The nodes that cover a range: at least three, if the policy sees that many."""
+        if not self.seen:
+            return slice(1)
+        begin = int(np.searchsorted(self.nodes, low, "right")) - 1
+        end = int(np.searchsorted(self.nodes, high)) + 1
         return slice(max(0, min(begin, end - 3)), max(end, 3))
 
     def greatest_by_cell(self, values: Floats, axis: int) -> Floats:
@@ -95,10 +96,9 @@ class Grid:
 
         A cell takes the choice whose loss at any of its corners is least.
         """
-        best = worth.max(axis=1, keepdims=True)
-        regret = (
-            (best - worth - 1e-12 * np.abs(best)).clip(0).reshape(*(self.shape[i] for i in self._wide), -1)
-        )
+        assured = self._assured(worth)
+        best = assured.max(axis=-1, keepdims=True)
+        regret = (best - assured - 1e-12 * np.abs(best)).clip(0)
         for axis, i in enumerate(self._wide):
             regret = self.axes[i].greatest_by_cell(regret, axis)
         # Among equals the first is taken, whatever the rounding, so that neighbouring cells agree and merge.
@@ -108,11 +108,15 @@ class Grid:
             taken = self.axes[i].any_by_node(taken, axis)
         return table, np.where(taken.reshape(worth.shape), worth, np.inf).min(axis=1)
 
+    def _assured(self, worth: Floats) -> Floats:
+        """As an array by node and choice, with the least along each axis that the policy cannot see."""
+        hidden = tuple(axis for axis, i in enumerate(self._wide) if not self.axes[i].seen)
+        return worth.reshape(*(self.shape[i] for i in self._wide), -1).min(axis=hidden, keepdims=True)
+
     def losses(self, worth: Floats) -> Floats:
         """By axis, what its spacing costs in the focus: by one choice for two nodes, and by interpolating."""
-        worth = worth.reshape(*(self.shape[i] for i in self._wide), -1)
         near = [self.axes[i].around(self._focus.low[i], self._focus.high[i]) for i in self._wide]
-        worth, losses = worth[tuple(near)], np.zeros(len(self.axes))
+        worth, losses = self._assured(worth)[tuple(near)], np.zeros(len(self.axes))
         best = worth.max(axis=-1, keepdims=True)
         for axis, (i, part) in enumerate(zip(self._wide, near, strict=True)):
             regret, value = (np.moveaxis(array, axis, -1) for array in (best - worth, best))
