@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import reduce
 from typing import Any, NamedTuple
@@ -184,6 +184,18 @@ def ancestors(nodes: Sequence[Node], roots: Iterable[int]) -> list[int]:
         seen |= fresh
         pending += fresh
     return sorted(seen)
+
+
+def depth_first(root: int, children: Callable[[int], Sequence[int]], done: Container[int]) -> Iterator[int]:
+    """The nodes as a walk from left to right finishes them. The caller puts each in `done` as it gets it."""
+    pending = [root]
+    while pending:
+        if pending[-1] in done:
+            pending.pop()
+        elif missing := [child for child in children(pending[-1]) if child not in done]:
+            pending += reversed(missing)
+        else:
+            yield pending.pop()
 
 
 def range_of(value: Value) -> Range:

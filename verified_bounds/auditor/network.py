@@ -1,7 +1,7 @@
 """A chain of dense layers, as a real function and as any runtime may round it. docs/networks.md derives the rules."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import mul
 from typing import Any, NamedTuple
 
@@ -33,7 +33,11 @@ def _gamma(count: int, unit: arb) -> arb:
     return count * unit / (1 - count * unit)
 
 
-def _dot(left: Sequence[arb], right: Sequence[arb]) -> arb:
+def _about(centre: arb, radius: arb) -> Range:
+    return down(centre - radius), up(centre + radius)
+
+
+def _dot(left: Iterable[arb], right: Sequence[arb]) -> arb:
     return sum(map(mul, left, right), ZERO)
 
 
@@ -123,7 +127,7 @@ class _Inputs:
         """The centre, terms and error of row·(1, d) ± error, in the inputs' symbols."""
         slopes = row[1:]
         terms = (arb_mat(1, len(slopes), slopes) * self.terms).entries()
-        return row[0] + _dot(slopes, self.offsets), terms, error + _dot(list(map(abs, slopes)), self.errors)
+        return row[0] + _dot(slopes, self.offsets), terms, error + _dot(map(abs, slopes), self.errors)
 
 
 class _Layer:
@@ -146,64 +150,51 @@ class _Layer:
         self.nonzero = [
             (sum(map(bool, row)), sum(map(bool, terms))) for row, terms in zip(weights, own, strict=True)
         ]
-        self.count, self.headroom = (
-            self.inputs + whole(len(biases), 0, 1000) + self.folds,
-            2**30 if self.folds else 1,
-        )
+        self.count = self.inputs + whole(len(biases), 0, 1000) + self.folds
+        self.headroom, self.growth = 2**30 if self.folds else 1, 1 / (1 - self.count * floats.unit)
         self.largest = max(abs(weight) for row in weights for weight in row)
-        self.stored_error, self.product_error = (
-            _gamma(self.folds, arb(2.0**-53)),
-            _gamma(self.folds + 1, floats.unit),
-        )
+        self.stored_error = _gamma(self.folds, arb(2.0**-53))
+        self.product_error = _gamma(self.folds + 1, floats.unit)
 
     def apply(
         self, before: list[_Neuron], inputs: _Inputs, back: Callable[[arb_mat], arb] | None, first: bool
     ) -> list[_Neuron] | None:
         """None if a run might overflow."""
-        floats, activation, radii = self.floats, self.activation, inputs.radii
         rows = (self.weights * arb_mat([neuron.row for neuron in before])).tolist()
         sizes = (self.sizes * arb_mat([[neuron.size, neuron.error] for neuron in before])).tolist()
         totals = [total + bias for (total, _), bias in zip(sizes, self.bias_size, strict=True)]
-        entering, live = (
-            sum((neuron.size for neuron in before), ZERO),
-            sum(not n.size.is_zero() for n in before),
-        )
-        if not (entering * self.headroom < floats.huge and sum(totals, ZERO) * self.headroom < floats.huge):
+        live = [neuron.size for neuron in before if not neuron.size.is_zero()]
+        if not all(sum(terms, ZERO) * self.headroom < self.floats.huge for terms in (live, totals)):
             return None
-        flushed = floats.tiny * self.headroom * (self.count * (4 + arb(self.largest)) + entering)
-        growth, neurons = 1 / (1 - self.count * floats.unit), []
+        flushed = self.floats.tiny * self.headroom * sum(live, self.count * (4 + arb(self.largest)))
         boxed = self._by_ranges(before) if not first and self.inputs <= _NARROW else None
+        neurons = []
         for k, (row, total) in enumerate(zip(rows, totals, strict=True)):
             row[0] += self.bias[k]
             local = self.stored_error * total
             error = sizes[k][1] + local
             if back is not None:
                 error = error.min(local + back(arb_mat([[self.weights[k, j] for j in range(self.inputs)]])))
-            reach = sum(map(mul, map(abs, row[1:]), radii), ZERO)
-            radius = reach + error
-            low, high = down(row[0] - radius), up(row[0] + radius)
-            if activation.level or any(low < kink < high for kink in activation.kinks):
+            reach = _dot(map(abs, row[1:]), inputs.radii)
+            extent = _about(row[0], reach + error)
+            if self.activation.level or any(extent[0] < kink < extent[1] for kink in self.activation.kinks):
                 centre, terms, rest = inputs.form(row, error)
-                radius = sum(map(abs, terms), rest)
-                low, high = max(low, down(centre - radius)), min(high, up(centre + radius))
-            if boxed:
-                low, high = meet((low, high), boxed[k])
-            if floats.approximation:
-                products = self.product_error * total + flushed
-                partial = ((total + total.min(max(-low, high))) / 2 + products) * growth
-                if not self.folds:
-                    partial = math.ldexp(0.5, math.frexp(up(partial))[1])
-                additions = max(0, min(live, self.nonzero[k][0]) + self.nonzero[k][1] - 1)
-                rounding = products + floats.unit * additions * partial
-                local, error, low, high = (
-                    local + rounding,
-                    error + rounding,
-                    down(low - rounding),
-                    up(high + rounding),
-                )
-            neuron = _Neuron(row, error, abs(row[0]) + reach + error, (low, high), ONE, local)
+                extent = meet(extent, _about(centre, sum(map(abs, terms), rest)))
+            low, high = meet(extent, boxed[k]) if boxed else extent
+            rounding = self._rounding(k, total, max(-low, high), len(live), flushed)
+            error, extent = error + rounding, (down(low - rounding), up(high + rounding))
+            neuron = _Neuron(row, error, abs(row[0]) + reach + error, extent, ONE, local + rounding)
             neurons.append(self._activate(neuron, reach) if k < self.active else neuron)
         return neurons
+
+    def _rounding(self, k: int, total: arb, largest: float, live: int, flushed: arb) -> arb:
+        """What a runtime's products and additions can add to neuron k's sum, in any order."""
+        products = self.product_error * total + flushed
+        partial = ((total + total.min(largest)) / 2 + products) * self.growth
+        if not self.folds and (size := up(partial)) < INF:
+            partial = arb(math.ldexp(0.5, math.frexp(size)[1]))  # the power of two below it
+        weights, biases = self.nonzero[k]
+        return products + self.floats.unit * max(0, min(live, weights) + biases - 1) * partial
 
     def _by_ranges(self, before: list[_Neuron]) -> list[Range]:
         """The sums in interval arithmetic."""
@@ -214,7 +205,7 @@ class _Layer:
             r + self.stored_error * b
             for r, b in zip((self.sizes * arb_mat(slack)).entries(), self.bias_size, strict=True)
         ]
-        return [(down(c + b - r), up(c + b + r)) for c, b, r in zip(centres, self.bias, radii, strict=True)]
+        return [_about(c + b, r) for c, b, r in zip(centres, self.bias, radii, strict=True)]
 
     def _activate(self, neuron: _Neuron, reach: arb) -> _Neuron:
         """Replace f(z) by slope·z + shift ± slack."""
@@ -269,7 +260,7 @@ class Network:
             total = ZERO
             for index in reversed(range(len(passed))):
                 entries = weights.entries()
-                total += _dot(list(map(abs, entries)), [neuron.local for neuron in passed[index]])
+                total += _dot(map(abs, entries), [neuron.local for neuron in passed[index]])
                 if index:
                     sloped = [
                         entry * neuron.slope for entry, neuron in zip(entries, passed[index], strict=True)
@@ -306,7 +297,7 @@ class Network:
             row = [a - b for a, b in zip(row, last[j].row, strict=True)]
             error, extent = error + last[j].error, minus(extent, last[j].range)
         error = error.min(back(arb_mat([[(k == i) - (k == j) for k in range(len(last))]])))
-        radius = _dot(list(map(abs, row[1:])), inputs.radii) + error
+        radius = _dot(map(abs, row[1:]), inputs.radii) + error
         centre, terms, rest = inputs.form(row, error)
-        extent = meet(extent, (down(row[0] - radius), up(row[0] + radius)))
+        extent = meet(extent, _about(row[0], radius))
         return settled(extent, centre, dict(zip(inputs.symbols, terms, strict=True)), rest)

@@ -44,11 +44,10 @@ class Objective:
         """Gives the discounted reward, then the states themselves, as a fork changes their forms."""
         return self._tape([self._paid, *(self.system.graph.variable(state.name) for state in self.states)])
 
-    @cached_property
-    def tube_tape(self) -> Tape:
-        """Gives the return so far."""
+    def tube_tape(self, extra: Sequence[int]) -> Tape:
+        """Gives the return so far, then `extra`."""
         graph = self.system.graph
-        return self._tape([graph.add("ADD", graph.variable("#return so far"), self._paid)])
+        return self._tape([graph.add("ADD", graph.variable("#return so far"), self._paid), *extra])
 
     @cached_property
     def reads_step(self) -> bool:

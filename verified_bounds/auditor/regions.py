@@ -92,7 +92,7 @@ class RegionProof:
         if not loop.is_plain or problem.graph.value(problem.terminal) != 0 or len(regions) < horizon:
             return -INF
         total, start, held = ZERO, list[tuple[int, arb]](), dict.fromkeys(names(problem.parameters), ZERO)
-        with ctx.workprec(192 + 4 * min(horizon, 1000)):  # radii may grow by a few bits at each step
+        with ctx.workprec(320 + 4 * min(horizon, 1000)):  # radii may grow by a few bits at each step
             for step in reversed(range(horizon + (loop.final is not None))):
                 box = self._named(regions[step].box) if step < horizon else {}
                 start.append(

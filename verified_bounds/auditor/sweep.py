@@ -10,7 +10,7 @@ from flint import arb
 
 from .atoms import Stage, times
 from .forms import ZERO
-from .graph import Node, Value, apply, range_of
+from .graph import Node, Value, apply, depth_first, range_of
 from .problem import Record, names
 from .ranges import EVERYTHING, INF, Range, ball, enclose, hull, meet, middle, over
 
@@ -45,17 +45,15 @@ class Loop:
         )
 
     def _walk(self, root: int) -> int:
-        pending = [root]
-        while pending:
-            op, operands, payload = self.problem.graph.nodes[pending[-1]]
-            children = self._children.get(payload, ()) if op == "INPUT" else operands
-            if pending[-1] in self._numbers:
-                pending.pop()
-            elif missing := [child for child in children if child not in self._numbers]:
-                pending += reversed(missing)
-            else:
-                self._numbers[pending.pop()] = len(self.nodes)
-                self.nodes.append(Node(op, tuple(self._numbers[child] for child in children), payload))
+        stated = self.problem.graph.nodes
+
+        def children(node: int) -> tuple[int, ...]:
+            op, operands, payload = stated[node]
+            return self._children.get(payload, ()) if op == "INPUT" else operands
+
+        for node in depth_first(root, children, self._numbers):
+            self._numbers[node] = len(self.nodes)
+            self.nodes.append(stated[node]._replace(operands=tuple(self._numbers[i] for i in children(node))))
         return self._numbers[root]
 
     def _stage(self, step: int, box: Mapping[str, Range]) -> Stage:

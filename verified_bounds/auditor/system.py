@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from .archive import require
-from .graph import Graph, ancestors, range_of
+from .graph import Graph, ancestors, depth_first, range_of
 from .odds import Source
 from .problem import Record, known_beforehand
 from .ranges import Range, ceil, floor
@@ -61,18 +61,14 @@ class System:
 
     def _copy(self, root: int) -> int:
         """A formula of the problem, under the policy."""
-        pending = [root]
-        while pending:
-            op, operands, payload = self.problem.graph.nodes[pending[-1]]
-            if missing := [operand for operand in operands if operand not in self._copies]:
-                pending += missing
-            elif op == "INPUT":
+        stated = self.problem.graph.nodes
+        for node in depth_first(root, lambda node: stated[node].operands[::-1], self._copies):
+            op, operands, payload = stated[node]
+            if op == "INPUT":
                 require(payload in self._meanings, "a formula reads a name that has no value yet")
-                self._copies[pending.pop()] = self._meanings[payload]
+                self._copies[node] = self._meanings[payload]
             else:
-                self._copies[pending.pop()] = self.graph.add(
-                    op, *map(self._copies.__getitem__, operands), payload=payload
-                )
+                self._copies[node] = self.graph.add(op, *(self._copies[i] for i in operands), payload=payload)
         return self._copies[root]
 
     def _at_start(self, first: int, later: int) -> int:
@@ -160,7 +156,7 @@ class System:
         loose = [not self.problem.graph.reads(*source.ranges[state.name]) <= known for source in sources]
         if any(loose) and len(limits) > 1:
             # Ranges that move with a disturbance may miss each other. Clipping keeps every value that all allow.
-            self._intersection(limits)
+            self._intersection(limits)  # made first, as the order of nodes decides which errors get a symbol
             firm = [limit for limit, moves in zip(limits, loose, strict=True) if not moves]
             if against := limits[1:] if exact else firm:
                 low, high = self._intersection(against)

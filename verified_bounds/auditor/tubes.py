@@ -8,9 +8,10 @@ from typing import Any
 from flint import arb
 
 from .archive import Arrays, whole
-from .forms import ZERO, Form, flat, named, settled
+from .forms import ONE, ZERO, Form, flat, mixed, named, settled
+from .graph import ancestors, depth_first
 from .objective import Objective, symbols_for
-from .ranges import INF, Box, Undefined, hull
+from .ranges import EVERYTHING, INF, Box, Undefined, hull
 from .step import take_step
 from .trees import Landscape, halves, read_trees
 from .workers import Report, in_parallel
@@ -26,6 +27,11 @@ class TubeProof:
         (self.tree,) = read_trees(arrays, objective.states, 1)
         self.order, self.most_pieces = whole(fields["order"], 1, 4096), whole(fields["pieces"], 1, 256)
         (self.give_up,) = arrays.get("give_up", "float64", 1)
+        products = _products(objective) if "multipliers" in arrays else []
+        self.multipliers = (
+            arrays.get("multipliers", "float32", objective.horizon, len(products), 4) if products else None
+        )
+        self.tape = objective.tube_tape([node for product in products for node in product])
         self.boxes = self.tree.cover(objective.start)
         self.values = dict.fromkeys(self.boxes, -INF)
 
@@ -55,19 +61,21 @@ class TubeProof:
 
     def _follow(self, box: Box, order: int, most_pieces: int) -> float:
         objective, states = self.objective, len(box)
-        tape, noise = objective.tube_tape, [side.outer for side in objective.disturbances]
+        tape, noise = self.tape, [side.outer for side in objective.disturbances]
         pieces, symbols, lowest = [[*symbols_for(box, 0), flat((0.0, 0.0))]], states, INF
         for step in range(objective.horizon):
             others, last = symbols_for(noise, symbols) + objective.clock(step), step == objective.horizon - 1
             given, arrived = symbols + len(noise), list[Piece]()
             spare, scales = given + len(tape.named), _scales(pieces)
             for *state, so_far in pieces:
-                for ends, following, (total,) in take_step(
+                for ends, following, (total, *products) in take_step(
                     tape, [*state, *others, so_far], given, last, False
                 ):
                     if ends:
                         lowest = min(lowest, total.range[0])
                     if following:
+                        if self.multipliers:
+                            total = _taken_off(total, products, self.multipliers[step])
                         _admit(arrived, [*following, total], most_pieces, spare, scales)
             if any(piece[-1].range[0] < self.give_up for piece in arrived):
                 return -INF
@@ -82,6 +90,36 @@ class TubeProof:
             ]
             symbols += states
         return lowest
+
+
+def _products(objective: Objective) -> list[tuple[int, ...]]:
+    """The nodes a, b and ab of the first products of two variable quantities in the next states, outside any SELECT."""
+    nodes, roots = objective.system.graph.nodes, [objective.system.next[x.name] for x in objective.states]
+    seen = {node for node in ancestors(nodes, roots) if nodes[node].op == "SELECT"}
+    variable, found = set(seen), []
+    for root in roots:
+        for node in depth_first(root, lambda node: nodes[node].operands, seen):
+            op, operands, _ = nodes[node]
+            seen.add(node)
+            if op == "INPUT" or variable.intersection(operands):
+                variable.add(node)
+            if op == "MUL" and variable.issuperset(operands):
+                found.append((*operands, node))
+    return found[:8]
+
+
+def _taken_off(total: Form, products: Sequence[Form], multipliers: Sequence[Sequence[float]]) -> Form:
+    """Lower the return by multiples of |(a − A)(b − B)|, whose sign is known as A and B are ends of the ranges."""
+    for k, by_corner in enumerate(multipliers):
+        a, b, ab = products[3 * k : 3 * k + 3]
+        for (i, j), multiplier in zip(((0, 0), (0, 1), (1, 0), (1, 1)), by_corner, strict=True):
+            a_end, b_end = arb(a.range[i]), arb(b.range[j])
+            if multiplier > 0 and a_end.is_finite() and b_end.is_finite():
+                gap = mixed(EVERYTHING, ONE, mixed(EVERYTHING, -b_end, a, -a_end, b, a_end * b_end), ONE, ab)
+                total = mixed(
+                    (-INF, total.range[1]), ONE, total, arb(-multiplier if i == j else multiplier), gap
+                )
+    return total
 
 
 def _reduced(pieces: list[Piece], symbols: int, keep: int) -> list[Piece]:

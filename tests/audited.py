@@ -1,0 +1,55 @@
+"""Runs the auditor beside the product's own checker."""
+
+import json
+import zipfile
+from fractions import Fraction
+
+import verified_bounds as vb
+from verified_bounds.auditor import audit
+from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.proof.certificate import Certificate
+from verified_bounds.proof.claims import Claim, combined
+
+
+def assert_both_accept(path):
+    """The auditor publishes the very numbers that `check` does."""
+    checked, verdict = vb.check(path).to_json(), audit(path)
+    assert checked["valid"], checked["reason"]
+    assert verdict["valid"], verdict["reason"]
+    assert verdict == {key: checked[key] for key in verdict}
+    assert checked.keys() - verdict.keys() == {"problem", "assumptions"}
+    return verdict
+
+
+def save_claim(path, problem, scope, make_proofs, threshold=None):
+    """The most that the product proves from `make_proofs(objective)`."""
+    knowledge = Knowledge(problem)
+    objective = scope.objective(knowledge)
+    proofs = tuple(make_proofs(objective))
+    landscape = combined(objective, [hints.prove(objective) for hints in proofs])
+    claim = Claim(scope, proofs, threshold=threshold).established_by(landscape)
+    Certificate(knowledge, (claim,)).save(path)
+    return claim
+
+
+def description_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("certificate.json"))
+
+
+def rewritten(path, target, change):
+    """A copy of a certificate, after `change(description)`."""
+    description = description_of(path)
+    change(description)
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(target, "w") as archive:
+        for name, content in (members | {"certificate.json": json.dumps(description)}).items():
+            archive.writestr(name, content)
+    return target
+
+
+def claiming(path, target, **numbers):
+    """A copy whose first claim has these numbers."""
+    texts = {key: None if value is None else str(Fraction(value)) for key, value in numbers.items()}
+    return rewritten(path, target, lambda description: description["claims"][0].update(texts))
