@@ -231,6 +231,17 @@ def random_case(rng, *, finite=False, network=False, log=False, likely=False):
     return case
 
 
+def small_case(rng, likely=False):
+    """A finite problem with so few variables that brute force is quick."""
+    while True:
+        case = random_case(rng, finite=True, likely=likely)
+        counts = [
+            len(case.table.get(section, ())) for section in ("start", "start", "parameter", "disturbance")
+        ]
+        if sum(counts) <= 5:
+            return case
+
+
 def examples(count):
     """A smaller seed gives no simpler problem, so a failure is reported as it was found."""
     return settings(max_examples=count, phases=[Phase.generate])

@@ -15,7 +15,7 @@ from exact_runs import Case
 from hypothesis import given
 from logged_problems import SURE, WALK, noise, problem_of
 from random_hints import RANDOM_HINTS
-from random_problems import examples, random_case, randoms
+from random_problems import examples, randoms, small_case
 from tampering import change_array, change_description, write_unchecked
 
 import verified_bounds as vb
@@ -57,7 +57,7 @@ def brute_force(case_number, sign, excursions, mean=False):
     return BruteForce(CASES[case_number], sign, excursions, mean)
 
 
-CASES = [walk(), *(random_case(Random(seed), finite=True, likely=seed > 3) for seed in range(6))]
+CASES = [walk(), *(small_case(Random(seed), likely=seed > 3) for seed in range(6))]
 
 
 def assert_true(checked, horizon, truth):
@@ -227,7 +227,7 @@ def test_an_empty_start_region_proves_nothing(originals, path, how):
 
 
 def test_bounds_that_rest_on_data_never_show_full_confidence(path):
-    log = {"x": np.zeros(400), "next_x": np.linspace(-1, 1, 400)}
+    log = {"x": np.zeros(400), "next_x": np.random.default_rng(0).uniform(-1, 1, 400)}
     proof = vb.certify(problem_of(WALK + SURE + noise(), log), side="lower").proof
     sure_first = sorted(
         (c for c in proof.claims if not c.scope.mean), key=lambda c: c.scope.excursions is not None

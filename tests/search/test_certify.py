@@ -7,7 +7,7 @@ from brute_force import BruteForce
 from certified import certified
 from exact_formulas import ends, within
 from hypothesis import given
-from random_problems import any_cases, cases, examples, randoms
+from random_problems import any_cases, examples, randoms, small_case
 
 EXACTLY = {"gap": 1e-9, "time_limit": 20}
 
@@ -24,7 +24,7 @@ def test_exact_runs_lie_within_the_bounds(case, rng):
 
 
 @examples(40)
-@given(cases(finite=True))
+@given(randoms().map(small_case))
 def test_the_bounds_equal_brute_force(case):
     result = certified(case.load(), **EXACTLY)
     assert_equals(result.lower, BruteForce(case).least())
@@ -32,7 +32,7 @@ def test_the_bounds_equal_brute_force(case):
 
 
 @examples(12)
-@given(cases(finite=True, likely=True))
+@given(randoms().map(lambda rng: small_case(rng, likely=True)))
 def test_excursions_and_the_mean_equal_brute_force(case):
     result = certified(case.load(), excursions=2, side="lower", **EXACTLY)
     for row in result.curve:
@@ -47,14 +47,14 @@ def is_in(start, box):
 
 @pytest.mark.parametrize(("option", "sign"), [("at_least", 1), ("at_most", -1)])
 @examples(25)
-@given(cases(finite=True), randoms())
+@given(randoms().map(small_case), randoms())
 def test_verdicts_shares_and_boxes_agree_with_brute_force(option, sign, case, rng):
     starts = BruteForce(case, sign).by_start()
     goal = rng.choice([value for _, value in starts if value is not None]) + Fraction(
         rng.choice([-1, 1]), 1000
     )
     failing = [start for start, value in starts if value is not None and value < goal]
-    result = certified(case.load(), time_limit=20, **{option: sign * goal})
+    result = certified(case.load(), time_limit=10, **{option: sign * goal})
     assert result.verdict == ("refuted" if failing else "proved")
     assert result.share <= 1 - Fraction(len(failing), len(starts))
     assert not any(is_in(start, box) for start in failing for box in result.boxes)
