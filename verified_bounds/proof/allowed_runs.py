@@ -17,7 +17,7 @@ from verified_bounds.model.branches import CONFLICT, DOUBTFUL, PERHAPS_EXCLUDED
 from verified_bounds.model.functions import all_of, select
 from verified_bounds.model.problem import STEP, Variable, next_of
 from verified_bounds.proof.objective import Objective
-from verified_bounds.proof.replay import Replay, _admissible, replay
+from verified_bounds.proof.replay import Replay, admissible, replay
 from verified_bounds.proof.tubes import follow
 
 
@@ -116,8 +116,8 @@ class Confirmer:
         extra = len(recording.start.low) - len(start)
         steps = np.minimum(np.arange(recording.horizon), len(noise) - 1)
         pinned = pinned[steps] & anatomy.log_decides_each_state
-        low, high = _admissible(recording.start, np.append(start, np.zeros(extra)))
-        choices = np.stack(_admissible(recording.noise, noise[steps]), axis=2)
+        low, high = admissible(recording.start, np.append(start, np.zeros(extra)))
+        choices = np.stack(admissible(recording.noise, noise[steps]), axis=2)
         choices[np.ix_(pinned, [position.disturbance for position in anatomy.positions])] = 0.0, 1.0
         reach = np.tile([np.inf, -np.inf], (recording.horizon, len(low), 1))
         found = follow(

@@ -24,9 +24,9 @@ class Replay:
 
 def replay(objective: Objective, start: Floats, noise: Floats) -> Replay:
     """`noise[step, disturbance]` is the choice at every step. Networks act as the real functions."""
-    low, high = _admissible(objective.start, start)
+    low, high = admissible(objective.start, start)
     reach = np.tile([np.inf, -np.inf], (objective.horizon, len(start), 1))
-    choices = np.stack(_admissible(objective.noise, noise), axis=2)
+    choices = np.stack(admissible(objective.noise, noise), axis=2)
     found = follow(
         objective,
         low[np.newaxis],
@@ -44,7 +44,7 @@ def replay(objective: Objective, start: Floats, noise: Floats) -> Replay:
     return Replay(exists, least, most, int(found.kinds[0]), reach)
 
 
-def _admissible(box: Box, point: Floats) -> tuple[Floats, Floats]:
+def admissible(box: Box, point: Floats) -> tuple[Floats, Floats]:
     """Ranges, as near the point as can be, that surely hold a value that the box allows.
 
     An end such as 0.1 is no double, so a point within rounding of it stands for that end's enclosure.

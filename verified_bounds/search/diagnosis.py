@@ -11,7 +11,7 @@ from verified_bounds.proof.cells import CellHints, Layer, cover
 from verified_bounds.proof.objective import Objective
 from verified_bounds.search.cell_search import CellSearch
 from verified_bounds.search.pursuit import Pursuit
-from verified_bounds.search.witness import operation_name
+from verified_bounds.search.trouble import operation_name
 
 _MORE = {
     "time": "A longer --time-limit would help.",

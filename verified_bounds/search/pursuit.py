@@ -41,7 +41,7 @@ class Pursuit:
         self.gap, self.threshold = gap, threshold
         self.goal = None if threshold is None else float_up(objective.sign * threshold)
         self.finder = RunFinder(objective)
-        self.witnesses = Witnesses(self.finder)
+        self.witnesses = Witnesses(self.finder, self.goal)
         self.entries = [
             Contestant(strategy, prior, objective.horizon * getattr(strategy, "seconds_per_step", 0.0))
             for strategy, prior in strategies(objective, self.finder)

@@ -1,29 +1,25 @@
 """Turns the search's best choices into a run that can be shown, and its broken runs into messages."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model.branches import CONFLICT, UNDEFINED
-from verified_bounds.model.tape import SOURCE
 from verified_bounds.proof.allowed_runs import Confirmer
-from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.replay import replay
 from verified_bounds.search.runs import Choices, RunFinder
-from verified_bounds.search.simulation import BROKEN, UNBOUNDED, Runs, Simulator
+from verified_bounds.search.simulation import Runs, Simulator
 from verified_bounds.search.steering import Steering
+from verified_bounds.search.trouble import trouble_in
 
-_AS_GOOD = (
-    1e-3  # a confirmed run may score this much more, relative to the scale, than one that is only allowed
-)
+# A confirmed run may score this much more, relative to the scale, than one that is only allowed.
+_AS_GOOD = 1e-3
 _SHORT = 300  # steps
 _SECONDS_PER_STEP = 5e-4  # of steering, roughly
-_SYMBOLS = {Op.DIV: "a division", Op.MOD: "a remainder (% or wrap)", Op.POW: "a power", Op.POWI: "a power"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,15 +108,15 @@ class Witnesses:
         return Witness(run, total, replayed.high, replayed.exists)
 
     def scale(self) -> float:
-        """The largest magnitude among the best run's return and rewards, or 1."""
+        """The largest magnitude among the best run's return and rewards."""
         run = self.finder.best
         if run is not None and (self._scale is None or self._scale[0] is not run):
             rewards = self._columns(self._trace(run))["rewards"]["reward"]
             self._scale = run, max(abs(run.total), *map(abs, rewards))
-        return (self._scale and self._scale[1]) or 1.0
+        return 0.0 if self._scale is None else self._scale[1]
 
-    def _trace(self, run: Choices, simulator: Simulator | None = None) -> Runs:
-        return (simulator or self._showing).run(run.start[np.newaxis], run.noise[np.newaxis], trace=True)
+    def _trace(self, run: Choices) -> Runs:
+        return self._showing.run(run.start[np.newaxis], run.noise[np.newaxis], trace=True)
 
     def _columns(self, runs: Runs) -> dict[str, dict[str, list[float]]]:
         system = self.objective.system
@@ -156,62 +152,10 @@ class Witnesses:
                 return
             run = Choices(run.start, steered.noise, np.inf)
         if replay(self.objective, run.start, run.noise).kinds & (UNDEFINED | CONFLICT) and (
-            message := self._trouble_in(run)
+            message := trouble_in(self.finder, run)
         ):
             raise InputError(message)
 
     def trouble(self) -> str | None:
         """What went wrong in the latest broken run, where, and the remedy."""
-        return None if self.finder.broken is None else self._trouble_in(self.finder.broken)
-
-    def _trouble_in(self, run: Choices) -> str | None:
-        system, runs = self.objective.system, self._trace(run, self.finder.simulator)
-        if not runs.kinds[0] & BROKEN:
-            return None
-        kind, culprit, step = int(runs.kinds[0]), int(runs.culprits[0]), int(runs.lengths[0])
-        values = zip(system.states + system.disturbances, [*runs.states[0], *run.noise[step]], strict=True)
-        named = ", ".join(
-            f"{variable.name} = {value:.6g}" for variable, value in values if variable.name.isidentifier()
-        )
-        where = f"at step {step}, where {named}"
-        if kind == UNBOUNDED:
-            if culprit == len(system.states):
-                return f"the reward overflows {where}"
-            return (
-                f"nothing bounds next.{system.states[culprit].name} {where}. "
-                "Add an equation, an expert's range or logged rows that apply there"
-            )
-        node = int(self.finder.simulator.tape.code[culprit, SOURCE])
-        if kind & CONFLICT and node in system.limits:
-            return self._conflict(node, runs, run, where)
-        return (
-            f"{operation_name(self.objective, node)} {'is' if kind & UNDEFINED else 'may be'} undefined {where}. "
-            "Guard it with `a if condition else b`, or narrow the ranges"
-        )
-
-    def _conflict(self, node: int, runs: Runs, run: Choices, where: str) -> str:
-        """Names the source with the highest floor and the one with the lowest ceiling."""
-        system, step = self.objective.system, int(runs.lengths[0])
-        graph, limits = system.graph, system.limits[node]
-        far = graph.constant(10**300)
-        ends = [graph.add(Op.SELECT, r.when, r.low, graph.add(Op.NEG, far)) for r in limits.ranges]
-        ends += [graph.add(Op.SELECT, r.when, r.high, far) for r in limits.ranges]
-        idle = replace(
-            system,
-            next=tuple(graph.variable(s.name) for s in system.states),
-            terminal=graph.constant(0),
-            reward=far,
-        )
-        probe = Simulator(Objective(self.objective.problem, idle), ends)
-        trace = probe.run(runs.states, run.noise[np.newaxis, step : step + 1], step, trace=True).trace
-        lows, highs = trace[0, 0, len(system.states) + 1 :].reshape(2, -1)
-        floor, ceiling = limits.ranges[lows.argmax()], limits.ranges[highs.argmin()]
-        return (
-            f"{floor.source} puts next.{limits.state} at {lows.max():.6g} or more, but {ceiling.source} at "
-            f"{highs.min():.6g} or less, {where}. Widen one of them, or restrict it with `when`"
-        )
-
-
-def operation_name(objective: Objective, node: int) -> str:
-    op, _, payload = objective.system.graph[node]
-    return f"a formula ({payload})" if op is Op.UNDEFINED else _SYMBOLS.get(op, op.name.lower())
+        return None if self.finder.broken is None else trouble_in(self.finder, self.finder.broken)
