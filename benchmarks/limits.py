@@ -58,6 +58,12 @@ def measure(folder: Path, case: str, limits: list[str]) -> str:
     )
 
 
+def apart(function, *arguments):
+    """Keeps this process small, since a child's peak memory starts from its parent's."""
+    with multiprocessing.Pool(1) as pool:
+        return pool.apply(function, arguments)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*")
@@ -68,13 +74,11 @@ def main() -> None:
     print("| Case | Stopped | Seconds | Whole command | CPU | Peak GB | Lower |\n" + "|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        # In another process, since a child's peak memory starts from its parent's.
-        with multiprocessing.Pool(1) as pool:
-            varied = [path.stem for path in pool.apply(prepare, [folder])]
+        varied = [path.stem for path in apart(prepare, folder)]
         for case, text in MADE.items():
             (folder / f"{case}.toml").write_text(text)
         for case in arguments.cases or [*MADE, *OPTIONS, *varied]:
-            print(measure(folder, case, limits), flush=True)
+            print(apart(measure, folder, case, limits), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """`compare`: which policy provably beats which, refining only the bounds that the ranking still turns on."""
 
-import contextlib
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,7 +20,6 @@ from verified_bounds.planning.contender import Contender, require_limits
 from verified_bounds.proof.claims import shown
 from verified_bounds.proof.cluster import Scheduler, connected
 from verified_bounds.proof.cluster_tubes import tube_spreader
-from verified_bounds.proof.watch import Halted
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.pursuit import Pursuit
 from verified_bounds.search.starts import require_a_start
@@ -98,10 +96,8 @@ def compare(
             spread = tube_spreader(cluster, problem)
             for pursuit in (rivals[-1].below, rivals[-1].above):
                 spread(pursuit.scope, pursuit.objective)
-        budget.enforce()
-        with contextlib.suppress(Halted):
+        with budget.enforced():
             _refine(rivals)
-        budget.release()
         rivals.sort(key=lambda rival: -rival.lower)
         pairs = [_verdict(*pair) for pair in itertools.combinations(rivals, 2)]
         return Comparison(

@@ -172,7 +172,13 @@ def empty_cells(partition: Partition, low: Floats, high: Floats) -> Cells:
     return Cells(partition.tree, floor, offset, low, high, centre, slope)
 
 
+def layer_bytes(objective: Objective, nodes: int) -> int:
+    """About what it takes to build a layer."""
+    return 8 * nodes * (6 + len(objective.start.low) * (6 + 2 * thread_count()))
+
+
 def _receive(objective: Objective, step: int, plan: Plan, arriving: Sequence[Images]) -> Layer:
+    objective.watch.require_room(layer_bytes(objective, len(plan.partition)))
     partition, whole = plan.partition, objective.start.whole
     regions = partition.regions(Box.exactly(np.full(len(whole), -INF), np.full(len(whole), INF), whole))
 

@@ -148,6 +148,8 @@ def follow(
         part = Outcomes._make(column[span.start : span.stop] for column in outcomes)
         starts = (low[span.start : span.stop], high[span.start : span.stop])
         space = objective.workspace(tape, symbols)
+        # Memory is taken as it is first written, and one step writes this much.
+        objective.watch.require_room(space.frames[0].nbytes + pools[:, 0].nbytes)
         _follow(tape, space, memory, course, *starts, part, objective.watch.flag)
 
     size = max(1, boxes // (8 * thread_count())) if reach is None else max(1, boxes)

@@ -12,7 +12,7 @@ from typing import Any, Self
 import psutil
 from numba.core import event
 
-from verified_bounds.proof.watch import Watch
+from verified_bounds.proof.watch import Halted, Watch
 
 _POLL = 0.01
 _COMPILER = "numba:compiler_lock"
@@ -39,8 +39,8 @@ class Budget(event.Listener):
         self.watch, self._outer, self._process = Watch(), _outer.get() or Watch(), psutil.Process()
         self.limit = seconds
         allowed = min(4e9, psutil.virtual_memory().total / 2) if gigabytes is None else gigabytes * 1e9
-        # Both limits keep something back for wrapping up.
-        self._bytes = 0.85 * allowed + (self._process.memory_info().rss if gigabytes is None else 0)
+        self._bytes = allowed + (self._process.memory_info().rss if gigabytes is None else 0)
+        self._kept_back = 0.15 * allowed
         self._started, self._paused_at, self._compiling = time.perf_counter(), 0.0, 0
         self._lock, self._finished = threading.Lock(), threading.Event()
         self._monitor = threading.Thread(target=self._poll, daemon=True)
@@ -77,6 +77,22 @@ class Budget(event.Listener):
         self._look()
         self._monitor.start()
 
+    @contextlib.contextmanager
+    def enforced(self, reserve: float = 0.0) -> Iterator[None]:
+        """Leaves the block at a limit, ours or the system's, ready for wrapping up."""
+        self.enforce(reserve)
+        try:
+            yield
+        except MemoryError:
+            self.watch.halt("memory")
+        except Halted:
+            pass
+        self.release()
+
+    def room(self) -> float:
+        """The bytes that are left for wrapping up."""
+        return self._bytes - self._process.memory_info().rss
+
     def release(self) -> None:
         """Stop enforcing, so that the result can be wrapped up."""
         self._finished.set()
@@ -98,7 +114,8 @@ class Budget(event.Listener):
             self._look()
 
     def _look(self) -> None:
-        self.watch.room = self._bytes - self._process.memory_info().rss
+        # Both limits keep something back for wrapping up.
+        self.watch.room = self.room() - self._kept_back
         if self._outer.reason:
             self.watch.halt(self._outer.reason)
         elif self.elapsed() > 0.97 * self.limit:

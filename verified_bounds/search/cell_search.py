@@ -7,7 +7,16 @@ import numpy as np
 from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.arithmetic.layout import HIGH, LOW
 from verified_bounds.model.branches import CONTINUES
-from verified_bounds.proof.cells import CellHints, Layer, Plan, Planner, SlopeAdviser, cover, settle_layers
+from verified_bounds.proof.cells import (
+    CellHints,
+    Layer,
+    Plan,
+    Planner,
+    SlopeAdviser,
+    cover,
+    layer_bytes,
+    settle_layers,
+)
 from verified_bounds.proof.claims import Hints
 from verified_bounds.proof.images import MOST_LEVELS, Images, Levels
 from verified_bounds.proof.objective import Objective
@@ -42,7 +51,9 @@ def grid_planner(objective: Objective, cells: int) -> Planner:
         )
         low, high = ends[..., LOW].min(axis=0, initial=np.inf), ends[..., HIGH].max(axis=0, initial=-np.inf)
         whole = objective.start.whole
-        made = Plan.flat(objective, grid(low, high, whole, grid_counts(low, high, whole, cells)))
+        counts = grid_counts(low, high, whole, cells)
+        objective.watch.require_room(layer_bytes(objective, 2 * int(counts.prod())))
+        made = Plan.flat(objective, grid(low, high, whole, counts))
         made.levels[:] = levels
         return made
 

@@ -1,6 +1,5 @@
 """`certify`: decides which claims to pursue, shares the time among them, and reports."""
 
-import contextlib
 import itertools
 import math
 import os
@@ -22,7 +21,6 @@ from verified_bounds.proof.claims import Scope, Side
 from verified_bounds.proof.cluster import Scheduler, connected
 from verified_bounds.proof.cluster_tubes import tube_spreader
 from verified_bounds.proof.findings import findings_of
-from verified_bounds.proof.watch import Halted
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.diagnosis import diagnose
 from verified_bounds.search.methods import strategies_for
@@ -35,6 +33,8 @@ Progress = Callable[[float, dict[str, float]], None]  # seconds, and the bounds 
 _ASIDE_SECONDS = 0.4  # what a bound that nobody asked for may take, beyond half the headline's time
 _CURVE_POINTS = 24
 _SHOWING_SECONDS = 7e-7  # to replay and write out one variable of a run at one step
+_SHOWING_BYTES = 200  # likewise
+_LEAST_ROOM = 1e7
 
 
 @dataclass(eq=False)
@@ -97,11 +97,12 @@ def certify(
             job.pursuit.resume(proofs.get(job.pursuit.scope, ()))
             if job.pursuit.scope not in scopes:
                 job.pursuit.stopped = "stalled"  # kept, but not refined
-        budget.enforce(reserve=_SHOWING_SECONDS * problem.horizon * len(sides) * (2 + len(problem.variables)))
-        with contextlib.suppress(Halted):
+        values = len(sides) * (3 + len(problem.variables))  # that a step of the runs takes to show
+        steps = min(problem.horizon, max(time_limit / 4, 0.5) / (_SHOWING_SECONDS * values))
+        with budget.enforced(reserve=_SHOWING_SECONDS * values * steps):
             _share_time(jobs, budget, progress)
-        budget.release()
-        return _wrap_up(knowledge, jobs, budget)
+        steps = min(steps, max(budget.room(), _LEAST_ROOM) / (_SHOWING_BYTES * values))
+        return _wrap_up(knowledge, jobs, budget, math.ceil(steps))
 
 
 def _saved(path: str | os.PathLike[str], problem: Problem) -> Certificate:
@@ -185,7 +186,8 @@ def _headline(jobs: list[_Job]) -> list[Pursuit]:
     return [job.pursuit for job in jobs if not job.aside and job.pursuit.scope.excursions == excursions]
 
 
-def _wrap_up(knowledge: Knowledge, jobs: list[_Job], budget: Budget) -> Result:
+def _wrap_up(knowledge: Knowledge, jobs: list[_Job], budget: Budget, steps: int) -> Result:
+    """The runs are shown for at most `steps`."""
     headline = _headline(jobs)
     first = headline[0]
     require_a_start(first)
@@ -194,7 +196,11 @@ def _wrap_up(knowledge: Knowledge, jobs: list[_Job], budget: Budget) -> Result:
     )
     certificate = Certificate(knowledge, claims)
     found = findings_of(certificate)
-    runs = {p.scope.side: p.witnesses.describe(witness) for p in headline if (witness := p.witnesses.best())}
+    runs = {
+        p.scope.side: p.witnesses.describe(witness, steps)
+        for p in headline
+        if (witness := p.witnesses.best())
+    }
     scale = (
         max((abs(x) for run in runs.values() for x in [run["return"], *run["rewards"]]), default=0.0) or 1.0
     )
@@ -216,7 +222,12 @@ def _wrap_up(knowledge: Knowledge, jobs: list[_Job], budget: Budget) -> Result:
         stopped=max(reasons, key=["gap", "settled", "stalled", "time", "memory", "interrupted"].index),
         **({} if first.goal is None else _verdict(first, first.goal)),
         method=[hints.kind for hints in first.claim.proofs],
-        notes=[*filter(None, map(diagnose, headline, reasons)), *knowledge.notes, *remarks_on_starts(first)],
+        notes=[
+            *filter(None, map(diagnose, headline, reasons)),
+            *knowledge.notes,
+            *remarks_on_starts(first),
+            *_remark_on_runs(runs, steps, knowledge.problem),
+        ],
         progress=[
             {"seconds": seconds, "bound": first.objective.sign * bound, "run": first.objective.sign * run}
             for seconds, bound, run in first.history
@@ -225,6 +236,14 @@ def _wrap_up(knowledge: Knowledge, jobs: list[_Job], budget: Budget) -> Result:
         landscapes={p.scope.side: p.landscape for p in headline},
         seconds=budget.elapsed(),
     )
+
+
+def _remark_on_runs(runs: dict[Side, Any], steps: int, problem: Problem) -> list[str]:
+    if steps == problem.horizon or all(len(run["rewards"]) < steps for run in runs.values()):
+        return []
+    return [
+        f"Runs are listed for their first {steps:,} steps. Higher limits on time and memory would list more."
+    ]
 
 
 def _verdict(pursuit: Pursuit, goal: float) -> dict[str, Any]:

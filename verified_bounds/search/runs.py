@@ -47,6 +47,8 @@ class RunFinder:
         self.batch = int(np.clip(_BATCH_WORK // (objective.horizon * self.simulator.step_cost), 2, 512))
         self.random = np.random.default_rng(0)
         self._polished: Choices | None = None
+        self._sides = len(objective.start.low) + len(objective.noise.low)
+        self._bytes_per_run = 8 * objective.horizon * (2 * self._sides + 3 * len(objective.noise.low))
 
     def attempt(self, starts: Floats, noise: Floats) -> Runs:
         runs = self.simulator.run(starts, noise)
@@ -59,7 +61,10 @@ class RunFinder:
 
     def random_noise(self, count: int) -> Floats:
         """Held at a corner, held in the middle, jumping between corners, or anywhere, by turns."""
-        position = self.random.random((count, self.objective.horizon, len(self.objective.noise.low)))
+        shape = (count, self.objective.horizon, len(self.objective.noise.low))
+        # For the working copies, and for tracing one of the runs.
+        self.objective.watch.require_room(self._bytes_per_run * (count + 1))
+        position = self.random.random(shape)
         position[0::5] = np.round(position[0::5, :1])
         position[1::5] = 0.5
         position[2::5] = np.round(position[2::5])
@@ -97,7 +102,9 @@ class RunFinder:
             before = self.best
             if before is None or before is self._polished:
                 return
-            self._descend(before)
+            # A descent nudges every side at every step, and tries two runs for each step size.
+            if self._bytes_per_run * (2 * self._sides + len(_STEP_SIZES)) < self.objective.watch.room:
+                self._descend(before)
             self._shake()
             self._round()
             if self.best is not None and before.total - self.best.total <= 1e-9 * abs(before.total):

@@ -112,20 +112,24 @@ class Witnesses:
         run = self.finder.best
         if run is not None and (self._scale is None or self._scale[0] is not run):
             rewards = self._columns(self._trace(run))["rewards"]["reward"]
-            self._scale = run, max(abs(run.total), *map(abs, rewards))
+            self._scale = run, float(np.abs(rewards).max(initial=abs(run.total)))
         return 0.0 if self._scale is None else self._scale[1]
 
     def _trace(self, run: Choices) -> Runs:
         return self._showing.run(run.start[np.newaxis], run.noise[np.newaxis], trace=True)
 
-    def _columns(self, runs: Runs) -> dict[str, dict[str, list[float]]]:
+    def _columns(self, runs: Runs) -> dict[str, dict[str, np.ndarray]]:
         system = self.objective.system
-        columns = iter(runs.trace[0, : runs.lengths[0], len(system.states) + 1 :].T.tolist())
+        columns = iter(runs.trace[0, : runs.lengths[0], len(system.states) + 1 :].T)
         return {group: {name: next(columns) for name in nodes} for group, nodes in system.shown.items()}
 
-    def describe(self, witness: Witness) -> dict[str, Any]:
-        runs = self._trace(witness.choices)
-        columns = self._columns(runs)
+    def describe(self, witness: Witness, steps: int | None = None) -> dict[str, Any]:
+        """With `steps`, only the first so many are listed."""
+        runs = self._trace(Choices(witness.choices.start, witness.choices.noise[:steps], witness.total))
+        columns = {
+            group: {name: values.tolist() for name, values in named.items()}
+            for group, named in self._columns(runs).items()
+        }
 
         def by_step(group: str) -> list[dict[str, float]]:
             named = columns[group].items()
