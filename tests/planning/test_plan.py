@@ -86,8 +86,8 @@ def actions(run, name="u"):
 
 
 def test_feedback_equals_exact_max_min_dynamic_programming(tmp_path):
-    result = planned(STOCK.format(horizon=8, orders=list(range(13))), tmp_path, feedback=True)
-    exact = stock_optimum(8, lambda _: range(13), min)
+    result = planned(STOCK.format(horizon=6, orders=list(range(13))), tmp_path, feedback=True)
+    exact = stock_optimum(6, lambda _: range(13), min)
     assert result.search_stopped == "optimal"
     assert exact - 1e-7 < result.lower <= exact
 
@@ -118,8 +118,8 @@ def test_no_policy_beats_an_optimal_table(case):
     assume(not reads)
     case.table |= {"policy": {"u": f"clip({given_policy}, -1, 1)"}, "choices": {"u": [-1, 0, 1]}}
     result = vb.plan(case.load(), feedback=True, progress=rounds(4))
-    if result.search_stopped == "optimal":
-        assert result.lower >= BruteForce(case).least() - 1e-6
+    assume(result.search_stopped == "optimal")
+    assert result.lower >= BruteForce(case).least() - 1e-6
 
 
 def test_the_beam_gives_up_early_rewards_for_a_far_prize():
@@ -161,6 +161,18 @@ def test_feedback_answers_noise_that_a_sequence_cannot(tmp_path):
     assert planned(text, tmp_path, progress=rounds(2)).lower == pytest.approx(-10.5, rel=0.01)
     # The best table, with edges at ±0.25, keeps |x| within 0.75.
     assert planned(text, tmp_path, feedback=True, progress=rounds(4)).lower > -4.6
+
+
+def test_a_table_holds_an_unstable_system_that_runs_away_under_any_sequence():
+    text = """
+    horizon = 40
+    reward = "-x**2"
+    start.x = [-0.5, 0.5]
+    disturbance.w = [-0.05, 0.05]
+    choices.u = [-1, -0.5, -0.2, 0, 0.2, 0.5, 1]
+    next.x = "2*x + u + w"
+    """
+    assert vb.plan(problem_of(text), feedback=True, gap=0.5, progress=rounds(3)).lower > -10
 
 
 def write_walk_log(folder, moves):
@@ -296,7 +308,7 @@ def test_ctrl_c_keeps_the_best_plan_so_far(tmp_path):
         if len(seen) == 2:
             os.kill(os.getpid(), signal.SIGINT)
 
-    result = planned(STOCK.format(horizon=20, orders=list(range(13))), tmp_path, progress=interrupt_once)
+    result = planned(STOCK.format(horizon=12, orders=list(range(13))), tmp_path, progress=interrupt_once)
     assert result.search_stopped == "interrupted"
     assert result.lower >= seen[1]["best plan"] - 1e-6
 

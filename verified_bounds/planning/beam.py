@@ -32,9 +32,9 @@ def beam_search(
     wanted = max(len(starts), work // (moves.horizon * branching * scenarios))
     width = max(1, min(wanted, _WIDEST_LAYER // (branching * scenarios), _LARGEST_HISTORY // moves.horizon))
     choices, options = np.divmod(np.arange(branching), noise.shape[1])
-    states, totals = starts, np.full(starts.shape[:2], moves.nothing)
-    running: Mask = np.ones(totals.shape, np.bool_)
-    history, narrow = [], False
+    totals: Floats = np.full(starts.shape[:2], moves.nothing)
+    running: Mask = np.full(starts.shape[:2], True)
+    states, history, narrow = starts, [], False
     for step in range(moves.horizon):
         states, totals, running = states[:, np.newaxis], totals[:, np.newaxis], running[:, np.newaxis]
         found = moves.step(step, states, noise[step, options], choices[:, np.newaxis])

@@ -9,7 +9,7 @@ from verified_bounds.knowledge.lipschitz_rows import lipschitz_rows
 from verified_bounds.model.functions import index
 from verified_bounds.model.problem import Problem
 
-MOST_CHOICES = 100_000
+MOST_CHOICES = 10_000
 MOST_LOGGED_CHOICES = 256
 
 

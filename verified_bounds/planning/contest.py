@@ -67,14 +67,15 @@ class Contest:
 
     def __init__(self, choices: Choices, sign: int, feedback: bool, budget: Budget) -> None:
         self._choices, self._sign, self._budget = choices, sign, budget
-        self._entrants = [_Entrant(SequenceSearch(Moves(choices, budget.watch), sign), 1.0)]
+        sequences = SequenceSearch(Moves(choices, budget.watch), sign)
+        self._entrants = [_Entrant(sequences, 1.0)]
         if feedback:
             # A sequence is a table too, and where there are too many states for a grid it is the better one.
             seen = [state.name for state in choices.problem.states]
             tables = TableSearch(Moves(choices, budget.watch, anywhere=True), sign, seen)
-            self._entrants.insert(0, _Entrant(tables, 4.0))
+            self._entrants.append(_Entrant(tables, 4.0))
         self._trials: dict[Rule, _Trial] = {}
-        self._latest: Rule = 0
+        self._latest = sequences.rule
         self._objection: InputError | None = None
 
     def run(self, progress: Progress | None) -> None:
@@ -88,7 +89,7 @@ class Contest:
 
     @property
     def stopped(self) -> str:
-        main = self._entrants[0].stopped
+        main = self._entrants[-1].stopped
         return main if main == "optimal" else self._budget.watch.reason or main or "time"
 
     @property

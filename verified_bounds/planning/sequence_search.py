@@ -10,7 +10,7 @@ from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.planning.beam import Path, beam_search
 from verified_bounds.planning.moves import Moves
 from verified_bounds.planning.offer import FIRST_WORK, THOROUGH_COST, Offer
-from verified_bounds.planning.rules import by_step
+from verified_bounds.planning.rules import Rule, by_step
 from verified_bounds.planning.spread import lattice
 from verified_bounds.search.runs import RunFinder, placed
 
@@ -25,27 +25,26 @@ class SequenceSearch:
         self.moves, self.sign = moves, sign
         self._random = np.random.default_rng(0)
         self._starts, self._noise = self._first_scenarios()
-        self._best: Ints | None = None
+        self._best = self._best_constant()
         self._value = -np.inf  # of the most telling run found for the best sequence
         self._work = float(FIRST_WORK)
+
+    @property
+    def rule(self) -> Rule:
+        return by_step(self._best.tolist())
 
     def advance(self, growth: float) -> Offer:
         self._work *= growth
         known, work = self._starts, int(self._work)
-        if self._best is None:
-            paths, self._best = [], self._best_constant()
-        else:
-            paths = (
-                [self._beam(work)] if self.sign > 0 else [self._lucky_beam(work // 2), self._beam(work // 2)]
-            )
+        paths = [self._beam(work)] if self.sign > 0 else [self._lucky_beam(work // 2), self._beam(work // 2)]
         rivals = [path.sequence for path in paths]
         for _ in range(_ANSWERS):
             sequence, score = self._improved(np.stack([self._best, *rivals]), work // _ANSWERS)
             if not self._answer(sequence, score):
                 break
             rivals.append(sequence)
-        exhausted = bool(paths) and all(path.exhaustive for path in paths) and self._starts is known
-        return Offer(by_step(self._best.tolist()), work * self.moves.cost >= THOROUGH_COST, exhausted)
+        exhausted = all(path.exhaustive for path in paths) and self._starts is known
+        return Offer(self.rule, work * self.moves.cost >= THOROUGH_COST, exhausted)
 
     def _best_constant(self) -> Ints:
         """Quick at any horizon, so that there is something to show whenever the time is up."""

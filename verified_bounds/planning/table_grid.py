@@ -23,6 +23,10 @@ class Hull(NamedTuple):
     def of(cls, points: Floats) -> "Hull":
         return cls(points.min(axis=0).clip(-1e300, 1e300), points.max(axis=0).clip(-1e300, 1e300))
 
+    @property
+    def widths(self) -> Floats:
+        return self.high - self.low
+
 
 @dataclass(frozen=True, eq=False)
 class Axis:
@@ -75,6 +79,13 @@ class Grid:
     def _wide(self) -> list[int]:
         """The axes that arrays have. NumPy allows only a few dozen."""
         return [i for i, size in enumerate(self.shape) if size > 1] or [0]
+
+    def lists(self, hull: Hull) -> bool:
+        """Whether every whole point of the hull is a node."""
+        return all(
+            (np.diff(axis.nodes) == 1).all() and axis.nodes[0] <= low and high <= axis.nodes[-1]
+            for axis, low, high in zip(self.axes, *hull, strict=True)
+        )
 
     def points(self) -> Floats:
         points = np.tile([axis.nodes[0] for axis in self.axes], (math.prod(self.shape), 1))
@@ -147,7 +158,9 @@ class Spacing:
         axes = []
         for i, count in enumerate(self._counts(reach, nodes)):
             whole = bool(self._whole[i])
-            places = _places(reach.low[i], reach.high[i], focus.low[i], focus.high[i], count, whole)
+            least = reach.widths[i] / (8 * count)
+            dense = focus.low[i] / 2 + focus.high[i] / 2, max(focus.widths[i], least, 2 * whole) / 2
+            places = _places(reach.low[i], reach.high[i], *dense, count, whole)
             axes.append(Axis.through(self._names[i], places, whole, bool(self._seen[i])))
         return Grid(axes, focus)
 
@@ -165,7 +178,7 @@ class Spacing:
         counts[seen] = grid_counts(
             reach.low[seen], reach.high[seen], whole[seen], nodes // counts[~seen].prod()
         )
-        free = seen & (counts > 3) & ~((whole == 1) & (reach.high - reach.low < counts))
+        free = seen & (counts > 3) & ~((whole == 1) & (reach.widths < counts))
         if free.any():
             counts[free] = np.round(
                 counts[free] * np.exp(self._favour[free] - self._favour[free].mean())
@@ -173,13 +186,12 @@ class Spacing:
         return counts
 
 
-def _places(low: float, high: float, near: float, far: float, count: int, whole: bool) -> Floats:
-    """Short decimals from `low` to `high`, densest between `near` and `far`."""
+def _places(low: float, high: float, middle: float, radius: float, count: int, whole: bool) -> Floats:
+    """Short decimals from `low` to `high`, densest within `radius` of `middle`."""
     if whole and high - low < count:
         return np.arange(low, high + 1)
     if count == 1:
-        return np.array([np.round(near / 2 + far / 2) if whole else near / 2 + far / 2])
-    middle, radius = near / 2 + far / 2, max(far / 2 - near / 2, (high / 2 - low / 2) / (8 * count), whole)
+        return np.array([np.round(middle) if whole else middle])
     spans = [
         np.clip([middle - zoom * radius, middle + zoom * radius], low, high) for zoom in (1.2, 3.0, np.inf)
     ]

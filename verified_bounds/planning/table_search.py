@@ -5,7 +5,7 @@ disturbance, the table is optimal.
 """
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from verified_bounds.planning.rules import by_step
 from verified_bounds.planning.spread import diverse, lattice, values_in
 from verified_bounds.planning.table_grid import Grid, Hull, Spacing
 from verified_bounds.search.runs import placed
+from verified_bounds.search.trees import Mask
 
 _BATCH = 200_000  # simulated steps held at once
 _LARGEST_TABLE = 20_000_000  # nodes × choices at one step
@@ -40,7 +41,9 @@ class TableSearch:
         self._finite = bool(self._seen.all() and moves.start.whole.all()) and self._listed_noise
         self._noise_count = self._first_noise_count()
         steps = moves.horizon * moves.count * self._noise_count
-        self._nodes = max(FIRST_WORK / steps, 6.0 ** min(len(seen), 3))
+        self._nodes = max(
+            2.0, float(np.clip(6 ** min(len(seen), 3), FIRST_WORK / steps, 25 * FIRST_WORK / steps))
+        )
 
     def advance(self, growth: float) -> Offer:
         moves, share = self.moves, 0.0 if self._listed_noise else _NOISE_SHARE
@@ -52,15 +55,15 @@ class TableSearch:
         most = max(2, min(_LARGEST_TABLE // moves.count, _MOST_NODES // moves.horizon))
         nodes = min(int(self._nodes), most)
         reaches, largest_gain = self._reach(noise, nodes if self._finite else min(nodes // 8 + 4, 32))
-        foci = self._visited + reaches[len(self._visited) :]
-        grids = [self._spacing.grid(reach, focus, nodes) for reach, focus in zip(reaches, foci, strict=False)]
+        states = max(math.prod(reach.widths + 1) for reach in reaches) if self._finite else math.inf
+        regions = zip(reaches, reaches, strict=True) if states <= nodes else self._regions(reaches)
+        grids = [self._spacing.grid(span, focus, nodes) for span, focus in regions]
         tables = self._solve(grids, noise, ruin=-min(10 * moves.horizon * (largest_gain or 1.0), 1e290))
         visited = self._visits(lambda step, states: grids[step].read(tables[step], states), len(grids))
         self._narrowing = bool((_mean_widths(visited) < _mean_widths(self._visited or reaches) / 1.3).any())
         self._visited = visited
 
-        states = max(math.prod(reach.high - reach.low + 1) for reach in reaches) if self._finite else math.inf
-        optimal = states <= nodes and all((np.diff(axis.nodes) == 1).all() for g in grids for axis in g.axes)
+        optimal = states <= nodes and all(map(Grid.lists, grids, reaches))
         cost = sum(math.prod(grid.shape) for grid in grids) * moves.count * len(noise) * moves.cost
         fine = nodes >= _FINE ** min(self._seen.sum(), 3) and states > _WITHIN_REACH * nodes
         rule = by_step([grid.rule(table) for grid, table in zip(grids, tables, strict=True)])
@@ -97,6 +100,20 @@ class TableSearch:
         """With axes for the choices and the noise."""
         parts = min(len(points), 1 + len(points) * self.moves.count * len(noise) // _BATCH)
         return np.array_split(points[:, np.newaxis, np.newaxis], parts)
+
+    def _regions(self, reaches: Sequence[Hull]) -> Iterator[tuple[Hull, Hull]]:
+        """By step, what the grid spans and where it is dense.
+
+        Along an unstable axis the reach is far too wide for any grid, so it keeps near the early states instead.
+        """
+        home = Hull.of(np.concatenate(reaches[: len(self.moves.names) + 2]))
+        unstable = _runs_away(reaches, home)
+        visited = [] if (unstable & _runs_away(self._visited, home)).any() else self._visited
+        for step, reach in enumerate(reaches):
+            focus = visited[step] if step < len(visited) else Hull(*np.where(unstable, home, reach))
+            near = Hull.of(np.array([*home, *focus]))
+            window = np.clip([near.low - near.widths / 2, near.high + near.widths / 2], *reach)
+            yield Hull(*np.where(unstable, window, reach)), focus
 
     def _solve(self, grids: Sequence[Grid], noise: Floats, ruin: float) -> list[Ints]:
         """`ruin` is the worth of a run that breaks. It is finite, so that it can be interpolated."""
@@ -140,8 +157,16 @@ class TableSearch:
         return hulls
 
 
+def _runs_away(hulls: Sequence[Hull], home: Hull) -> Mask:
+    """The axes along which states leave faster than any steady drift or acceleration would take them."""
+    away = np.zeros(len(home.low), np.bool_)
+    for step, hull in enumerate(hulls):
+        away |= np.maximum(hull.high - home.high, home.low - hull.low) > (step + 2) ** 2 * home.widths
+    return away & (home.widths > 0)
+
+
 def _mean_widths(hulls: Sequence[Hull]) -> Floats:
-    return np.mean([hull.high - hull.low for hull in hulls], axis=0)
+    return np.mean([hull.widths for hull in hulls], axis=0)
 
 
 def _thinned(points: Floats, count: int) -> Floats:
