@@ -3,6 +3,7 @@
 import contextlib
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -26,6 +27,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     partial = target.with_name(f".{secrets.token_hex(6)}.partial")
     try:
         with partial.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)  # it may be private
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -1,7 +1,15 @@
-"""Says why the first run is slow."""
+"""Says why the first run is slow, and finds a place to keep what it compiles."""
 
+import atexit
+import contextlib
+import os
+import shutil
+import stat
 import sys
+import tempfile
+from pathlib import Path
 
+import numba
 from numba.core import event
 
 NOTICE = (
@@ -28,3 +36,26 @@ class CompileNotice(event.Listener):
 
 def announce_compiling() -> None:
     event.register("numba:compile", CompileNotice())
+
+
+def find_a_cache() -> None:
+    """Numba refuses to cache, and so we to start, if neither the package's folder nor the home can be written."""
+    try:
+        numba.njit(cache=True)(lambda: None)
+    except RuntimeError:
+        # Numba reads its settings again from the environment when it compiles.
+        os.environ["NUMBA_CACHE_DIR"] = numba.config.CACHE_DIR = _private_folder()
+
+
+def _private_folder() -> str:
+    """A cache is code, so it must be one that no other user could have filled."""
+    if hasattr(os, "getuid"):
+        folder = Path(tempfile.gettempdir(), f"verified-bounds-{os.getuid()}")
+        with contextlib.suppress(OSError):
+            folder.mkdir(0o700, exist_ok=True)
+            found = folder.lstat()
+            if found.st_uid == os.getuid() and found.st_mode & ~stat.S_ISGID == stat.S_IFDIR | 0o700:
+                return str(folder)
+    fresh = tempfile.mkdtemp(prefix="verified-bounds-")
+    atexit.register(shutil.rmtree, fresh, ignore_errors=True)
+    return fresh

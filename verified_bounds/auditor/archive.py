@@ -82,7 +82,9 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Arrays]:
                 f"the certificate has format version {description['version']}, and this auditor reads 1"
             )
         arrays, room = {}, min(2**33, 1100 * os.path.getsize(path))
-        for entry in typed(description["arrays"], list):
+        sizes = [archive.getinfo(entry["name"]).file_size for entry in typed(description["arrays"], list)]
+        require(sum(sizes) <= room, f"its arrays are past the limit of {room:,} bytes")
+        for entry, size in zip(description["arrays"], sizes, strict=True):
             name, shape = (
                 typed(entry["name"], str),
                 [whole(n, 0, 2**40 - 1) for n in typed(entry["shape"], list)],
@@ -90,7 +92,7 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Arrays]:
             require(
                 name not in arrays and entry["type"] in _TYPES, "an array is repeated, or of unknown type"
             )
-            data, dtype = content(name, room), np.dtype(entry["type"]).newbyteorder("<")
-            require(len(data) == math.prod(shape) * dtype.itemsize, f"{name} does not fit its shape")
-            arrays[name], room = np.frombuffer(data, dtype).reshape(shape), room - len(data)
+            dtype = np.dtype(entry["type"]).newbyteorder("<")
+            require(size == math.prod(shape) * dtype.itemsize, f"{name} does not fit its shape")
+            arrays[name] = np.frombuffer(content(name, room), dtype).reshape(shape)
     return description, Arrays(arrays)

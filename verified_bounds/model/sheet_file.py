@@ -23,6 +23,8 @@ MOST_BYTES = 8 * 2**30
 _SEPARATORS = ",;\t|"
 _HEADER_ROWS = 100  # how far down the header may be
 _HEADER_BYTES = 2**20
+_CELL_BYTES = 32
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,10})"[^>/]*>')
 _PADDING = ' \t"\xa0\ufeff'
 _SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|average|mean):?", re.IGNORECASE)
 
@@ -111,10 +113,29 @@ def _read_csv(content: bytes, name: str, digest: str, wanted: Collection[str]) -
     return _tidy(name, digest, readings[best], frame, line + 2)
 
 
+def _require_workbook_size(name: str, book: zipfile.ZipFile) -> None:
+    """The reader lays out every cell up to the furthest filled one, and ends the process if it cannot."""
+    _require_size(name, sum(part.file_size for part in book.infolist()))
+    for part in filter(re.compile(r"xl/worksheets/[^/]*").fullmatch, book.namelist()):
+        column, row, tail = b"", 0, b""
+        with book.open(part) as stream:
+            while block := stream.read(2**22):
+                if cells := _FILLED_CELL.findall(tail + block):
+                    column = max({column, *(cell[0] for cell in cells)}, key=lambda text: (len(text), text))
+                    row = max(row, int(cells[-1][1]))
+                tail = block[-200:]
+        columns = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(column)))
+        if _CELL_BYTES * columns * row > MOST_BYTES:
+            raise InputError(
+                f"{name} is past the limit of 8 GB unpacked: a sheet has cells as far as column {column.decode()} "
+                f"and row {row:,}; delete the stray ones"
+            )
+
+
 def _read_workbook(content: bytes, name: str, digest: str, tab: str | None, wanted: Collection[str]) -> Sheet:
     import fastexcel
 
-    _require_size(name, sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()))
+    _require_workbook_size(name, zipfile.ZipFile(io.BytesIO(content)))
     try:
         book = fastexcel.read_excel(content)
         chosen = _choose_tab(book, name, tab, wanted)

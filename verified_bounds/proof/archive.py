@@ -72,20 +72,26 @@ def _read(archive: zipfile.ZipFile, file_size: int) -> tuple[dict[str, Any], Arr
             f"the certificate has format version {description['version']}, and this release reads {VERSION}: "
             "upgrade verified-bounds"
         )
-    arrays, room = {}, int(min(MOST_ARRAY_BYTES, file_size / _LEAST_DEFLATED))
+    listed = _listed(fields, int(min(MOST_ARRAY_BYTES, file_size / _LEAST_DEFLATED)), archive)
+    return description, {
+        name: np.frombuffer(content(name, MOST_ARRAY_BYTES), dtype.newbyteorder("<"))
+        .astype(dtype)
+        .reshape(shape)
+        for name, (dtype, shape) in listed.items()
+    }
+
+
+def _listed(fields: Fields, room: int, archive: zipfile.ZipFile) -> dict[str, tuple[np.dtype, list[int]]]:
+    """Every size is checked before anything is unpacked."""
+    listed, total = {}, 0
     for entry in fields.objects("arrays", 10**6):
-        name, dtype, shape = (
-            entry.value("name", str),
-            np.dtype(entry.choice("type", _TYPES)),
-            entry.value("shape", list),
-        )
-        if name in arrays or not all(type(length) is int and 0 <= length < 2**40 for length in shape):
+        name, shape = entry.value("name", str), entry.value("shape", list)
+        if name in listed or not all(type(length) is int and 0 <= length < 2**40 for length in shape):
             entry.refuse("shape", "expected a new name and a list of lengths")
-        data = content(name, room)
-        if len(data) != math.prod(shape) * dtype.itemsize:
+        dtype, size = np.dtype(entry.choice("type", _TYPES)), archive.getinfo(name).file_size
+        if size != math.prod(shape) * dtype.itemsize:
             entry.refuse("shape", "it does not match the array's size")
-        arrays[name], room = (
-            np.frombuffer(data, dtype.newbyteorder("<")).astype(dtype).reshape(shape),
-            room - len(data),
-        )
-    return description, arrays
+        listed[name], total = (dtype, shape), total + size
+    if total > room:
+        raise ValueError(f"its arrays are past the limit of {room:,} bytes")
+    return listed

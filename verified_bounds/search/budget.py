@@ -14,6 +14,7 @@ from numba.core import event
 
 from verified_bounds.proof.watch import Halted, Watch
 
+_DEFAULT_BYTES = 4e9
 _POLL = 0.01
 _COMPILER = "numba:compiler_lock"
 _outer: ContextVar[Watch | None] = ContextVar("outer", default=None)
@@ -38,7 +39,9 @@ class Budget(event.Listener):
     def __init__(self, seconds: float, gigabytes: float | None = None) -> None:
         self.watch, self._outer, self._process = Watch(), _outer.get() or Watch(), psutil.Process()
         self.limit = seconds
-        allowed = min(4e9, psutil.virtual_memory().total / 2) if gigabytes is None else gigabytes * 1e9
+        allowed = (
+            min(_DEFAULT_BYTES, psutil.virtual_memory().total / 2) if gigabytes is None else gigabytes * 1e9
+        )
         self._bytes = allowed + (self._process.memory_info().rss if gigabytes is None else 0)
         self._kept_back = 0.15 * allowed
         self._started, self._paused_at, self._compiling = time.perf_counter(), 0.0, 0
