@@ -53,7 +53,25 @@ def still_to_come(case, run, step):
 @given(any_cases(), randoms())
 def test_every_cell_bounds_every_run_through_it(case, rng):
     objective, runs = setting(case, rng)
-    layers = cover(objective, random_cells(rng, objective, runs).plan_for(objective))
+    assert_every_cell_holds(random_cells(rng, objective, runs), objective, case, runs)
+
+
+@examples(80)
+@given(cases(), randoms())
+def test_cells_hold_where_the_slopes_are_exact(case, rng):
+    """A linear reward with its own slope leaves no slack for a fault in the backup to hide in."""
+    for key in ("return", "final_reward", "discount", "terminal"):
+        case.table.pop(key, None)
+    case.table |= {"horizon": 2, "reward": "x if step > 0 else 0"}
+    objective, runs = setting(case, rng)
+    hints = random_cells(rng, objective, runs)
+    for step, plan in enumerate(hints.plans):
+        plan.slopes[:] = [objective.sign * step * (state.name == "x") for state in objective.system.states]
+    assert_every_cell_holds(hints, objective, case, runs)
+
+
+def assert_every_cell_holds(hints, objective, case, runs):
+    layers = cover(objective, hints.plan_for(objective))
     assert_holds(settle_layers(layers), objective, case, runs)
     for run in runs:
         for step, layer in enumerate(layers[: len(run.steps)]):
