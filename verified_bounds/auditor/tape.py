@@ -76,6 +76,8 @@ class Tape:
                 return self._divide(a, b)
             case "MOD", [a, b]:
                 rest = emit("SUB", a, emit("MUL", b, emit("FLOOR", self._divide(a, b))))
+                if {a, b} <= self.whole and b in self.constants and self.constants[b].range[0] > 0:
+                    b = emit("SUB", b, self._number(1))
                 return emit("WITHIN", rest, emit("MIN", self._number(0), b), emit("MAX", self._number(0), b))
             case "POW", [a, b] if (
                 a in self.constants and self.constants[a].range[0] > 0 and b not in self.constants

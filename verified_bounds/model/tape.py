@@ -123,7 +123,9 @@ class _Assembler:
                 return self._divide(a, b)
             case Op.MOD, [a, b]:
                 turns = self.emit(Op.FLOOR, self._divide(a, b))
-                ends = (self.emit(end, self.number(0), b) for end in (Op.MIN, Op.MAX))
+                counted = {a, b} <= self.whole and self._is_positive_constant(b)  # as in `table[hour % 24]`
+                furthest = self.emit(Op.SUB, b, self.number(1)) if counted else b
+                ends = (self.emit(end, self.number(0), furthest) for end in (Op.MIN, Op.MAX))
                 return self.emit(Op.WITHIN, self.emit(Op.SUB, a, self.emit(Op.MUL, b, turns)), *ends)
             case Op.POW, [a, b] if self._is_positive_constant(a) and self.instructions[b].op is not Op.CONST:
                 power = self.emit(Op.POW, a, b)
