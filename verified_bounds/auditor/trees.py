@@ -83,11 +83,8 @@ def halves(box: Box, states: Sequence[Side], turn: int) -> list[Box]:
     axis = wide[turn % len(wide)]
     low, high = box[axis]
     cut = low / 2 + high / 2
-    sides = (
-        [(low, floor(cut)), (ceil(cut + 0.5), high)]
-        if states[axis].whole and high < 2**50 and low > -(2**50)
-        else [(low, cut), (cut, high)]
-    )
+    counted = states[axis].whole and all(end == floor(end) and abs(end) < 2**50 for end in (low, high))
+    sides = [(low, floor(cut)), (floor(cut) + 1, high)] if counted else [(low, cut), (cut, high)]
     return [(*box[:axis], side, *box[axis + 1 :]) for side in sides]
 
 

@@ -1,0 +1,106 @@
+"""The auditor as a copied folder, and on the certificates that earlier releases wrote."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from audited import assert_both_accept, claiming, description_of, rewritten
+from logged_problems import problem_of
+from proved_bits import proved_bits
+
+import verified_bounds as vb
+from verified_bounds import auditor
+from verified_bounds.auditor import workers
+from verified_bounds.proof.certificate import _KINDS
+
+ROOT = Path(__file__).parents[2]
+FIXTURES = sorted(ROOT.glob("tests/fixtures/version-*/*.vbc"))
+CELLS = ROOT / "tests/fixtures/version-1/cells.vbc"
+ALONE = """
+import runpy, sys
+sys.modules.update(dict.fromkeys(["verified_bounds", "numba", "llvmlite", "scipy", "cvxpy", "mpmath"]))
+runpy.run_module("auditor", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
+def test_both_checkers_accept_a_kept_certificate(path):
+    assert assert_both_accept(path)["lower"] is not None
+
+
+def test_every_kind_of_proof_is_kept():
+    claims = [claim for path in FIXTURES for claim in description_of(path)["claims"]]
+    assert {proof["kind"] for claim in claims for proof in claim["proofs"]} == _KINDS.keys()
+
+
+def test_the_product_proves_the_same_bits_with_one_thread_or_two(tmp_path, monkeypatch):
+    # Small certificates are not worth a second thread, so add one that is.
+    text = 'horizon = 3\nreward = "sin(x)"\nstart.x = [0, 1]\ndisturbance.w = [0, 0.01]\nnext.x = "x*x + w"'
+    vb.certify(problem_of(text), method="grid", cells=20_000).save(large := tmp_path / "large.vbc")
+    found = []
+    for threads in ("1", "2"):
+        monkeypatch.setenv("VERIFIED_BOUNDS_THREADS", threads)
+        found.append([proved_bits(path) for path in [large, *FIXTURES]])
+    assert found[0] == found[1] and all(valid for valid, _ in found[0])
+
+
+def test_the_auditor_proves_the_same_with_one_process_or_two(tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "_ALONE_SECONDS", 0.01)
+    found = []
+    for cores in ("1", "2"):
+        monkeypatch.setenv("VERIFIED_BOUNDS_THREADS", cores)
+        found.append(auditor.audit(claiming(CELLS, tmp_path / "raised.vbc", bound=10**6)))
+    assert found[0] == found[1] and "proves only" in found[0]["reason"]
+
+
+def test_work_is_shared_and_comes_back_in_order(monkeypatch):
+    monkeypatch.setattr(workers, "_ALONE_SECONDS", 0)
+    monkeypatch.setenv("VERIFIED_BOUNDS_THREADS", "2")
+    shares = []
+    found = workers.in_parallel(lambda item: (item, workers.os.getpid()), range(50), shares.append)
+    assert [item for item, _ in found] == list(range(50)) and found[0][1] != found[-1][1]
+    assert shares == pytest.approx([(done + 1) / 50 for done in range(50)])
+
+
+def test_a_copied_folder_tells_valid_from_invalid_from_unreadable(tmp_path):
+    shutil.copytree(Path(auditor.__file__).parent, tmp_path / "auditor")
+    files = [CELLS, claiming(CELLS, tmp_path / "raised.vbc", bound=10**6), tmp_path / "absent.vbc"]
+    valid, invalid, unreadable = (
+        subprocess.run([sys.executable, "-c", ALONE, path], cwd=tmp_path, capture_output=True, text=True)
+        for path in files
+    )
+    assert [done.returncode for done in (valid, invalid, unreadable)] == [0, 1, 2]
+    assert json.loads(valid.stdout) == auditor.audit(CELLS)
+    assert "proves only" in json.loads(invalid.stdout)["reason"]
+    assert "absent.vbc" in unreadable.stderr and not unreadable.stdout
+
+
+def test_a_cut_file_or_a_later_version_is_unreadable(tmp_path):
+    (tmp_path / "cut.vbc").write_bytes(CELLS.read_bytes()[:-40])
+    with pytest.raises(auditor.Unreadable, match="not a whole certificate"):
+        auditor.audit(tmp_path / "cut.vbc")
+    with pytest.raises(auditor.Unreadable, match="version 2"):
+        auditor.audit(
+            rewritten(CELLS, tmp_path / "later.vbc", lambda description: description.update(version=2))
+        )
+
+
+def test_the_specifications_example_is_valid(tmp_path):
+    example = (ROOT / "docs/certificate.md").read_text(encoding="utf-8").split("## A complete example")[1]
+    text = re.search(r"```json\n(.*?)```", example, re.DOTALL)[1]
+    values = dict(re.findall(r"\| `(claims[\w.]+)` \| `(\[.*?\])` \|", example))
+    with zipfile.ZipFile(path := tmp_path / "example.vbc", "w") as archive:
+        archive.writestr("certificate.json", text)
+        for entry in json.loads(text)["arrays"]:
+            archive.writestr(
+                entry["name"], np.array(json.loads(values[entry["name"]]), entry["type"]).tobytes()
+            )
+    assert assert_both_accept(path)["lower"] == 0.75
+    assert auditor.audit(claiming(path, path, bound=1))["valid"]
+    assert not auditor.audit(claiming(path, path, bound=1 + 1e-15))["valid"]
