@@ -102,7 +102,10 @@ def _final(
             if contest.is_beaten_by(result):
                 return result
             hurried = result.stopped == "interrupted"
-    return prove(contest.winner(), min(deadline, budget.elapsed() + needed) if hurried else deadline)
+    result = prove(contest.winner(), min(deadline, budget.elapsed() + needed) if hurried else deadline)
+    if hurried and result.stopped == "time":
+        result.stopped = "interrupted"
+    return result
 
 
 def _planned(
