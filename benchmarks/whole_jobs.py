@@ -2,8 +2,8 @@
 
 python benchmarks/whole_jobs.py --peer-python PATH/TO/python [--seconds 60] [PROBLEM ...]
 
-immrax refines until the time is up or it is within 1% of the known worst return. Its clock stops as soon as it is
-near its final bound, so a long flat tail costs it nothing; ours runs until that final bound is proved in full.
+immrax refines until the time is up or it is within 1% of the known worst return. Its last gains may be tiny, so
+the table also gives the time at which it came near its final bound. Ours runs until that bound is proved in full.
 Neither tool's compilation counts. immrax does not round outward, and takes networks as real functions.
 """
 
@@ -29,8 +29,8 @@ NEAR = 0.05  # the share of its final gap within which immrax counts as having a
 REPEATS = 3
 GOAL = 5
 HEADINGS = [
-    "problem", "known worst", "immrax compiling", "its final bound", "near it at", "ours at", "sooner",
-    "immrax at 1%", "ours at 1%",
+    "problem", "known worst", "immrax compiling", "its final bound", "reached at", "near it at", "ours at", "sooner",
+    "sooner than near", "immrax at 1%", "ours at 1%",
 ]  # fmt: skip
 
 
@@ -83,11 +83,11 @@ def compare(name, known, options):
         sys.exit(f"{name}: immrax's [{final}, {peer['upper']}] misses the known [{worst}, {known['best']}]")
     if final == -math.inf:
         sys.exit(f"{name}: immrax has no bound after {options.seconds} s: raise --seconds")
-    theirs = peer_seconds(peer, final - NEAR * (worst - final))
+    reached, near = (peer_seconds(peer, final - share * (worst - final)) for share in (0, NEAR))
     ours = our_seconds(problem, final, options.seconds)
     at_gap = peer_seconds(peer, enough), our_seconds(problem, enough, options.seconds)
-    row = [name, f"{worst:.6g}", shown(peer["compiling"]), f"{final:.6g}", shown(theirs), shown(ours)]
-    return [*row, f"{theirs / ours:.2f}×", *map(shown, at_gap)], theirs / ours
+    row = [name, f"{worst:.6g}", shown(peer["compiling"]), f"{final:.6g}", *map(shown, (reached, near, ours))]
+    return [*row, f"{reached / ours:.2f}×", f"{near / ours:.2f}×", *map(shown, at_gap)], reached / ours
 
 
 def shown(seconds):

@@ -24,7 +24,7 @@ from verified_bounds.arithmetic.affine import (
 )
 from verified_bounds.arithmetic.curves import follow_angle, follow_curve
 from verified_bounds.arithmetic.jit import Floats, Ints, address_of, call_at, inlined, kernel, routine
-from verified_bounds.arithmetic.layout import CENTRE, FIRST, HIGH, LOW
+from verified_bounds.arithmetic.layout import CENTRE, ERROR, FIRST, HIGH, LOW
 from verified_bounds.arithmetic.network_packing import AS_RUN, ESTIMATE, scratch_size
 from verified_bounds.arithmetic.ops import DEFINED, NEVER_DEFINED, Op
 from verified_bounds.arithmetic.rounding import LARGEST, add_down, add_up
@@ -253,7 +253,7 @@ def _decide(
 ) -> tuple[float, float]:
     """The least and greatest value of a comparison or a floor."""
     if op == Op.FLOOR:
-        if mode == ESTIMATE:
+        if mode == ESTIMATE and forms[a, ERROR] < np.inf:
             return np.floor(forms[a, CENTRE]), np.floor(forms[a, CENTRE])
         return np.floor(forms[a, LOW]), np.floor(forms[a, HIGH])
     if mode == ESTIMATE:

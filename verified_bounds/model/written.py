@@ -63,7 +63,7 @@ def problem_text(problem: Problem) -> str:
     if problem.log is not None:
         exclude = [{"when": entry.when, "why": entry.why} for entry in problem.log.exclusions]
         table["data"] = _given(files=[entry.file for entry in problem.log.inputs], exclude=exclude)
-    return _toml(table)
+    return toml_text(table)
 
 
 def save_problem(problem: Problem, path: str | os.PathLike[str]) -> None:
@@ -93,7 +93,7 @@ def save_problem(problem: Problem, path: str | os.PathLike[str]) -> None:
     except OSError as error:
         raise InputError(f"{path}: cannot write the file: {error.strerror}; choose another path") from None
     with replacing(path) as file:
-        file.write(_toml(table).encode())
+        file.write(toml_text(table).encode())
 
 
 def _network_file(source: NetworkFile, name: str, path: Path) -> str:
@@ -126,7 +126,7 @@ def _relative(path: Path, folder: Path) -> str:
     return Path(os.path.relpath(path.resolve(), folder.resolve()) if same_drive else path).as_posix()
 
 
-def _toml(table: Mapping[str, Any]) -> str:
+def toml_text(table: Mapping[str, Any]) -> str:
     def on_one_line(spread: re.Match[str]) -> str:
         line = "[" + re.sub(r"\n *", " ", spread[1]).strip(", ") + "]"
         return line if len(line) <= _LONGEST_LINE else spread[0]

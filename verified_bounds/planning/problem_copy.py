@@ -7,11 +7,11 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import tomli_w
-
 from verified_bounds.errors import InputError
+from verified_bounds.files import replacing
 from verified_bounds.model.problem_file import problem_from_table
 from verified_bounds.model.section import as_list
+from verified_bounds.model.written import toml_text
 
 
 def write_with_policy(
@@ -25,10 +25,8 @@ def write_with_policy(
     table["define"] = {**table.get("define", {}), **define}
     problem_from_table(table, source.parent)  # refuse, before writing, what `load` would refuse
     _move_paths(table, source.parent.resolve(), target.parent.resolve())
-    try:
-        target.write_text(tomli_w.dumps(table), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {target}: {error.strerror}. Choose another path.") from None
+    with replacing(target) as file:
+        file.write(toml_text(table).encode())
 
 
 def _move_paths(table: dict[str, Any], old_folder: Path, new_folder: Path) -> None:

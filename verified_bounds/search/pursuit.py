@@ -23,6 +23,7 @@ from verified_bounds.search.witness import Witnesses
 Strategies = Callable[[Objective, RunFinder], list[tuple[Strategy, float]]]
 
 _SAMPLING = 0.05  # the share of time for looking for bad runs at random
+_HEAD_START = 0.15  # seconds
 _FINEST_GAP = 3e-10  # claims are rounded to about this
 
 
@@ -93,7 +94,9 @@ class Pursuit:
             self.finder.sample()
             self._sampling += self.budget.elapsed() - began
         # Where runs are costly, one that already closes the gap is good enough.
-        if self.finder.batch > 4 or not self._reason_to_stop(sample=False):
+        # And a threshold that is about to be proved needs no run at all.
+        early = self.goal is not None and self.seconds < _HEAD_START and self.landscape.bound < self.goal
+        if not early and (self.finder.batch > 4 or not self._reason_to_stop(sample=False)):
             self.finder.polish()
         if not self.scope.mean:
             self.witnesses.refuse_broken()

@@ -26,7 +26,7 @@ _LEAST_MASS = 1e-13  # of the whole
 
 
 class SharedSearch:
-    seconds_per_step = 2e-5
+    seconds_per_step = 2e-4
 
     def __init__(self, objective: Objective, finder: RunFinder) -> None:
         self.objective, self.finder = objective, finder
