@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--memory-limit",
         type=float,
         metavar="GB",
-        help="stop at this size (default: add 4, or half the memory)",
+        help="stop at this size (default: 4 more than at first)",
     )
     add("--side", choices=["lower", "upper", "both"], help="which bounds to prove (default: both)")
     options.add_thresholds(parser, "prove or refute")
