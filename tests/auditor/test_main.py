@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,18 @@ runpy.run_module("auditor", run_name="__main__")
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
 def test_both_checkers_accept_a_kept_certificate(path):
     assert assert_both_accept(path)["lower"] is not None
+
+
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
+def test_without_further_effort_the_auditor_proves_no_more_than_the_product(path, tmp_path, monkeypatch):
+    monkeypatch.setattr("verified_bounds.auditor.claims._EFFORTS", 1)
+    for i, claim in enumerate(description_of(path)["claims"]):
+        raised = Fraction(claim["bound"]) + Fraction(1 if claim["side"] == "lower" else -1, 10**8)
+
+        def change(description, i=i, raised=raised):
+            description["claims"][i]["bound"] = str(raised)
+
+        assert not auditor.audit(rewritten(path, tmp_path / "raised.vbc", change))["valid"]
 
 
 def test_every_kind_of_proof_is_kept():
