@@ -94,6 +94,7 @@ def test_ways_to_write(text, value):
         ("'x'", "not part of"),
         ("[1, 2][0:1]", "not part of"),
         ("(lambda: 1)()", "unknown function"),
+        ("sin()(x)", "unknown function"),
         ("__import__('os').getcwd()", "unknown function"),
     ],
     ids=lambda value: ascii(value[:20]),

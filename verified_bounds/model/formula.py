@@ -181,7 +181,7 @@ class _Builder:
         return _itemwise(lambda column: functions.index(self.graph, column, position, whole), items)
 
     def _call(self, node: ast.Call) -> int:
-        name = self.syntax.text(node.func).strip("() ")
+        name = node.func.id if isinstance(node.func, ast.Name) else self.syntax.text(node.func)
         if name not in FUNCTIONS:
             if name in self.names:
                 raise InputError(f"`{name}` is not a function; write `*` to multiply, or `[0]` for an item")
