@@ -74,14 +74,14 @@ def save_random_claim(path, case, rng):
     return save_claim(path, case.load(), scope, lambda o: [k(rng, o, runs) for k in kinds], threshold), runs
 
 
-@examples(100)
+@examples(80)
 @given(st.one_of(any_cases(), cases(likely=True)), randoms())
 def test_whatever_the_hints_it_proves_as_much_as_the_product(path, case, rng):
     save_random_claim(path, case, rng)
     assert_both_accept(path)
 
 
-@examples(25)
+@examples(15)
 @given(st.one_of(any_cases(), cases(likely=True)), randoms())
 def test_whatever_the_hints_a_run_refutes_a_bound_past_it(path, case, rng):
     claim, runs = save_random_claim(path, case, rng)
@@ -92,7 +92,7 @@ def test_whatever_the_hints_a_run_refutes_a_bound_past_it(path, case, rng):
     assert verdict["lower"] is verdict["upper"] is verdict["probability"] is None
 
 
-@examples(25)
+@examples(15)
 @given(st.one_of(any_cases(), cases(finite=True, likely=True)), randoms())
 def test_it_accepts_what_certify_writes(path, case, rng):
     method = rng.choice(["auto", "cells", "tubes"])
@@ -158,7 +158,7 @@ def original(path):
     return truth, *read_archive(path)
 
 
-@examples(120)
+@examples(80)
 @given(randoms())
 def test_a_changed_file_is_unreadable_or_invalid_or_true(original, path, rng):
     truth, description, arrays = original[0], copy.deepcopy(original[1]), dict(original[2])

@@ -62,7 +62,10 @@ def test_a_chain_of_balls_is_proved_as_the_product_proves_it(tmp_path, method, n
         scale.y = 2
         discrete_actions = {str(discrete).lower()}
     """
-    path, result = tmp_path / "proof.vbc", vb.certify(problem_of(text, log), method=method, time_limit=0.5)
+    path, result = (
+        tmp_path / "proof.vbc",
+        vb.certify(problem_of(text, log), method=method, gap=0.3, time_limit=0.5),
+    )
     result.save(path)
     assert_both_accept(path)
     # Further effort may tighten the floors over a ball, but not Fonteneau's sum.
