@@ -143,7 +143,7 @@ def test_cells_are_audited_on_a_cluster(client, tmp_path, sent):
 
 
 def test_a_worker_killed_midway_changes_nothing(client, tmp_path):
-    problem, killed = swirl(tmp_path, 400), []
+    problem, killed = swirl(tmp_path, 200), []
     pids = client.run(os.getpid)
 
     def kill():

@@ -68,6 +68,7 @@ PAST_A_LIMIT = {
     "vast exponent": (WALK.replace("0.1", "1e-999999999"), "400"),
     "exponent in a log": (log("exponent.csv"), "400"),
     "rows in gzip": (log("rows.csv.gz"), "50 million"),
+    "line in gzip": (log("line.csv.gz"), "4 MB in one line"),
     "rows in parquet": (log("rows.parquet"), "50 million"),
     "bytes": (log("sparse.csv"), "8 GB"),
     "bytes in xlsx": (log("bomb.xlsx"), "8 GB"),
@@ -82,6 +83,7 @@ PAST_A_LIMIT = {
 def write_oversized(folder):
     (folder / "exponent.csv").write_text("x\n0\n1e-999999999\n0\n")
     gzip_bomb(folder / "rows.csv.gz", b"0\n", 4000)
+    gzip_bomb(folder / "line.csv.gz", b" ", 4000)
     pl.select(x=pl.repeat(False, 50_000_001)).write_parquet(folder / "rows.parquet")
     sparse(folder / "sparse.csv", 9 * 2**30)
     sparse(folder / "sparse.onnx", 501 * 10**6)

@@ -23,6 +23,7 @@ MOST_BYTES = 8 * 2**30
 _SEPARATORS = ",;\t|"
 _HEADER_ROWS = 100  # how far down the header may be
 _HEADER_BYTES = 2**20
+_BLOCK = 2**22
 _CELL_BYTES = 32
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,10})"[^>/]*>')
 _PADDING = ' \t"\xa0\ufeff'
@@ -63,10 +64,14 @@ def _unpack(content: bytes, name: str) -> bytes:
     # Measure before keeping anything: a small file can unpack to more than memory holds.
     size = lines = 0
     with gzip.open(io.BytesIO(content)) as stream:
-        while block := stream.read(2**22):
+        while block := stream.read(_BLOCK):
             size, lines = size + len(block), lines + block.count(b"\n")
             _require_size(name, size)
             require_rows_within_limit(name, lines - _HEADER_ROWS)
+            if len(block) == _BLOCK and b"\n" not in block and b"\r" not in block:
+                raise InputError(
+                    f"{name} is past a limit (8 GB unpacked, and 4 MB in one line); check that it is a CSV file"
+                )
     return gzip.decompress(content)
 
 
@@ -119,7 +124,7 @@ def _require_workbook_size(name: str, book: zipfile.ZipFile) -> None:
     for part in filter(re.compile(r"xl/worksheets/[^/]*").fullmatch, book.namelist()):
         column, row, tail = b"", 0, b""
         with book.open(part) as stream:
-            while block := stream.read(2**22):
+            while block := stream.read(_BLOCK):
                 if cells := _FILLED_CELL.findall(tail + block):
                     column = max({column, *(cell[0] for cell in cells)}, key=lambda text: (len(text), text))
                     row = max(row, int(cells[-1][1]))
