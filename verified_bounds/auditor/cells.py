@@ -13,7 +13,7 @@ from .forms import ZERO, Empty, Form, symbols_where
 from .objective import Objective
 from .ranges import INF, Box, Range, Undefined, add_down, add_up, ball, down, meet, middle
 from .step import Branch
-from .trees import Landscape, Tree, common, read_trees, single_leaf
+from .trees import Landscape, Tree, by_step, common, read_trees
 from .workers import Report, in_parallel
 
 _BATCH = 32  # cells that share one list of hulls
@@ -44,13 +44,12 @@ class _Layer:
 class CellProof:
     def __init__(self, objective: Objective, _: Any, arrays: Arrays) -> None:
         self.objective, states = objective, objective.states
-        self.trees = read_trees(arrays, states, objective.horizon)
-        leaves = [(step, leaf) for step, tree in enumerate(self.trees) for leaf in tree.regions]
+        self.trees = by_step(read_trees(arrays, states, objective.horizon), states)
+        leaves = [(step, leaf) for step, tree in self.trees.items() for leaf in tree.regions]
         self.levels = dict(zip(leaves, objective.read_levels(arrays, len(leaves)), strict=True))
         self.slopes = dict(
             zip(leaves, arrays.get("slopes", "float32", len(leaves), len(states)), strict=True)
         )
-        self.trees += [single_leaf(states)] * (objective.horizon + 1 - len(self.trees))
 
     def prove(self, effort: int, goal: float, report: Report) -> Landscape:
         horizon = self.objective.horizon

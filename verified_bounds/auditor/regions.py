@@ -16,7 +16,7 @@ from .objective import Objective
 from .problem import names
 from .ranges import EVERYTHING, INF, Box, Range, Undefined, ball, ceil, down, floor, hull, minus, size, up
 from .sweep import Loop, charge
-from .trees import Landscape, read_trees, single_leaf
+from .trees import Landscape, by_step, read_trees
 from .workers import Report, in_parallel
 
 
@@ -35,8 +35,7 @@ class RegionProof:
         self.objective, self.problem, self.kind = objective, objective.problem, fields["kind"]
         self.multipliers: dict[tuple[int, int], dict[int, float]] = defaultdict(dict)
         if self.kind in ("boxes", "ball"):
-            self.trees = read_trees(arrays, objective.states, objective.horizon)
-            self.trees += [single_leaf(objective.states)] * (objective.horizon - len(self.trees))
+            self.trees = by_step(read_trees(arrays, objective.states, objective.horizon), objective.states)
         if self.kind in ("ball", "fonteneau"):
             self.rows = [
                 whole(row, 0, self.problem.log.count - 1)

@@ -1,6 +1,7 @@
 """Binary trees that cut up the state space, and the bounds that a proof gives on the start region."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
@@ -64,6 +65,12 @@ class Tree:
 
 def single_leaf(states: Sequence[Side]) -> Tree:
     return Tree(iter([(LEAF, 0.0)]), states)
+
+
+def by_step(trees: Sequence[Tree], states: Sequence[Side]) -> dict[int, Tree]:
+    """Steps beyond the trees have a single leaf."""
+    leaf = single_leaf(states)
+    return defaultdict(lambda: leaf, enumerate(trees))
 
 
 def common(a: Box, b: Box) -> Box | None:

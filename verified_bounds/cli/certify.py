@@ -35,12 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", help="the certificate (default: NAME.vbc in the current folder)")
     add("--gap", type=float, default=0.01, help="stop this close to the worst run found (default: 0.01, 1%%)")
     options.add_time_limit(parser)
-    add(
-        "--memory-limit",
-        type=float,
-        metavar="GB",
-        help="stop at this size (default: 4 more than at first)",
-    )
+    options.add_memory_limit(parser)
     add("--side", choices=["lower", "upper", "both"], help="which bounds to prove (default: both)")
     options.add_thresholds(parser, "prove or refute")
     add("--method", default="auto", help="auto (the default), cells, tubes, grid, single-ball or fonteneau")

@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--exact", action="store_true", help="use the independent auditor, which is much slower"
     )
+    options.add_memory_limit(parser)
     options.add_scheduler(parser)
     options.add_json(parser)
 
@@ -26,7 +27,9 @@ def run(arguments: argparse.Namespace) -> int:
     from verified_bounds.report.summary import checked_text
 
     problem = None if arguments.problem is None else options.load_problem(arguments.problem)
-    asked = {name: getattr(arguments, name) for name in ("at_least", "at_most", "exact", "client")}
+    asked = {
+        name: getattr(arguments, name) for name in ("at_least", "at_most", "exact", "memory_limit", "client")
+    }
     with audit_progress() as progress:
         checked = check(arguments.certificate, problem, progress=progress, **asked)
     if arguments.json:

@@ -28,6 +28,12 @@ def add_time_limit(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_memory_limit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--memory-limit", type=float, metavar="GB", help="stop at this size (default: 4 more than at first)"
+    )
+
+
 def add_scheduler(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scheduler",

@@ -18,6 +18,7 @@ from verified_bounds.proof.claims import SIGNS, Scope, Side, combined, shown
 from verified_bounds.proof.cluster import Cluster
 from verified_bounds.proof.cluster_tubes import tube_spreader
 from verified_bounds.proof.findings import Findings, findings_of
+from verified_bounds.proof.watch import Watch
 
 Number = int | float | str | Decimal | Fraction
 
@@ -51,15 +52,16 @@ def check(
     at_least: Number | None = None,
     at_most: Number | None = None,
     cluster: Cluster | None = None,
+    watch: Watch | None = None,
 ) -> Checked:
     """Prove a certificate's claims again. Raises `UnreadableCertificate` for a file that is not one.
 
     With `problem`, it must also be about that problem; with `at_least` or `at_most`, it must prove that much.
     """
-    read = read_matching(certificate, problem, at_least, at_most)
+    read = read_matching(certificate, problem, at_least, at_most, watch)
     if isinstance(read, Checked):
         return read
-    if reason := _flaw(read, cluster):
+    if reason := _flaw(read, cluster, watch):
         return Checked(valid=False, reason=reason)
     return Checked(valid=True, problem=problem_text(read.knowledge.problem), **findings_of(read))
 
@@ -69,6 +71,7 @@ def read_matching(
     problem: Problem | None,
     at_least: Number | None,
     at_most: Number | None,
+    watch: Watch | None,
 ) -> Certificate | Checked:
     """The certificate, not yet proved; or the verdict, if it could not be valid for what is asked."""
     require_safe_arithmetic()
@@ -78,7 +81,7 @@ def read_matching(
         )
     wanted = threshold_of(at_least, at_most)
     try:
-        read = Certificate.read(certificate)
+        read = Certificate.read(certificate, watch)
     except (UnreadableCertificate, UnsafeArithmetic):
         raise
     except InputError as error:
@@ -104,10 +107,10 @@ def _mismatch(
     return None
 
 
-def _flaw(certificate: Certificate, cluster: Cluster | None) -> str | None:
+def _flaw(certificate: Certificate, cluster: Cluster | None, watch: Watch | None) -> str | None:
     spread = tube_spreader(cluster, certificate.knowledge.problem)
     for claim in certificate.claims:
-        objective = claim.scope.objective(certificate.knowledge)
+        objective = claim.scope.objective(certificate.knowledge, watch)
         assert objective is not None  # reading refuses a scope without one
         spread(claim.scope, objective)
         with np.errstate(all="ignore"):

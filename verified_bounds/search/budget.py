@@ -77,6 +77,10 @@ class Budget(event.Listener):
         self.limit = max(self.limit - reserve, self.limit / 4)
         if threading.current_thread() is threading.main_thread():
             self._handler = signal.signal(signal.SIGINT, self._interrupt)
+        self.monitor()
+
+    def monitor(self) -> None:
+        """Enforce the limits, but leave Ctrl-C as it is."""
         self._look()
         self._monitor.start()
 
