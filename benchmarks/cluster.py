@@ -38,10 +38,13 @@ def save_tubes(problem, tubes: int, path: Path) -> Path:
 
 def jobs(folder: Path) -> dict:
     tank, pendulum = (vb.load(vb.example_path(name)) for name in ("tank", "pendulum"))
+    cartpole = vb.load(Path(__file__).with_name("problems") / "cartpole.toml")
     many, few = (save_tubes(pendulum, count, folder / f"{count}.vbc") for count in (20_000, 40))
     return {
         "certify, too small to send": lambda client: vb.certify(tank, client=client),
-        "certify by tubes": lambda client: vb.certify(pendulum, method="tubes", client=client),
+        "certify by tubes": lambda client: vb.certify(
+            cartpole, method="tubes", gap=1e-6, side="lower", time_limit=20, client=client
+        ),
         "check 20,000 tubes": lambda client: vb.check(many, client=client),
         "audit 40 tubes": lambda client: vb.check(few, exact=True, client=client),
         "sweep of 20 small problems": lambda client: vb.certify_many([tank] * 20, client=client),
