@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from verified_bounds.model.log_file import read_log
+from verified_bounds.model.logs.log_file import read_log
 from verified_bounds.model.problem_file import problem_from_table
 
 

@@ -9,7 +9,7 @@ from verified_bounds.arithmetic.network_boxes import bound_boxes
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.lanes import enclose_boxes
-from verified_bounds.model.onnx_file import import_onnx
+from verified_bounds.model.onnx.file import import_onnx
 
 _ML = ("ArrayFeatureExtractor", "LinearRegressor", "Scaler")
 

@@ -30,7 +30,9 @@ def _fingerprint(module: str) -> str:
     if not path.is_file():
         return ""
     source = path.read_text(encoding="utf-8")
-    imported = [_fingerprint(home) or _fingerprint(f"{home}.{name}") for home, name in _IMPORT.findall(source)]
+    imported = [
+        _fingerprint(home) or _fingerprint(f"{home}.{name}") for home, name in _IMPORT.findall(source)
+    ]
     return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:12]
 
 

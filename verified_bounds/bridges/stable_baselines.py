@@ -8,7 +8,7 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 from verified_bounds.errors import InputError
-from verified_bounds.model.onnx_writer import Chain
+from verified_bounds.model.onnx.writer import Chain
 
 POINTS = 500
 _TOLERANCE = 1e-3  # of an action's range; two float32 runs differ by far less

@@ -16,7 +16,7 @@ import numpy as np
 from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.knowledge.binomial import refutes
 from verified_bounds.knowledge.rows import Ends, Mask, Rows
-from verified_bounds.model.log import MOST_ROWS
+from verified_bounds.model.logs.log import MOST_ROWS
 from verified_bounds.model.problem import Noise, next_of
 
 # Under feedback the noise decides a regime's number of rows. So only counts of this many significant bits are

@@ -13,7 +13,7 @@ from verified_bounds.knowledge.rows import Rows, is_readable
 from verified_bounds.knowledge.sources import LIPSCHITZ, Source, stated_sources
 from verified_bounds.knowledge.stated import Support, contradiction, support
 from verified_bounds.knowledge.tolerance import learn_by_episodes, learn_by_steps
-from verified_bounds.model.column import Exact
+from verified_bounds.model.logs.column import Exact
 from verified_bounds.model.problem import STEP, LinearMean, Noise, Problem, next_of
 
 # The chance that some statistical test refuses a problem whose every statement is true.

@@ -14,7 +14,7 @@ from verified_bounds.knowledge.learned import Learned
 from verified_bounds.knowledge.odds import run_probability
 from verified_bounds.knowledge.sources import LIPSCHITZ
 from verified_bounds.knowledge.wording import counted, interval, rounded_down
-from verified_bounds.model.log import Exclusion, Input
+from verified_bounds.model.logs.log import Exclusion, Input
 from verified_bounds.model.problem import LinearMean, Problem
 
 _MOST_REGIMES_SHOWN = 30

@@ -11,10 +11,10 @@ from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.arithmetic.rounding import float_down, float_up
 from verified_bounds.errors import InputError
-from verified_bounds.model.column import Exact, group_rows
 from verified_bounds.model.exact import NoValue
-from verified_bounds.model.log import Log
-from verified_bounds.model.log_formula import RowFormula
+from verified_bounds.model.logs.column import Exact, group_rows
+from verified_bounds.model.logs.log import Log
+from verified_bounds.model.logs.log_formula import RowFormula
 from verified_bounds.model.problem import Lipschitz, Problem, next_of
 
 Span = tuple[Fraction, Fraction]

@@ -11,10 +11,10 @@ from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.arithmetic.rounding import float_down, float_up
 from verified_bounds.model import exact
-from verified_bounds.model.column import Exact, group_rows
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.lanes import enclose_boxes
-from verified_bounds.model.log import Log
+from verified_bounds.model.logs.column import Exact, group_rows
+from verified_bounds.model.logs.log import Log
 from verified_bounds.model.problem import STEP, Problem
 
 Ends = tuple[Floats, Floats]

@@ -20,9 +20,9 @@ from verified_bounds.knowledge.odds import transitions
 from verified_bounds.knowledge.rows import Ends, Rows
 from verified_bounds.knowledge.sources import Source
 from verified_bounds.knowledge.wording import counted, interval
-from verified_bounds.model.column import group_rows
 from verified_bounds.model.functions import all_of, floor_divide, piecewise, total
 from verified_bounds.model.graph import Graph
+from verified_bounds.model.logs.column import group_rows
 from verified_bounds.model.problem import LipschitzMean, Noise
 
 MOST_REGIMES = 4096

@@ -55,8 +55,8 @@ class Definitions:
         return read
 
     def _read_table(self, name: str) -> None:
-        from verified_bounds.model.sheet_frame import frame_sheet
-        from verified_bounds.model.table_file import read_table, table_columns
+        from verified_bounds.model.logs.sheet_frame import frame_sheet
+        from verified_bounds.model.logs.table_file import read_table, table_columns
 
         table = self._top.section("tables").section(name).allow(("file", "sheet"))
         sheet = table.text("sheet") if "sheet" in table else None
@@ -79,7 +79,7 @@ class Definitions:
         return self._networks.section(name).allow(("file", "inputs", "output", "arithmetic"))
 
     def _read_network(self, name: str) -> None:
-        from verified_bounds.model.onnx_file import import_onnx
+        from verified_bounds.model.onnx.file import import_onnx
 
         network = self._network(name)
         content = network["file"] if isinstance(network["file"], bytes) else None

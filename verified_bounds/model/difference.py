@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from verified_bounds.arithmetic.ops import Op
-from verified_bounds.model.column import Column, Exact
 from verified_bounds.model.graph import Graph
-from verified_bounds.model.log import Log
+from verified_bounds.model.logs.column import Column, Exact
+from verified_bounds.model.logs.log import Log
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored_fields import MEANING
 

@@ -14,7 +14,7 @@ from typing import Any, Literal, TypeAlias, overload
 
 from verified_bounds.errors import InputError
 from verified_bounds.model.graph import Graph
-from verified_bounds.model.log import Log
+from verified_bounds.model.logs.log import Log
 from verified_bounds.model.whole import STEP as STEP
 
 Number: TypeAlias = float | Fraction | Decimal | str

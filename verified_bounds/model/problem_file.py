@@ -247,7 +247,7 @@ class _Reader:
         return {name: self.scope.number(table.get(name, default), table.place(name)) for name in names}
 
     def _with_log(self, problem: Problem) -> Problem:
-        from verified_bounds.model.log_file import read_log
+        from verified_bounds.model.logs.log_file import read_log
 
         table = self.top.section("data").table
         measured = [*self.top.section("disturbance"), *self.top.section("parameter")]

@@ -12,9 +12,9 @@ import tomli_w
 
 from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.errors import InputError
+from verified_bounds.model.logs.sheet import Sheet
+from verified_bounds.model.logs.sheet_file import read_sheet
 from verified_bounds.model.names import name_fault
-from verified_bounds.model.sheet import Sheet
-from verified_bounds.model.sheet_file import read_sheet
 
 _EPISODE = re.compile(r"(episode|ep|run|trial|trajectory|traj|rollout)(_?(id|no|number|index))?")
 _TIME = re.compile(r"(time|timestamp|date|datetime)(_\w+)?|step_|timestep|day")

@@ -9,7 +9,7 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError, UnreadableCertificate
 from verified_bounds.model import limits
 from verified_bounds.model.graph import Graph
-from verified_bounds.model.log import Log
+from verified_bounds.model.logs.log import Log
 from verified_bounds.model.network import Network
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored_fields import (

@@ -14,7 +14,7 @@ import tomli_w
 from verified_bounds.errors import InputError
 from verified_bounds.files import replacing, require_writable
 from verified_bounds.model.graph import Graph
-from verified_bounds.model.log import Log
+from verified_bounds.model.logs.log import Log
 from verified_bounds.model.numerals import as_decimal, double_numeral, numeral
 from verified_bounds.model.phrasing import LONGEST_PART, Phrasing
 from verified_bounds.model.problem import (

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from verified_bounds.errors import InputError
-from verified_bounds.model.column import Column, Exact
-from verified_bounds.model.log import Log
+from verified_bounds.model.logs.column import Column, Exact
+from verified_bounds.model.logs.log import Log
 from verified_bounds.model.numerals import as_decimal
 
 _EPISODE = "episode number"  # no variable can have this name
@@ -18,7 +18,7 @@ def write_frame(frame: Any, path: Path) -> str:
     """Writes every row and column of a data frame, so that the same `[data]` reads it. Returns its name."""
     import polars
 
-    from verified_bounds.model.sheet_frame import frame_sheet
+    from verified_bounds.model.logs.sheet_frame import frame_sheet
 
     columns = {cells.name: cells for cells in frame_sheet(frame, path.name).cells}
     polars.DataFrame(columns).write_parquet(path)

@@ -52,7 +52,9 @@ def _tubes(objective: Objective, finder: RunFinder) -> Weighted:
 
 def _cells(objective: Objective, finder: RunFinder) -> Weighted:
     """Cells suit few states. Each step's own cells have a fixed cost per step, which shared ones avoid."""
-    suited = min(1.0, 0.3 ** min(len(objective.start.low) - 3, 100)) * (1.0 if len(objective.noise.low) else 0.4)
+    suited = min(1.0, 0.3 ** min(len(objective.start.low) - 3, 100)) * (
+        1.0 if len(objective.noise.low) else 0.4
+    )
     weighted: Weighted = [(CellSearch(objective, finder), suited)]
     if applies(objective) and objective.horizon > 30:
         weighted.append((SharedSearch(objective, finder), suited * min(1.0, objective.horizon / 400)))

@@ -153,7 +153,7 @@ class _TableWriter:
     def _network(self, name: str, entry: Any) -> dict[str, Any]:
         table = dict(Section(entry, where := f"[networks] {name}").table)
         if "layers" in table and "file" not in table:
-            from verified_bounds.model.onnx_writer import dense_model
+            from verified_bounds.model.onnx.writer import dense_model
 
             table["file"] = dense_model(table.pop("layers"), f"{where} layers")
         if hasattr(table.get("file"), "opset_import"):

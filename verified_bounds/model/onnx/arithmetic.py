@@ -13,7 +13,7 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model import functions
 from verified_bounds.model.graph import Graph
-from verified_bounds.model.onnx_circuit import check_size, finite
+from verified_bounds.model.onnx.circuit import check_size, finite
 
 MOST_NODES = 500_000
 

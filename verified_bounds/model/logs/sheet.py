@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.jit import Ints
 from verified_bounds.errors import InputError
-from verified_bounds.model.column import Exact
-from verified_bounds.model.decimals import MOST_DIGITS, read_decimals
 from verified_bounds.model.limits import DECIMAL_EXPONENT
+from verified_bounds.model.logs.column import Exact
+from verified_bounds.model.logs.decimals import MOST_DIGITS, read_decimals
 from verified_bounds.model.spelling import quoted, suggestion
 
 _POINT_DECIMAL = r"^[-+−]?\d*\.\d+([eE][-+]?\d+)?$"

@@ -13,10 +13,10 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model import functions
 from verified_bounds.model.network import is_parameter
-from verified_bounds.model.onnx_arithmetic import Arithmetic
-from verified_bounds.model.onnx_circuit import Circuit, Signal, Tensor, is_whole
-from verified_bounds.model.onnx_plumbing import Operator, Step, broadcast
-from verified_bounds.model.onnx_proto import FLOAT_NAMES
+from verified_bounds.model.onnx.arithmetic import Arithmetic
+from verified_bounds.model.onnx.circuit import Circuit, Signal, Tensor, is_whole
+from verified_bounds.model.onnx.plumbing import Operator, Step, broadcast
+from verified_bounds.model.onnx.proto import FLOAT_NAMES
 
 _SELU = {"alpha": float(np.float32(1.6732632423543772)), "gamma": float(np.float32(1.0507009873554805))}
 

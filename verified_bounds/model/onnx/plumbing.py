@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from verified_bounds.errors import InputError
-from verified_bounds.model.onnx_circuit import Circuit, Signal, Tensor, check_size
+from verified_bounds.model.onnx.circuit import Circuit, Signal, Tensor, check_size
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.jit import Ints, kernel, routine
-from verified_bounds.model.column import LIMB_DIGITS, MOST_LIMBS, Exact
 from verified_bounds.model.limits import DECIMAL_EXPONENT
+from verified_bounds.model.logs.column import LIMB_DIGITS, MOST_LIMBS, Exact
 
 if TYPE_CHECKING:
     import polars as pl

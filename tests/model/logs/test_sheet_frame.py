@@ -10,7 +10,7 @@ import pytest
 from logged import exact_values
 
 from verified_bounds.errors import InputError
-from verified_bounds.model.log_file import read_log
+from verified_bounds.model.logs.log_file import read_log
 
 COLUMNS = {"x": [0.1, 0.2, 0.3], "u": [1, 2, 3], "run": ["a", "a", "b"]}
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.errors import UnreadableCertificate
-from verified_bounds.model.column import LIMB, MOST_LIMBS, MOST_TENS, MOST_TWOS, Column, Enclosed, Exact
+from verified_bounds.model.logs.column import LIMB, MOST_LIMBS, MOST_TENS, MOST_TWOS, Column, Enclosed, Exact
 
 MOST_ROWS = 50_000_000
 _PLACES = ("row", "episode", "position", "intact")

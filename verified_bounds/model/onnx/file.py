@@ -11,13 +11,13 @@ import onnx
 
 from verified_bounds.errors import InputError
 from verified_bounds.model.graph import Graph
-from verified_bounds.model.onnx_arithmetic import Arithmetic
-from verified_bounds.model.onnx_circuit import Circuit, Signal, Tensor
-from verified_bounds.model.onnx_elementwise import ELEMENTWISE, cast
-from verified_bounds.model.onnx_layers import LAYERS
-from verified_bounds.model.onnx_lowering import Lowering
-from verified_bounds.model.onnx_plumbing import PLUMBING, Step, broadcast
-from verified_bounds.model.onnx_proto import FLOAT_NAMES, Proto
+from verified_bounds.model.onnx.arithmetic import Arithmetic
+from verified_bounds.model.onnx.circuit import Circuit, Signal, Tensor
+from verified_bounds.model.onnx.elementwise import ELEMENTWISE, cast
+from verified_bounds.model.onnx.layers import LAYERS
+from verified_bounds.model.onnx.lowering import Lowering
+from verified_bounds.model.onnx.plumbing import PLUMBING, Step, broadcast
+from verified_bounds.model.onnx.proto import FLOAT_NAMES, Proto
 
 OPERATORS = PLUMBING | ELEMENTWISE | LAYERS
 CASTS = ("Cast", "CastLike")

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.arithmetic.rounding import float_down, float_up
 from verified_bounds.errors import InputError
-from verified_bounds.model.column import Column, Enclosed, Exact, group_rows
 from verified_bounds.model.exact import NoValue, Undecided, enclose
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.lanes import enclose_boxes
+from verified_bounds.model.logs.column import Column, Enclosed, Exact, group_rows
 from verified_bounds.model.numerals import as_decimal
 
 _FEW_VALUES = 2_000  # a computed column with no more than this is kept exactly, as discrete actions need

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from verified_bounds.arithmetic.rounding import float_down, float_up
-from verified_bounds.model.column import Exact, join_columns
-from verified_bounds.model.decimals import read_decimals
+from verified_bounds.model.logs.column import Exact, join_columns
+from verified_bounds.model.logs.decimals import read_decimals
 
 
 def assert_exact_and_tight(column, expected):

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from verified_bounds.errors import InputError
-from verified_bounds.model.log import MOST_ROWS
-from verified_bounds.model.sheet import Sheet, as_text
+from verified_bounds.model.logs.log import MOST_ROWS
+from verified_bounds.model.logs.sheet import Sheet, as_text
 from verified_bounds.model.spelling import quoted
 
 MINARI_EPISODE = "episode"

@@ -14,8 +14,8 @@ from onnx_cases import Builder, assert_covers_the_runtime, enclose, imported, ne
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model.lanes import enclose_boxes
-from verified_bounds.model.onnx_file import CASTS, OPERATORS
-from verified_bounds.model.onnx_proto import MOST_BYTES
+from verified_bounds.model.onnx.file import CASTS, OPERATORS
+from verified_bounds.model.onnx.proto import MOST_BYTES
 
 POLICIES = {
     "docking": 4, "double_integrator": 2, "dqn_mountain_car": 2, "ground_robot": 2,

@@ -15,8 +15,8 @@ import numpy as np
 import polars as pl
 
 from verified_bounds.errors import InputError
-from verified_bounds.model.sheet import Sheet, plain_name
-from verified_bounds.model.sheet_frame import flat_columns, require_rows_within_limit
+from verified_bounds.model.logs.sheet import Sheet, plain_name
+from verified_bounds.model.logs.sheet_frame import flat_columns, require_rows_within_limit
 from verified_bounds.model.spelling import quoted, suggestion
 
 MOST_BYTES = 8 * 2**30

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from verified_bounds.errors import InputError
-from verified_bounds.model.log import MOST_ROWS
-from verified_bounds.model.log_time import TimeRule
+from verified_bounds.model.logs.log import MOST_ROWS
+from verified_bounds.model.logs.log_time import TimeRule
 from verified_bounds.model.problem import STEP, next_of
 from verified_bounds.model.section import Section, as_list
 

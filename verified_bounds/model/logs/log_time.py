@@ -9,9 +9,9 @@ import polars as pl
 
 from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.errors import InputError
-from verified_bounds.model.column import Exact
+from verified_bounds.model.logs.column import Exact
+from verified_bounds.model.logs.sheet import Sheet, as_text
 from verified_bounds.model.section import Section
-from verified_bounds.model.sheet import Sheet, as_text
 from verified_bounds.model.spelling import quoted
 
 CALENDAR = ("hour", "weekday", "month", "date")

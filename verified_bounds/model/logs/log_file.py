@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.jit import Ints
 from verified_bounds.errors import InputError
-from verified_bounds.model.column import Column, join_columns
 from verified_bounds.model.exact import NoValue
 from verified_bounds.model.formula import parse_formula
 from verified_bounds.model.graph import Graph
-from verified_bounds.model.log import Input, Log
-from verified_bounds.model.log_formula import RowFormula
-from verified_bounds.model.log_rules import Reading, Rules, read_rules
-from verified_bounds.model.log_time import CALENDAR, Clock
-from verified_bounds.model.sheet import Sheet, as_text
-from verified_bounds.model.sheet_file import read_sheet
-from verified_bounds.model.sheet_frame import (
+from verified_bounds.model.logs.column import Column, join_columns
+from verified_bounds.model.logs.log import Input, Log
+from verified_bounds.model.logs.log_formula import RowFormula
+from verified_bounds.model.logs.log_rules import Reading, Rules, read_rules
+from verified_bounds.model.logs.log_time import CALENDAR, Clock
+from verified_bounds.model.logs.sheet import Sheet, as_text
+from verified_bounds.model.logs.sheet_file import read_sheet
+from verified_bounds.model.logs.sheet_frame import (
     MINARI_EPISODE,
     frame_sheet,
     is_minari,

@@ -5,7 +5,7 @@ import pytest
 from logged import csv_log, exact_values
 
 from verified_bounds.errors import UnreadableCertificate
-from verified_bounds.model.log import Log
+from verified_bounds.model.logs.log import Log
 
 TEXT = "run,x,u\na,0.1,1\na,0.2,2\na,0.3,3\na,0.4,1\nb,0.12345678901234567890123,1\nb,2,1\nb,3,1\n"
 

@@ -10,10 +10,10 @@ import numpy as np
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model import functions
-from verified_bounds.model.onnx_arithmetic import MOST_NODES, Arithmetic
-from verified_bounds.model.onnx_circuit import Circuit, Signal, Tensor, check_size, finite, identity, is_whole
-from verified_bounds.model.onnx_elementwise import add, multiply, negate
-from verified_bounds.model.onnx_plumbing import Operator, Step, moved
+from verified_bounds.model.onnx.arithmetic import MOST_NODES, Arithmetic
+from verified_bounds.model.onnx.circuit import Circuit, Signal, Tensor, check_size, finite, identity, is_whole
+from verified_bounds.model.onnx.elementwise import add, multiply, negate
+from verified_bounds.model.onnx.plumbing import Operator, Step, moved
 
 
 def _product(circuit: Circuit, a: Tensor, b: Tensor) -> Tensor:

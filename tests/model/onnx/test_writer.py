@@ -5,7 +5,7 @@ from tracing import problem_of
 
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.floating import Samples
-from verified_bounds.model.onnx_writer import dense_model
+from verified_bounds.model.onnx.writer import dense_model
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid", "elu", "softplus", None])

@@ -7,9 +7,9 @@ import xlsxwriter
 from logged import csv_log, exact_values
 
 from verified_bounds.errors import InputError
-from verified_bounds.model import sheet_file
-from verified_bounds.model.log_file import read_log
-from verified_bounds.model.table_file import read_table
+from verified_bounds.model.logs import sheet_file
+from verified_bounds.model.logs.log_file import read_log
+from verified_bounds.model.logs.table_file import read_table
 
 CLEAN = "x,u\n0.1,-2\n1234.5,0\n3,1\n"
 

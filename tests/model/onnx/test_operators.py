@@ -5,7 +5,7 @@ import pytest
 from onnx import TensorProto, numpy_helper
 from onnx_cases import Builder, assert_covers_the_runtime
 
-from verified_bounds.model.onnx_file import CASTS, OPERATORS
+from verified_bounds.model.onnx.file import CASTS, OPERATORS
 
 FLOAT, INT64 = TensorProto.FLOAT, TensorProto.INT64
 LAST = [-1]

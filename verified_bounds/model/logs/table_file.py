@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from verified_bounds.errors import InputError
-from verified_bounds.model.sheet import Sheet, as_text
-from verified_bounds.model.sheet_file import read_sheet
+from verified_bounds.model.logs.sheet import Sheet, as_text
+from verified_bounds.model.logs.sheet_file import read_sheet
 
 MOST_TABLE_CELLS = 1_000_000
 

@@ -8,8 +8,8 @@ from verified_bounds.arithmetic.jit import Ints
 from verified_bounds.arithmetic.network_layer import Layer
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.network import Network, fits_float32
-from verified_bounds.model.onnx_arithmetic import Arithmetic
-from verified_bounds.model.onnx_circuit import Circuit, Dense, Formula, Signal, check_size
+from verified_bounds.model.onnx.arithmetic import Arithmetic
+from verified_bounds.model.onnx.circuit import Circuit, Dense, Formula, Signal, check_size
 
 _ABSENT = -1
 
