@@ -217,7 +217,7 @@ def test_external_weights_are_read_only_from_beside_the_file(small):
 
 
 def test_the_manual_lists_exactly_the_supported_operators():
-    page = (Path(__file__).parents[2] / "docs/networks.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/networks.md").read_text(encoding="utf-8")
     table = "".join(
         line for line in page.split("## Operators")[1].split("\n## ")[0].splitlines() if line[:1] == "|"
     )
