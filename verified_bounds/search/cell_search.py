@@ -66,7 +66,7 @@ class CellSearch:
     def __init__(self, objective: Objective, finder: RunFinder) -> None:
         self.objective, self.finder = objective, finder
         self.layers: list[Layer] = []
-        self._uniform = _FIRST_CELLS
+        self._uniform, self._beam_pays = _FIRST_CELLS, True
         self._best, self._stuck = -np.inf, 0  # the best bound, and the rounds since it rose
         self.costliest: tuple[int, int] | None = None  # the step and the variable where most was to be gained
 
@@ -103,7 +103,10 @@ class CellSearch:
         self.finder.sample_boxes(first.low[order], first.high[order])
         if len(self.objective.noise.low):
             cells = sum(len(layer.reached) for layer in self.layers) // len(self.layers)
-            follow_bounds(self.finder, self.layers, int(np.clip(cells // 24, 4, 512)))
+            # A wide beam is costly, so after a fruitless one the next is narrow.
+            wide, before = self._beam_pays, self.finder.best
+            follow_bounds(self.finder, self.layers, int(np.clip(cells // (24 if wide else 200), 4, 512)))
+            self._beam_pays = self.finder.best is not before or self._stuck > 0 or not wide
 
     def _refined(self, aim: Aim) -> Planner | None:
         first = self.layers[0]
@@ -128,13 +131,11 @@ class CellSearch:
         if worth.max(initial=0.0) > 1e-6 * negligible:
             sizes = np.log2(worth, out=np.full(worth.shape, -np.inf), where=worth > 0)
             low, high = np.log2(min(negligible, worth.max() / 16)), sizes.max() - 1e-9
+            stride = 1 + len(sizes) // 4096
             for _ in range(12):
                 middle = (low + high) / 2
-                low, high = (
-                    (low, middle)
-                    if (2.0 ** _halvings(sizes, middle).sum(axis=1) - 1).sum() <= room
-                    else (middle, high)
-                )
+                added = stride * (2.0 ** _halvings(sizes[::stride], middle).sum(axis=1) - 1).sum()
+                low, high = (low, middle) if added <= room else (middle, high)
             halvings = _halvings(sizes, high)
         if halvings.sum() < 0.05 * len(halvings):
             halvings = np.maximum(halvings, self._widest(blamed, gains))
