@@ -24,12 +24,12 @@ _WORDS = [
 _FLOATS = [0.0, -0.0, 5e-324, 1e38, -1e38, 1.7e308, -1.7e308, np.inf, -np.inf, np.nan]
 
 
-def _places(value):
+def places(value):
     """Every (container, key) within a JSON value."""
     keys = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
     for key in keys:
         yield value, key
-        yield from _places(value[key])
+        yield from places(value[key])
 
 
 def _changed(rng, value):
@@ -52,7 +52,7 @@ def _changed(rng, value):
 
 
 def change_description(rng, part):
-    container, key = rng.choice(list(_places(part)))
+    container, key = rng.choice(list(places(part)))
     container[key] = _changed(rng, container[key])
 
 

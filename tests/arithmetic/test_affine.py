@@ -16,6 +16,7 @@ from verified_bounds.arithmetic.affine import (
     extreme,
     multiply,
     narrow_symbols,
+    scale,
     settle,
     subtract,
 )
@@ -52,6 +53,12 @@ def apply_rule(rule, forms, symbols):
 
 
 @kernel
+def scaled(forms, low, high, symbols):
+    scale(forms, np.int64(1), np.int64(0), low, high, symbols)
+    return settle(forms, np.int64(1), symbols)
+
+
+@kernel
 def narrowed(forms, rows, limit, symbols):
     return narrow_symbols(forms, rows, rows, limit, symbols)
 
@@ -71,6 +78,17 @@ def test_a_rule_holds_for_the_same_symbols(rule, rng):
     assert is_well_formed(forms[2])
     for choice, (a, b, _) in points:
         assert holds_at(forms[2], choice, RULES[rule](a, b))
+
+
+@examples(100)
+@given(randoms())
+def test_a_scaling_holds_for_every_constant_in_its_enclosure(rng):
+    symbols, low = rng.randint(0, 2), rng.uniform(-2, 2)
+    high = low + rng.choice([0, 1e-12, 0.1, 3])
+    forms, points = random_rows(rng, 2, symbols)
+    assert scaled(forms, low, high, symbols)
+    for choice, (a, _) in points:
+        assert all(holds_at(forms[1], choice, Fraction(constant) * a) for constant in (low, high))
 
 
 @examples(400)

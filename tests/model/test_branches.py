@@ -18,6 +18,7 @@ from verified_bounds.proof.images import project
 PARTIAL = ["sqrt({a})", "log({a})", "{a}/{b}", "{a}**{b}", "{a} % {b}", "{a}**-3", "tan({a})", "asin({a})"]
 PARTIAL += ["acos({a})", "atan2({a}, {b})", "exp({a})", "cosh({a})", "sinh({a})", "[{a}, {b}][{a}]"]
 ORDINARY = [0.0, 1.0, -1.0, 0.5, 0.1, -0.3, 2.0, -1.5, 0.7]
+CROWD = " + ".join(f"(x < {k}/60)" for k in range(1, 60))  # uses up every fork
 EXTREME = [0.0, 5e-324, 1e-310, 1e-300, 1e-160, 1e-17, 1.0, 700.0, 2.0**53, 1e154, 1e300, 1.7e308]
 
 
@@ -86,6 +87,24 @@ def test_more_forks_than_there_is_room_for(term, rng):
     total = " + ".join(term.format(k=k) for k in range(1, 60))
     assert 1 < len(branches(total, [0, 0], [1, 0.9], total)[0]) <= MOST_BRANCHES
     assert_covered(rng, total, [(0, 1), (0, 0.9)], total)
+
+
+@pytest.mark.parametrize("reward", ["5 if y < 0.5 else -5", "-5 if y < 0.5 else 5"])
+@examples(5)
+@given(randoms())
+def test_an_if_with_no_fork_left_keeps_both_sides(reward, rng):
+    assert_covered(rng, reward, [(0, 1), (0, 1)], CROWD)
+
+
+@examples(10)
+@given(randoms())
+def test_an_end_with_no_fork_left_may_be_reached_or_not(rng):
+    assert_covered(rng, "x", [(0, 1), (0, 1)], terminal=f"{CROWD} < 200*y - 70")
+
+
+def test_constants_between_the_same_doubles_stay_apart():
+    _, forms = branches("(x < sqrt(2 + 1e-30)) - (x < sqrt(2 + 2e-30))", [1, 0], [2, 0])
+    assert forms[:, 4, LOW].min() <= -1
 
 
 def test_a_condition_and_its_opposite_are_one_fork():

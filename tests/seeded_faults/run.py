@@ -1,0 +1,127 @@
+"""Seeds the faults of faults.toml in a scratch copy, one at a time, and says which test notices each.
+
+Exits with 1 if a fault survives. Keep the scratch folder: its compiled kernels serve the next run.
+"""
+
+import argparse
+import ast
+import os
+import re
+import subprocess
+import sys
+import tomllib
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+COPIED = ("verified_bounds", "tests", "examples", "benchmarks")
+THEOREMS = {
+    "arithmetic": ["arithmetic/test_enclose.py", "proof/test_theorem.py"],
+    "model": ["model/test_branches.py", "proof/test_theorem.py"],
+    "knowledge": ["knowledge", "proof/test_theorem.py", "proof/test_tampering.py"],
+    "proof": ["proof/test_backup.py", "proof/test_theorem.py", "proof/test_tampering.py"],
+}
+# Modules whose tests go by another name.
+MIRRORS = {
+    "knowledge/lipschitz_rows.py": "knowledge/test_lipschitz.py",
+    "proof/balls.py": "search/test_paper_methods.py",
+    "proof/infima.py": "proof/test_sweep.py",
+}
+_FAILED = re.compile(r"^(?:FAILED|ERROR) (tests/\S+?\.py::\w+)", re.MULTILINE)
+
+
+class Fault(NamedTuple):
+    file: str
+    name: str
+    pattern: str
+    replacement: str
+
+    @property
+    def number(self):
+        """It does not depend on the other faults, so a new one recompiles little."""
+        return zlib.crc32(self.name.encode())
+
+    def seeded_in(self, source):
+        marked = self.pattern if "«" in self.pattern else f"«{self.pattern}»"
+        before, right, after = re.split("[«»]", marked)
+        if (count := source.count(before + right + after)) != 1:
+            sys.exit(f"{self.file}: the pattern of {self.name!r} occurs {count} times. Update faults.toml")
+        switched = f"(({self.replacement}) if seeded() == {self.number} else ({right}))"
+        return source.replace(before + right + after, before + switched + after)
+
+    def tests(self):
+        """Those that mirror the module, then the theorems."""
+        layer, module = self.file.split("/")
+        names = dict.fromkeys([MIRRORS.get(self.file, f"{layer}/test_{module}"), *THEOREMS[layer]])
+        return [f"tests/{name}" for name in names if (ROOT / "tests" / name).exists()]
+
+
+def read_faults():
+    listed = tomllib.loads((HERE / "faults.toml").read_text("utf-8"))
+    return [Fault(file, name, *change) for file, own in listed.items() for name, change in own.items()]
+
+
+def with_faults(file, faults):
+    source = (ROOT / "verified_bounds" / file).read_text("utf-8")
+    for fault in faults:
+        source = fault.seeded_in(source) if fault.file == file else source
+    lines = source.splitlines(keepends=True)
+    lines.insert(ast.parse(source).body[0].end_lineno, "from verified_bounds.switch import seeded\n")
+    return "".join(lines).encode()
+
+
+def copy_project(scratch, faults):
+    """Files that are up to date are left alone, because Numba's cache goes by their times."""
+    paths = [ROOT / "pyproject.toml", *(path for name in COPIED for path in (ROOT / name).rglob("*"))]
+    files = {
+        scratch / path.relative_to(ROOT): path.read_bytes()
+        for path in paths
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    files[scratch / "verified_bounds/switch.py"] = (HERE / "switch.py").read_bytes()
+    files |= {scratch / "verified_bounds" / file: with_faults(file, faults) for file, *_ in faults}
+    for path, content in files.items():
+        if not path.exists() or path.read_bytes() != content:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+
+
+def first_failure(scratch, tests, number):
+    """The first test that fails with this fault on, or None."""
+    command = [sys.executable, "-m", "pytest", "-xq", "--tb=no", "--hypothesis-profile=unshrunk", *tests]
+    environment = os.environ | {"SEEDED_FAULT": str(number), "PYTHONPATH": str(scratch)}
+    done = subprocess.run(command, cwd=scratch, env=environment, capture_output=True, text=True)
+    if done.returncode == 0:
+        return None
+    if not (failed := _FAILED.search(done.stdout)):
+        sys.exit(f"pytest ended with {done.returncode}, and named no test:\n{done.stdout}{done.stderr}")
+    return failed[1]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scratch", type=Path, help="a folder outside the checkout")
+    parser.add_argument("words", nargs="*", help="only the faults whose file or name holds one of these")
+    options = parser.parse_args()
+    scratch, faults = options.scratch.resolve(), read_faults()
+    if scratch.is_relative_to(ROOT):
+        parser.error("the scratch folder must be outside the checkout")
+    chosen = [f for f in faults if any(word in f"{f.file} {f.name}" for word in options.words or [""])]
+    if not chosen:
+        parser.error("no fault has any of these words")
+    copy_project(scratch, faults)
+    killers = []
+    for fault in chosen:
+        killers.append(first_failure(scratch, fault.tests(), fault.number))
+        print(f"{fault.file}: {fault.name}: {killers[-1] or 'SURVIVED'}", flush=True)
+    noticing = sorted(set(killers) - {None})
+    if noticing and (broken := first_failure(scratch, noticing, 0)):
+        sys.exit(f"{broken} fails without any fault, so what it noticed does not count")
+    print(f"{len(chosen) - killers.count(None)} of {len(chosen)} faults were noticed")
+    return int(None in killers)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
