@@ -69,7 +69,7 @@ def our_seconds(problem, bound, limit):
         result = vb.certify(problem, at_least=bound, time_limit=limit)
         if result.verdict != "proved":
             return math.inf
-        times.append(result.seconds)
+        times.append(next(moment["seconds"] for moment in result.progress if moment["bound"] >= bound))
     return statistics.median(times[1:])
 
 

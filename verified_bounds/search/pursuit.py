@@ -80,9 +80,10 @@ class Pursuit:
         try:
             if not self.history or not self._reason_to_stop(sample=False):
                 self._give_a_turn()
+            proved_at = self.budget.elapsed()
             self._look_for_runs()
             run = math.inf if self.finder.best is None else self.finder.best.total
-            self.history.append(Moment(self.budget.elapsed(), self.landscape.bound, run))
+            self.history.append(Moment(proved_at, self.landscape.bound, run))
             self._spent.append(self.seconds + self.budget.elapsed() - began)
             self.stopped = self._reason_to_stop(sample=True)
         finally:
@@ -93,8 +94,8 @@ class Pursuit:
         if self._sampling <= _SAMPLING * self.seconds:
             self.finder.sample()
             self._sampling += self.budget.elapsed() - began
-        # Where runs are costly, one that already closes the gap is good enough.
-        # And a threshold that is about to be proved needs no run at all.
+        # A threshold may be about to be proved, so polishing waits. And where runs are costly, one that
+        # already closes the gap is good enough.
         early = self.goal is not None and self.seconds < _HEAD_START and self.landscape.bound < self.goal
         if not early and (self.finder.batch > 4 or not self._reason_to_stop(sample=False)):
             self.finder.polish()

@@ -29,7 +29,7 @@ class Aim:
             least = values.min()
             target = least + 0.05 * abs(least) + 1e-9 if np.isfinite(least) else -LARGEST
         shortfall = np.maximum(target - values, 0.0)
-        if finder is not None and not self.everywhere:
+        if finder is not None and finder.best and finder.best.total < target and not self.everywhere:
             short = np.flatnonzero((shortfall > 0) & np.isfinite(values))
             shortfall[short[finder.fails_throughout(low[short], high[short], values[short], target)]] = 0.0
         return shortfall

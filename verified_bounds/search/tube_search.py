@@ -46,7 +46,7 @@ class TubeSearch:
         self.landscape = self.prover.prove(self.hints)
         self._rounds += 1
         _, low, high = self.landscape.pieces
-        worst = np.argsort(self.prover.outcomes.lowest, kind="stable")[: max(4, len(low) // 32)]
+        worst = np.argsort(self.prover.outcomes.lowest, kind="stable")[: 2 + len(low) // 32]
         self.finder.sample_boxes(low[worst], high[worst])
         return Proof(self.hints, self.landscape)
 
