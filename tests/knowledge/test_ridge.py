@@ -16,13 +16,13 @@ def random():
     return np.random.default_rng(4)
 
 
-def exact_range(log, x, sigma, reach):
-    """The confidence band by its definition, for `LINE` at δ = 0.01."""
+def exact_range(log, x, sigma, reach, states=1):
+    """The confidence band by its definition, for `LINE` at δ = 0.01, which the states share."""
     features = mpmath.matrix([[state, 1] for state in log["x"].tolist()])
     targets = mpmath.matrix(log["next_x"].tolist()) - mpmath.matrix(log["x"].tolist())
     ridge, point = (sigma / 2) ** 2, mpmath.matrix([x, 1])
     gram = features.T * features + ridge * mpmath.eye(2)
-    beta = sigma * mpmath.sqrt(2 * mpmath.log(100) + mpmath.log(mpmath.det(gram) / ridge**2)) + sigma
+    beta = sigma * mpmath.sqrt(2 * mpmath.log(100 * states) + mpmath.log(mpmath.det(gram) / ridge**2)) + sigma
     centre = x + (point.T * gram**-1 * features.T * targets)[0]
     radius = beta * mpmath.sqrt((point.T * gram**-1 * point)[0]) + reach
     return centre - radius, centre + radius
@@ -49,6 +49,18 @@ def test_the_band_holds_the_exact_one_tightly(random, offset, bounded):
             assert high - low < (most - least) * (1 + 1e-3)
     assert knowledge.probability(0) == (1 if bounded else Fraction(9, 10) ** 5)
     assert knowledge.confidence == Fraction(99, 100) and not knowledge.is_sure
+
+
+def test_two_states_share_both_risks(random):
+    log = steps(random.uniform(-1, 1, 200), random.uniform(-0.25, 0.25, 200))
+    log |= {"y": log["x"], "next_y": log["next_x"]}
+    problem = problem_of(WALK + "start.y = 0\n" + noise(LINE + 'sigma = 0.25\naround.y = "y"'), log)
+    low, high = range_at(problem, Knowledge(problem).sources[0], x=1, y=1)
+    with mpmath.workprec(300):
+        sigma = mpmath.mpf(1) / 4
+        least, most = exact_range(log, 1, sigma, sigma * mpmath.sqrt(2 * mpmath.log(40)), states=2)
+        assert mpmath.mpf(low.numerator) / low.denominator <= least
+        assert most <= mpmath.mpf(high.numerator) / high.denominator
 
 
 def learn(keys, log, alpha=0.9):

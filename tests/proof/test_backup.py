@@ -43,6 +43,6 @@ def test_a_run_may_end_or_go_on_where_no_fork_is_left(hints, test):
 @every_kind
 @pytest.mark.parametrize("discount", ["0.1", "0.7"])
 def test_a_discount_between_doubles_is_rounded_by_the_sign_of_what_follows(hints, discount):
-    text = f'discount = {discount}\nreward = "x < -0.25"\nstart.x = 0\nnext.x = -1'
+    text = f'discount = {discount}\nreward = "x < -0.75"\nstart.x = 0\nnext.x = -1'
     lower, upper = bounds(hints, text)
     assert lower <= Fraction(discount) <= upper

@@ -25,7 +25,6 @@ THEOREMS = {
 }
 # Modules whose tests go by another name.
 MIRRORS = {
-    "knowledge/lipschitz_rows.py": "knowledge/test_lipschitz.py",
     "proof/balls.py": "search/test_paper_methods.py",
     "proof/infima.py": "proof/test_sweep.py",
 }
