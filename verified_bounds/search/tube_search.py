@@ -16,8 +16,6 @@ from verified_bounds.search.runs import RunFinder
 from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import middles, refined
 
-_PIECES = 8
-_FIRST_PIECES = 2  # the tube from the whole start region is never abandoned, and often blows up
 _PROBE_STRIDE = 3  # boxes split for each trial tube
 
 
@@ -26,15 +24,13 @@ class TubeSearch:
         self.objective, self.finder = objective, finder
         self.prover = TubeProver(objective)
         states, disturbances = len(objective.start.low), len(objective.noise.low)
-        self.hints = TubeHints(Partition.whole(), order=4 * states + 16 * disturbances, pieces=_FIRST_PIECES)
+        self.hints = TubeHints(Partition.whole(), order=4 * states + 16 * disturbances, pieces=8)
         self.landscape: Landscape | None = None
         self._rounds = 0
 
     def advance(self, aim: Aim) -> Proof | None:
         if self.landscape is not None:
             hints = self._refined(self.landscape, aim)
-            if self.hints.pieces < _PIECES:
-                hints = replace(hints or self.hints, pieces=_PIECES)
             if hints is None:
                 return None
             self.hints = replace(hints, give_up=self._give_up(aim))
