@@ -1,6 +1,7 @@
 """Random changes to one field of a certificate."""
 
 import json
+import re
 import zipfile
 from fractions import Fraction
 
@@ -42,7 +43,7 @@ def _changed(rng, value):
             return rng.choice([value + 1, value - 1, 2 * value, 0, None])
         case None:
             return rng.choice([0, 1, "1", "1/2"])
-        case str() if value.lstrip("-").replace("/", "").isdigit():
+        case str() if re.fullmatch(r"-?[0-9]{1,2000}(/[1-9][0-9]{0,1999})?", value):
             return str(Fraction(value) + Fraction(rng.choice([-1, 1]), rng.choice([1, 7, 10**9])))
         case str():
             return rng.choice(_WORDS)
