@@ -56,6 +56,18 @@ def test_a_box_does_not_serve_a_stronger_promise(tmp_path, change):
     assert not audit(rewritten(path, path, strengthen))["valid"]
 
 
+def test_rows_whose_by_is_not_whole_join_no_regime(tmp_path):
+    def drop_floor(description):
+        problem = description["problem"]
+        [entry] = problem["noises"]
+        [entry["by"]] = problem["nodes"][entry["by"]][1]
+
+    path, log = tmp_path / "proof.vbc", steps(np.zeros(200), 0) | {"u": np.repeat([0, 0.5], 100)}
+    vb.certify(problem_of(DRIFT + "policy.u = 0\n" + noise('by = "floor(u)"'), log), side="lower").save(path)
+    with pytest.raises(Unreadable, match="not whole"):
+        audit(rewritten(path, path, drop_floor))
+
+
 @pytest.mark.parametrize("change", [{"alpha": "1"}, {"alpha": "0"}, {"alpha": None}, {"independent": "days"}])
 def test_a_noise_without_a_meaning_is_unreadable(tmp_path, change):
     path = tmp_path / "proof.vbc"

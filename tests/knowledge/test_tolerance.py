@@ -54,6 +54,22 @@ def test_rows_that_nothing_can_place_only_widen_the_box():
     assert learned.regimes[()].count == 70 and learned.regimes[()].box["x"] == (0, 5)
 
 
+def logged_with_action(other):
+    log = steps(np.zeros(200), np.repeat([5, 0], 100)) | {"u": ["0"] * 100 + [other] * 100}
+    return WALK + "policy.u = 0\n" + noise('by = "u"'), log
+
+
+@pytest.mark.parametrize("action", ["0.5", "0.1", "-0.5"])
+def test_a_row_whose_by_is_not_whole_is_refused(action):
+    with pytest.raises(InputError, match=r"row 100: `by` .* is not whole"):
+        learn(*logged_with_action(action))
+
+
+def test_a_row_whose_by_is_all_but_whole_does_not_count():
+    _, learned = learn(*logged_with_action("1.0000000000000000000001"))
+    assert list(learned.regimes) == [(0,)]
+
+
 def test_by_gives_each_value_its_own_box_and_others_none():
     states = np.repeat([-2.5, 0.5, 1.5, 4.5], [99, 99, 99, 5])
     problem, learned = learn(WALK + noise('by = "floor(x)"'), steps(states, np.floor(states)))

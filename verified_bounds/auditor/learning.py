@@ -76,7 +76,8 @@ def _by_steps(
     for row, ends, place in zip(rows, _finite(problem, blurred, rows), places, strict=True):
         sample = [(low[0], high[1]) for low, high in zip(ends[::2], ends[1::2], strict=True)]
         least, most = (tuple(floor(key[end]) for key in place) for end in (0, 1))
-        if applies[row][0] > 0 and least == most:
+        require(all(low <= floor(high) for low, high in place), "`by` is not whole in a row")
+        if applies[row][0] > 0 and all(low == high for low, high in place):
             sure[least].append(sample)
         else:
             doubtful.append((least, most, sample))

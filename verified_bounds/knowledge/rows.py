@@ -93,7 +93,7 @@ class Rows:
         return [array for arrays in parts for array in arrays]
 
     def _exactly(self, node: int, names: Sequence[str], row: int) -> float:
-        """NaN where even that cannot tell."""
+        """NaN where even that finds no whole number."""
         values = {
             name: value for name in names if (value := self.log.exact(name, self.indices[row])) is not None
         }
@@ -103,4 +103,4 @@ class Rows:
             low, high = exact.enclose(self.problem.graph, node, values)
         except exact.NoValue:
             return math.nan
-        return float(low) if low == high and abs(low) <= 2**53 else math.nan
+        return float(low) if low == high and low % 1 == 0 and abs(low) <= 2**53 else math.nan

@@ -117,6 +117,12 @@ def _groups(rows: Rows, noise: Noise, keys: Key, certain: np.ndarray) -> Iterato
     """Each key that occurs, with the rows that surely have it and those that only may."""
     ends = [rows.decide(key) for key in keys]
     for low, high in ends:
+        # `by` is whole in a run, but a log may hold actions or states that no run has.
+        if len(fractional := np.flatnonzero(np.ceil(low) > high)):
+            raise InputError(
+                f"{rows.where(fractional[0])}: `by` of {name_of(noise)} is not whole in this row. Use "
+                "floor(…) or round(…), narrow its `when`, or list the row under `exclude` in [data]."
+            )
         certain = certain & (low == high)
     members, doubtful = np.flatnonzero(certain), np.flatnonzero(~certain)
     first, place = group_rows([*(low[members] for low, _ in reversed(ends)), np.zeros(len(members))])
