@@ -1,6 +1,7 @@
 from fractions import Fraction
 
 import numpy as np
+import onnx
 import pytest
 from logged_problems import SURE, WALK, noise, problem_of, steps
 from system_runs import returns, worst_mean
@@ -85,6 +86,38 @@ def test_assumptions_name_every_range_constant_and_exclusion():
     ):
         assert sum(part in sentence for sentence in said) == 1
     assert not any("reads the disturbance" in sentence for sentence in said)
+
+
+@pytest.mark.parametrize(
+    ("keys", "premise"),
+    [
+        ('by = "floor(x)"', "Which regimes the log has, the number of rows or episodes in each"),
+        ('independent = "episodes"', "independently of other episodes"),
+        ("lipschitz.x = 1\ncell.x = 1", "one function of x alone"),
+        ("features = [1]\nweight_limit = 1\nsigma = 1", "that, whatever came before, has mean zero and is"),
+    ],
+)
+def test_assumptions_state_what_the_confidence_rests_on(keys, premise):
+    log = steps(np.zeros(500), 0) | {"run": np.arange(500) // 5}
+    assert premise in " ".join(Knowledge(problem_of(WALK + noise(keys), log)).assumptions)
+
+
+@pytest.mark.parametrize("column", [{}, {"step": np.zeros(100)}])
+def test_position_is_assumed_to_be_the_step_only_without_that_column(column):
+    problem = problem_of(WALK + noise('when = "step >= 0"'), steps(np.zeros(100), 0) | column)
+    assert any("its position" in sentence for sentence in Knowledge(problem).assumptions) == (not column)
+
+
+@pytest.mark.parametrize(
+    ("operator", "use"), [("Tanh", 'assume = "net[0] < 1"'), ("Exp", 'next.x = "net[0]"')]
+)
+def test_a_network_s_rounding_is_assumed_wherever_it_is_used(tmp_path, operator, use):
+    model = onnx.parser.parse_model(
+        f'<ir_version: 8, opset_import: ["": 17]> net (float[1] x) => (float[1] y) {{ y = {operator}(x) }}'
+    )
+    onnx.save(model, tmp_path / "net.onnx")
+    (tmp_path / "net.toml").write_text(f'{WALK}{use}\nnetworks.net = {{ file = "net.onnx", inputs = ["x"] }}')
+    assert "A network runs" in " ".join(Knowledge(load(tmp_path / "net.toml")).assumptions)
 
 
 def test_rover(shared):

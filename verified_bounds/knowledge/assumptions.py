@@ -124,25 +124,29 @@ class _Writer:
             size = "never larger than" if mean.bounded else "sub-Gaussian with sigma"
             return (
                 f"a fixed weighted sum of {', '.join(map(self.text, mean.features))}, with weights of length "
-                f"at most {numeral(mean.weight_limit)}, plus noise that has mean zero whatever came before "
+                f"at most {numeral(mean.weight_limit)}, plus noise that, whatever came before, has mean zero "
                 f"and is {size} {numeral(mean.sigma)}, in the log and in every run"
             )
         if noise.independent == "episodes":
             return (
-                "drawn for a whole episode at once, from one law that neither the policy nor the start "
-                "affects; so the probability is over episodes like the logged ones"
+                "drawn for a whole episode at once, independently of other episodes, from one law that neither "
+                "the policy nor the start affects; so the probability is over episodes like the logged ones"
             )
         keyed = "" if noise.by is None else f" for each value of {self.text(noise.by)}"
         law = f"drawn anew at each step from one law{keyed}, whatever came before, in the log and every run"
         if mean is None:
             return law
-        return f"one function{keyed}, with slopes of at most {_numbers(mean.slopes)}, plus noise {law}"
+        return (
+            f"one function of {', '.join(mean.slopes)} alone{keyed}, with slopes of at most "
+            f"{_numbers(mean.slopes)}, plus noise {law}"
+        )
 
     def noise(self, entry: Learned) -> Iterator[str]:
         noise = entry.noise
         subject = f'The noise "{noise.name}"{self.where(noise.when)}: {self.beyond(noise.around)}'
         yield f"{subject} is {self.premise(noise)}."
-        if STEP in self.problem.graph.reads(*formulas_of(noise)):
+        logged = self.problem.log is not None and STEP in self.problem.log.values
+        if not logged and STEP in self.problem.graph.reads(*formulas_of(noise)):
             yield f'For the noise "{noise.name}", the `step` of a logged row is its position in its episode.'
         if noise.mean is None:
             yield from self.boxes(entry)
@@ -165,18 +169,19 @@ class _Writer:
             yield f"Excluded from the log: {count} where {exclusion.when} ({exclusion.why})."
         if self.learned:
             yield (
-                "The number of logged rows and the exclusions are unrelated to the noise, and each "
-                "[[noise]] was declared without looking at the log."
+                "Which regimes the log has, the number of rows or episodes in each, and the exclusions are "
+                "unrelated to the noise, and each [[noise]] was declared without looking at the log."
             )
 
     def networks(self) -> Iterator[str]:
         problem, graph = self.problem, self.problem.graph
-        roots = [problem.reward, problem.terminal, *problem.policy.values()]
+        roots = [problem.reward, problem.terminal, *problem.policy.values(), *problem.assume]
         roots += [] if problem.final_reward is None else [problem.final_reward]
         roots += [node for source in stated_sources(problem) for node in source.nodes]
-        kinds = {
-            graph[node].payload.arithmetic for node in graph.ancestors(roots) if graph[node].op is Op.NETWORK
-        }
+        nodes = [graph[node] for node in graph.ancestors(roots)]
+        kinds = {node.payload.arithmetic for node in nodes if node.op is Op.NETWORK}
+        if kinds <= {"real"} and any(node.op is Op.SLACK for node in nodes):  # a file with no dense layer
+            kinds.add("its own float type")
         for arithmetic in sorted(kinds):
             yield (
                 "A network is taken as a real function; its own rounding is not covered."
