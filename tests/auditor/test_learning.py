@@ -56,14 +56,16 @@ def test_a_box_does_not_serve_a_stronger_promise(tmp_path, change):
     assert not audit(rewritten(path, path, strengthen))["valid"]
 
 
-def test_rows_whose_by_is_not_whole_join_no_regime(tmp_path):
+@pytest.mark.parametrize(("logged", "taken"), [(0.5, 0), (0, 0.5)])
+def test_a_by_that_is_not_whole_in_the_log_or_a_run_is_unreadable(tmp_path, logged, taken):
     def drop_floor(description):
         problem = description["problem"]
         [entry] = problem["noises"]
         [entry["by"]] = problem["nodes"][entry["by"]][1]
 
-    path, log = tmp_path / "proof.vbc", steps(np.zeros(200), 0) | {"u": np.repeat([0, 0.5], 100)}
-    vb.certify(problem_of(DRIFT + "policy.u = 0\n" + noise('by = "floor(u)"'), log), side="lower").save(path)
+    path, log = tmp_path / "proof.vbc", steps(np.zeros(200), 0) | {"u": np.repeat([0, logged], 100)}
+    problem = problem_of(DRIFT + f"policy.u = {taken}\n" + noise('by = "floor(u)"'), log)
+    vb.certify(problem, side="lower").save(path)
     with pytest.raises(Unreadable, match="not whole"):
         audit(rewritten(path, path, drop_floor))
 

@@ -180,9 +180,11 @@ def _check_wholeness(problem: Record) -> None:
     inputs = {variable.name for variable in problem.variables if variable.whole} | {
         f"next.{x}" for x in integers
     }
-    for action, formula in problem.policy.items() if integers else ():
+    keys = [noise.by for noise in problem.noises if noise.by is not None]
+    for action, formula in problem.policy.items() if integers or keys else ():
         inputs |= {action} if formula in graph.wholes(inputs) else set()
     wholes = graph.wholes(inputs)
+    require(wholes.issuperset(keys), "a `by` is not whole")
     for state, (low, high) in problem.equations.items():
         require(state not in integers or low != high or low in wholes, "a whole state's formula is not whole")
 
