@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from onnx import TensorProto, numpy_helper
-from onnx_cases import Builder, assert_covers_the_runtime
+from onnx_cases import Builder, assert_covers_the_runtime, imported
 
+from verified_bounds.errors import InputError
 from verified_bounds.model.onnx.file import CASTS, OPERATORS
 
 FLOAT, INT64 = TensorProto.FLOAT, TensorProto.INT64
@@ -196,3 +197,10 @@ def test_random_stacks_of_operators(seed, tmp_path):
     for name in builder.random.choice(names, 6):
         h = CASES[name](builder, builder.dense(h, 6, 6) if builder.random.random() < 0.4 else h)
     assert_covers_the_runtime(builder.save(tmp_path, h), points(), width=0.01)
+
+
+@pytest.mark.parametrize("operator", ["ReduceSumSquare", "ReduceL2"])
+def test_a_reduction_over_no_axis_is_not_taken_for_the_identity(tmp_path, operator):
+    builder = Builder()
+    with pytest.raises(InputError, match="over no axis"):
+        imported(builder.save(tmp_path, getattr(builder, operator)("x", noop_with_empty_axes=1)))

@@ -172,6 +172,8 @@ def _reduction(on_wholes: Callable[..., Any] | None, reduce: Callable[[Step, lis
     def operator(step: Step) -> Tensor:
         x, axes = step.inputs[0], step.wholes("axes", 1)
         if not axes and step.setting("noop_with_empty_axes"):
+            if on_wholes is None:  # those that do more than reduce: a runtime still squares, for one
+                raise InputError("it reduces over no axis; export it with `axes`, or as Mul or Abs")
             return x
         axes = axes or list(range(len(x.shape)))
         if not is_whole(x):
