@@ -11,6 +11,7 @@ from logged import exact_values
 
 from verified_bounds.errors import InputError
 from verified_bounds.model.logs.log_file import read_log
+from verified_bounds.model.logs.sheet_frame import frame_sheet
 
 COLUMNS = {"x": [0.1, 0.2, 0.3], "u": [1, 2, 3], "run": ["a", "a", "b"]}
 
@@ -90,3 +91,8 @@ def test_a_minari_episode_keeps_its_last_step_however_it_ended(tmp_path):
     metadata.write_text(json.dumps(stated))
     with pytest.raises(InputError, match="action spaces"):
         frame_log(tmp_path, columns)
+
+
+def test_a_superscript_is_not_read_as_a_digit():
+    with pytest.raises(InputError, match="10³"):
+        frame_sheet({"x": ["10³"]}, "frame").numbers("x", np.arange(1))

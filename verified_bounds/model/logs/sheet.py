@@ -71,6 +71,7 @@ class Sheet:
         values, unread = read_decimals(text)
         if not unread.any():
             return values, unread
+        text = text.str.replace_all(r"\p{No}", "?")  # or 10³ would be normalised to 103
         text = text.str.normalize("NFKC").str.to_lowercase().str.replace_all("−", "-", literal=True)
         text = text.replace({"true": "1", "false": "0"})
         text = text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-${1}${2}")  # as accountants write it
