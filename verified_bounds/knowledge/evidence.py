@@ -14,6 +14,7 @@ from verified_bounds.knowledge.sources import LIPSCHITZ, Source, stated_sources
 from verified_bounds.knowledge.stated import Support, contradiction, support
 from verified_bounds.knowledge.tolerance import learn_by_episodes, learn_by_steps
 from verified_bounds.model.logs.column import Exact
+from verified_bounds.model.logs.log import Log
 from verified_bounds.model.problem import STEP, LinearMean, Noise, Problem, next_of
 
 # The chance that some statistical test refuses a problem whose every statement is true.
@@ -50,6 +51,8 @@ def weigh(problem: Problem) -> Evidence:
     false_alarm = FALSE_ALARM / max(tested, 1)
     for source in evidence.sources:
         _check_stated(evidence, rows, source, false_alarm)
+    if problem.noises:
+        _refuse_copies(evidence, problem.log)
     if problem.lipschitz is not None:
         _add_lipschitz(evidence, problem)
     try:
@@ -74,6 +77,18 @@ def _check_stated(evidence: Evidence, rows: Rows, source: Source, false_alarm: F
             evidence.objections.append(found.objection())
     elif message := contradiction(rows, source):
         evidence.objections.append(message)
+
+
+def _refuse_copies(evidence: Evidence, log: Log) -> None:
+    """The same rows twice would pass for twice the evidence."""
+    names: dict[str, str] = {}
+    for entry in (entry for entry in log.inputs if entry.used):
+        if entry.sha256 in names:
+            evidence.objections.append(
+                f"{entry.file} is a copy of {names[entry.sha256]}, and its rows would count twice towards the "
+                "confidence. Leave one of them out of [data] files."
+            )
+        names[entry.sha256] = entry.file
 
 
 def _add_lipschitz(evidence: Evidence, problem: Problem) -> None:
