@@ -91,12 +91,12 @@ class Pursuit:
 
     def _look_for_runs(self) -> None:
         began = self.budget.elapsed()
-        if self._sampling <= _SAMPLING * self.seconds:
-            self.finder.sample()
-            self._sampling += self.budget.elapsed() - began
-        # A threshold may be about to be proved, so polishing waits. And where runs are costly, one that
-        # already closes the gap is good enough.
+        # A threshold may be about to be proved, so the search for runs starts small.
         early = self.goal is not None and self.seconds < _HEAD_START and self.landscape.bound < self.goal
+        if self._sampling <= _SAMPLING * self.seconds:
+            self.finder.sample(self.finder.batch // 4 + 2 if early else self.finder.batch)
+            self._sampling += self.budget.elapsed() - began
+        # Where runs are costly, one that already closes the gap is good enough.
         if not early and (self.finder.batch > 4 or not self._reason_to_stop(sample=False)):
             self.finder.polish()
         if not self.scope.mean:
@@ -114,8 +114,9 @@ class Pursuit:
         """The fewest proofs that give the best bound and, for a threshold that is not met, the best share."""
         found = [entry.proof for entry in self.entries if entry.proof] + self._saved
         proofs = [max(found, key=lambda proof: proof.landscape.bound)]
-        if self.goal is not None and proofs[0].landscape.bound < self.goal:
-            wide = [entry.widest for entry in self.entries if entry.widest and entry.share > 0]
+        wide = [entry.widest for entry in self.entries if entry.widest and entry.share > 0]
+        rivals = any(proof is not proofs[0] for proof in wide + self._saved)
+        if rivals and self.goal is not None and proofs[0].landscape.bound < self.goal:
             mixes = [wide[i:] + wide[:i] for i in range(len(wide))]
             chosen = max([proofs, *([proof] for proof in wide), self._saved, *mixes], key=self._share_of)
             if self._combined(chosen).bound < proofs[0].landscape.bound:

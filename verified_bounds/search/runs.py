@@ -74,11 +74,12 @@ class RunFinder:
     def random_starts(self, count: int) -> Floats:
         return placed(self.objective.start, self.random.random((count, len(self.objective.start.low))))
 
-    def sample(self) -> None:
-        position = self.random.random((self.batch, len(self.objective.start.low)))
+    def sample(self, count: int | None = None) -> None:
+        count = count or self.batch
+        position = self.random.random((count, len(self.objective.start.low)))
         position[0::2] = np.round(position[0::2])
         position[1] = 0.5
-        self.attempt(placed(self.objective.start, position), self.random_noise(self.batch))
+        self.attempt(placed(self.objective.start, position), self.random_noise(count))
 
     def sample_boxes(self, low: Floats, high: Floats, corners: bool = True) -> Runs:
         """One run from each box of starts, under the worst noise so far."""
