@@ -26,6 +26,7 @@ from verified_bounds.proof.tubes import TubeHints
 
 # Proving takes time in proportion to the horizon, so a longer one is only read.
 LONGEST_PROVED = 12
+FINEST_AUDITED = 6  # likewise for the sum of a cell's levels, each of which doubles the work
 _WHOLES = [0, 1, 2, 3, 12, 255, 4096, 10**6, 2**31, 2**63, -(2**63)]
 _RATIONALS = ["0", "1", "-1", "1/2", str(10**400), f"1/{10**400}", f"{10**400 - 1}/{10**400}", str(2**31)]
 _DRIFT = 'horizon = 2\nreward = "next.x"\nstart.x = [0.1, 0.3]\n' + SURE
@@ -108,9 +109,10 @@ class Certificates:
         except vb.UnreadableCertificate:
             return rng.choice(self.seeds)
         how = rng.random()
-        if how < 0.1 or not arrays:
-            return _change_member(rng, data)
         del description["arrays"]
+        if how < 0.1 or not arrays:
+            write_unchecked(self.path, description, arrays)
+            return _change_member(rng, self.path.read_bytes())
         if how < 0.4:
             with np.errstate(all="ignore"):
                 change_array(rng, arrays, "")
@@ -126,9 +128,14 @@ class Certificates:
                 return vb.check(self.path).valid
 
 
+def _is_quick(proof):
+    levels = getattr(proof, "levels", {}).values()
+    return proof.objective.horizon <= LONGEST_PROVED and all(sum(row) <= FINEST_AUDITED for row in levels)
+
+
 class Audits(Certificates):
     def read(self, data):
         self.path.write_bytes(data)
         with contextlib.suppress(auditor.Unreadable):
-            if all(p.objective.horizon <= LONGEST_PROVED for p in auditor.claims.read_proofs(self.path)):
+            if all(map(_is_quick, auditor.claims.read_proofs(self.path))):
                 return auditor.audit(self.path)["valid"]

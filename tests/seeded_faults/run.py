@@ -20,7 +20,7 @@ COPIED = ("verified_bounds", "tests", "examples", "benchmarks")
 THEOREMS = {
     "arithmetic": ["arithmetic/test_enclose.py", "proof/test_theorem.py"],
     "model": ["model/test_branches.py", "proof/test_theorem.py"],
-    "knowledge": ["knowledge", "proof/test_theorem.py", "proof/test_tampering.py"],
+    "knowledge": ["knowledge/test_*.py", "proof/test_theorem.py", "proof/test_tampering.py"],
     "proof": ["proof/test_backup.py", "proof/test_theorem.py", "proof/test_tampering.py"],
 }
 # Modules whose tests go by another name.
@@ -53,8 +53,9 @@ class Fault(NamedTuple):
     def tests(self):
         """Those that mirror the module, then the theorems."""
         layer, module = self.file.split("/")
-        names = dict.fromkeys([MIRRORS.get(self.file, f"{layer}/test_{module}"), *THEOREMS[layer]])
-        return [f"tests/{name}" for name in names if (ROOT / "tests" / name).exists()]
+        patterns = [MIRRORS.get(self.file, f"{layer}/test_{module}"), *THEOREMS[layer]]
+        paths = [path for pattern in patterns for path in sorted(ROOT.glob(f"tests/{pattern}"))]
+        return [path.relative_to(ROOT).as_posix() for path in dict.fromkeys(paths)]
 
 
 def read_faults():
