@@ -23,7 +23,7 @@ next.x = "0.5*x + {bend} + w"
 """
 LARGE = {
     "pendulum_gusts": ("--side", "lower", "--gap", 0.0003),
-    "pendulum_sac": ("--side", "lower", "--gap", 0.0004),
+    "mountain_car_dqn": ("--gap", 0.001),
     "pendulum_ppo": ("--at-least", -500, "--gap", 0.03),
 }
 

@@ -78,7 +78,9 @@ def project(
 def _spans(pieces: Ints, cost: int) -> list[tuple[int, int]]:
     """Runs of boxes with equal work: large enough to be worth a thread, small enough to stay in cache."""
     total = int(pieces.sum())
-    jobs = 1 if total * cost < 6000 else thread_count() * (1 + total // 8192)
+    # Several for each thread, since boxes differ in what they cost later passes.
+    each = max(1 + total // 8192, min(4, total // 500))
+    jobs = 1 if total * cost < 6000 else thread_count() * each
     if jobs == 1:
         return [(0, len(pieces))]
     edges = [0, *np.searchsorted(np.cumsum(pieces), np.arange(1, jobs) * total / jobs).tolist(), len(pieces)]

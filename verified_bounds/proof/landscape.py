@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.arithmetic.rounding import INF, UNIT, float_down, float_up
 from verified_bounds.proof.objective import Box
 from verified_bounds.proof.partition import Partition
+
+# Every landscape on one partition asks for the same pieces.
+_latest: WeakKeyDictionary[Partition, tuple[Box, tuple[Ints, Floats, Floats]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +60,13 @@ class Landscape:
 
 
 def occupied(partition: Partition, box: Box) -> tuple[Ints, Floats, Floats]:
-    low, high = partition.regions(box)
-    leaves = partition.leaves[np.all(low <= high, axis=1)[partition.leaves]]
-    return leaves, low[leaves], high[leaves]
+    """The leaves that hold part of a box, and their parts. Callers must not change the arrays."""
+    known = _latest.get(partition)
+    if known is None or known[0] is not box:
+        low, high = partition.regions(box)
+        leaves = partition.leaves[np.all(low <= high, axis=1)[partition.leaves]]
+        known = _latest[partition] = box, (leaves, low[leaves], high[leaves])
+    return known[1]
 
 
 def is_point(box: Box) -> np.ndarray:
