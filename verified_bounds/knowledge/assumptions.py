@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 
-from verified_bounds.arithmetic.ops import Op
 from verified_bounds.knowledge.learned import Learned, formulas_of
+from verified_bounds.knowledge.network_assumptions import network_assumptions
 from verified_bounds.knowledge.sources import stated_sources
 from verified_bounds.knowledge.wording import counted, interval
 from verified_bounds.model.numerals import numeral
@@ -59,7 +59,7 @@ class _Writer:
         for entry in self.learned:
             yield from self.noise(entry)
         yield from self.log()
-        yield from self.networks()
+        yield from network_assumptions(problem)
         yield from (f"Above, {name} stands for {text}." for name, text in self.phrasing.definitions.items())
 
     def allowed(self, variable: Variable) -> str:
@@ -171,21 +171,4 @@ class _Writer:
             yield (
                 "Which regimes the log has, the number of rows or episodes in each, and the exclusions are "
                 "unrelated to the noise, and each [[noise]] was declared without looking at the log."
-            )
-
-    def networks(self) -> Iterator[str]:
-        problem, graph = self.problem, self.problem.graph
-        roots = [problem.reward, problem.terminal, *problem.policy.values(), *problem.assume]
-        roots += [] if problem.final_reward is None else [problem.final_reward]
-        roots += [node for source in stated_sources(problem) for node in source.nodes]
-        nodes = [graph[node] for node in graph.ancestors(roots)]
-        kinds = {node.payload.arithmetic for node in nodes if node.op is Op.NETWORK}
-        if kinds <= {"real"} and any(node.op is Op.SLACK for node in nodes):  # a file with no dense layer
-            kinds.add("its own float type")
-        for arithmetic in sorted(kinds):
-            yield (
-                "A network is taken as a real function; its own rounding is not covered."
-                if arithmetic == "real"
-                else f"A network runs as a real function or in {arithmetic}, with rounded inputs, any "
-                "order of summation, FMA, flushed subnormals, and activations within 2⁻²⁰ of the truth."
             )
