@@ -16,11 +16,12 @@ from verified_bounds.model.exact import NoValue
 from verified_bounds.model.formula import parse_formula
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.logs.column import Column, join_columns
+from verified_bounds.model.logs.episodes import episode_numbers
 from verified_bounds.model.logs.log import Input, Log
 from verified_bounds.model.logs.log_formula import RowFormula
 from verified_bounds.model.logs.log_rules import Reading, Rules, read_rules
 from verified_bounds.model.logs.log_time import CALENDAR, Clock
-from verified_bounds.model.logs.sheet import Sheet, as_text
+from verified_bounds.model.logs.sheet import Sheet
 from verified_bounds.model.logs.sheet_file import read_sheet
 from verified_bounds.model.logs.sheet_frame import (
     MINARI_EPISODE,
@@ -93,7 +94,7 @@ class _Pairing:
         for reading in rules.readings.values():
             if not reading.is_formula:
                 sheet.column(reading.text)
-        episode = _episode_numbers(sheet, episode_column)
+        episode = episode_numbers(sheet, episode_column)
         self._order = np.argsort(episode, kind="stable")
         self._episode = episode[self._order]
         self._clock = Clock(sheet, rules.time) if rules.time else None
@@ -167,21 +168,6 @@ class _Pairing:
     def _holds_numbers(self, heading: str) -> bool:
         sheet = self._sheet
         return sheet.has(heading) and not sheet.try_numbers(sheet.column(heading).head(1))[1].any()
-
-
-def _episode_numbers(sheet: Sheet, heading: str | None) -> Ints:
-    """Numbered from 0, in order of first appearance."""
-    if heading is None:
-        return np.zeros(len(sheet), np.int64)
-    labels = as_text(sheet.column(heading)).str.replace(r"^(-?\d+)\.0+$", "${1}")
-    missing = labels.is_null() | labels.is_in(["", "NaN", "<NA>"])
-    if missing.any():
-        raise sheet.refusal(
-            missing.arg_true()[0], f"the episode column {quoted(heading)} is empty; fill it in"
-        )
-    ranks = labels.rank("dense").to_numpy() - 1
-    first_rows = np.unique(ranks, return_index=True)[1]
-    return np.argsort(np.argsort(first_rows))[ranks]
 
 
 def _joined(logs: Sequence[Log]) -> Log:
