@@ -98,9 +98,9 @@ def test_a_cut_file_or_a_later_version_is_unreadable(tmp_path):
     (tmp_path / "cut.vbc").write_bytes(CELLS.read_bytes()[:-40])
     with pytest.raises(auditor.Unreadable, match="not a whole certificate"):
         auditor.audit(tmp_path / "cut.vbc")
-    with pytest.raises(auditor.Unreadable, match="version 2"):
+    with pytest.raises(auditor.Unreadable, match="version 3"):
         auditor.audit(
-            rewritten(CELLS, tmp_path / "later.vbc", lambda description: description.update(version=2))
+            rewritten(CELLS, tmp_path / "later.vbc", lambda description: description.update(version=3))
         )
 
 

@@ -77,9 +77,9 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Arrays]:
 
         description = json.loads(content("certificate.json", 2**28))
         require(description["format"] == "verified-bounds certificate", "unknown format")
-        if typed(description["version"], int) != 1:
+        if typed(description["version"], int) not in (1, 2):
             raise Unreadable(
-                f"the certificate has format version {description['version']}, and this auditor reads 1"
+                f"the certificate has format version {description['version']}, and this auditor reads 1 and 2"
             )
         arrays, room = {}, min(2**33, 1100 * os.path.getsize(path))
         sizes = [archive.getinfo(entry["name"]).file_size for entry in typed(description["arrays"], list)]

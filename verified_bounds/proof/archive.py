@@ -15,7 +15,7 @@ from verified_bounds.files import replacing
 from verified_bounds.proof.fields import Arrays, Fields
 
 FORMAT = "verified-bounds certificate"
-VERSION = 1
+VERSION = 2  # is written; every earlier one is read too
 MOST_DESCRIPTION_BYTES = 2**28
 MOST_ARRAY_BYTES = 2**33
 
@@ -67,10 +67,10 @@ def _read(archive: zipfile.ZipFile, file_size: int) -> tuple[dict[str, Any], Arr
     description = json.loads(content(_DESCRIPTION, MOST_DESCRIPTION_BYTES))
     fields = Fields(description, {})
     fields.choice("format", [FORMAT])
-    if fields.value("version", int) != VERSION:
+    if not 1 <= fields.value("version", int) <= VERSION:
         raise UnreadableCertificate(
-            f"the certificate has format version {description['version']}, and this release reads {VERSION}: "
-            "upgrade verified-bounds"
+            f"the certificate has format version {description['version']}, and this release reads "
+            f"1 to {VERSION}: upgrade verified-bounds"
         )
     listed = _listed(fields, int(min(MOST_ARRAY_BYTES, file_size / _LEAST_DEFLATED)), archive)
     return description, {
