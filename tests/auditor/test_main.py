@@ -78,7 +78,7 @@ def test_work_is_shared_and_comes_back_in_order(monkeypatch):
     shares = []
     found = workers.in_parallel(lambda item: (item, workers.os.getpid()), range(50), shares.append)
     assert [item for item, _ in found] == list(range(50)) and found[0][1] != found[-1][1]
-    assert shares == pytest.approx([(done + 1) / 50 for done in range(50)])
+    assert shares == sorted(shares) and shares[0] == 1 / 50 and shares[-1] == 1
 
 
 def test_a_copied_folder_tells_valid_from_invalid_from_unreadable(tmp_path):

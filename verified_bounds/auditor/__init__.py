@@ -9,9 +9,10 @@ that has python-flint, NumPy and tqdm, and run `python -m auditor FILE`. Read it
     one step     tape, step, objective
     proofs       trees, cells, shared_cells, tubes, then atoms, sweep, regions
     the verdict  claims
+    its running  workers, running
 """
 
 from .archive import Unreadable
-from .claims import audit
+from .running import UnsafeArithmetic, audit
 
-__all__ = ["Unreadable", "audit"]
+__all__ = ["Unreadable", "UnsafeArithmetic", "audit"]

@@ -1,12 +1,22 @@
-"""Prove a certificate again, and print the verdict as JSON. Exits with 0 if valid, 1 if invalid, 2 if unreadable."""
+"""Prove a certificate again, and print the verdict as JSON.
+
+Exits with 0 if valid, 1 if invalid, and 2 if there is no verdict: the file is unreadable, or a limit was reached.
+"""
 
 import argparse
 import json
+import math
 import sys
+import time
+from typing import Any
 
 from tqdm import tqdm
 
-from . import Unreadable, audit
+from . import Unreadable, UnsafeArithmetic, audit
+
+
+class _OutOfTime(Exception):
+    pass
 
 
 def _cap_memory(gigabytes: float) -> None:
@@ -19,20 +29,34 @@ def _cap_memory(gigabytes: float) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (int(min(gigabytes * 1e9, most)), hard))
 
 
+def _audit_within(path: str, seconds: float) -> dict[str, Any]:
+    deadline = time.monotonic() + seconds
+    with tqdm(total=1, disable=None, leave=False, bar_format="auditing {l_bar}{bar}| {elapsed}") as bar:
+
+        def progress(done: float) -> None:
+            if time.monotonic() > deadline:
+                raise _OutOfTime(f"the audit has no verdict after {seconds:g} seconds: raise --time-limit")
+            bar.update(done - bar.n)
+
+        return audit(path, progress)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m auditor", description=__doc__)
     parser.add_argument("certificate", help="a .vbc file")
     parser.add_argument(
         "--memory-limit", type=float, default=8, metavar="GB", help="for each process, on Linux (default: 8)"
     )
+    parser.add_argument(
+        "--time-limit", type=float, default=math.inf, metavar="SECONDS", help="(default: none)"
+    )
     options = parser.parse_args()
-    if not options.memory_limit > 0:
-        parser.error("--memory-limit must be more than 0")
+    if not (options.memory_limit > 0 and options.time_limit > 0):
+        parser.error("--memory-limit and --time-limit must be more than 0")
     _cap_memory(options.memory_limit)
     try:
-        with tqdm(total=1, disable=None, leave=False, bar_format="auditing {l_bar}{bar}| {elapsed}") as bar:
-            verdict = audit(options.certificate, lambda done: bar.update(done - bar.n))
-    except Unreadable as error:
+        verdict = _audit_within(options.certificate, options.time_limit)
+    except (Unreadable, UnsafeArithmetic, _OutOfTime) as error:
         print(error, file=sys.stderr)
         return 2
     except MemoryError as error:

@@ -4,16 +4,17 @@ import contextlib
 import multiprocessing
 import os
 import signal
+import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
+from multiprocessing.connection import Connection, wait
 from typing import Any
 
 Report = Callable[[float], None]  # takes the share of some work that is done
 _ALONE_SECONDS = 0.03  # less work than this is not worth new processes
 _BATCH_SECONDS = 0.2
-_job: list[Any] = []  # in a worker: the function and the items, which it inherits
+_POLL_SECONDS = 0.05
 
 
 def cores() -> int:
@@ -25,32 +26,71 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _begin(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
+def _end_with(parent: int) -> None:
+    """A parent that is killed tells nobody, but its children are given another."""
+    while os.getppid() == parent:
+        time.sleep(_POLL_SECONDS)
+    os._exit(1)
+
+
+def _serve(function: Callable[[Any], Any], items: Sequence[Any], line: Connection, parent: int) -> None:
+    """In a worker: answers each slice of the items with their results, or with an exception."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    _job[:] = function, items
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # not the parent's handler
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            span = line.recv()
+            try:
+                answer: Any = list(map(function, items[span]))
+            except Exception as error:
+                answer = error.with_traceback(None)
+            line.send((span.start, answer))
 
 
-def _run(index: int) -> Any:
-    function, items = _job
-    return function(items[index])
+@contextlib.contextmanager
+def _workers(count: int, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[list[Connection]]:
+    """A line to each worker. However the block is left, they are killed."""
+    context, lines = multiprocessing.get_context("fork"), []
+    with contextlib.ExitStack() as stack:
+        for _ in range(count):
+            ours, theirs = context.Pipe()
+            lines.append(stack.enter_context(ours))
+            with theirs:
+                worker = context.Process(
+                    target=_serve, args=(function, items, theirs, os.getpid()), daemon=True
+                )
+                worker.start()
+            stack.callback(worker.join)
+            stack.callback(worker.kill)
+        try:
+            yield lines
+        except (EOFError, ConnectionError):
+            raise MemoryError("a worker of the audit died, most likely for want of memory") from None
 
 
 def forked(function: Callable[[Any], Any], items: Sequence[Any], seconds: float, report: Report) -> list[Any]:
     """Runs work that would take about `seconds` on one core."""
-    workers, results = cores(), []
-    with contextlib.ExitStack() as stack:
-        found: Iterable[Any] = map(function, items)
-        if workers > 1:
-            batch = max(1, min(int(len(items) * _BATCH_SECONDS / seconds), len(items) // (4 * workers)))
-            pool = ProcessPoolExecutor(
-                workers, multiprocessing.get_context("fork"), _begin, (function, items)
-            )
-            stack.callback(pool.shutdown, cancel_futures=True)
-            found = pool.map(_run, range(len(items)), chunksize=batch)
-        for result in found:
-            results.append(result)
+    count, results = min(cores(), len(items)), dict[int, Any]()
+    if count < 2:
+        for index, item in enumerate(items):
+            results[index] = function(item)
             report(len(results) / len(items))
-    return results
+        return list(results.values())
+    batch = max(1, min(int(len(items) * _BATCH_SECONDS / seconds), len(items) // (4 * count)))
+    spans = (slice(start, start + batch) for start in range(0, len(items), batch))
+    with _workers(count, function, items) as lines:
+        idle: list[Any] = lines
+        while len(results) < len(items):
+            for line, span in zip(idle, spans, strict=False):
+                line.send(span)
+            for line in (idle := wait(lines, _POLL_SECONDS)):
+                start, answer = line.recv()
+                if isinstance(answer, Exception):
+                    raise answer
+                results.update(enumerate(answer, start))
+            report(len(results) / len(items))
+    return [results[index] for index in range(len(items))]
 
 
 _executor: ContextVar[Callable[..., list[Any]]] = ContextVar("executor", default=forked)
@@ -66,8 +106,12 @@ def using(executor: Callable[..., list[Any]]) -> Iterator[None]:
         _executor.reset(token)
 
 
+# Work that has no share to report still asks this whether to go on. It raises if not.
+checkpoint: ContextVar[Callable[[], None]] = ContextVar("checkpoint", default=lambda: None)
+
+
 def in_parallel(
-    function: Callable[[Any], Any], items: Sequence[Any], report: Report = lambda done: None
+    function: Callable[[Any], Any], items: Sequence[Any], report: Report = lambda done: checkpoint.get()()
 ) -> list[Any]:
     """The first few items show whether the rest are worth sharing out."""
     results, began = [], time.perf_counter()

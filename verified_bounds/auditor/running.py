@@ -1,0 +1,102 @@
+"""Starts an audit, and stays free to report on it or to end it, whatever it is in the middle of."""
+
+import ctypes
+import os
+import struct
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from . import claims
+from .workers import Report, checkpoint
+
+_TICK_SECONDS = 0.05
+_GRACE_SECONDS = 0.25
+
+
+class UnsafeArithmetic(RuntimeError):
+    """This thread's doubles do not behave as IEEE 754 has them by default."""
+
+
+class _Abandoned(BaseException):
+    """Unwinds work whose result nobody will read."""
+
+
+def require_default_doubles() -> None:
+    """The operands are made from their bits, so that nothing is worked out before the call."""
+    least, one, after_one, tiny = struct.unpack(
+        "4d", struct.pack("4Q", 1, 1023 << 52, (1023 << 52) + 1, 1 << 52)
+    )
+    if not one + tiny == one == one - tiny or one + (after_one - one) * 0.75 != after_one:
+        raise UnsafeArithmetic("the processor's rounding mode is not round-to-nearest: restore it to audit")
+    if struct.pack("d", least + least) != struct.pack("Q", 2):
+        raise UnsafeArithmetic("flush-to-zero or denormals-are-zero is on: turn it off to audit")
+
+
+class _Work(threading.Thread):
+    def __init__(self, job: Callable[[Report], Any]) -> None:
+        super().__init__(name="auditor", daemon=True)
+        self._job, self._wanted = job, True
+        self.done, self.over = 0.0, threading.Event()
+        self.outcome: Any = None
+
+    def run(self) -> None:
+        try:
+            checkpoint.set(lambda: self._report(self.done))
+            self.outcome = self._job(self._report)
+        except BaseException as error:
+            self.outcome = error
+        finally:
+            self.over.set()
+
+    def _report(self, done: float) -> None:
+        if not self._wanted:
+            raise _Abandoned
+        self.done = done
+
+    def end(self) -> None:
+        """Work that waits for other processes soon reports, and so ends in good order. A calculation is cut short."""
+        self._wanted = False
+        while self.is_alive() and not self.over.wait(_GRACE_SECONDS):
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(self.ident or 0), ctypes.py_object(_Abandoned)
+            )
+
+
+def watched(job: Callable[[Report], Any], progress: Report) -> Any:
+    """Runs `job` in another thread, while this one tells `progress` what it last reported."""
+    work = _Work(job)
+    progress(0.0)
+    try:
+        work.start()
+    except RuntimeError as error:
+        raise MemoryError("there is no room for a thread") from error
+    try:
+        while not work.over.wait(_TICK_SECONDS):
+            progress(work.done)
+    finally:
+        work.end()
+    if isinstance(work.outcome, BaseException):
+        raise work.outcome
+    progress(1.0)
+    return work.outcome
+
+
+def audit(
+    path: str | os.PathLike[str],
+    progress: Report | None = None,
+    elsewhere: Callable[..., list[Any]] | None = None,
+) -> dict[str, Any]:
+    """Prove a certificate's claims again. Raises `Unreadable` for a file that is not one.
+
+    The result has the keys of `check --json` but `problem` and `assumptions`, or only a `reason` if it is invalid.
+    `progress` is told the share done many times a second, in the caller's thread. An exception that it raises ends
+    the audit and its workers. `elsewhere` is as in `claims.audit`.
+    """
+
+    def job(report: Report | None) -> dict[str, Any]:
+        require_default_doubles()  # each thread has its own settings, and a fork keeps them
+        return claims.audit(path, report, elsewhere)
+
+    require_default_doubles()
+    return job(None) if progress is None else watched(job, progress)
