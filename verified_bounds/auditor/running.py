@@ -4,6 +4,7 @@ import ctypes
 import os
 import struct
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -22,13 +23,23 @@ class _Abandoned(BaseException):
     """Unwinds work whose result nobody will read."""
 
 
+def _rounds_to_nearest() -> bool:
+    one, after_one = struct.unpack(
+        "2d", struct.pack("2Q", 1023 << 52, (1023 << 52) + 1)
+    )  # no constant folding
+    quarter = (after_one - one) / 4
+    return one + quarter == one and one + 3 * quarter == after_one
+
+
+_CONSTANTS_ARE_SOUND = _rounds_to_nearest()  # they were rounded as this folder was imported
+
+
 def require_default_doubles() -> None:
-    """The operands are made from their bits, so that nothing is worked out before the call."""
-    least, one, after_one, tiny = struct.unpack(
-        "4d", struct.pack("4Q", 1, 1023 << 52, (1023 << 52) + 1, 1 << 52)
-    )
-    if not one + tiny == one == one - tiny or one + (after_one - one) * 0.75 != after_one:
-        raise UnsafeArithmetic("the processor's rounding mode is not round-to-nearest: restore it to audit")
+    if not (_rounds_to_nearest() and _CONSTANTS_ARE_SOUND):
+        raise UnsafeArithmetic(
+            "the rounding mode must be round-to-nearest, to import the auditor and to audit"
+        )
+    (least,) = struct.unpack("d", struct.pack("Q", 1))
     if struct.pack("d", least + least) != struct.pack("Q", 2):
         raise UnsafeArithmetic("flush-to-zero or denormals-are-zero is on: turn it off to audit")
 
@@ -38,6 +49,7 @@ class _Work(threading.Thread):
         super().__init__(name="auditor", daemon=True)
         self._job, self._wanted = job, True
         self.done, self.over = 0.0, threading.Event()
+        self.heard = time.monotonic()  # when the caller last took `done`
         self.outcome: Any = None
 
     def run(self) -> None:
@@ -53,6 +65,10 @@ class _Work(threading.Thread):
         if not self._wanted:
             raise _Abandoned
         self.done = done
+        # A thread that drops and retakes the GIL all the time, as NumPy makes it, starves all others.
+        if time.monotonic() > self.heard + 2 * _TICK_SECONDS:
+            time.sleep(0.001)
+            self.heard += _TICK_SECONDS / 2
 
     def end(self) -> None:
         """Work that waits for other processes soon reports, and so ends in good order. A calculation is cut short."""
@@ -73,6 +89,7 @@ def watched(job: Callable[[Report], Any], progress: Report) -> Any:
         raise MemoryError("there is no room for a thread") from error
     try:
         while not work.over.wait(_TICK_SECONDS):
+            work.heard = time.monotonic()
             progress(work.done)
     finally:
         work.end()

@@ -15,6 +15,7 @@ from .curves import angle, curve
 from .forms import ONE, ZERO, Empty, Form, flat, settled, within
 from .ranges import INF, Undefined, add_down, add_up, ceil, floor
 from .tape import Tape
+from .workers import checkpoint
 
 # Past these, an undecided comparison is taken as [0, 1], and a SELECT as the hull of its sides.
 _MOST_BRANCHES, _DEEPEST = 48, 16
@@ -36,6 +37,7 @@ def take_step(tape: Tape, inputs: Sequence[Form], symbols: int, last: bool, narr
     branches: list[Branch] = []
     pending: list[tuple[Values, int]] = [(dict(enumerate(inputs)), 0)]
     while pending:
+        checkpoint.get()()
         values, depth = pending.pop()
         may_fork = depth < _DEEPEST and len(branches) + depth + 1 < _MOST_BRANCHES
         try:
