@@ -8,6 +8,7 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic
 
+from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.jit import inlined
 
 INF = math.inf
@@ -111,13 +112,20 @@ def sqrt_down(x: float) -> float:
     return -_raised(-root, (fma(root, root, -x) > 0.0) | (0.0 < x < _RESIDUAL_EXACT))
 
 
-def float_up(value: Fraction) -> float:
+def _ratio_up(top: int, bottom: int) -> float:
+    require_safe_arithmetic()
+    try:
+        nearest = top / bottom
+    except OverflowError:
+        return INF if top > 0 else -LARGEST
+    near_top, near_bottom = nearest.as_integer_ratio()
+    return nearest if near_top * bottom >= top * near_bottom else math.nextafter(nearest, INF)
+
+
+def float_up(value: Fraction | int) -> float:
     """The least double that is at least `value`."""
-    if abs(value) > LARGEST:
-        return INF if value > 0 else -LARGEST
-    nearest = float(value)
-    return nearest if nearest >= value else math.nextafter(nearest, INF)
+    return _ratio_up(value.numerator, value.denominator)
 
 
-def float_down(value: Fraction) -> float:
-    return 0.0 - float_up(-value)
+def float_down(value: Fraction | int) -> float:
+    return 0.0 - _ratio_up(-value.numerator, value.denominator)

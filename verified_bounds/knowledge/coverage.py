@@ -1,10 +1,13 @@
 """Holes and overlaps among sure experts whose conditions compare one variable with constants."""
 
+import functools
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.halting import checkpoint
 from verified_bounds.knowledge.sources import Source
 from verified_bounds.knowledge.wording import rounded_down
 from verified_bounds.model.graph import COMPARISONS, Graph
@@ -16,57 +19,69 @@ Region = Any  # a `portion.Interval`
 
 def coverage_notes(problem: Problem, sources: Sequence[Source]) -> list[str]:
     notes: list[str] = []
+    cover = functools.cache(functools.partial(_cover, problem))  # states often have the same experts
     for state in problem.states:
         sure = [source for source in sources if source.alpha is None and state.name in source.ranges]
-        notes += _notes(problem, state.name, sure)
+        partial = [source for source in sure if problem.graph.value(source.when) != 1]
+        holes, overlaps, sharing = cover(tuple(source.when for source in partial))
+        reached = next_of(state.name)
+        if holes and len(partial) == len(sure):
+            notes.append(
+                f"No sure range bounds {reached} where {holes}. Add an [[expert]] if runs get there."
+            )
+        if overlaps:
+            listed = _first_few([partial[i].name for i in sharing], ", ")
+            notes.append(f"Ranges for {reached} overlap where {overlaps}, and all hold there: {listed}.")
     return notes
 
 
-def _notes(problem: Problem, state: str, sure: Sequence[Source]) -> Iterator[str]:
-    graph = problem.graph
-    partial = [source for source in sure if graph.value(source.when) != 1]
-    names = graph.reads(*(source.when for source in partial))
-    if len(names) != 1:
-        return
-    import portion
-
-    [name] = names
-    regions = [_region(graph, source.when) for source in partial]
-    if any(region is None for region in regions):
-        return
-    covered = shared = portion.empty()
-    for region in regions:
-        shared, covered = shared | (covered & region), covered | region
-    if len(partial) == len(sure) and (holes := _written(problem, name, ~covered)):
-        yield f"No sure range bounds {next_of(state)} where {holes}. Add an [[expert]] if runs get there."
-    if overlaps := _written(problem, name, shared):
-        experts = [source.name for source, region in zip(partial, regions, strict=True) if region & shared]
-        listed = ", ".join(experts[:_MOST_SHOWN]) + (", …" if len(experts) > _MOST_SHOWN else "")
-        yield f"Ranges for {next_of(state)} overlap where {overlaps}, and all hold there: {listed}."
+def _first_few(items: Sequence[str], joint: str) -> str:
+    return joint.join([*items[:_MOST_SHOWN], *["…"] * (len(items) > _MOST_SHOWN)])
 
 
-def _region(graph: Graph, condition: int) -> Region | None:
-    """Where a condition on one variable holds, if it only compares that variable with constants."""
+def _cover(problem: Problem, conditions: Sequence[int]) -> tuple[str, str, list[int]]:
+    """Where none of the conditions holds, where several do, and the first few of those that share a point."""
+    names = problem.graph.reads(*conditions)
+    known = _regions(problem.graph, conditions) if len(names) == 1 else {}
+    if not known or not known.keys() >= set(conditions):
+        return "", "", []
+    [name], regions = names, [known[condition] for condition in conditions]
+    covered, shared = _covered_and_shared(regions)
+    sharing = (i for i, region in enumerate(regions) if region.overlaps(shared))
+    first = list(itertools.islice(sharing, _MOST_SHOWN + 1))
+    return _written(problem, name, ~covered), _written(problem, name, shared), first
+
+
+def _covered_and_shared(regions: Sequence[Region]) -> tuple[Region, Region]:
+    """By halves, since each union takes as long as its result is."""
+    if len(regions) == 1:
+        return regions[0], type(regions[0])()
+    half = len(regions) // 2
+    (left, in_left), (right, in_right) = map(_covered_and_shared, (regions[:half], regions[half:]))
+    return left | right, in_left | in_right | (left & right)
+
+
+def _regions(graph: Graph, conditions: Sequence[int]) -> dict[int, Region]:
+    """Where conditions on one variable hold: those that only compare that variable with constants."""
     import portion
 
     regions: dict[int, Region] = {}
-    for node in graph.ancestors([condition]):
+    everywhere, nowhere = ~portion.empty(), portion.empty()
+    for node in graph.ancestors(conditions):
+        checkpoint()
         op, operands, payload = graph[node]
         if op is Op.CONST:
-            regions[node] = ~portion.empty() if payload else portion.empty()
+            regions[node] = everywhere if payload else nowhere
         elif op is Op.SELECT and all(operand in regions for operand in operands):
             test, then, otherwise = (regions[operand] for operand in operands)
-            regions[node] = (test & then) | (otherwise - test)
+            regions[node] = test & then if otherwise.empty else (test & then) | (otherwise - test)
         elif op in COMPARISONS and {graph[operand].op for operand in operands} == {Op.INPUT, Op.CONST}:
             left, right = map(graph.value, operands)
             mark = right if left is None else left
-            strict = portion.open(-portion.inf, mark) if left is None else portion.open(mark, portion.inf)
-            regions[node] = {
-                Op.LT: strict,
-                Op.LE: strict | portion.singleton(mark),
-                Op.EQ: portion.singleton(mark),
-            }[op]
-    return regions.get(condition)
+            below, above = (-portion.inf, mark) if left is None else (mark, portion.inf)
+            between = portion.open if op is Op.LT else portion.closed
+            regions[node] = portion.singleton(mark) if op is Op.EQ else between(below, above)
+    return regions
 
 
 def _written(problem: Problem, name: str, region: Region) -> str:
@@ -89,4 +104,4 @@ def _written(problem: Problem, name: str, region: Region) -> str:
         start = "" if low == -math.inf else f"{rounded_down(low, 12)} {'<=' if left else '<'} "
         end = "" if high == math.inf else f" {'<=' if right else '<'} {rounded_down(high, 12)}"
         parts.append(f"{name} == {rounded_down(low, 12)}" if low == high else f"{start}{name}{end}")
-    return " or ".join(parts[:_MOST_SHOWN]) + (" or …" if len(parts) > _MOST_SHOWN else "")
+    return _first_few(parts, " or ")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import cached_property
 
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.knowledge.sources import EQUATIONS, Source, known_beforehand
@@ -178,8 +179,9 @@ class _Lowering:
             firm = [found for found, moves in zip(ranges, loose, strict=True) if not moves]
             if against := [found for found in ranges if found not in exact] if exact else firm:
                 value = clip(graph, value, *self.intersection(against))
+            kept = set(firm)
             ranges = [
-                found if found in firm else self.swept(found, source, state)
+                found if found in kept else self.swept(found, source, state)
                 for found, source in zip(ranges, sources, strict=True)
             ]
         node = graph.add(Op.WITHIN, value, *self.intersection(ranges))
@@ -219,14 +221,15 @@ class _Lowering:
             Op.ADD, low, graph.add(Op.MUL, graph.variable(position.name), graph.add(Op.SUB, high, low))
         )
 
+    @cached_property
+    def free(self) -> dict[int, tuple[int, int]]:
+        """The ends of each disturbance, in the problem's graph."""
+        return {self.problem.graph.variable(v.name): (v.low, v.high) for v in self.problem.disturbances}
+
     def swept(self, found: Range, source: Source, state: Variable) -> Range:
         """All that a range covers as the disturbances vary: everything, if no formula says less."""
         stated, bottom = self.problem.graph, self.graph.add(Op.BOTTOM)
-        free = {
-            stated.variable(variable.name): (variable.low, variable.high)
-            for variable in self.problem.disturbances
-        }
-        low, high = (span(stated, end, free) for end in source.ranges[state.name])
+        low, high = (span(stated, end, self.free) for end in source.ranges[state.name])
         if low and high and stated.reads(low[0], high[1]) <= self.known:
             return found._replace(low=self.copy(low[0]), high=self.copy(high[1]))
         return found._replace(low=bottom, high=self.graph.add(Op.NEG, bottom))

@@ -1,22 +1,21 @@
 """Which conditions can hold at the same step."""
 
-import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.halting import checkpoint
 from verified_bounds.knowledge.sources import known_beforehand
-from verified_bounds.model.graph import Graph
+from verified_bounds.model.graph import COMPARISONS, Graph
 from verified_bounds.model.problem import Problem
 
 _MOST_CASES = 2**16
-_COMPARE = {Op.LT: np.less, Op.LE: np.less_equal, Op.EQ: np.equal}
-Subject = tuple[
-    int, ...
-]  # a node that is compared with constants, or two whose difference is compared with 0
+# A node that is compared with constants, or two whose difference is compared with 0.
+Subject = tuple[int, ...]
+Cases = int  # a set of them, with a bit for each
 
 
 def applying_together(problem: Problem, conditions: Sequence[int]) -> set[tuple[int, ...]]:
@@ -28,9 +27,11 @@ def applying_together(problem: Problem, conditions: Sequence[int]) -> set[tuple[
     graph = problem.graph
     known = known_beforehand(problem)
     cases = _Cases(graph, [c if graph.reads(c) <= known else graph.constant(1) for c in conditions])
-    if not conditions or math.prod(cases.shape) > _MOST_CASES:
+    if not conditions or cases.count > _MOST_CASES:
         return {tuple(range(len(conditions)))}
-    return {tuple(np.flatnonzero(case).tolist()) for case in np.unique(cases.truths(), axis=0)}
+    table = np.array([cases.flags(truth) for truth in cases.truths()])
+    distinct = {np.packbits(case).tobytes(): case for case in table.T}
+    return {tuple(np.flatnonzero(case).tolist()) for case in distinct.values()}
 
 
 class _Cases:
@@ -42,12 +43,15 @@ class _Cases:
         self.logic = self._logic()
         marks: dict[Subject, set[Fraction]] = {}
         for node in self.logic:
-            if graph[node].op in _COMPARE:
+            if graph[node].op in COMPARISONS:
                 subject, mark, _ = self._comparison(node)
                 marks.setdefault(subject, set()).add(mark)
         # A subject's place is odd on a mark, and even between two.
         self.places = {s: {mark: 2 * i + 1 for i, mark in enumerate(sorted(m))} for s, m in marks.items()}
-        self.shape = [2 * len(places) + 1 for places in self.places.values()]
+        # A case's number has a digit for each subject: its place.
+        self.strides, self.count = dict[Subject, int](), 1
+        for subject, places in self.places.items():
+            self.strides[subject], self.count = self.count, self.count * (2 * len(places) + 1)
 
     def _logic(self) -> list[int]:
         """The conditions and the conditions that they are made of, operands first."""
@@ -66,24 +70,44 @@ class _Cases:
             return (right,), mark, False
         return (min(left, right), max(left, right)), Fraction(0), left < right
 
-    def truths(self) -> NDArray[np.bool_]:
-        """By case and condition: whether the condition may hold."""
-        count = math.prod(self.shape)
-        place = dict(zip(self.places, np.indices(self.shape).reshape(-1, count), strict=True))
-        may_hold: dict[int, NDArray[np.bool_]] = {}
-        may_fail: dict[int, NDArray[np.bool_]] = {}
+    @cached_property
+    def _every(self) -> Cases:
+        return (1 << self.count) - 1
+
+    @cached_property
+    def _origins(self) -> dict[Subject, Cases]:
+        """Where a subject's digit and all lower digits are 0."""
+        periods = {s: stride * (2 * len(self.places[s]) + 1) for s, stride in self.strides.items()}
+        return {subject: self._every // ((1 << period) - 1) for subject, period in periods.items()}
+
+    def _before(self, subject: Subject, place: int) -> Cases:
+        return (self._origins[subject] << place * self.strides[subject]) - self._origins[subject]
+
+    def _holding(self, comparison: int) -> Cases:
+        subject, mark, on_left = self._comparison(comparison)
+        place = self.places[subject][mark]
+        below, up_to = self._before(subject, place), self._before(subject, place + 1)
+        less = below if on_left else self._every ^ up_to
+        return {Op.LT: less, Op.LE: less | (up_to ^ below), Op.EQ: up_to ^ below}[self.graph[comparison].op]
+
+    def truths(self) -> list[Cases]:
+        """Where each condition may hold."""
+        may_hold, may_fail = dict[int, Cases](), dict[int, Cases]()
         for node in self.logic:
+            checkpoint()
             op, operands, _ = self.graph[node]
-            if op in _COMPARE:
-                subject, mark, on_left = self._comparison(node)
-                sides = place[subject], self.places[subject][mark]
-                may_hold[node] = _COMPARE[op](*(sides if on_left else sides[::-1]))
-                may_fail[node] = ~may_hold[node]
+            if op in COMPARISONS:
+                may_hold[node] = self._holding(node)
+                may_fail[node] = self._every ^ may_hold[node]
             elif op is Op.SELECT:
                 test, first, second = operands
                 for may in (may_hold, may_fail):
                     may[node] = (may_hold[test] & may[first]) | (may_fail[test] & may[second])
             else:
-                may_hold[node] = np.full(count, self.graph.value(node) != 0)
-                may_fail[node] = np.full(count, self.graph.value(node) != 1)
-        return np.stack([may_hold[condition] for condition in self.conditions], axis=1)
+                may_hold[node] = self._every if self.graph.value(node) != 0 else 0
+                may_fail[node] = self._every if self.graph.value(node) != 1 else 0
+        return [may_hold[condition] for condition in self.conditions]
+
+    def flags(self, cases: Cases) -> np.ndarray:
+        packed = np.frombuffer(cases.to_bytes(self.count // 8 + 1, "little"), np.uint8)
+        return np.unpackbits(packed, count=self.count, bitorder="little")

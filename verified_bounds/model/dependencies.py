@@ -1,16 +1,12 @@
 """What each formula of a problem may read."""
 
 from collections.abc import Collection, Iterable, Iterator
-from functools import reduce
-from operator import or_
 
-from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model.names import dependency_order
 from verified_bounds.model.problem import STEP, LinearMean, LipschitzMean, Noise, Problem, Variable, next_of
 from verified_bounds.model.spelling import quoted
 
-_UNDECLARED = 1
 _ROW = "what a logged row has before its outcome"
 
 
@@ -61,24 +57,14 @@ class _Checker:
         self.states = [state.name for state in problem.states]
         self.observed = {STEP, *self.states, *problem.actions}
         self.beforehand = self.observed | {variable.name for variable in problem.variables}
-        declared = sorted(self.beforehand | set(map(next_of, self.states)))
-        # What each node reads, found in one pass as a mask of bits.
-        self.bits = {name: _UNDECLARED << place for place, name in enumerate(declared, 1)}
-        self.masks: list[int] = []
-        for op, operands, payload in problem.graph.nodes:
-            mask = self.bits.get(payload, _UNDECLARED) if op is Op.INPUT else 0
-            for operand in operands:
-                mask |= self.masks[operand]
-            self.masks.append(mask)
+        self.declared = self.beforehand | set(map(next_of, self.states))
 
     def known(self, where: str, *nodes: int | None) -> list[str]:
         """What the nodes read, all of which must be declared."""
-        given = [node for node in nodes if node is not None]
-        mask = reduce(or_, (self.masks[node] for node in given), 0)
-        if mask & _UNDECLARED:
-            unknown = min(self.problem.graph.reads(*given) - self.bits.keys())
-            raise InputError(f"{where}: unknown name {quoted(unknown)}; declare it")
-        return [name for name, bit in self.bits.items() if mask & bit]
+        names = self.problem.graph.reads(*(node for node in nodes if node is not None))
+        if unknown := names - self.declared:
+            raise InputError(f"{where}: unknown name {quoted(min(unknown))}; declare it")
+        return sorted(names)
 
     def only(self, where: str, nodes: Iterable[int | None], allowed: Collection[str], rule: str) -> list[str]:
         names = self.known(where, *nodes)

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.halting import checkpoint
 from verified_bounds.model.folding import fold
 from verified_bounds.model.graph import COMPARISONS, Graph
 
@@ -41,6 +42,7 @@ class Point:
         """Bounds on the node's value. They are equal where every step on the way is rational."""
         values, pending = self._values, [node]
         while node not in values:
+            checkpoint()
             op, operands, payload = self.graph[pending[-1]]
             if op is Op.SELECT:
                 condition = operands[0]

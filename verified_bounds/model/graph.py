@@ -4,13 +4,16 @@ from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
+from verified_bounds.halting import checkpoint
 from verified_bounds.model import limits
 from verified_bounds.model.folding import fold
 
 COMPARISONS = (Op.LT, Op.LE, Op.EQ)
 _NEUTRAL = {Op.ADD: 0, Op.SUB: 0, Op.MUL: 1, Op.DIV: 1, Op.POWI: 1}
+_MOST_INPUTS = 8 * limits.VARIABLES  # with their next values and helpers
 
 
 class Node(NamedTuple):
@@ -23,9 +26,12 @@ class Graph:
     """Nodes are named by their index. The graph only grows, so an index never changes its meaning."""
 
     def __init__(self) -> None:
+        require_safe_arithmetic()  # every reader starts here, before it rounds a number
         self.nodes: list[Node] = []
         self._index: dict[Node, int] = {}
         self._conditions: set[int] = set()
+        self._inputs: list[str] = []
+        self._reads: list[int] = []  # for each node, a bit for each of `_inputs` that it reads
 
     def __getitem__(self, node: int) -> Node:
         return self.nodes[node]
@@ -33,10 +39,12 @@ class Graph:
     def copy(self) -> "Graph":
         twin = Graph()
         twin.nodes, twin._index, twin._conditions = self.nodes[:], dict(self._index), set(self._conditions)
+        twin._inputs, twin._reads = self._inputs[:], self._reads[:]
         return twin
 
     def add(self, op: Op, *operands: int, payload: Hashable = None) -> int:
         """A node with this meaning: perhaps a simpler one, but always defined in exactly the same places."""
+        checkpoint()
         node = Node(op, operands, payload)
         if (known := self._index.get(node)) is not None:
             return known
@@ -44,8 +52,14 @@ class Graph:
             return simpler
         if len(self.nodes) >= limits.NODES:
             raise InputError(f"the formulas are past the limit of {limits.NODES:,} operations; shorten them")
+        if op is Op.INPUT and len(self._inputs) >= _MOST_INPUTS:
+            raise InputError(f"the variables are past the limit of {limits.VARIABLES:,}; use a smaller model")
         index = self._index[node] = len(self.nodes)
         self.nodes.append(node)
+        self._reads.append(self._bits_read(operands))
+        if op is Op.INPUT:
+            self._reads[index] = 1 << len(self._inputs)
+            self._inputs.append(str(payload))
         if self._gives_condition(node):
             self._conditions.add(index)
         return index
@@ -58,7 +72,8 @@ class Graph:
 
     def value(self, node: int) -> Fraction | None:
         """The node's value if it is a rational constant."""
-        return self[node].payload if self[node].op is Op.CONST else None
+        op, _, payload = self.nodes[node]
+        return payload if op is Op.CONST else None
 
     def is_condition(self, node: int) -> bool:
         """Whether the node is 0 or 1 wherever it is defined, by its form."""
@@ -73,12 +88,14 @@ class Graph:
 
     def ancestors(self, roots: Iterable[int]) -> list[int]:
         """The roots and all that they read, operands first."""
+        checkpoint()
         seen = set(roots)
         pending = list(seen)
         while pending:
-            fresh = set(self[pending.pop()].operands) - seen
-            seen |= fresh
-            pending += fresh
+            for operand in self.nodes[pending.pop()].operands:
+                if operand not in seen:
+                    seen.add(operand)
+                    pending.append(operand)
         return sorted(seen)
 
     def depth_first(self, root: int, known: Container[int]) -> Iterator[int]:
@@ -96,7 +113,18 @@ class Graph:
                 yield pending.pop()
 
     def reads(self, *roots: int) -> set[str]:
-        return {self[node].payload for node in self.ancestors(roots) if self[node].op is Op.INPUT}
+        names, bits = set(), self._bits_read(roots)
+        while bits:
+            place = bits.bit_length() - 1
+            names.add(self._inputs[place])
+            bits ^= 1 << place
+        return names
+
+    def _bits_read(self, nodes: Iterable[int]) -> int:
+        bits = 0
+        for node in nodes:
+            bits |= self._reads[node]
+        return bits
 
     def substitute(self, roots: Iterable[int], replacements: Mapping[int, int]) -> list[int]:
         roots = list(roots)

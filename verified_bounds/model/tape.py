@@ -1,6 +1,7 @@
 """Compiles one step of a graph to the flat tape that `branches.take_step` interprets."""
 
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Collection, Sequence
 from fractions import Fraction
@@ -15,6 +16,7 @@ from verified_bounds.arithmetic.network import bound_network
 from verified_bounds.arithmetic.network_packing import pack_networks
 from verified_bounds.arithmetic.ops import DEFINED, Op
 from verified_bounds.arithmetic.rounding import INF, LARGEST, float_down, float_up
+from verified_bounds.halting import checkpoint
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.lanes import enclose_boxes
 from verified_bounds.model.whole import whole_nodes
@@ -35,8 +37,11 @@ SOURCE = 8  # the graph's node, for messages
 # Instructions with their constant built in: constant + DETAIL·a, and constant·a. Most of a typical step.
 SHIFT = 64
 SCALE = 65
+_FUSED = {Op.ADD: SHIFT, Op.SUB: SHIFT, Op.MUL: SCALE, Op.POWI: Op.POWI}
 
 _LINEAR = {Op.CONST, Op.INPUT, Op.NEG, Op.ADD, Op.SUB, Op.SELECT, Op.WITHIN, Op.LT, Op.UNDEFINED}
+_AS_THEY_ARE = {Op.ADD, Op.SUB, Op.MUL, Op.MIN, Op.MAX, Op.SELECT}  # the commonest
+_FOLDED = {op for op in Op if Op.NEG <= op <= Op.MAX}  # where every operand is a constant
 
 
 class Tape(NamedTuple):
@@ -74,38 +79,47 @@ class _Assembler:
         self.sources: list[int] = []
         self.whole: set[int] = set()
         self._index: dict[_Instruction, int] = {}
+        self._constants: set[int] = set()
         self._lowered: dict[int, int] = {}
         self._source = -1
-        self._whole_nodes = whole_nodes(graph, set(whole_inputs))
+        self._whole_inputs = set(whole_inputs)
         for name in inputs:
             self.emit(Op.INPUT, detail=name)
 
     def emit(self, op: Op, *operands: int, detail: Any = None) -> int:
         instruction = _Instruction(op, operands, detail)
-        if Op.NEG <= op <= Op.MAX and all(self.instructions[i].op is Op.CONST for i in operands):
+        if op in _FOLDED and self._constants.issuperset(operands):
             ends = np.empty(2)
             a, b = self.instructions[operands[0]].detail, self.instructions[operands[:2][-1]].detail
             if enclose(op.value, a[0], a[1], b[0], b[1], ends) == DEFINED:
                 instruction = _Instruction(Op.CONST, (), (*ends.tolist(), instruction))
-        if instruction not in self._index:
-            self._index[instruction] = len(self.instructions)
+        index = self._index.setdefault(instruction, len(self.instructions))
+        if index == len(self.instructions):
             self.instructions.append(instruction)
             self.sources.append(self._source)
-        return self._index[instruction]
+            if instruction.op is Op.CONST:
+                self._constants.add(index)
+        return index
 
     def number(self, value: Fraction | int) -> int:
-        return self.emit(Op.CONST, detail=(float_down(Fraction(value)), float_up(Fraction(value)), value))
+        # Whole numbers are hashed much sooner than fractions.
+        return self.emit(Op.CONST, detail=(float_down(value), float_up(value), value.as_integer_ratio()))
 
     def lower(self, roots: Sequence[int]) -> list[int]:
-        for node in self.graph.ancestors(roots):
+        nodes = self.graph.ancestors(roots)
+        whole = whole_nodes(self.graph, self._whole_inputs, nodes)
+        for node in nodes:
+            checkpoint()
             self._source = node
             op, operands, payload = self.graph[node]
             result = self._lowered[node] = self._lower(op, [self._lowered[i] for i in operands], payload)
-            if node in self._whole_nodes:
+            if node in whole:
                 self.whole.add(result)
         return [self._lowered[root] for root in roots]
 
     def _lower(self, op: Op, operands: list[int], payload: Any) -> int:
+        if op in _AS_THEY_ARE:
+            return self.emit(op, *operands)
         match op, operands:
             case Op.CONST, _:
                 return self.number(payload)
@@ -170,12 +184,11 @@ def _errors_to_name(
     instructions: Sequence[_Instruction], live: Sequence[int], outputs: Sequence[int]
 ) -> list[int]:
     """The instructions that carry an error of linearisation and are used more than once."""
-    uses = Counter(outputs)
-    for i in live:
-        uses.update(instructions[i].operands)
+    uses = Counter(itertools.chain(outputs, *(instructions[i].operands for i in live)))
     inexact: set[int] = set()
     named: list[int] = []
     for i in live:
+        checkpoint()
         op, operands, _ = instructions[i]
         if op in (Op.NETWORK, Op.ENVELOPE, Op.LT):
             continue
@@ -193,16 +206,17 @@ def _fused(
     instructions: Sequence[_Instruction], i: int
 ) -> tuple[int, tuple[int, ...], int, tuple[float, float]]:
     """An instruction's op, operands, sign and constant, with a constant operand built in where it can be."""
+    checkpoint()
     op, operands, detail = instructions[i]
     if op is Op.CONST:
         return op, (), 0, detail[:2]
     if op is Op.NEG:
         return SHIFT, operands, -1, (0.0, 0.0)
-    if op in (Op.ADD, Op.SUB, Op.MUL, Op.POWI):
+    if op in _FUSED:
         for side in (1,) if op is Op.POWI else (0, 1):
             if instructions[operands[side]].op is Op.CONST:
                 low, high = instructions[operands[side]].detail[:2]
-                fused = {Op.MUL: SCALE, Op.POWI: op}.get(op, SHIFT)
+                fused = _FUSED[op]
                 sign = -1 if op is Op.SUB and side == 0 else 1
                 return (
                     fused,

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 
+from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.errors import InputError
 from verified_bounds.model import limits
 from verified_bounds.model.dependencies import (
@@ -28,6 +29,7 @@ _REVERSED = "the ends are reversed; write [low, high]"
 
 def validate(problem: Problem) -> None:
     """Raises `InputError`, naming the key, for the first thing that is wrong."""
+    require_safe_arithmetic()  # a traced function may have changed the settings
     check_horizon(problem.horizon)
     check_count(len(problem.variables) + len(problem.actions))
     _require(problem.states, "[start] is missing or empty; give every state variable a value or [low, high]")

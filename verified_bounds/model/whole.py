@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Set
 
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.halting import checkpoint
 from verified_bounds.model.graph import COMPARISONS, Graph, Node
 
 STEP = "step"
@@ -11,9 +12,12 @@ _ALWAYS_WHOLE = {Op.FLOOR, Op.UNDEFINED, *COMPARISONS}
 _KEEPS_WHOLE = {Op.NEG, Op.ABS, Op.ADD, Op.SUB, Op.MUL, Op.MOD, Op.MIN, Op.MAX}
 
 
-def whole_nodes(graph: Graph, whole_inputs: Set[str]) -> set[int]:
-    """The nodes that are whole wherever they are defined, given that these inputs and `step` are."""
-    return WholeNodes(graph, whole_inputs).so_far()
+def whole_nodes(graph: Graph, whole_inputs: Set[str], among: Iterable[int] | None = None) -> set[int]:
+    """The nodes that are whole wherever they are defined, given that these inputs and `step` are.
+
+    `among` limits the search to some nodes and their ancestors, operands first.
+    """
+    return WholeNodes(graph, whole_inputs).examine(range(len(graph.nodes)) if among is None else among)
 
 
 class WholeNodes:
@@ -29,14 +33,21 @@ class WholeNodes:
         return node in self.so_far()
 
     def so_far(self) -> set[int]:
-        for node in range(self._examined, len(self._graph.nodes)):
+        self.examine(range(self._examined, len(self._graph.nodes)))
+        self._examined = len(self._graph.nodes)
+        return self._whole
+
+    def examine(self, nodes: Iterable[int]) -> set[int]:
+        for node in nodes:
+            checkpoint()
             if self._gives_whole(self._graph[node]):
                 self._whole.add(node)
-        self._examined = len(self._graph.nodes)
         return self._whole
 
     def _gives_whole(self, node: Node) -> bool:
         op, operands, payload = node
+        if op in _KEEPS_WHOLE:
+            return self._whole.issuperset(operands)
         match op:
             case Op.CONST:
                 return payload.denominator == 1
@@ -50,4 +61,4 @@ class WholeNodes:
                 return self._graph.value(operands[0]) == 1  # the size of (-1)**n
             case Op.WITHIN:
                 return operands[0] in self._whole
-        return op in _ALWAYS_WHOLE or (op in _KEEPS_WHOLE and self._whole.issuperset(operands))
+        return op in _ALWAYS_WHOLE

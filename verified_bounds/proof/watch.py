@@ -4,13 +4,8 @@ import math
 
 import numpy as np
 
-
-class Halted(Exception):
-    """A computation was abandoned. `reason` is "time", "memory" or "interrupted"."""
-
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.reason = reason
+from verified_bounds.arithmetic.environment import require_safe_arithmetic
+from verified_bounds.halting import Halted
 
 
 class Watch:
@@ -36,5 +31,6 @@ class Watch:
         self.check()
 
     def check(self) -> None:
+        require_safe_arithmetic()  # a callback may have changed the settings since the work began
         if self.flag[0]:
             raise Halted(self.reason)

@@ -1,0 +1,54 @@
+"""Each stage of setting up a proof can be halted, and can then be done again."""
+
+import itertools
+
+import pytest
+from logged_problems import problem_of, steps
+
+import verified_bounds as vb
+from verified_bounds.halting import Halted, halting_by
+from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.model.graph import Graph
+from verified_bounds.proof.objective import Objective
+
+EXPERTS = 'horizon = 3\nreward = "x"\nstart.x = 0\n' + "".join(
+    f'[[expert]]\nname = "e{i}"\nwhen = "{i} <= x < {i + 1}"\nnext.x = [0, {i + 1}]\n'
+    + "alpha = 0.99\n" * (i % 2)
+    for i in range(40)
+)
+LOG = steps([0.5, 1.5], 0.25)
+
+
+def halted_after(calls):
+    counter = itertools.count()
+
+    def check():
+        if next(counter) >= calls:
+            raise Halted("time")
+
+    return halting_by(check)
+
+
+def test_each_stage_meets_a_checkpoint_for_each_expert():
+    problem = problem_of(EXPERTS, LOG)
+    knowledge = Knowledge(problem)
+    objective = Objective(problem, knowledge.system(1))
+    for stage in (
+        lambda: problem_of(EXPERTS),
+        lambda: Knowledge(problem),
+        lambda: knowledge.notes,
+        lambda: knowledge.system(1),
+        lambda: objective.tube_tape,
+    ):
+        with pytest.raises(Halted), halted_after(40):
+            stage()
+    fresh = Knowledge(problem_of(EXPERTS, LOG))
+    assert knowledge.notes == fresh.notes
+    assert (objective.tube_tape.code == Objective(fresh.problem, fresh.system(1)).tube_tape.code).all()
+
+
+def test_a_graph_of_countless_variables_is_refused_early():
+    graph = Graph()
+    with pytest.raises(vb.InputError, match="variables are past the limit"):
+        for i in range(100_000):
+            graph.variable(f"x{i}")
