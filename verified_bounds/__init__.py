@@ -1,6 +1,7 @@
 """Proved bounds on the return of a policy, with the worst run and a certificate."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from verified_bounds.errors import InputError, UnreadableCertificate, UnsafeArithmetic
@@ -96,7 +97,11 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    home = f"{__name__}.{_HOMES[name]}"
+    # Importing rounds constants. The first import of the arithmetic probes for itself.
+    if home not in sys.modules and (probes := sys.modules.get(f"{__name__}.arithmetic.environment")):
+        probes.require_safe_arithmetic()
+    return getattr(importlib.import_module(home), name)
 
 
 def __dir__() -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.arithmetic.rounding import float_down, float_up
 from verified_bounds.errors import InputError
@@ -18,6 +19,7 @@ _OUT_OF_RANGE = 400  # a decimal exponent past that of every double
 
 def doubles_around(values: Any) -> tuple[Floats, Floats]:
     """Each value rounded down and rounded up. An array of doubles is returned as it is, twice."""
+    require_safe_arithmetic()
     # NumPy would round the large whole numbers in a list that also holds a float.
     array = np.asarray(values, object if isinstance(values, list | tuple) else None)
     kind = array.dtype.kind

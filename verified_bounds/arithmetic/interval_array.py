@@ -11,6 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.doubles import doubles_around
+from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.arithmetic.ops import DEFINED, NEVER_DEFINED, Op
 from verified_bounds.arithmetic.program import single_operation
@@ -91,6 +92,7 @@ class Interval(NDArrayOperatorsMixin):
         return bool(self != 0)
 
     def __repr__(self) -> str:
+        require_safe_arithmetic()
         low, high = (
             np.array2string(end, separator=", ", formatter={"float": lambda x: repr(float(x) + 0.0)})
             for end in (self.low, self.high)
@@ -134,6 +136,8 @@ class Interval(NDArrayOperatorsMixin):
 
 
 def _interval(value: Any) -> Interval:
+    """Every operand comes this way. Even a comparison of ends is wrong if subnormal numbers count as zero."""
+    require_safe_arithmetic()
     return value if isinstance(value, Interval) else Interval(value)
 
 

@@ -38,6 +38,7 @@ def in_parallel(function: Callable[[Job], Result], jobs: Iterable[Job]) -> list[
 
     After an exception or Ctrl-C no further job starts, and those under way end before it is raised.
     """
+    require_safe_arithmetic()  # before any helper starts, since it would keep these settings for good
     numbered = list(enumerate(jobs))
     waiting, results, stopped = iter(numbered), {}, threading.Event()
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.arithmetic.rounding import float_down
 from verified_bounds.errors import InputError
@@ -43,6 +44,7 @@ class _CautiousPolicy(LinearPolicy):
     """The bound is about the policy that is greedy for these very values, rounded down."""
 
     def _unclipped(self, step: int, features: Floats) -> Floats:
+        require_safe_arithmetic()  # the feature map has just run, and may have changed the settings
         rows = features.reshape(-1, features.shape[-1])
         values = np.empty(len(rows))
         lower_values(rows, self.weights[step], self.roots[step], -self.bonuses[step], values)
@@ -64,6 +66,7 @@ def pessimistic_bound(
     Each step is fitted on its own fold of episodes, the last step on the oldest. So a step's targets are
     fixed before its fold is drawn, even if the logging policy learned as it went.
     """
+    require_safe_arithmetic()
     check_confidence(confidence)
     check_reward_range(reward_range)
     start = np.asarray(start)[None]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import arb, arb_mat
 
+from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.jit import Floats, kernel, routine
 from verified_bounds.arithmetic.rounding import add_down, add_up, float_up, mul_down, mul_up, sqrt_up
 from verified_bounds.errors import InputError
@@ -84,6 +85,7 @@ def fit_step(
     risk: Fraction,
 ) -> Fit:
     """Regress the rescaled reward plus the next value on the features, with λ = 1."""
+    require_safe_arithmetic()
     rows, d = features.shape
     low, high = map(arb, reward_range)
     gram = _products(features, features) + arb_mat(np.eye(d).tolist())
