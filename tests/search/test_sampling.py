@@ -1,9 +1,13 @@
+import json
+import pickle
+import tracemalloc
 from collections import Counter
 
 import pytest
 from commands import DRIFT, LOGGED, UNBOUNDED, WALK, written
 
 import verified_bounds as vb
+from verified_bounds.search import listing, sampling, traces
 
 
 def simulated(folder, text, **options):
@@ -23,6 +27,50 @@ def test_runs_follow_the_model_and_the_seed(tmp_path):
         == simulation.runs
         != simulated(tmp_path, WALK, runs=20, seed=1).runs
     )
+
+
+ENDING = """
+horizon = 40
+reward = "-x*u + p"
+terminal = "x > 1.5"
+assume = "x > 0.6"
+discount = 0.9
+start = { x = [0, 1], y = 0 }
+parameter = { p = [0, 1] }
+disturbance = { w = [0, 0.05] }
+policy = { u = "step - y" }
+next = { x = "x + w", y = ["x", "x + 1"] }
+"""
+
+
+def test_runs_kept_as_arrays_and_made_in_parts_are_the_same(tmp_path, monkeypatch):
+    listed = simulated(tmp_path, ENDING, runs=6)
+    assert len({len(run["rewards"]) for run in listed.runs}) > 1
+    monkeypatch.setattr(sampling, "_MOST_IN_LISTS", 0)
+    monkeypatch.setattr(listing, "_VALUES_AT_ONCE", 20)
+    for module in (sampling, traces):
+        monkeypatch.setattr(module, "VALUES_AT_ONCE", 100)
+    lean = simulated(tmp_path, ENDING, runs=6)
+    assert type(listed.runs) is list and type(lean.runs) is not list
+    assert lean == listed == pickle.loads(pickle.dumps(lean))
+    assert lean.runs[-1]["states"][1::2] == listed.runs[-1]["states"][1::2]
+    texts = {json.dumps(each.to_json()) for each in (lean, listed)}
+    assert texts == {"".join(lean.json_pieces())} == {"".join(listed.json_pieces())}
+
+
+def test_a_run_has_the_keys_of_a_worst_run(tmp_path):
+    problem = vb.load(written(tmp_path, WALK))
+    assert list(vb.simulate(problem).runs[0]) == list(vb.certify(problem).worst)
+
+
+@pytest.mark.parametrize(("horizon", "runs"), [(200_000, 2), (2, 200_000)])
+def test_a_value_takes_little_more_than_its_eight_bytes(tmp_path, horizon, runs):
+    simulated(tmp_path, WALK)
+    tracemalloc.start()
+    simulation = simulated(tmp_path, WALK.replace("horizon = 3", f"horizon = {horizon}"), runs=runs)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert len(simulation.runs[-1]["states"]) == horizon and held < 20 * 3 * horizon * runs
 
 
 def test_whole_values_are_equally_likely(tmp_path):

@@ -1,35 +1,42 @@
 """Sample runs, for looking at a model before proving anything about it."""
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.inspection import Inspection, inspect_problem
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.problem import Problem
 from verified_bounds.proof.objective import Box, Objective
-from verified_bounds.search.runs import Choices, RunFinder, fitted, placed
-from verified_bounds.search.simulation import BROKEN
-from verified_bounds.search.witness import Witness, Witnesses
+from verified_bounds.search.listing import Listing, json_pieces, plain
+from verified_bounds.search.runs import RunFinder, fitted, placed
+from verified_bounds.search.simulation import BROKEN, EXCLUDED
+from verified_bounds.search.traces import VALUES_AT_ONCE, Traces, showing
+from verified_bounds.search.witness import Witnesses
 
 MOST_VALUES = 20_000_000  # in all the runs together
+_MOST_IN_LISTS = 250_000  # values. A dict for each step takes about 30 times the room of an array
 _MOST_BATCHES = 100  # of starts that `assume` or a broken run may turn down
 
 
 @dataclass(frozen=True)
 class Simulation:
     title: str
-    runs: list[dict[str, Any]] = field(repr=False)  # each like a result's `worst`, but never replayed
+    runs: Sequence[dict[str, Any]] = field(repr=False)  # each like a result's `worst`, but never replayed
     notes: list[str]
-
-    @property
-    def returns(self) -> list[float]:
-        return [run["return"] for run in self.runs]
+    returns: list[float] = field(repr=False)
 
     def to_json(self) -> dict[str, Any]:
-        return {"runs": self.runs, "notes": self.notes}
+        return {"runs": plain(self.runs), "notes": self.notes}
+
+    def json_pieces(self) -> Iterator[str]:
+        """The text of `to_json`, without ever holding it all."""
+        return json_pieces({"runs": self.runs, "notes": self.notes})
 
 
 def simulate(problem: Problem, runs: int = 5, seed: int = 0) -> Simulation:
@@ -52,9 +59,9 @@ def simulate(problem: Problem, runs: int = 5, seed: int = 0) -> Simulation:
             notes.append(
                 f"Only {len(complete)} of the random starts met `assume`: narrow [start] to where it holds."
             )
-        return Simulation(
-            problem.title or problem.name, [_described(witnesses, run) for run in complete], notes
-        )
+        is_short = runs * problem.horizon * complete.width <= _MOST_IN_LISTS
+        listed = plain(complete.runs()) if is_short else complete.runs()
+        return Simulation(problem.title or problem.name, listed, notes, complete.returns())
 
 
 def inspect(problem: Problem) -> Inspection:
@@ -76,43 +83,61 @@ def _witnesses(knowledge: Knowledge) -> Witnesses:
     return Witnesses(RunFinder(Objective(knowledge.problem, system)))
 
 
-def _described(witnesses: Witnesses, run: Choices) -> dict[str, Any]:
-    return witnesses.describe(Witness(run, run.total, np.inf, False))
-
-
 def _uniform(box: Box, shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
     """Rounding would give the ends of a whole range half their chance, so it is widened first."""
-    position = random.random((*shape, len(box.low)))
-    return fitted(
-        box,
-        np.where(box.whole, np.floor(box.low + position * (box.high - box.low + 1)), placed(box, position)),
-    )
+    points = random.random((*shape, len(box.low)))
+    rows, stride = points.reshape(math.prod(shape), len(box.low)), VALUES_AT_ONCE // (1 + len(box.low))
+    for first in range(0, len(rows), stride):
+        position = rows[first : first + stride]
+        whole = np.floor(box.low + position * (box.high - box.low + 1))
+        position[:] = fitted(box, np.where(box.whole, whole, placed(box, position)))
+    return points
 
 
-def _draw(finder: RunFinder, count: int, random: np.random.Generator) -> list[Choices]:
-    objective, size = finder.objective, max(count, finder.batch)
-    complete: list[Choices] = []
-    for _ in range(_MOST_BATCHES):
-        starts = _uniform(objective.start, (size,), random)
-        noise = _uniform(objective.noise, (size, objective.horizon), random)
+def _attempts(
+    finder: RunFinder, count: int, random: np.random.Generator
+) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """Tries so many random runs, a few at a time, and gives the starts, noise and returns of the complete ones."""
+    objective, sides = finder.objective, len(finder.objective.noise.low)
+    every_start = _uniform(objective.start, (count,), random)
+    size = 1 + VALUES_AT_ONCE // (objective.horizon * (1 + sides))
+    for starts in np.split(every_start, range(size, count, size)):
+        if (finder.simulator.run(starts, np.zeros((len(starts), 1, sides))).kinds == EXCLUDED).all():
+            random.bit_generator.advance(len(starts) * objective.horizon * sides)  # type: ignore[attr-defined]
+            continue
+        noise = _uniform(objective.noise, (len(starts), objective.horizon), random)
         runs = finder.attempt(starts, noise)
-        kept = np.flatnonzero(runs.kinds & BROKEN == 0)[: count - len(complete)]
-        complete += [Choices(starts[i], noise[i], float(runs.totals[i])) for i in kept]
-        if len(complete) == count or finder.broken is not None:
+        kept = runs.kinds & BROKEN == 0
+        yield (starts, noise, runs.totals) if kept.all() else (starts[kept], noise[kept], runs.totals[kept])
+
+
+def _draw(finder: RunFinder, count: int, random: np.random.Generator) -> Traces:
+    complete, simulator = Traces(finder.objective), showing(finder.objective)
+    for _ in range(_MOST_BATCHES):
+        for found in _attempts(finder, max(count, finder.batch), random):
+            if wanted := min(count - len(complete), len(found[0])):
+                complete.follow(simulator, *(part[:wanted] for part in found))
+            if len(complete) == count:
+                return complete
+        if finder.broken is not None:
             break
     return complete
 
 
-def _typical_path(problem: Problem) -> list[dict[str, float]]:
+def _typical_path(problem: Problem) -> Sequence[dict[str, float]]:
     """The run through the middle of every range, as far as it goes, or a random one if that cannot start."""
     try:
-        witnesses = _witnesses(Knowledge(problem))
+        finder = _witnesses(Knowledge(problem)).finder
     except InputError:  # a contradiction, which the inspection lists, or no policy to follow
         return []
-    objective = witnesses.objective
-    start = placed(objective.start, np.full(len(objective.start.low), 0.5))
-    noise = placed(objective.noise, np.full((objective.horizon, len(objective.noise.low)), 0.5))
-    run = _described(witnesses, Choices(start, noise, 0.0))
-    if not run["states"] and (drawn := _draw(witnesses.finder, 1, np.random.default_rng(0))):
-        run = _described(witnesses, drawn[0])
-    return [states | actions for states, actions in zip(run["states"], run["actions"], strict=True)]
+    objective, middle = finder.objective, Traces(finder.objective)
+    start, noise = (
+        placed(box, np.full((1, len(box.low)), 0.5)) for box in (objective.start, objective.noise)
+    )
+    middle.follow(
+        showing(objective), start, np.broadcast_to(noise, (1, objective.horizon, noise.size)), np.zeros(1)
+    )
+    [run] = middle.runs()
+    if not run["states"]:
+        run = next(iter(_draw(finder, 1, np.random.default_rng(0)).runs()), run)
+    return Listing(lambda step: run["states"][step] | run["actions"][step], range(len(run["states"])))
