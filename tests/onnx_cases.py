@@ -59,7 +59,7 @@ class Builder:
 
 def imported(path, count=4, **options):
     graph = Graph()
-    return graph, import_onnx(graph, path, [graph.variable(f"x{i}") for i in range(count)], **options)
+    return graph, import_onnx(graph, path, [graph.variable(f"x{i}") for i in range(count)], **options).nodes
 
 
 def networks_in(graph, outputs):
@@ -100,15 +100,15 @@ def run(path, points, optimise):
     return np.array(results, dtype=np.float64)
 
 
-def assert_covers_the_runtime(path, points, width=1e-3):
+def assert_covers_the_runtime(path, points, width=1e-3, **options):
     """The import contains each run exactly, is tight for most, and as a real function is thin and close."""
-    low, high = enclose(*imported(path, points.shape[1]), points)
+    low, high = enclose(*imported(path, points.shape[1], **options), points)
     for optimise in (False, True):
         results = run(path, points, optimise)
         assert results.shape == low.shape
         assert (low <= results).all() and (results <= high).all()
     scale = 1 + np.abs(results)
     assert np.median((high - low) / scale) <= width
-    real_low, real_high = enclose(*imported(path, points.shape[1], real=True), points)
+    real_low, real_high = enclose(*imported(path, points.shape[1], real=True, **options), points)
     assert (low <= real_high).all() and (real_low <= high).all()
     assert np.median((real_high - real_low) / scale) < 1e-10

@@ -131,8 +131,8 @@ def read_problem(data: Any, arrays: Arrays) -> Record:
         lipschitz=_optional(lipschitz), noises=_several(noise),
         reward=node, terminal=condition, final_reward=_optional(node),
         log=_optional(lambda description: Log(description, arrays.under("log"))),
-        **dict.fromkeys(("nodes", "networks", "choices", "labels", "title", "name"), unread),
-    )(data)  # fmt: skip
+        **dict.fromkeys(("nodes", "networks", "choices", "labels", "title", "name", "network_names"), unread),
+    )({"network_names": [], **data})  # fmt: skip
     problem.graph, problem.variables = nodes.graph, problem.states + problem.parameters + problem.disturbances
     _check_names(problem)
     _check_wholeness(problem)

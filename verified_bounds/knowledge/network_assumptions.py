@@ -3,19 +3,26 @@
 from collections.abc import Iterator
 
 from verified_bounds.arithmetic.ops import Op
-from verified_bounds.knowledge.sources import stated_sources
-from verified_bounds.model.problem import Problem
+from verified_bounds.model.network import DEEPEST_ELU, Network
+from verified_bounds.model.problem import NetworkName, Problem, names_in_use
+from verified_bounds.model.stored_fields import MEANING
+
+_UNNAMED = (
+    "Which output of which file each network is, is not recorded. Its inputs are not cast to whole numbers, and "
+    "no runtime fuses a normalisation that is written in pieces."
+)
 
 
 def network_assumptions(problem: Problem) -> Iterator[str]:
-    graph = problem.graph
-    roots = [problem.reward, problem.terminal, *problem.policy.values(), *problem.assume]
-    roots += [] if problem.final_reward is None else [problem.final_reward]
-    roots += [node for source in stated_sources(problem) for node in source.nodes]
-    nodes = [graph[node] for node in graph.ancestors(roots)]
-    kinds = {node.payload.arithmetic for node in nodes if node.op is Op.NETWORK}
-    if kinds <= {"real"} and any(node.op is Op.SLACK for node in nodes):  # a file with no dense layer
+    """The rounding is read from the graph, never from the names, which no check vouches for."""
+    graph, used = problem.graph, _nodes_in_use(problem)
+    networks: set[Network] = {graph[node].payload for node in used if graph[node].op is Op.NETWORK}
+    kinds = {network.arithmetic for network in networks}
+    if kinds <= {"real"} and any(graph[node].op is Op.SLACK for node in used):  # a file with no dense layer
         kinds.add("its own float type")
+    yield from map(_named, names_in_use(problem, used))
+    if kinds and not problem.network_names:
+        yield _UNNAMED
     for arithmetic in sorted(kinds):
         yield (
             "A network is taken as a real function; its own rounding is not covered."
@@ -23,3 +30,36 @@ def network_assumptions(problem: Problem) -> Iterator[str]:
             else f"A network runs as a real function or in {arithmetic}, with rounded inputs, any "
             "order of summation, FMA, flushed subnormals, and activations within 2⁻²⁰ of the truth."
         )
+    if (depth := max(map(_deepest_elu, networks), default=0)) > DEEPEST_ELU:
+        yield (
+            f"That includes an ELU that falls to -{depth:g}, where onnxruntime can be further off: "
+            "certify the problem again to cover it."
+        )
+
+
+def _nodes_in_use(problem: Problem) -> set[int]:
+    roots: set[int] = set()
+
+    def noted(node: int) -> int:
+        roots.add(node)
+        return node
+
+    for key, kind in MEANING.items():
+        kind.write(getattr(problem, key), noted)
+    return set(problem.graph.ancestors(roots))
+
+
+def _named(network: NetworkName) -> str:
+    file = network.file or "a model that was given in memory"
+    casts = [
+        f" Its input `{name}` is {kind}, so "
+        + ("every number but 0 is true." if kind == "bool" else "each number's fraction is dropped.")
+        for name, kind in network.casts.items()
+    ]
+    sentence = f"The network {network.name} is the output `{network.output}` of {file}.{''.join(casts)}"
+    return "".join(letter if letter.isprintable() else "?" for letter in sentence)
+
+
+def _deepest_elu(network: Network) -> float:
+    elus = [layer.parameters for layer in network.layers if layer.activation == "elu"]
+    return max((alpha * gamma for alpha, gamma in elus), default=0) if network.arithmetic != "real" else 0

@@ -5,12 +5,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
+from verified_bounds.model.environments import Completed
 from verified_bounds.model.formula import located
 from verified_bounds.model.names import dependency_order
-from verified_bounds.model.problem import NetworkFile
+from verified_bounds.model.problem import NetworkFile, NetworkName
 from verified_bounds.model.scope import Scope
 from verified_bounds.model.section import Section, as_list
+
+if TYPE_CHECKING:
+    from verified_bounds.model.onnx.training import Training
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Definitions:
         self._policy, self._choices = top.section("policy"), top.section("choices")
         self.labels: dict[str, int] = {}
         self.network_files: dict[str, NetworkFile] = {}
+        self._trainings: dict[str, Training] = {}
         self.policy: dict[str, int] = {}
         self.choices: dict[str, tuple[int, ...]] = {}
 
@@ -42,6 +48,8 @@ class Definitions:
                 self._read_network(name)
             else:
                 self._read_action(name)
+        for name in self._trainings:
+            self._check_wiring(name)
 
     def _names_read(self, name: str) -> set[str]:
         if name in self._networks:
@@ -88,9 +96,21 @@ class Definitions:
         output = network.text("output") if "output" in network else None
         real = network.option("arithmetic", ("float", "real"), "float") == "real"
         with located(network.where), _on_disk(path, content) as file:
-            outputs = import_onnx(self._scope.graph, file, inputs, output, real)
-        self._scope.bind(name, tuple(outputs))
-        self.network_files[name] = NetworkFile(path.absolute(), inputs, output, real, tuple(outputs), content)
+            imported = import_onnx(self._scope.graph, file, inputs, output, real, self._scope.whole.so_far())
+        shown = path.name if content is None else None
+        named = NetworkName(name, shown, imported.output, imported.casts, tuple(imported.nodes))
+        self._scope.bind(name, named.nodes)
+        self.network_files[name] = NetworkFile(path.absolute(), inputs, output, real, named, content)
+        self._trainings[name] = imported.training
+
+    def _check_wiring(self, name: str) -> None:
+        from verified_bounds.model.onnx.wiring import require_wired_as_trained
+
+        ready = self._top.table.model if isinstance(self._top.table, Completed) else None
+        actions = [*self.policy.values(), *(node for nodes in self.choices.values() for node in nodes)]
+        network, states = self.network_files[name], list(self._top.section("start"))
+        with located(self._networks.place(name)):
+            require_wired_as_trained(self._trainings[name], network, states, actions, self._scope, ready)
 
     def _read_action(self, name: str) -> None:
         scope, possible = self._scope, []

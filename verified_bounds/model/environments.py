@@ -16,24 +16,46 @@ ACTION = "action"
 OBSERVATION = "observation"
 _DECLARING = ("start", "parameter", "disturbance", "define", "policy", "choices", "networks", "tables")
 
+Space = tuple[str | None, str | None]  # the formulas of its ends; None for no limit
+
 
 @dataclass(frozen=True)
 class ReadyModel:
     horizon: int
     start: Mapping[str, Any]  # in the order of the environment's `state`
     observation: list[str]
+    observation_space: list[Space]
     constants: Mapping[str, Any]  # a problem may declare any of these itself
     define: Mapping[str, Any]
     next: Mapping[str, str]
     reward: str
     terminal: str = "false"
     choices: list[int] = field(default_factory=list)  # none for a continuous action
+    action_limit: str = "1"  # the largest size of a continuous action
+
+    @property
+    def action_space(self) -> list[Space]:
+        if self.choices:
+            return [(str(self.choices[0]), str(self.choices[-1]))]
+        return _within(self.action_limit)
+
+
+class Completed(dict[str, Any]):
+    """A file's contents, which remember the ready model that completed them."""
+
+    model: ReadyModel
+
+
+def _within(*limits: str | None) -> list[Space]:
+    return [(limit and f"-{limit}", limit) for limit in limits]
 
 
 _PENDULUM = ReadyModel(
     horizon=200,
     start={"theta": ["-pi", "pi"], "omega": [-1, 1]},
     observation=["cos(theta)", "sin(theta)", "omega"],
+    observation_space=_within("1", "1", "max_speed"),
+    action_limit="max_torque",
     constants={"g": 10, "m": 1, "l": 1, "dt": "0.05", "max_speed": 8, "max_torque": 2},
     define={"torque": "clip(action, -max_torque, max_torque)"},
     next={
@@ -50,6 +72,7 @@ def _mountain_car(push: str, constants: Mapping[str, Any], **rest: Any) -> Ready
     return ReadyModel(
         start={"position": ["-0.6", "-0.4"], "velocity": 0},
         observation=["position", "velocity"],
+        observation_space=[("min_position", "max_position"), *_within("max_speed")],
         constants=track | dict(constants),
         define={
             "free_velocity": f"clip(velocity + {push}*cos(3*position), -max_speed, max_speed)",
@@ -68,6 +91,7 @@ _CART_POLE = ReadyModel(
     horizon=500,
     start={name: ["-0.05", "0.05"] for name in ("x", "x_dot", "theta", "theta_dot")},
     observation=["x", "x_dot", "theta", "theta_dot"],
+    observation_space=_within("2*x_threshold", None, "2*theta_threshold_radians", None),
     constants={
         **{"gravity": "9.8", "masscart": 1, "masspole": "0.1", "length": "0.5", "force_mag": 10},
         **{"tau": "0.02", "x_threshold": "2.4", "theta_threshold_radians": "12*pi/180"},
@@ -128,6 +152,7 @@ def _acrobot() -> ReadyModel:
         horizon=500,
         start={name: ["-0.1", "0.1"] for name in _JOINTS},
         observation=["cos(theta1)", "sin(theta1)", "cos(theta2)", "sin(theta2)", "omega1", "omega2"],
+        observation_space=_within("1", "1", "1", "1", "max_vel_1", "max_vel_2"),
         constants={
             **{"link_length_1": 1, "link_mass_1": 1, "link_mass_2": 1, "link_moi": 1, "dt": "0.2"},
             **{"link_com_pos_1": "0.5", "link_com_pos_2": "0.5", "max_vel_1": "4*pi", "max_vel_2": "9*pi"},
@@ -201,4 +226,7 @@ def with_ready_model(table: Mapping[str, Any]) -> Mapping[str, Any]:
     for key in defaults.keys() & declared.keys() - table.keys():
         raise InputError(f"`{key}` is inside [{declared[key]}]; {MOVE_UP}")
     stated = {key: value for key, value in table.items() if key != KEY}
-    return defaults | stated | {key: {**part, **top.section(key).table} for key, part in parts.items()}
+    merged = {key: {**part, **top.section(key).table} for key, part in parts.items()}
+    completed = Completed(defaults | stated | merged)
+    completed.model = model
+    return completed

@@ -17,6 +17,7 @@ MOST_LAYERS = 1000
 MOST_NEURONS = 2**16
 MOST_FOLDS = 1000
 MOST_BIASES = 1000
+DEEPEST_ELU = 8  # the largest αγ at which runtimes keep an ELU within the tolerance of a smooth function
 _LAYER_KEYS = {"activation": str, "parameters": list, "passed": int, "folds": int}
 
 

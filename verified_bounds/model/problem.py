@@ -5,8 +5,8 @@ Formulas read these inputs: each state, parameter, disturbance and action by its
 """
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import MISSING, dataclass, field, fields
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import MISSING, dataclass, field, fields, replace
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -88,6 +88,17 @@ class Noise:
 
 
 @dataclass(frozen=True)
+class NetworkName:
+    """What the assumptions call a network."""
+
+    name: str
+    file: str | None  # without its folder; None if it was given in memory
+    output: str
+    casts: Mapping[str, str]  # the type of each input that is not a float
+    nodes: tuple[int, ...]  # of its output, or at least those in use
+
+
+@dataclass(frozen=True)
 class NetworkFile:
     """An entry of `[networks]`, and the nodes that it became."""
 
@@ -95,8 +106,12 @@ class NetworkFile:
     inputs: tuple[int, ...]
     output: str | None
     real: bool
-    outputs: tuple[int, ...]
+    named: NetworkName
     content: bytes | None = None  # of a network that was given in memory; then `path` is only a name
+
+    @property
+    def outputs(self) -> tuple[int, ...]:
+        return self.named.nodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +162,7 @@ class Problem:
     title: str = ""
     name: str = "problem"
     actions: tuple[str, ...] = ()  # those of the policy and the choices are added to any that are given
+    network_names: tuple[NetworkName, ...] = ()  # by default those of `network_files`
     # Where the networks and the log came from, kept only for saving the problem again.
     network_files: Mapping[str, NetworkFile] = field(default_factory=dict)
     log_files: LogFiles | None = None
@@ -199,6 +215,9 @@ class Problem:
         if given:
             raise TypeError(f"a problem has no field `{min(given)}`")
         vars(self)["actions"] = tuple(dict.fromkeys([*self.actions, *self.policy, *self.choices]))
+        vars(self)["network_names"] = self.network_names or tuple(
+            f.named for f in self.network_files.values()
+        )
 
     def __repr__(self) -> str:
         states = ", ".join(state.name for state in self.states)
@@ -221,3 +240,9 @@ class Problem:
     @property
     def variables(self) -> tuple[Variable, ...]:
         return self.states + self.parameters + self.disturbances
+
+
+def names_in_use(problem: Problem, used: Container[int]) -> list[NetworkName]:
+    """The networks that give any of these nodes, each with those nodes alone."""
+    cut = [replace(n, nodes=tuple(node for node in n.nodes if node in used)) for n in problem.network_names]
+    return [network for network in cut if network.nodes]

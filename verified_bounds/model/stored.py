@@ -11,10 +11,11 @@ from verified_bounds.model import limits
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.logs.log import Log
 from verified_bounds.model.network import Network
-from verified_bounds.model.problem import Problem
+from verified_bounds.model.problem import Problem, names_in_use
 from verified_bounds.model.stored_fields import (
     DISPLAY,
     MEANING,
+    NETWORK_NAMES,
     damaged,
     expect,
     read_fields,
@@ -46,6 +47,8 @@ def problem_to_data(problem: Problem) -> tuple[dict[str, Any], Arrays]:
     labels = {name: node for name, node in problem.labels.items() if node in nodes.numbers}
     display = {"labels": labels, "title": problem.title, "name": problem.name}
     data |= {key: kind.write(display[key], nodes.number) for key, kind in DISPLAY.items()}
+    if names := names_in_use(problem, nodes.numbers):
+        data["network_names"] = NETWORK_NAMES.write(names, nodes.number)
     arrays: Arrays = {}
 
     def described(part: Network | Log, owner: str) -> Any:
@@ -75,7 +78,9 @@ def problem_from_data(data: Any, arrays: Mapping[str, NDArray[Any]]) -> Problem:
 
     nodes = _NodeReader(expect(data["nodes"], list, "nodes"), networks)
     rest = {key: value for key, value in data.items() if key not in _PARTS}
-    problem = Problem(nodes.graph, log=log, **read_fields(MEANING | DISPLAY, rest, nodes.number, "problem"))
+    names = NETWORK_NAMES.read(rest.pop("network_names", []), nodes.number, "problem.network_names")
+    fields = read_fields(MEANING | DISPLAY, rest, nodes.number, "problem")
+    problem = Problem(nodes.graph, log=log, network_names=names, **fields)
     try:
         validate(problem)
     except InputError as error:

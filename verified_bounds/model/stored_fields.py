@@ -9,7 +9,15 @@ from typing import Any, NamedTuple, NoReturn
 from verified_bounds.errors import UnreadableCertificate
 from verified_bounds.model import limits
 from verified_bounds.model.folding import bits
-from verified_bounds.model.problem import Expert, LinearMean, Lipschitz, LipschitzMean, Noise, Variable
+from verified_bounds.model.problem import (
+    Expert,
+    LinearMean,
+    Lipschitz,
+    LipschitzMean,
+    NetworkName,
+    Noise,
+    Variable,
+)
 
 _RATIONAL = re.compile(r"-?[0-9]{1,2000}(/[1-9][0-9]{0,1999})?")
 
@@ -179,3 +187,7 @@ MEANING = {
     "final_reward": optional(NODE),
 }
 DISPLAY = {"labels": by_name(NODE), "title": TEXT, "name": TEXT}
+# Written only if there are any, and absent from the first release's certificates.
+NETWORK_NAMES = several(
+    record(NetworkName, name=TEXT, file=optional(TEXT), output=TEXT, casts=by_name(TEXT), nodes=several(NODE))
+)

@@ -93,7 +93,7 @@ def test_an_unsupported_operator_matters_only_if_the_output_needs_its_values(tmp
     unsupported = b.Erf(h)
     action = b.Expand(h, b.Shape(unsupported))
     path = b.save(tmp_path, action, unsupported)
-    assert_covers_the_runtime(path, POINTS)
+    assert_covers_the_runtime(path, POINTS, output=action)
     with pytest.raises(InputError, match=r"net\.onnx: .*Erf.*not supported"):
         imported(path, output=unsupported)
     with pytest.raises(InputError, match=f"no output `value`.*{action}"):
@@ -119,7 +119,7 @@ def test_several_inputs_are_filled_in_order(tmp_path):
 
 def test_a_constant_output_is_exact(tmp_path):
     b = Builder()
-    graph, outputs = imported(b.save(tmp_path, b.Identity([0.5, 2.0])))
+    graph, outputs = imported(b.save(tmp_path, name := b.Identity([0.5, 2.0])), output=name)
     assert [graph.value(node) for node in outputs] == [Fraction(1, 2), 2]
 
 

@@ -139,15 +139,31 @@ class Arithmetic:
 
         deviations = self.exact(Op.SUB, x, average(x)) if centred else x
         variance = self.exact(Op.ADD, average(self.exact(Op.POWI, deviations, two)), self.constant(epsilon))
+        variance = self.any_variance(variance, x, epsilon)
         if self._unit:
-            squares = self.each(self._guard, self.along(functions.total, self.exact(Op.POWI, x, two)))
-            rate, tiny = self._gamma(4 * count + 8), 4 * count * Fraction(self._tiny)
-            variance = self.within(
-                variance, self.affine(squares, rate / count, tiny + rate * Fraction(epsilon))
-            )
             sizes = self.exact(Op.ADD, self.exact(Op.ABS, x), average(self.exact(Op.ABS, x)))
-            deviations = self.within(deviations, self.affine(sizes, rate, tiny))
+            deviations = self.within(deviations, self.affine(sizes, *self._moment_error(count)))
         return self.rounded(Op.DIV, deviations, self.exact(Op.SQRT, variance), roundings=4)
+
+    def any_variance(self, variance: Ints, x: Ints, epsilon: float) -> Ints:
+        """The variance along the last axis of x, however it is summed, and whether or not ε is added yet."""
+        if not self._unit:
+            return variance
+        squares = self.along(functions.total, self.exact(Op.POWI, x, self.graph.constant(2)))
+        rate, tiny = self._moment_error(x.shape[-1])
+        sizes = self.each(self._guard, squares)
+        return self.within(variance, self.affine(sizes, rate / x.shape[-1], tiny + rate * Fraction(epsilon)))
+
+    def _moment_error(self, count: int) -> tuple[Fraction, Fraction]:
+        """The relative and absolute error of a mean or a variance of so many numbers."""
+        return self._gamma(4 * count + 8), 4 * count * Fraction(self._tiny)
+
+    def between(self, own: Any, other: Any) -> Ints:
+        """Any value from one to the other. The real function has the first."""
+        either = self.within(own, self.exact(Op.ABS, self.exact(Op.SUB, own, other)))
+        return self.each(
+            functions.clip, either, self.exact(Op.MIN, own, other), self.exact(Op.MAX, own, other)
+        )
 
     def affine(self, nodes: Any, rate: Fraction, least: Fraction) -> Ints:
         scaled = self.exact(Op.MUL, nodes, self.graph.constant(rate))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,10 @@ from onnx import TensorProto, helper
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model import functions
-from verified_bounds.model.network import is_parameter
+from verified_bounds.model.network import DEEPEST_ELU, is_parameter
 from verified_bounds.model.onnx.arithmetic import Arithmetic
 from verified_bounds.model.onnx.circuit import Circuit, Signal, Tensor, is_whole
+from verified_bounds.model.onnx.integers import truncate
 from verified_bounds.model.onnx.plumbing import Operator, Step, broadcast
 from verified_bounds.model.onnx.proto import FLOAT_NAMES
 
@@ -106,11 +107,6 @@ def _node(op: Op) -> Callable[..., int]:
     return lambda graph, *nodes: graph.add(op, *nodes)
 
 
-def _truncate(graph: Any, x: int) -> int:
-    negative = graph.add(Op.LT, x, graph.constant(0))
-    return functions.select(graph, negative, functions.ceil(graph, x), graph.add(Op.FLOOR, x))
-
-
 def _exact(
     on_constants: Callable[..., Any], on_nodes: Callable[..., int], whole: bool | None = None
 ) -> Operator:
@@ -132,14 +128,18 @@ def _smooth(op: Op) -> Operator:
     )
 
 
-def _activation(name: str, **defaults: float) -> Operator:
-    def operator(step: Step) -> Tensor:
-        parameters = [step.setting(key, default=default) for key, default in defaults.items()]
-        if not all(p > 0 and is_parameter(p) for p in parameters):
-            raise InputError(f"its {' and '.join(defaults)} must be positive, not {parameters}")
-        return step.circuit.activate(step.circuit.signal(step.inputs[0]), name, *parameters)
+def _activation(name: str) -> Operator:
+    return lambda step: step.circuit.activate(step.circuit.signal(step.inputs[0]), name)
 
-    return operator
+
+def _elu(step: Step, alpha: float, gamma: float) -> Tensor:
+    """A runtime's error in eᶻ is multiplied by αγ. So a deep ELU is a shallow one, scaled with its error."""
+    alpha, gamma = step.setting("alpha", default=alpha), step.setting("gamma", default=gamma)
+    if not all(p > 0 and is_parameter(p) for p in (alpha, gamma)):
+        raise InputError(f"its alpha and gamma must be positive, not {[alpha, gamma]}")
+    scale = 1.0 if step.real or alpha * gamma <= DEEPEST_ELU else 2.0 ** math.frexp(alpha * gamma)[1]
+    shallow = step.circuit.activate(step.circuit.signal(step.inputs[0]), "elu", alpha, gamma / scale)
+    return step.circuit.scale(shallow, np.array(scale))
 
 
 def _leaky(circuit: Circuit, x: Tensor, slopes: np.ndarray) -> Tensor:
@@ -215,7 +215,7 @@ def cast(circuit: Circuit, x: Tensor, kind: int) -> Tensor:
         )
     if x.whole and kind != TensorProto.BOOL:
         return x
-    convert = functions.truth if kind == TensorProto.BOOL else _truncate
+    convert = functions.truth if kind == TensorProto.BOOL else truncate
     return formula(circuit, lambda arithmetic, nodes: arithmetic.each(convert, nodes), x, whole=True)
 
 
@@ -228,7 +228,16 @@ def _subtract(circuit: Circuit, x: Tensor, y: Tensor) -> Tensor:
 
 
 def _whole_quotient(graph: Any, x: int, y: int) -> int:
-    return _truncate(graph, graph.add(Op.DIV, x, y))
+    return truncate(graph, graph.add(Op.DIV, x, y))
+
+
+def _whole_power(graph: Any, x: int, y: int) -> int:
+    exponent = graph.value(y)
+    if exponent is None or exponent < 0 or exponent.denominator != 1:
+        raise InputError(
+            "it raises whole numbers to a power that may not be whole; cast them to floats first"
+        )
+    return functions.power(graph, x, y)
 
 
 def _hard_swish(step: Step) -> Tensor:
@@ -261,7 +270,7 @@ ELEMENTWISE: dict[str, Operator] = {
     "Clip": _clip,
     "Cos": _smooth(Op.COS),
     "Div": _arithmetic(_divide, lambda x, y: (x - np.fmod(x, y)) // y, _whole_quotient),
-    "Elu": _activation("elu", alpha=1.0, gamma=1.0),
+    "Elu": partial(_elu, alpha=1.0, gamma=1.0),
     "Equal": _exact(np.equal, _node(Op.EQ), whole=True),
     "Exp": _smooth(Op.EXP),
     "Floor": _exact(np.floor, _node(Op.FLOOR)),
@@ -289,11 +298,11 @@ ELEMENTWISE: dict[str, Operator] = {
     "Not": _exact(np.logical_not, functions.logical_not),
     "Or": _exact(np.logical_or, functions.logical_or),
     "PRelu": lambda step: _leaky(step.circuit, step.inputs[0], step.setting("slope", 1)),
-    "Pow": _arithmetic(_power, np.power, functions.power),
+    "Pow": _arithmetic(_power, np.power, _whole_power),
     "Reciprocal": lambda step: formula(step.circuit, Arithmetic.quotient, np.array(1.0), step.inputs[0]),
     "Relu": _activation("relu"),
     "Round": _exact(np.round, functions.round_half_even),
-    "Selu": _activation("elu", **_SELU),
+    "Selu": lambda step: _elu(step, **_SELU),
     "Sigmoid": _activation("sigmoid"),
     "Sign": _exact(np.sign, functions.sign),
     "Sin": _smooth(Op.SIN),

@@ -15,6 +15,8 @@ from verified_bounds.model.onnx.circuit import Circuit, Signal, Tensor, check_si
 from verified_bounds.model.onnx.elementwise import add, multiply, negate
 from verified_bounds.model.onnx.plumbing import Operator, Step, moved
 
+DEFAULT_EPSILON = float(np.float32(1e-5))
+
 
 def _product(circuit: Circuit, a: Tensor, b: Tensor) -> Tensor:
     """NumPy's matmul."""
@@ -122,17 +124,17 @@ def _batch_normalise(step: Step) -> Tensor:
 
 
 def _epsilon(step: Step) -> float:
-    return step.setting("epsilon", default=float(np.float32(1e-5)))
+    return step.setting("epsilon", default=DEFAULT_EPSILON)
 
 
 def _across(step: Step, axes: list[int], build: Callable[..., Any], reduces: bool = False) -> Signal:
     """A formula on rows that each hold all the numbers along these axes."""
     x = step.circuit.signal(step.inputs[0])
-    rows, restore = _rows(x, axes, reduces)
+    rows, restore = rows_of(x, axes, reduces)
     return restore(step.circuit.formula(build, (len(rows.units), 1) if reduces else rows.shape, rows))
 
 
-def _rows(x: Signal, axes: list[int], reduces: bool) -> tuple[Signal, Callable[[Signal], Signal]]:
+def rows_of(x: Signal, axes: list[int], reduces: bool) -> tuple[Signal, Callable[[Signal], Signal]]:
     ends = range(-len(axes), 0)
     turned = np.moveaxis(x.units, axes, ends)
     kept = turned.shape[: turned.ndim - len(axes)]
@@ -168,6 +170,11 @@ def _layer_normalise(step: Step, centred: bool) -> Tensor:
     return result if bias is None else add(step.circuit, result, bias)
 
 
+def reduced_axes(step: Step) -> list[int]:
+    every = list(range(len(step.inputs[0].shape)))
+    return [every[axis] for axis in step.wholes("axes", 1)] or every
+
+
 def _reduction(on_wholes: Callable[..., Any] | None, reduce: Callable[[Step, list[int]], Signal]) -> Operator:
     def operator(step: Step) -> Tensor:
         x, axes = step.inputs[0], step.wholes("axes", 1)
@@ -175,7 +182,7 @@ def _reduction(on_wholes: Callable[..., Any] | None, reduce: Callable[[Step, lis
             if on_wholes is None:  # those that do more than reduce: a runtime still squares, for one
                 raise InputError("it reduces over no axis; export it with `axes`, or as Mul or Abs")
             return x
-        axes = axes or list(range(len(x.shape)))
+        axes = reduced_axes(step)
         if not is_whole(x):
             result = reduce(step, axes)
         elif isinstance(x, Signal) or on_wholes is None:
@@ -190,7 +197,7 @@ def _reduction(on_wholes: Callable[..., Any] | None, reduce: Callable[[Step, lis
 
 
 def _total(step: Step, axes: list[int], mean: bool) -> Signal:
-    rows, restore = _rows(step.circuit.signal(step.inputs[0]), axes, reduces=True)
+    rows, restore = rows_of(step.circuit.signal(step.inputs[0]), axes, reduces=True)
     count = rows.shape[1]
     total = _for_each_row(step.circuit, rows, np.ones((1, count)), rows.shape[:1])
     return restore(step.circuit.scale(total, np.array(1 / count), roundings=1) if mean else total)

@@ -20,6 +20,7 @@ class Step:
     attributes: dict[str, Any]
     opset: int
     outputs: int
+    real: bool  # only the real function is wanted
 
     def first(self, count: int) -> list[Any]:
         return [*self.inputs, *[None] * count][:count]

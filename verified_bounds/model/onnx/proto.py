@@ -22,6 +22,7 @@ FLOAT_NAMES: dict[int, str] = {
     TensorProto.FLOAT16: "float16",
     TensorProto.BFLOAT16: "bfloat16",
 }
+READ_ONLY_SHAPES = ("Shape", "Size")
 
 
 class Proto:
@@ -32,16 +33,35 @@ class Proto:
         self._budget = MOST_BYTES - path.stat().st_size
         self.stored = {tensor.name: tensor for tensor in self._graph.initializer}
         self.inputs = [value for value in self._graph.input if value.name not in self.stored]
+        self.metadata = {entry.key: entry.value for entry in self._model.metadata_props}
         versions = [entry.version for entry in self._model.opset_import if entry.domain in ("", "ai.onnx")]
         self.opset = max(versions, default=onnx.defs.onnx_opset_version())
 
-    def output_named(self, name: str | None) -> str:
-        names = [value.name for value in self._graph.output]
-        if name is not None and name not in names:
-            raise InputError(
-                f"it has no output `{name}`; set `output` to one of {', '.join(map(repr, names))}"
-            )
-        return names[0] if name is None else name
+    @cached_property
+    def output_shapes(self) -> dict[str, tuple[int, ...] | None]:
+        """Each output in order, with its shape for one sample if the file declares it."""
+        kinds = {value.name: value.type.tensor_type for value in self._graph.output}
+        return {
+            name: tuple(max(axis.dim_value, 1) for axis in kind.shape.dim) if kind.HasField("shape") else None
+            for name, kind in kinds.items()
+        }
+
+    @cached_property
+    def weights(self) -> set[str]:
+        """The names of the stored tensors that are more than a shape or a single number."""
+        return {
+            name for name, tensor in self.stored.items() if tensor.dims and tensor.data_type in FLOAT_NAMES
+        }
+
+    @cached_property
+    def constants(self) -> set[str]:
+        """The tensors that do not depend on the inputs' values."""
+        found = {"", *self.stored}
+        for node in self._graph.node:
+            has_body = any(attribute.HasField("g") for attribute in node.attribute)  # which may read anything
+            if node.op_type in READ_ONLY_SHAPES or (found.issuperset(node.input) and not has_body):
+                found.update(node.output)
+        return found
 
     def operators_for(self, output: str) -> Iterator[onnx.NodeProto]:
         """The operators that the output depends on, in the order that they run."""
