@@ -48,6 +48,27 @@ def test_a_replay_ends_where_the_environment_does():
         vb.replay(result, "CartPole-v1", lambda _: 0.5)
 
 
+def test_a_policy_acts_through_the_wrappers(result):
+    wrappers, made = gymnasium.wrappers, gymnasium.make("Pendulum-v1")
+    env = wrappers.TransformObservation(wrappers.RescaleAction(made, -1, 1), lambda seen: -seen, None)
+    env = wrappers.RecordEpisodeStatistics(wrappers.TransformReward(env, abs))
+    played = vb.replay(result, env, lambda seen: steady(-seen) / 2)
+    assert played.total == pytest.approx(played.predicted, rel=1e-5)
+    assert vb.replay(result, env, steady).total < result.lower
+    with pytest.raises(vb.InputError, match="pass the real agent"):
+        vb.replay(result, env)
+    with pytest.raises(vb.InputError, match="MaxAndSkipObservation may change"):
+        vb.replay(result, wrappers.MaxAndSkipObservation(made), steady)
+
+
+def test_an_environment_keeps_its_own_constants(result):
+    env = gymnasium.make("Pendulum-v1", g=9)
+    vb.replay(result, env)
+    assert (env.unwrapped.g, env.unwrapped.m) == (9, 1)
+    with pytest.raises(vb.InputError, match="has g = 3, but the problem has 9"):
+        vb.replay(result, gymnasium.make("Pendulum-v1", g=3))
+
+
 def test_another_environment_is_refused(result):
     with pytest.raises(vb.InputError, match="not about this environment"):
         vb.replay(result, "CartPole-v1")

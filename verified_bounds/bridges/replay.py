@@ -1,17 +1,22 @@
 """A run that `certify` found, played again in the real Gymnasium environment."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
+from verified_bounds.bridges.wrappers import changing_wrappers
 from verified_bounds.errors import InputError
 from verified_bounds.model.environments import ACTION, ReadyModel, ready_model
 from verified_bounds.model.floating import Samples
+from verified_bounds.model.onnx.training import ACTIONS, EITHER, OBSERVATIONS
 from verified_bounds.model.problem import STEP, Problem
 from verified_bounds.model.scope import Scope
 from verified_bounds.search.result import Result
+
+Policy = Callable[[np.ndarray], Any]
 
 
 @dataclass(frozen=True)
@@ -27,14 +32,15 @@ class Replay:
 def replay(
     result: Result,
     env: Any,
-    policy: Callable[[np.ndarray], Any] | None = None,
+    policy: Policy | None = None,
     run: Literal["worst", "best"] = "worst",
 ) -> Replay:
     """Put the environment in the run's start state and let the policy act, to the end or the horizon.
 
     `env` is the id of a ready model, or what `gymnasium.make` made of it. `policy` takes an observation and
     gives an action; by default it is the problem's own. The problem's constants, and the run's parameters and
-    disturbances, are set on the environment where they are its attributes. Wrappers are bypassed.
+    disturbances, are set on the environment where they are its attributes. A `policy` acts through the
+    environment's action and observation wrappers.
     """
     found, problem = {"worst": result.worst, "best": result.best}.get(run), result.problem
     if found is None:
@@ -42,7 +48,59 @@ def replay(
     model = ready_model(env if isinstance(env, str) else getattr(getattr(env, "spec", None), "id", env))
     if [state.name for state in problem.states] != list(model.start) or ACTION not in problem.policy:
         raise InputError("the problem is not about this environment; build it with `gymnasium` set to its id")
-    real = (_made(env) if isinstance(env, str) else env).unwrapped
+    made = _made(env) if isinstance(env, str) else env
+    agent = _through_wrappers(made, policy)
+    with _borrowed(made.unwrapped, model, problem) as real:
+        return _play(real, model, problem, found, agent)
+
+
+def _through_wrappers(env: Any, policy: Policy | None) -> Policy | None:
+    """The policy as the bare environment meets it."""
+    wrappers = list(changing_wrappers(env))
+    for wrapper, side in wrappers:
+        if side == EITHER or policy is None:
+            remedy = "" if side == EITHER else "pass the real agent as `policy`, or "
+            raise InputError(
+                f"the environment's {type(wrapper).__name__} may change {side}; {remedy}pass the id, "
+                "to replay without the wrapper"
+            )
+    if policy is None or not wrappers:
+        return policy
+
+    def wrapped(observation: np.ndarray) -> Any:
+        for wrapper, side in reversed(wrappers):
+            observation = wrapper.observation(observation) if side == OBSERVATIONS else observation
+        action = policy(observation)
+        for wrapper, side in wrappers:
+            action = wrapper.action(action) if side == ACTIONS else action
+        return action
+
+    return wrapped
+
+
+@contextmanager
+def _borrowed(real: Any, model: ReadyModel, problem: Problem) -> Iterator[Any]:
+    """The environment, whose constants are put back afterwards. One that it was made with must be the problem's."""
+    usual, own = _made(real.spec.id).unwrapped, {}
+    for name, attribute in _attributes(real, model):
+        own[attribute] = value = getattr(real, attribute)
+        node = problem.labels.get(name)
+        if value == getattr(usual, attribute) or node is None or problem.graph.reads(node):
+            continue
+        if not np.isclose(value, stated := Samples(problem.graph, {}, 1)[node][0], rtol=1e-9, atol=0):
+            raise InputError(
+                f"the environment has {attribute} = {value:g}, but the problem has {stated:g}; "
+                f"state `{name}` in [define]"
+            )
+    try:
+        yield real
+    finally:
+        vars(real).update(own)
+
+
+def _play(
+    real: Any, model: ReadyModel, problem: Problem, found: Mapping[str, Any], policy: Policy | None
+) -> Replay:
     real.reset(seed=0)
     real.state = np.array([found["start"][name] for name in model.start])
     observation = _first_observation(model, found["start"])
@@ -79,12 +137,15 @@ def _first_observation(model: ReadyModel, start: Mapping[str, float]) -> np.ndar
     return np.array([values[node][0] for node in scope.flat_list(model.observation, "")], dtype=np.float32)
 
 
+def _attributes(real: Any, model: ReadyModel) -> list[tuple[str, str]]:
+    """Each name in the model that is an attribute of the environment, and that attribute."""
+    names = (*model.constants, *model.define)
+    return [(name, spelt) for name in names for spelt in (name, name.upper()) if hasattr(real, spelt)]
+
+
 def _configure(real: Any, model: ReadyModel, problem: Problem, now: Samples) -> None:
-    for name in (*model.constants, *model.define):
-        for attribute in (name, name.upper()):
-            if hasattr(real, attribute):
-                value = now[problem.labels[name]][0] if name in problem.labels else now.inputs[name]
-                setattr(real, attribute, value)
+    for name, attribute in _attributes(real, model):
+        setattr(real, attribute, now[problem.labels[name]][0] if name in problem.labels else now.inputs[name])
 
 
 def _own_action(problem: Problem, now: Samples) -> float:

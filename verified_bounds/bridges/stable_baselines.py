@@ -1,5 +1,6 @@
 """A Stable-Baselines3 model as an ONNX network that gives what `predict(deterministic=True)` gives."""
 
+import inspect
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,7 +8,10 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
+from verified_bounds.bridges.normalization import last_raw_observations, require_statistics_of_training
+from verified_bounds.bridges.wrappers import training_wrappers
 from verified_bounds.errors import InputError
+from verified_bounds.model.onnx.training import Ranges, Training
 from verified_bounds.model.onnx.writer import Chain
 
 POINTS = 500
@@ -15,23 +19,31 @@ _TOLERANCE = 1e-3  # of an action's range; two float32 runs differ by far less
 _CLOSE_CALLS = 0.01  # the share of discrete actions that rounding may flip
 _PLAIN = {"ReLU": "Relu", "Tanh": "Tanh", "Sigmoid": "Sigmoid"}
 _NO_EFFECT = ("Identity", "Dropout")
+_PACKAGES = {"stable_baselines3", "sb3_contrib"}
 _INSTEAD = "export the policy to ONNX yourself, and name that file in `networks`"
 
 
-def from_stable_baselines(model: Any, normalize: Any = None) -> onnx.ModelProto:
+def from_stable_baselines(model: Any, normalize: Any = None, *, verify: bool = True) -> onnx.ModelProto:
     """The deterministic policy of a PPO, A2C, SAC, TD3, DDPG or DQN model with an `MlpPolicy`.
 
     The network takes the environment's own observation and gives the action that is sent to it: observation
     scaling, squashing, rescaling and clipping are inside. `normalize` is the `VecNormalize` of training, by
     default the one around the model's environment. A model loaded without its environment has none, so pass
     it. The result is compared with the model's `predict`, and a mismatch is refused.
+
+    Statistics other than those of training are refused, and so is a problem that leaves out a wrapper of training.
+    Pass `verify=False` for an agent that is really deployed otherwise than it was trained.
     """
     if not hasattr(model, "predict") or not hasattr(model, "policy"):
         raise InputError(f"expected a Stable-Baselines3 model, not a {type(model).__name__}; use PPO.load(…)")
     space = model.observation_space
     if type(space).__name__ != "Box" or len(space.shape) != 1 or space.dtype not in (np.float32, np.float64):
         raise InputError(f"the observations must be a flat Box of floats, not {space}; {_INSTEAD}")
+    normalize = model.get_vec_normalize_env() if normalize is None else normalize
     scaler = _scaler(model, normalize)
+    if verify:
+        _require_plain_predict(model)
+        require_statistics_of_training(model, normalize)
     chain = Chain(space.shape[0], space.dtype)
     if scaler is not None:
         chain.cast(np.float64)
@@ -44,19 +56,42 @@ def from_stable_baselines(model: Any, normalize: Any = None) -> onnx.ModelProto:
     _add_action(chain, model.policy)
     network = chain.model()
     _require_agreement(network, model, scaler)
+    if verify:
+        _training(model, normalize, scaler).attach(network)
     return network
 
 
+def _require_plain_predict(model: Any) -> None:
+    """Sampling cannot show that a `predict` has no memory, mask or rare special case."""
+    for owner in (model, model.policy):
+        for method in ("predict", "_predict"):
+            packages = [own.__module__.split(".")[0] for own in type(owner).__mro__ if method in vars(own)]
+            if set(packages) & _PACKAGES and (packages[0] not in _PACKAGES or method in vars(owner)):
+                raise InputError(f"this {type(owner).__name__} has a `{method}` of its own; {_INSTEAD}")
+    if "action_masks" in inspect.signature(model.predict).parameters:
+        raise InputError(
+            f"a {type(model).__name__} acts by action masks, which are not part of the model; export its logits "
+            "to ONNX and mask them in [policy], or pass verify=False if it is deployed with no mask"
+        )
+
+
+def _training(model: Any, normalize: Any, scaler: Any) -> Training:
+    wrappers = training_wrappers(getattr(model, "env", None)) | training_wrappers(normalize)
+    seen = last_raw_observations(model, scaler)
+    radii = np.zeros((0, 0)) if seen is None else np.hypot(seen[:, :-1], seen[:, 1:])
+    off_circle = np.flatnonzero((abs(radii - 1) > _TOLERANCE).any(axis=0)).tolist()
+    return Training(_ranges(model.observation_space), _ranges(model.action_space), wrappers, off_circle)
+
+
+def _ranges(space: Any) -> Ranges:
+    if type(space).__name__ == "Discrete":
+        start = int(getattr(space, "start", 0))
+        return [(start, start + int(space.n) - 1)]
+    return list(zip(space.low.tolist(), space.high.tolist(), strict=True))
+
+
 def _scaler(model: Any, normalize: Any) -> Any:
-    if normalize is None:
-        normalize = model.get_vec_normalize_env()
-        # PPO and A2C save an unscaled observation only under VecNormalize. The others leave no such sign.
-        if normalize is None and hasattr(model, "rollout_buffer") and model._last_original_obs is not None:
-            raise InputError(
-                "the model was trained under VecNormalize, whose statistics are saved apart from it; "
-                "pass normalize=VecNormalize.load(path, env)"
-            )
-    elif not hasattr(normalize, "normalize_obs"):
+    if normalize is not None and not hasattr(normalize, "normalize_obs"):
         raise InputError("normalize: expected a VecNormalize; load it with VecNormalize.load(path, env)")
     if normalize is None or not normalize.norm_obs:
         return None
