@@ -50,6 +50,7 @@ def test_runs_kept_as_arrays_and_made_in_parts_are_the_same(tmp_path, monkeypatc
     monkeypatch.setattr(listing, "_VALUES_AT_ONCE", 20)
     for module in (sampling, traces):
         monkeypatch.setattr(module, "VALUES_AT_ONCE", 100)
+    monkeypatch.setattr(traces, "_LISTED_STEPS", min(len(run["rewards"]) for run in listed.runs))
     lean = simulated(tmp_path, ENDING, runs=6)
     assert type(listed.runs) is list and type(lean.runs) is not list
     assert lean == listed == pickle.loads(pickle.dumps(lean))

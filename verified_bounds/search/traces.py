@@ -12,6 +12,7 @@ from verified_bounds.search.listing import Listing, Steps
 from verified_bounds.search.simulation import Simulator
 
 VALUES_AT_ONCE = 500_000  # in any array of work in progress
+_LISTED_STEPS = 20  # so few are listed sooner than they are wrapped
 
 
 class _Group(NamedTuple):
@@ -59,10 +60,19 @@ class Traces:
     def _run(self, number: int) -> dict[str, Any]:
         place = bisect.bisect_right(self._firsts, number) - 1
         values, length, total = (column[number - self._firsts[place]] for column in self._groups[place])
-        steps = {
-            kind: Steps(values[:length, span], None if kind == "rewards" else names)
-            for kind, (names, span) in self._columns.items()
-        }
+        steps: dict[str, Any]
+        if length <= _LISTED_STEPS:
+            rows = values[:length].tolist()
+            steps = {
+                kind: [dict(zip(names, row[span], strict=True)) for row in rows]
+                for kind, (names, span) in self._columns.items()
+            }
+            steps["rewards"] = [step["reward"] for step in steps["rewards"]]
+        else:
+            steps = {
+                kind: Steps(values[:length, span], None if kind == "rewards" else names)
+                for kind, (names, span) in self._columns.items()
+            }
         return {
             "return": float(total),
             "start": steps["states"][0] if length else {},
