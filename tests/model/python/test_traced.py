@@ -5,26 +5,13 @@ import pytest
 import scipy.linalg
 import scipy.special
 from numpy import array, cos
-from tracing import problem_of, traced
+from tracing import assert_same, problem_of, traced
 
 from verified_bounds.arithmetic.ops import Op
-from verified_bounds.model.floating import Samples
 from verified_bounds.model.python.ufuncs import BUILDERS, FORMULAS, ON_CONDITIONS
 
 A = np.array([[1.0, 0.5], [0.0, -2.0]])
 WIDE = np.random.default_rng(0).normal(size=(40, 2))
-XS, YS = np.array([(x, y) for x in (-2.5, -1, -0.4, 0.3, 1, 1.5) for y in (-1.7, 0.6, 1, 2)]).T
-
-
-def assert_same(function, reference):
-    problem = problem_of(function)
-    ours = Samples(problem.graph, {"x": XS, "y": YS}, len(XS))[problem.reward]
-    with np.errstate(all="ignore"):
-        theirs = np.array([reference(x, y) for x, y in zip(XS, YS, strict=True)], dtype=float).ravel()
-    defined = np.isfinite(theirs)
-    assert defined.any()
-    np.testing.assert_allclose(ours[defined], theirs[defined], rtol=1e-12, atol=1e-14)
-    return problem
 
 
 @pytest.mark.parametrize("name", sorted({*BUILDERS, *FORMULAS} - {*ON_CONDITIONS, "sigmoid"}))

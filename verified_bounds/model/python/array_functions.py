@@ -8,9 +8,22 @@ import numpy as np
 
 from verified_bounds.model import functions
 from verified_bounds.model.graph import Graph
+from verified_bounds.model.python import dtypes
 from verified_bounds.model.python.merging import Merger
 from verified_bounds.model.python.paths import Run
-from verified_bounds.model.python.traced import along, built, each, objects, plain, run_of, wrapped
+from verified_bounds.model.python.traced import (
+    along,
+    array_kind,
+    built,
+    each,
+    kind_of,
+    objects,
+    plain,
+    run_of,
+    traced_in,
+    typed,
+    wrapped,
+)
 
 LARGEST_MATRIX = 5  # determinants are written out in full
 
@@ -28,7 +41,7 @@ def call_numpy(
 
 
 def _array(values: Any) -> Any:
-    return wrapped(objects(values))
+    return wrapped(typed(values))
 
 
 def _choice(graph: Graph, condition: int, then: int, otherwise: int) -> int:
@@ -36,7 +49,23 @@ def _choice(graph: Graph, condition: int, then: int, otherwise: int) -> int:
 
 
 def _where(run: Run, condition: Any, then: Any, otherwise: Any) -> Any:
-    return each(partial(built, run, _choice), condition, then, otherwise)
+    ways = [typed(then), typed(otherwise)]
+    kind = (
+        dtypes.common(kind_of(item) for way in ways for item in way.flat[:1]) if ways[0].size else np.float64
+    )
+    return each(partial(built, run, kind, _choice), condition, *(typed(way, kind) for way in ways))
+
+
+def _blank(fill: float | None) -> Callable[..., Any]:
+    def like(_: Run, a: Any, *arguments: Any, **options: Any) -> Any:
+        def made(fill_value: Any, dtype: Any = None, *_: Any, shape: Any = None, **__: Any) -> Any:
+            kind = array_kind(typed(a)) if dtype in (None, object) else dtypes.in_numpy(dtype)
+            size = objects(a).shape if shape is None else shape
+            return wrapped(np.broadcast_to(typed(fill_value, kind), size).copy())
+
+        return made(*arguments, **options) if fill is None else made(fill, *arguments, **options)
+
+    return like
 
 
 def _select(run: Run, condlist: Any, choicelist: Any, default: Any = 0) -> Any:
@@ -53,26 +82,26 @@ def _clip(_: Run, a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = No
 
 
 def _interp(run: Run, x: Any, xp: Any, fp: Any) -> Any:
-    return each(lambda item: built(run, functions.interp, item, list(xp), list(fp)), x)
+    return each(lambda item: built(run, np.float64, functions.interp, item, list(xp), list(fp)), x)
 
 
 def _searchsorted(run: Run, a: Any, v: Any, side: str = "left") -> Any:
-    edges, counts = list(a), list(range(len(a) + 1))
+    edges, counts = objects(a).tolist(), list(range(len(a) + 1))
     if side == "left":
         return len(edges) - _searchsorted(run, [-edge for edge in reversed(edges)], -_array(v), "right")
-    return each(lambda item: built(run, functions.lookup, item, edges, counts), v)
+    return each(lambda item: built(run, np.int64, functions.lookup, item, edges, counts), v)
 
 
 def _ranking(build: Callable[..., int]) -> Callable[..., Any]:
-    return lambda run, a, axis=None: along(partial(built, run, build), a, axis)
+    return lambda run, a, axis=None: along(partial(built, run, np.int64, build), a, axis)
 
 
 def _reduction(ufunc: np.ufunc) -> Callable[..., Any]:
-    return lambda _, a, axis=None, **options: ufunc.reduce(_array(np.atleast_1d(objects(a))), axis, **options)
+    return lambda _, a, axis=None, **options: ufunc.reduce(_array(np.atleast_1d(typed(a))), axis, **options)
 
 
 def _norm(run: Run, x: Any, ord: Any = None, axis: int | None = None) -> Any:
-    x = _array(x)
+    x = wrapped(typed(x, np.float64))
     if ord is not None and (ord not in (1, 2, np.inf) or (axis is None and x.ndim > 1)):
         run.refuse("this norm cannot be traced; use the 1-, 2- or inf-norm of a vector")
     if ord in (None, 2):
@@ -86,29 +115,34 @@ def _cofactor(run: Run, matrix: np.ndarray, row: int, column: int) -> Any:
 
 
 def _determinant(run: Run, a: Any) -> Any:
-    matrix = objects(a)
+    matrix = typed(a, np.float64)
     if matrix.shape != (len(matrix),) * 2 or len(matrix) > LARGEST_MATRIX:
         run.refuse(
             f"only a square matrix of up to {LARGEST_MATRIX} rows can be inverted; write out the result"
         )
     terms = (matrix[0, k] * _cofactor(run, matrix, 0, k) for k in range(len(matrix)))
-    return sum(terms) if len(matrix) else built(run, lambda _, one: one, 1)
+    return sum(terms) if len(matrix) else built(run, np.float64, lambda _, one: one, 1)
 
 
 def _solve(run: Run, a: Any, b: Any) -> Any:
     determinant, places = _determinant(run, a), range(len(a))
     adjugate = [[_cofactor(run, objects(a), row, column) for row in places] for column in places]
-    return _array(adjugate) @ _array(b) / determinant
+    solution = _array(adjugate) @ _array(b) / determinant
+    run.solved.update(number.node for number in traced_in(solution))
+    return solution
 
 
 _RULES: dict[Any, Callable[..., Any]] = {
     np.where: _where,
     np.select: _select,
+    **dict.fromkeys((np.zeros_like, np.empty_like), _blank(0)),
+    np.ones_like: _blank(1),
+    np.full_like: _blank(None),
     np.clip: _clip,
     np.interp: _interp,
     np.searchsorted: _searchsorted,
     np.digitize: lambda run, x, bins, right=False: _searchsorted(run, bins, x, "left" if right else "right"),
-    np.take: lambda _, a, indices: each(_array(objects(a).ravel()).__getitem__, indices),
+    np.take: lambda _, a, indices: each(_array(typed(a).ravel()).__getitem__, typed(indices, np.int64)),
     np.argmax: _ranking(functions.argmax),
     np.argmin: _ranking(functions.argmin),
     np.sum: _reduction(np.add),

@@ -1,9 +1,12 @@
 """Compares a traced graph with the function that it came from, on sample points."""
 
-import math
+import operator
 import traceback
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterable
+from enum import Enum
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,114 +14,147 @@ import numpy as np
 from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.errors import InputError
 from verified_bounds.model.floating import Samples
-from verified_bounds.model.problem import STEP, Problem, Variable, next_of
-from verified_bounds.model.python.function import Function, each_number
-from verified_bounds.model.python.paths import KEEPS_STATE, Nodes, users_line
+from verified_bounds.model.problem import STEP
+from verified_bounds.model.python import dtypes
+from verified_bounds.model.python.function import Function, each_number, leaves, nested
+from verified_bounds.model.python.paths import KEEPS_STATE, users_line
+from verified_bounds.model.python.points import Points
+from verified_bounds.model.python.purity import Observed
 from verified_bounds.model.vocabulary import Value
-from verified_bounds.model.whole import WholeNodes
 
-POINTS = 200
-_RELATIVE = 1e-9
-_OF_THE_LARGEST_PART = 1e-12  # for cancellation, where the function sums in another order
+_OF_A_SOLUTION = 1e-12  # elimination spreads its rounding over all the unknowns
+_OBSERVED_POINTS = 2
 
-
-def sample_points(problem: Problem, whole: WholeNodes) -> Samples:
-    """Half the points lie in the start box, and half around it at many scales, since runs leave it."""
-    random = np.random.default_rng(0)
-    samples = Samples(problem.graph, {STEP: random.integers(problem.horizon, size=POINTS)}, POINTS)
-
-    def scattered(name: str, inside: Floats) -> Floats:
-        offsets = random.normal(size=POINTS) * 10 ** random.uniform(-2, 2, POINTS)
-        values = inside + offsets * (random.random(POINTS) < 0.5)
-        return np.round(values) if name in whole.inputs else values
-
-    def within(variable: Variable) -> Floats:
-        if variable.values:
-            return random.choice([samples[value][0] for value in variable.values], POINTS)
-        share = np.clip(random.uniform(-0.05, 1.05, POINTS), 0, 1)
-        values = (1 - share) * samples[variable.low] + share * samples[variable.high]
-        return np.round(values) if variable.whole else values
-
-    for variable in (*problem.parameters, *problem.disturbances):
-        samples.inputs[variable.name] = within(variable)
-    for state in problem.states:
-        samples.inputs |= {name: scattered(name, within(state)) for name in (state.name, next_of(state.name))}
-    for action in problem.actions:
-        if action not in problem.policy:
-            choices = [samples[value][0] for value in problem.choices.get(action, ())]
-            samples.inputs[action] = scattered(action, random.choice(choices or [0.0], POINTS))
-    for action, formula in problem.policy.items():
-        samples.inputs[action] = scattered(action, np.nan_to_num(samples[formula]))
-    return samples
+Outcome = list[float] | Exception
 
 
-def require_agreement(function: Function, samples: Samples) -> None:
+def require_agreement(function: Function, points: Points) -> None:
     """Points where the graph is undefined, or within rounding of a jump, say nothing and are passed over."""
-    if function.result is None:
-        return
-    nodes = list(_leaves(function.result))
-    expected = np.array([samples[node] for node in nodes]).reshape(len(nodes), POINTS)
-    read = [node for value in function.read.values() for node in _leaves(value)]
-    allowed = _RELATIVE * abs(expected) + _OF_THE_LARGEST_PART * samples.largest_part(nodes)
-    usable = np.isfinite([samples[node] for node in (*nodes, *read)]).all(axis=0) & ~samples.near_jump(nodes)
-    for point in np.flatnonzero(usable).tolist():
-        # NumPy's scalars and Python's differ, as in `True + True`, and the author may have had either in mind.
-        outcomes = (_outcome(function, samples, point, as_numpy) for as_numpy in (True, False))
-        if not any(_agrees(outcome, expected[:, point], allowed[:, point]) for outcome in outcomes):
-            raise _mismatch(function, samples, point, expected[:, point].tolist())
+    results = list(leaves(function.result))
+    merged_away = function.tests.difference(function.scope.graph.ancestors(results))
+    samples = points.for_formulas([*results, *sorted(merged_away)])
+    graph, count = samples.graph, samples.count
+    read = {node for value in function.read.values() for node in leaves(value) if graph.value(node) is None}
+    doubts = samples.doubts(results, read, function.scope.whole.so_far())
+    expected = np.array([samples[node] for node in results]).reshape(-1, count)
+    allowed = np.array([doubts[node] for node in results]).reshape(-1, count)
+    if function.solved:
+        allowed += _OF_A_SOLUTION * np.fmax.reduce([abs(samples[node]) for node in function.solved])
+    given = np.array([samples[node] for node in sorted(read)]).reshape(-1, count)
+    usable = np.flatnonzero(np.isfinite(np.vstack([expected, allowed, given])).all(axis=0)).tolist()
+    distinct = {given[:, point].tobytes(): point for point in reversed(usable)}
+    calls = _Calls(function, samples)
+    with (
+        function.purity.plain_calls(function.where) as observed,
+        np.errstate(all="ignore"),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore")
+        for number, point in enumerate(sorted(distinct.values())):
+            outcomes = calls.outcomes(point, observed if number < _OBSERVED_POINTS else operator.call)
+            # A function may be written for one kind of number only, and raise with another.
+            agrees = {
+                reading: _agrees(outcome, expected[:, point], allowed[:, point])
+                for reading, outcome in outcomes.items()
+                if not isinstance(outcome, Exception)
+            }
+            if not (agrees and all(agrees.values())):
+                cause = _cause(outcomes, agrees, _place(function, samples, point), expected[:, point])
+                raise InputError(f"{function.where}: {cause}")
 
 
-def _leaves(nodes: Any) -> Iterator[Any]:
-    if isinstance(nodes, dict):
-        nodes = tuple(nodes[key] for key in sorted(nodes))
-    if isinstance(nodes, tuple):
-        for item in nodes:
-            yield from _leaves(item)
+class _Reading(Enum):
+    """The types that the user's own code may pass. They differ, as in `True + True`, and any may be meant."""
+
+    PYTHON = "Python's numbers"
+    NUMPY = "NumPy's numbers, with integers in arrays"
+    FLOATS = "whole numbers as floats"
+
+
+class _Calls:
+    def __init__(self, function: Function, samples: Samples) -> None:
+        self._function, self._samples = function, samples
+        values = function.read.values()
+        self._readers = {id(value): self._reader(value) for value in values}
+        kinds = {reading: {id(value): self._kind(value, reading) for value in values} for reading in _Reading}
+        self._kinds: dict[_Reading, dict[int, type]] = {}
+        for reading, given in kinds.items():
+            if given not in self._kinds.values():
+                self._kinds[reading] = given
+        self._overflows = np.zeros(samples.count, dtype=bool)
+        if np.int64 in kinds[_Reading.NUMPY].values():
+            for node in samples.graph.ancestors(leaves(function.result)):
+                self._overflows |= (abs(samples[node]) >= 2**63).reshape(-1, samples.count).any(axis=0)
+
+    def outcomes(self, point: int, call: Observed) -> dict[_Reading, Outcome]:
+        readings = [r for r in self._kinds if r is not _Reading.NUMPY or not self._overflows[point]]
+        return {reading: self._outcome(partial(self._argument, point, reading), call) for reading in readings}
+
+    def _outcome(self, argument: Callable[[Value], Any], call: Observed) -> Outcome:
+        try:
+            return list(
+                leaves(each_number(float, call(self._function.bound(self._function.function, argument))))
+            )
+        except Exception as error:
+            return error
+
+    def _argument(self, point: int, reading: _Reading, value: Value) -> Any:
+        if id(value) not in self._readers:
+            raise LookupError("it reads a name that its trace did not")
+        numbers, kind = self._readers[id(value)](point), self._kinds[reading][id(value)]
+        return kind(numbers) if isinstance(value, int) else numbers.astype(kind)
+
+    def _reader(self, value: Value) -> Callable[[int], Any]:
+        graph = self._samples.graph
+        if all(graph.value(node) is not None for node in leaves(value)):
+            constant = np.array(nested(lambda node: float(graph[node].payload), value))
+            return lambda _: constant
+        values = np.array(nested(self._samples.__getitem__, value))
+        return lambda point: values[..., point]
+
+    def _kind(self, value: Value, reading: _Reading) -> type:
+        kind, scope = self._function.argument_kind(value), self._function.scope
+        if not isinstance(value, int):
+            is_whole = kind is float and all(node in scope.whole for node in leaves(value))
+            return np.int64 if is_whole and reading is _Reading.NUMPY else kind
+        if kind is int:
+            return np.float64 if reading is _Reading.FLOATS and scope.graph[value].payload != STEP else int
+        return kind if reading is _Reading.PYTHON else dtypes.in_numpy(kind)
+
+
+def _agrees(answer: list[float], expected: Floats, allowed: Floats) -> bool:
+    return len(answer) == len(expected) and bool((abs(answer - expected) <= allowed).all())
+
+
+def _shown(numbers: Iterable[float]) -> str:
+    texts = [repr(float(number)).removesuffix(".0") for number in islice(numbers, 9)]
+    return texts[0] if len(texts) == 1 else f"[{', '.join(texts[:8])}{', …' if texts[8:] else ''}]"
+
+
+def _place(function: Function, samples: Samples, point: int) -> str:
+    values = {
+        name: _shown(samples[node][point] for node in leaves(value)) for name, value in function.read.items()
+    }
+    return ", ".join(f"{name} = {text}" for name, text in values.items()) or "one call"
+
+
+def _cause(
+    outcomes: dict[_Reading, Outcome], agrees: dict[_Reading, bool], place: str, expected: Floats
+) -> str:
+    odd = min(agrees or outcomes, key=lambda reading: agrees.get(reading, False))
+    if isinstance(outcome := outcomes[odd], Exception):
+        told = f"raises {outcome!r} in {users_line(traceback.extract_tb(outcome.__traceback__))}"
     else:
-        yield nodes
-
-
-def _argument(function: Function, samples: Samples, point: int, as_numpy: bool, value: Value) -> Any:
-    if not isinstance(value, int):
-        items = [_argument(function, samples, point, as_numpy, item) for item in value]
-        return np.array(items, dtype=None if as_numpy else float)
-    number, graph = samples[value][point], samples.graph
-    if graph.is_condition(value) and graph.value(value) is None:
-        return np.bool_(number) if as_numpy else bool(number)
-    if value in function.scope.whole and math.isfinite(number):
-        return int(number)
-    return number if as_numpy else float(number)
-
-
-def _outcome(function: Function, samples: Samples, point: int, as_numpy: bool) -> list[float] | str:
-    try:
-        with np.errstate(all="ignore"):
-            result = function.call(function.function, partial(_argument, function, samples, point, as_numpy))
-        return list(_leaves(each_number(float, result)))
-    except InputError:
-        return "uses a value kept from an earlier call"
-    except Exception as error:
-        return f"raises {error!r} in {users_line(traceback.extract_tb(error.__traceback__))}"
-
-
-def _agrees(outcome: list[float] | str, expected: Floats, allowed: Floats) -> bool:
-    if isinstance(outcome, str) or len(outcome) != len(expected):
-        return False
-    return bool((abs(np.array(outcome) - expected) <= allowed).all())
-
-
-def _mismatch(function: Function, samples: Samples, point: int, expected: list[float]) -> InputError:
-    def shown(numbers: list[float]) -> str:
-        listed = ", ".join(f"{number:.12g}" for number in numbers[:8]) + (", …" if numbers[8:] else "")
-        return listed if len(numbers) == 1 else f"[{listed}]"
-
-    def at(value: Nodes) -> str:
-        return shown([samples[node][point] for node in _leaves(value)])
-
-    outcome = _outcome(function, samples, point, as_numpy=True)
-    arguments = ", ".join(f"{name} = {at(value)}" for name, value in function.read.items())
-    return InputError(
-        f"{function.where}: the function does not match its trace. At {arguments or 'one call'} it "
-        f"{outcome if isinstance(outcome, str) else f'gives {shown(outcome)}'}, but its trace gives "
-        f"{shown(expected)}. It must not test its arguments' types or round to float32, and {KEEPS_STATE}"
+        told = f"gives {_shown(outcome)}"
+    if any(agrees.values()):
+        told += f" when given {odd.value}"
+        remedy = (
+            "Make it independent of its arguments' types: write `1 * (x > 0)` to add comparisons, `np.logical_not` "
+            "for `~`, `float(…)` around a float32 constant, and `dtype=float` for an array that holds fractions"
+        )
+    else:
+        remedy = f"It must not test its arguments' types, or round to float32 or integers, and {KEEPS_STATE}"
+    return (
+        f"the function does not match its trace. At {place} it {told}, but its trace gives {_shown(expected)}. "
+        f"{remedy}"
     )

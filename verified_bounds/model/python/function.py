@@ -1,7 +1,7 @@
 """A Python function in place of a formula. Its parameters' names say what it reads."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,9 +10,11 @@ import numpy as np
 
 from verified_bounds.errors import InputError
 from verified_bounds.model.problem import STEP, next_of
+from verified_bounds.model.python import dtypes
 from verified_bounds.model.python.paths import NeedsPlainNumber, Nodes, Run, follow_paths
+from verified_bounds.model.python.purity import Around, Observed, Purity
 from verified_bounds.model.python.stand_ins import with_stand_ins
-from verified_bounds.model.python.traced import Traced, node_of, objects, wrapped
+from verified_bounds.model.python.traced import Traced, kind_of, node_of, objects, wrapped
 from verified_bounds.model.scope import Deferred, Scope
 from verified_bounds.model.spelling import quoted, suggestion
 from verified_bounds.model.vocabulary import Items, Value
@@ -45,6 +47,10 @@ class Function(Deferred):
     function: Callable[..., Any]
     where: str
     vectors: Mapping[str, Sequence[str]]
+    purity: Purity
+    numbers: set[
+        int
+    ]  # results of the problem's functions that are not truths, though they may be only 0 or 1
 
     def __post_init__(self) -> None:
         try:
@@ -60,6 +66,9 @@ class Function(Deferred):
         self.scope: Scope
         self.read: dict[str, Value] = {}
         self.result: Nodes | None = None
+        self._gives_numbers = False
+        self.solved: set[int] = set()
+        self.tests: set[int] = set()  # also those that the result does not depend on
 
     def names(self) -> set[str]:
         names = {parameter.name for parameter in self._parameters}
@@ -69,17 +78,16 @@ class Function(Deferred):
         if self.result is None:
             self.scope = scope
             self._given = [p.name for p in self._parameters if self._is_given(p)]
-            try:
-                self.result = follow_paths(scope.graph, scope.whole, partial(self._trace, roomy=False))
-            except NeedsPlainNumber:
-                self.result = follow_paths(scope.graph, scope.whole, partial(self._trace, roomy=True))
+            self.result = self.purity.trace(self.function, self.where, self._follow_paths)
+            if self._gives_numbers:
+                self.numbers.update(leaves(self.result))
         return self.result
 
     def value(self, scope: Scope) -> Value:
         return as_value(self.nodes(scope))
 
-    def call(self, function: Callable[..., Any], convert: Callable[[Value], Any]) -> Any:
-        """Calls the function, or a copy of it, with each value that it reads converted."""
+    def bound(self, function: Callable[..., Any], convert: Callable[[Value], Any]) -> Callable[[], Any]:
+        """A call of the function, or of a copy, with each value that it reads converted."""
 
         def argument(name: str) -> Any:
             if name in self.scope or name in self.vectors or "." in name:
@@ -88,7 +96,16 @@ class Function(Deferred):
 
         given = {name: argument(name) for name in self._given}
         unnamed = [given.pop(p.name, p.default) for p in self._parameters if p.kind is p.POSITIONAL_ONLY]
-        return function(*unnamed, **given)
+        return partial(function, *unnamed, **given)
+
+    def argument_kind(self, value: Value) -> type:
+        """The type of an argument, or of its items."""
+        graph, nodes = self.scope.graph, list(leaves(value))
+        if all(
+            graph.is_condition(node) and graph.value(node) is None for node in nodes
+        ) and self.numbers.isdisjoint(nodes):
+            return bool
+        return int if isinstance(value, int) and value in self.scope.whole else float
 
     def _is_given(self, parameter: inspect.Parameter) -> bool:
         name, optional = parameter.name, parameter.default is not parameter.empty
@@ -109,19 +126,51 @@ class Function(Deferred):
             self.read[name] = scope[name] if name in scope else tuple(scope[n] for n in self.vectors[name])
         return self.read[name]
 
-    def _trace(self, run: Run, roomy: bool) -> "Nodes | None":
+    def _follow_paths(self, around: Around) -> Nodes:
+        follow = partial(follow_paths, self.scope.graph, self.scope.whole)
+        try:
+            return follow(partial(self._trace, around, roomy=False))
+        except NeedsPlainNumber:
+            return follow(partial(self._trace, around, roomy=True))
+
+    def _trace(self, around: Around, run: Run, roomy: bool) -> "Nodes | None":
         def traced(value: Value) -> Any:
-            return Traced(run, value) if isinstance(value, int) else wrapped(objects([*map(traced, value)]))
+            kind = self.argument_kind(value)
+            if isinstance(value, int):
+                return Traced(run, value, kind)
+            return wrapped(objects(nested(partial(Traced, run, kind=dtypes.in_numpy(kind)), value)))
 
         def node(number: Any) -> int:
             found = node_of(run, number)
+            self._gives_numbers |= kind_of(number) not in dtypes.TRUTHS
             # `a and b` returns the test `a` itself where that is false.
             settled = found in run.settled and run.graph.is_condition(found)
             return run.graph.constant(run.settled[found]) if settled else found
 
-        with np.errstate(all="ignore"):
-            result = self.call(with_stand_ins(self.function, roomy), traced)
-        return None if result is None else each_number(node, result)
+        def call(observed: Observed) -> "Nodes | None":
+            with np.errstate(all="ignore"), with_stand_ins(self.function, roomy) as copy:
+                result = observed(self.bound(copy, traced))
+            return None if result is None else each_number(node, result)
+
+        try:
+            return around(call)
+        finally:
+            self.solved |= run.solved
+            self.tests.update(fork.node for fork in run.forks if not fork.is_index)
+
+
+def leaves(nodes: Any) -> Iterator[Any]:
+    if isinstance(nodes, dict):
+        nodes = tuple(nodes[key] for key in sorted(nodes))
+    if isinstance(nodes, tuple):
+        for item in nodes:
+            yield from leaves(item)
+    else:
+        yield nodes
+
+
+def nested(convert: Callable[[int], Any], value: Value) -> Any:
+    return convert(value) if isinstance(value, int) else [nested(convert, item) for item in value]
 
 
 def each_number(convert: Callable[[Any], Any], result: Any) -> Any:

@@ -13,8 +13,10 @@ from verified_bounds.model.definitions import FrameSource
 from verified_bounds.model.environments import ACTION, OBSERVATION, ready_model
 from verified_bounds.model.problem import STEP, Problem, next_of
 from verified_bounds.model.problem_file import problem_from_table
-from verified_bounds.model.python.comparison import require_agreement, sample_points
+from verified_bounds.model.python.comparison import require_agreement
 from verified_bounds.model.python.function import Function, Share, vectors_of
+from verified_bounds.model.python.points import Points
+from verified_bounds.model.python.purity import Purity
 from verified_bounds.model.section import Section, as_list
 
 _RENAMED = {"return_": "return"}
@@ -27,9 +29,10 @@ def problem_from_keywords(keywords: Mapping[str, Any]) -> Problem:
     writer = _TableWriter(given)
     problem = problem_from_table(writer.table(), Path())
     if traced := [function for function in writer.functions if function.result is not None]:
-        samples = sample_points(problem, traced[0].scope.whole)
+        writer.purity.require()
+        points = Points(problem, traced[0].scope.whole)
         for function in traced:
-            require_agreement(function, samples)
+            require_agreement(function, points)
     return problem
 
 
@@ -46,6 +49,8 @@ class _TableWriter:
     def __init__(self, given: dict[str, Any]) -> None:
         self.given = given
         self.functions: list[Function] = []
+        self.purity = Purity()
+        self.numbers: set[int] = set()
         self.networks = dict(Section(given.get("networks", {}), "[networks]").table)
         ready = ready_model(given["gymnasium"]) if "gymnasium" in given else None
         if "policy" in given and not isinstance(given["policy"], Mapping):
@@ -98,7 +103,7 @@ class _TableWriter:
             case Mapping():
                 return dict(self._entries(value, where))
         if callable(value):
-            self.functions.append(Function(value, where, self.vectors))
+            self.functions.append(Function(value, where, self.vectors, self.purity, self.numbers))
             return self.functions[-1]
         return self._plain(value.to_list(), where) if hasattr(value, "to_list") else value
 

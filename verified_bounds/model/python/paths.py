@@ -70,6 +70,8 @@ class Run:
         self.forks: list[_Fork] = []
         self.settled: dict[int, int] = {}  # the values that the forks so far imply
         self.refusal: InputError | None = None
+        self.solved: set[int] = set()  # solutions of linear systems, which NumPy rounds in its own way
+        self.over = False
         self._planned = planned
 
     def refuse(self, cause: str, kind: type[InputError] = InputError) -> NoReturn:
@@ -84,7 +86,7 @@ class Run:
             self.refuse(f"`math.{called[1]}` takes only plain numbers, so it cannot be traced; {remedy}")
         self.refuse(
             "this needs a plain number, so it cannot be traced; use NumPy's functions in place of `math`'s, "
-            "leave out `float(…)`, and build arrays with `np.array([…])`",
+            "leave out `float(…)`, build arrays with `np.array([…])`, and make a state of what later calls need",
             NeedsPlainNumber,
         )
 
@@ -106,6 +108,8 @@ class Run:
             if value.denominator != 1:
                 self.refuse("an index is not a whole number; use `//` or np.floor")
             return int(value)
+        if self.over:
+            self.refuse(f"the function tests a value from an earlier call; {KEEPS_STATE}")
         if node not in self.settled:
             depth = len(self.forks)
             if depth == MOST_FORKS:
@@ -165,6 +169,8 @@ class _Explorer:
             result = self._call(run)
         except Exception as error:
             return _failure(run.refusal or error)
+        finally:
+            run.over = True
         if run.refusal:
             raise run.refusal
         return _Failure("the function returns nothing") if result is None else result

@@ -2,7 +2,8 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
@@ -10,12 +11,23 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from verified_bounds.model import functions
 from verified_bounds.model.formula import parse_formula
+from verified_bounds.model.python import dtypes
+from verified_bounds.model.python.dtypes import Kind
+from verified_bounds.model.python.libraries import package_of
+from verified_bounds.model.python.observer import unobserved
 from verified_bounds.model.python.paths import KEEPS_STATE, NeedsPlainNumber, Run
-from verified_bounds.model.python.ufuncs import BUILDERS, COMPARISONS, FORMULAS, ON_CONDITIONS, Builder
+from verified_bounds.model.python.ufuncs import (
+    BUILDERS,
+    COMPARISONS,
+    FORMULAS,
+    ON_CONDITIONS,
+    OPERATORS,
+    REFLECTED_OPERATORS,
+    Builder,
+)
 
 _NO_EFFECT = {"minimum": math.inf, "fmin": math.inf, "maximum": -math.inf, "fmax": -math.inf}
 
@@ -24,7 +36,7 @@ def traced_in(value: Any) -> Iterator["Traced"]:
     if isinstance(value, Traced):
         yield value
     elif isinstance(value, np.ndarray) and value.dtype == object:
-        yield from traced_in(value.ravel().tolist())
+        yield from traced_in(objects(value).ravel().tolist())
     elif isinstance(value, list | tuple | Mapping):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from traced_in(item)
@@ -49,10 +61,43 @@ def node_of(run: Run, value: Any) -> int:
     return run.graph.constant(Fraction(*value.as_integer_ratio()))  # type: ignore[union-attr]
 
 
-def built(run: Run, build: Builder, *arguments: Any) -> "Traced":
+def kind_of(number: Any) -> Kind:
+    return number.kind if isinstance(number, Traced) else dtypes.plain_kind(number)
+
+
+def built(run: Run, kind: Kind, build: Builder, *arguments: Any) -> "Traced":
     """`build(graph, …)` of numbers and lists of numbers."""
     nodes = [[node_of(run, x) for x in a] if isinstance(a, list) else node_of(run, a) for a in arguments]
-    return Traced(run, build(run.graph, *nodes))
+    return Traced(run, build(run.graph, *nodes), kind)
+
+
+def converted(number: Any, kind: Kind) -> Any:
+    """As `astype` converts it. A fraction stays exact among floats."""
+    if not isinstance(number, Traced):
+        stays = not isinstance(number, int | float | np.generic) and (kind is np.float64 or number is None)
+        return number if stays else kind(number)
+    run, node, before = number.run, number.node, number.kind
+    if kind in dtypes.TRUTHS:
+        node = functions.truth(run.graph, node)
+    elif kind in dtypes.ROUNDED:
+        _require_unrounded(run, kind, [number])
+    elif dtypes.in_python(kind) is int and not np.can_cast(before, kind):
+        node = dtypes.overflowed(
+            run.graph, node if node in run.whole else BUILDERS["trunc"](run.graph, node), kind
+        )
+    return Traced(run, node, kind)
+
+
+def _require_unrounded(run: Run, kind: Kind, numbers: Iterable[Any], computes: bool = False) -> None:
+    def fits(number: Any) -> bool:
+        value = run.graph.value(node_of(run, number))
+        return np.can_cast(kind_of(number), kind) if value is None else float(kind(value)) == value
+
+    if computes or not all(map(fits, numbers)):
+        run.refuse(
+            f"NumPy's rounding to {kind.__name__} cannot be traced; use float64, and convert any narrower "
+            "operand with `float(…)` or `.astype(float)`"
+        )
 
 
 def objects(value: Any) -> np.ndarray:
@@ -60,15 +105,38 @@ def objects(value: Any) -> np.ndarray:
     return np.asarray(value, dtype=object)
 
 
+def array_kind(array: np.ndarray) -> Kind:
+    """The type of the items, had the array been made in an ordinary call."""
+    if array.dtype != object:
+        return array.dtype.type
+    if isinstance(array, TracedArray):  # a Python number in it was put there by a function such as `np.put`
+        return next((kind for kind in map(kind_of, array.flat) if kind not in dtypes.PYTHONS), np.float64)
+    return dtypes.common(map(dtypes.in_numpy, set(map(kind_of, array.flat)) or [float]))
+
+
+def typed(value: Any, kind: Kind = None) -> np.ndarray:
+    """`objects`, with every item of the one NumPy type. Python's own numbers stay so, unless given a type."""
+    array = value if isinstance(value, np.ndarray) else objects(value)
+    if kind is None and array is not value and not array.ndim:
+        return np.array([value], dtype=object).reshape(())
+    kind = kind or array_kind(array)
+    items = (item if kind_of(item) is kind else converted(item, kind) for item in array.flat)
+    return np.fromiter(items, object, array.size).reshape(array.shape)
+
+
 def plain(value: Any) -> Any:
     """An array that holds no traced number, with a numeric type again."""
-    return np.array(value.tolist()) if isinstance(value, TracedArray) else value
+    return np.array(objects(value).tolist()) if isinstance(value, TracedArray) else value
 
 
 def wrapped(result: Any) -> Any:
-    if isinstance(result, np.ndarray) and result.dtype == object:
-        return result.view(TracedArray) if result.ndim else result.item()
-    return type(result)(map(wrapped, result)) if type(result) in (list, tuple) else result
+    if not (isinstance(result, np.ndarray) and result.dtype == object):
+        return type(result)(map(wrapped, result)) if type(result) in (list, tuple) else result
+    if not isinstance(result, TracedArray) and all(isinstance(item, _NUMBERS) for item in result.flat):
+        kind = array_kind(result)
+        if any(kind_of(item) is not kind for item in result.flat):
+            result = typed(result, kind)
+    return result.view(TracedArray) if result.ndim else result.item()
 
 
 def each(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -84,37 +152,87 @@ def along(function: Callable[[list[Any]], Any], values: Any, axis: int | None) -
 
 
 def _element(run: Run, ufunc: np.ufunc, *operands: Any) -> Any:
-    name = ufunc.__name__
-    infinite = [isinstance(x, float) and math.isinf(x) for x in operands]
-    if name == "clip":
+    if ufunc.__name__ == "clip":
         return _element(run, np.minimum, _element(run, np.maximum, *operands[:2]), operands[2])
+    return _computed(run, ufunc, operands, list(map(kind_of, operands)))
+
+
+def _computed(run: Run, ufunc: np.ufunc, operands: Sequence[Any], kinds: list[Kind]) -> Any:
+    name, graph = ufunc.__name__, run.graph
+    infinite = [isinstance(x, float | np.floating) and math.isinf(x) for x in operands]
     if any(infinite) and name in COMPARISONS:
-        return bool(ufunc(*(x if endless else 0 for x, endless in zip(operands, infinite, strict=True))))
+        return ufunc(*(x if endless else 0 for x, endless in zip(operands, infinite, strict=True)))
     if any(infinite) and operands[infinite.index(True)] == _NO_EFFECT.get(name):
-        return operands[1 - infinite.index(True)]
-    nodes = [node_of(run, x) for x in operands]
-    if name in ON_CONDITIONS and not all(map(run.graph.is_condition, nodes)):
+        return converted(operands[1 - infinite.index(True)], dtypes.common(kinds))
+    nodes, kind = [node_of(run, x) for x in operands], dtypes.ufunc_kind(ufunc, *kinds)
+    if name in ON_CONDITIONS and not (
+        kind is np.bool_ if name == "invert" else all(map(graph.is_condition, nodes))
+    ):
         run.refuse(
             "`&`, `|`, `^` and `~` are traced on comparisons only; bracket them, as in (x > 0) & (y > 0)"
         )
-    if name in FORMULAS:
-        names = dict(zip("xy", nodes, strict=False))
-        return Traced(run, parse_formula(run.graph, FORMULAS[name], names, name))
-    if name not in BUILDERS:
+    if name not in BUILDERS and name not in FORMULAS:
         run.refuse(f"`{name}` cannot be traced; write it with arithmetic and the elementary functions")
-    return Traced(run, BUILDERS[name](run.graph, *nodes))
+    if kind is None:
+        listed = " and ".join(kind.__name__ for kind in kinds)
+        run.refuse(f"NumPy has no `{name}` of {listed}; write `1 * (x > 0)` to use a comparison as a number")
+    if kind in dtypes.ROUNDED:
+        masks = name == "multiply" and any(kind in dtypes.TRUTHS for kind in kinds)
+        _require_unrounded(run, kind, operands, computes=not masks and name not in dtypes.NEVER_ROUND)
+    if name in FORMULAS:
+        node = parse_formula(graph, FORMULAS[name], dict(zip("xy", nodes, strict=False)), name)
+    else:
+        node = (dtypes.on_truths(name, kind) or BUILDERS[name])(graph, *nodes)
+    return Traced(
+        run, dtypes.as_integer(graph, name, node, kind) if issubclass(kind, np.integer) else node, kind
+    )
 
 
+@unobserved
+def _operated(run: Run, ufunc: np.ufunc, operands: Sequence[Any], counting: bool) -> Any:
+    """An operator on single numbers. It is Python's unless one of them is NumPy's."""
+    kinds = list(map(kind_of, operands))
+    if not all(kind in dtypes.PYTHONS for kind in kinds):
+        return _computed(run, ufunc, operands, [np.int64 if counting and k is np.bool_ else k for k in kinds])
+    if ufunc is np.power and (run.graph.value(node_of(run, operands[1])) or -1) < 0:
+        kinds[0] = float
+    result = _computed(run, ufunc, operands, dtypes.operator_kinds(ufunc, kinds))
+    return converted(result, dtypes.in_python(kind_of(result)))
+
+
+def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Any]:
+    def operate(self: "Traced", *others: Any) -> Any:
+        operands = (*others, self) if reflected else (self, *others)
+        if others and getattr(type(others[0]), "__array_ufunc__", True) is None:
+            return NotImplemented
+        if not all(isinstance(other, _NUMBERS) for other in others):
+            return ufunc(*operands)
+        # NumPy adds objects with `+` to sum an array that it built itself, and a sum of truths is a count.
+        counting = ufunc is np.add and package_of(sys._getframe(1).f_globals.get("__name__")) == "numpy"
+        return _operated(self.run, ufunc, operands, counting)
+
+    return operate
+
+
+@unobserved
 def _apply(run: Run, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    if options.pop("where", True) is not True:
-        run.refuse("a ufunc's `where` cannot be traced; use np.where")
-    if options.pop("dtype", None) not in (None, float, bool, object):
-        run.refuse("rounding to another type cannot be traced; leave out `dtype`")
+    if options.pop("where", True) is not True or method in ("at", "reduceat"):
+        run.refuse("a ufunc's `where`, `at` and `reduceat` cannot be traced; use np.where")
     if ufunc is np.divmod:
         return np.floor_divide(*inputs), np.remainder(*inputs)
+    asked = options.pop("dtype", None)
+    kind = None if asked in (None, object) else dtypes.in_numpy(asked)
+    if method in ("reduce", "accumulate"):
+        kind = kind or dtypes.reduced_kind(ufunc, array_kind(typed(inputs[0])))
+    elif ufunc.__name__ in COMPARISONS:
+        kind = None
     if ufunc.signature is None:
         ufunc = np.frompyfunc(partial(_element, run, ufunc), ufunc.nin, 1)
-    return wrapped(getattr(ufunc, method)(*map(objects, inputs), **options))
+    return wrapped(getattr(ufunc, method)(*(typed(value, kind) for value in inputs), **options))
+
+
+def _is_whole_array(array: np.ndarray) -> bool:
+    return dtypes.in_python(array_kind(array)) is not float
 
 
 class _Dispatching:
@@ -130,10 +248,14 @@ class _Dispatching:
             return result
         if run is not None and target.dtype != object:
             run.refuse(
-                "an array of plain numbers cannot be changed in place; write `a = a + b` for `a += b`",
+                "an array of plain numbers cannot be changed in place; write `a = a + b` for `a += b`, and make it "
+                "a state if later calls need it",
                 NeedsPlainNumber,
             )
-        target[...] = result
+        if isinstance(target, TracedArray) and _is_whole_array(target) and not _is_whole_array(typed(result)):
+            objects(target)[...] = typed(result)  # NumPy's `mean` divides a sum of whole numbers in place
+        else:
+            target[...] = result
         return target
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
@@ -142,23 +264,22 @@ class _Dispatching:
         return call_numpy(function._implementation, function, arguments, options)
 
     def astype(self, dtype: Any, **_: Any) -> Any:
+        kind = np.float64 if np.dtype(dtype) == object else dtypes.in_numpy(dtype)
         if (run := run_of(self)) is None:
-            return plain(self).astype(dtype)
-        kind = np.dtype(dtype)
-        if kind not in (float, object, bool, int):
-            run.refuse(f"rounding to {kind} cannot be traced; leave it out, or use float64")
-        if kind.kind == "i":
-            return each(lambda x: x if node_of(run, x) in run.whole else np.trunc(x), self)
-        return np.not_equal(self, 0) if kind.kind == "b" else each(lambda x: x, self)  # type: ignore[call-overload]
+            return plain(self).astype(kind)
+        if np.dtype(kind).kind not in "biuf":
+            run.refuse(f"{np.dtype(kind)} cannot be traced; leave it out, or use float64")
+        return wrapped(typed(self, kind))
 
 
-class Traced(_Dispatching, NDArrayOperatorsMixin):
+class Traced(_Dispatching):
     """A real number, known by its formula."""
 
     shape, ndim, size = (), 0, 1
+    __hash__ = None  # type: ignore[assignment]
 
-    def __init__(self, run: Run, node: int) -> None:
-        self.run, self.node = run, node
+    def __init__(self, run: Run, node: int, kind: Kind) -> None:
+        self.run, self.node, self.kind = run, node, kind
 
     def __repr__(self) -> str:
         return "<traced number>"
@@ -189,39 +310,71 @@ class Traced(_Dispatching, NDArrayOperatorsMixin):
 
     def __int__(self) -> int:
         if (value := self.run.graph.value(self.node)) is None:
-            self.run.refuse("`int(…)` cannot be traced; leave it out, or write np.trunc(…) or np.floor(…)")
+            self.run.refuse(
+                "`int(…)`, or storing in a plain array of integers, cannot be traced; write np.trunc(…) or "
+                "np.floor(…), or give the array `dtype=float`"
+            )
         return int(value)
 
     def __round__(self, digits: int | None = None) -> Any:
         scale: Any = Fraction(10) ** (digits or 0)
-        return np.rint(self * scale) / scale
+        return converted(
+            np.rint(converted(self, float) * scale) / scale, int if digits is None else self.kind
+        )
 
     def __floor__(self) -> Any:
-        return np.floor(self)
+        return converted(np.floor(self), int)
 
     def __ceil__(self) -> Any:
-        return np.ceil(self)
+        return converted(np.ceil(self), int)
 
     def __trunc__(self) -> Any:
-        return np.trunc(self)
+        return converted(self, int)
+
+    def __divmod__(self, other: Any) -> Any:
+        return operator.floordiv(self, other), operator.mod(self, other)
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return operator.floordiv(other, self), operator.mod(other, self)
 
     def item(self) -> "Traced":
+        return converted(self, dtypes.in_python(self.kind))
+
+    def copy(self) -> "Traced":
         return self
 
-    copy = item
+
+for _name, _ufunc in (OPERATORS | REFLECTED_OPERATORS).items():
+    setattr(Traced, f"__{_name}__", _operator(_ufunc))
+for _name, _ufunc in REFLECTED_OPERATORS.items():
+    setattr(Traced, f"__r{_name}__", _operator(_ufunc, reflected=True))
+_NUMBERS = (Traced, int, float, np.bool_, np.integer, np.floating, Fraction, Decimal)
 
 
 class TracedArray(_Dispatching, np.ndarray):  # type: ignore[misc]
-    """An array of objects: traced numbers and plain ones."""
+    """An array of objects: traced numbers and plain ones, all of one NumPy type."""
 
     def __getitem__(self, key: Any) -> Any:
-        if not isinstance(key, Traced) or key.run.graph.value(key.node) is not None:
+        if (
+            not isinstance(key, Traced)
+            or key.kind in dtypes.TRUTHS
+            or key.run.graph.value(key.node) is not None
+        ):
             return super().__getitem__(_plain_key(key))
         pick = partial(functions.index, whole=key.node in key.run.whole)
-        return along(lambda items: built(key.run, pick, items, key), self, 0)
+        return along(lambda items: built(key.run, array_kind(self), pick, items, key), self, 0)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        super().__setitem__(_plain_key(key), value)
+        super().__setitem__(_plain_key(key), typed(value, array_kind(self))[()])
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def tolist(self) -> Any:
+        return np.frompyfunc(_as_python, 1, 1)(objects(self)).tolist()
+
+    def item(self, *position: Any) -> Any:
+        return _as_python(objects(self).item(*position))
 
     def argmax(self, axis: int | None = None) -> Any:  # type: ignore[override]
         return np.argmax(self, axis)
@@ -230,9 +383,19 @@ class TracedArray(_Dispatching, np.ndarray):  # type: ignore[misc]
         return np.argmin(self, axis)
 
 
+def _as_python(number: Any) -> Any:
+    return number.item() if isinstance(number, Traced | np.generic) else number
+
+
 def _plain_key(key: Any) -> Any:
-    """A mask or a list of positions takes one path for each of its values."""
-    if not isinstance(key, TracedArray):
+    """A mask or a list of positions takes one path for each of its values. Its type says which it is."""
+    if isinstance(key, tuple):
+        return tuple(map(_plain_key, key))
+    if isinstance(key, Traced):
+        return bool(key) if key.kind in dtypes.TRUTHS else key
+    if not isinstance(key, TracedArray) and (isinstance(key, slice) or run_of(key) is None):
         return key
-    is_mask = all(x.run.graph.is_condition(x.node) for x in traced_in(key))
-    return plain(each(bool if is_mask else operator.index, key) if run_of(key) else key)
+    items = typed(key)
+    is_mask = array_kind(items) is np.bool_
+    taken = [(bool if is_mask else operator.index)(item) for item in items.flat]
+    return np.array(taken, dtype=bool if is_mask else int).reshape(items.shape)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model import functions
 from verified_bounds.model.graph import Graph
@@ -85,3 +87,15 @@ FORMULAS = {
 
 ON_CONDITIONS = ("bitwise_and", "bitwise_or", "bitwise_xor", "invert")
 COMPARISONS = ("less", "less_equal", "equal", "not_equal", "greater", "greater_equal")
+
+# Python's operators, by their methods' names.
+OPERATORS: dict[str, np.ufunc] = {
+    **{"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal},
+    **{"eq": np.equal, "ne": np.not_equal},
+    **{"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert},
+}
+REFLECTED_OPERATORS: dict[str, np.ufunc] = {
+    **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "pow": np.power},
+    **{"floordiv": np.floor_divide, "mod": np.remainder, "lshift": np.left_shift, "rshift": np.right_shift},
+    **{"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor},
+}

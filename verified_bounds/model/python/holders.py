@@ -1,0 +1,461 @@
+"""The kinds of object in which something can outlive a call: how each is read, compared and put back."""
+
+import gc
+import io
+import operator
+import random
+import sys
+import weakref
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache, partial
+from itertools import compress
+from queue import SimpleQueue
+from types import CellType, CodeType, FrameType, FunctionType, MemberDescriptorType, ModuleType, NoneType
+from typing import Any
+
+import numpy as np
+
+from verified_bounds.model.python.libraries import is_bystander, is_library, package_of
+
+ABSENT: Any = object()  # the value of a variable that is not set
+WHOLE: Any = object()  # the key of an object's whole contents
+ATOMS = frozenset({NoneType, bool, int, float, complex, str, bytes, range, Fraction, Decimal}).union(
+    set(np.sctypeDict.values()) - {np.void, np.object_}
+)
+_NESTING = frozenset({list, tuple, dict, set, frozenset, deque})
+_MOST_ITEMS = 2000
+_MOST_BYTES = 1 << 18
+
+Items = Iterable[tuple[Any, Any]]
+
+
+def same(a: Any, b: Any) -> bool:
+    return a is b or (type(a) is type(b) and type(a) in ATOMS and bool(a == b))
+
+
+def _all_same(a: Any, b: Any) -> bool:
+    return len(a) == len(b) and (all(map(operator.is_, a, b)) or all(map(same, a, b)))
+
+
+class Holder:
+    """An object that cannot change, though what it holds may. `kept` is what it held when it was first seen."""
+
+    kept: Any = None
+    restorable = True
+    slow = False  # too large to look at after every call
+    draws = False
+
+    def __init__(self, thing: Any, name: str) -> None:
+        self.thing, self.name = thing, name
+
+    def items(self) -> Items:
+        return ((WHOLE, item) for item in gc.get_referents(self.thing))
+
+    def changed(self) -> Iterable[Any]:
+        return ()
+
+    def can_set(self, key: Any) -> bool:
+        """Whether another object can take the place of the one at this key."""
+        return False
+
+    def get(self, key: Any) -> Any:
+        raise NotImplementedError
+
+    def set(self, key: Any, value: Any) -> None:
+        raise NotImplementedError
+
+    def original(self, key: Any) -> Any:
+        return self.kept
+
+    def name_of(self, key: Any) -> str:
+        return self.name
+
+
+class Link(Holder):
+    def __init__(self, thing: Any, name: str, held: Iterable[Any]) -> None:
+        super().__init__(thing, name)
+        self._held = list(held)
+
+    def items(self) -> Items:
+        return ((WHOLE, item) for item in self._held)
+
+
+class Namespace(Holder):
+    """Variables that code reaches by name. This one is a module's globals."""
+
+    def __init__(self, thing: Any, name: str) -> None:
+        super().__init__(thing, name)
+        self.kept = dict(self.variables())
+
+    def variables(self) -> Mapping[Any, Any]:
+        return self.thing
+
+    def items(self) -> Items:
+        return self.kept.items()
+
+    def changed(self) -> Iterable[Any]:
+        now, kept = self.variables(), self.kept
+        if now.keys() == kept.keys() and all(map(operator.is_, now.values(), kept.values())):
+            return ()
+        keys = [key for key in {**kept, **now} if not same(now.get(key, ABSENT), kept.get(key, ABSENT))]
+        return [key for key in keys if key in kept or not isinstance(now[key], ModuleType)]  # not an import
+
+    def can_set(self, key: Any) -> bool:
+        return True
+
+    def get(self, key: Any) -> Any:
+        return self.variables().get(key, ABSENT)
+
+    def set(self, key: Any, value: Any) -> None:
+        _store(self.thing, key, value)
+
+    def original(self, key: Any) -> Any:
+        return self.kept.get(key, ABSENT)
+
+    def name_of(self, key: Any) -> str:
+        return f"{self.name}.{key}" if self.name else str(key)
+
+
+def _store(variables: dict[Any, Any], key: Any, value: Any) -> None:
+    if value is ABSENT:
+        variables.pop(key, None)
+    else:
+        variables[key] = value
+
+
+class Attributes(Namespace):
+    def variables(self) -> Mapping[Any, Any]:
+        if not (slots := _slots(self.thing)):
+            return _dict_of(self.thing)
+        found = dict(_dict_of(self.thing))
+        for name, slot in slots.items():
+            with suppress(AttributeError):
+                found[name] = slot.__get__(self.thing)
+        return found
+
+    def set(self, key: Any, value: Any) -> None:
+        if isinstance(self.thing, type):
+            type.__delattr__(self.thing, key) if value is ABSENT else type.__setattr__(self.thing, key, value)
+        elif slot := _slots(self.thing).get(key):
+            slot.__delete__(self.thing) if value is ABSENT else slot.__set__(self.thing, value)
+        else:
+            _store(_dict_of(self.thing), key, value)
+
+
+def _dict_of(thing: Any) -> Any:
+    return vars(thing) if type(thing).__dictoffset__ or type(thing).__name__ == "_local" else {}
+
+
+def _slots(thing: Any) -> dict[str, Any]:
+    kind: Any = type(thing)
+    return _slots_of(kind) if hasattr(kind, "__slots__") else {}
+
+
+@cache
+def _slots_of(kind: Any) -> dict[str, Any]:
+    members = (item for base in kind.__mro__ if "__slots__" in vars(base) for item in vars(base).items())
+    return {name: member for name, member in members if isinstance(member, MemberDescriptorType)}
+
+
+class Cell(Namespace):
+    """A variable of a closure."""
+
+    def variables(self) -> Mapping[Any, Any]:
+        try:
+            return {self.name: self.thing.cell_contents}
+        except ValueError:
+            return {}
+
+    def set(self, key: Any, value: Any) -> None:
+        if value is ABSENT:
+            del self.thing.cell_contents
+        else:
+            self.thing.cell_contents = value
+
+    def name_of(self, key: Any) -> str:
+        return self.name
+
+
+class Defaults(Namespace):
+    def variables(self) -> Mapping[Any, Any]:
+        return self._positional() | (self.thing.__kwdefaults__ or {})
+
+    def _positional(self) -> dict[str, Any]:
+        code, values = self.thing.__code__, self.thing.__defaults__ or ()
+        return dict(zip(code.co_varnames[code.co_argcount - len(values) :], values, strict=False))
+
+    def set(self, key: Any, value: Any) -> None:
+        if key in (positional := self._positional()):
+            self.thing.__defaults__ = tuple((positional | {key: value}).values())
+        else:
+            self.thing.__kwdefaults__[key] = value
+
+
+class Container(Holder):
+    """A list, dict, set or deque."""
+
+    def __init__(self, thing: Any, name: str) -> None:
+        super().__init__(thing, name)
+        self._base: Any = next(base for base in (dict, list, set, deque) if isinstance(thing, base))
+        self.kept = self.get(WHOLE)
+
+    def items(self) -> Items:
+        return self.kept.items() if self._base is dict else enumerate(self.kept)
+
+    def changed(self) -> Iterable[Any]:
+        now, kept = self.get(WHOLE), self.kept
+        if self._base is set:
+            return [WHOLE] * (now != kept)
+        alike = _all_same(now, kept) and (self._base is not dict or _all_same(now.values(), kept.values()))
+        return [WHOLE] * (not alike)
+
+    def can_set(self, key: Any) -> bool:
+        return self._base is not set and key is not WHOLE
+
+    def get(self, key: Any) -> Any:
+        if key is WHOLE:
+            if self._base is dict:
+                return dict(self.thing.items())
+            return (set if self._base is set else list)(self._base.__iter__(self.thing))
+        if self._base is dict:
+            return dict.get(self.thing, key, ABSENT)
+        return self._base.__getitem__(self.thing, key) if key < len(self.thing) else ABSENT
+
+    def set(self, key: Any, value: Any) -> None:
+        if key is not WHOLE:
+            self._base.__setitem__(self.thing, key, value)
+            return
+        self.thing.clear()
+        if self._base is dict:
+            for name, item in value.items():  # one by one, since a Counter's `update` adds
+                self.thing[name] = item
+        else:
+            (self._base.update if self._base is set else self._base.extend)(self.thing, value)
+
+    def name_of(self, key: Any) -> str:
+        return self.name if key is WHOLE or self._base is set else f"{self.name}[{key!r}]"
+
+
+class Bulk(Container):
+    """A large container, with the plain containers inside it flattened at the speed of C."""
+
+    restorable = False  # only its outer level is
+    slow = True
+
+    def __init__(self, thing: Any, name: str) -> None:
+        super().__init__(thing, name)
+        self._nested: list[Any] = []
+        self._others: list[Any] = []
+        level, seen = self._outer(), {id(thing)}
+        while present := set(map(type, level)) - ATOMS:
+            kinds = list(map(type, level))
+            self._others += compress(level, map((present - _NESTING).__contains__, kinds))
+            nested = list(compress(level, map(_NESTING.__contains__, kinds)))
+            if not seen.isdisjoint(map(id, nested)):
+                nested = [item for item in nested if id(item) not in seen]
+            seen.update(map(id, nested))
+            self._nested += nested
+            level = gc.get_referents(*nested)
+        self._flat = self._flattened()
+
+    def items(self) -> Items:
+        return ((WHOLE, item) for item in self._others)
+
+    def changed(self) -> Iterable[Any]:
+        return [WHOLE] * (not _all_same(self._flat, self._flattened()))
+
+    def set(self, key: Any, value: Any) -> None:
+        super().set(key, value)
+        self._flat = self._flattened()
+
+    def _outer(self) -> list[Any]:
+        return list(self.thing.values() if self._base is dict else self._base.__iter__(self.thing))
+
+    def _flattened(self) -> list[Any]:
+        flat = self._outer()
+        flat += gc.get_referents(*self._nested)
+        return flat
+
+
+class Contents(Holder):
+    """An object whose state is read, and perhaps written, all at once."""
+
+    def __init__(
+        self, thing: Any, name: str, read: Callable[[], Any], write: Callable[[Any], Any] | None = None
+    ) -> None:
+        super().__init__(thing, name)
+        self._read, self._write, self.restorable = read, write, write is not None
+        self.kept = read()
+
+    def items(self) -> Items:
+        return ()
+
+    def changed(self) -> Iterable[Any]:
+        return [WHOLE] * (not _equal(self._read(), self.kept))
+
+    def get(self, key: Any) -> Any:
+        return self._read()
+
+    def set(self, key: Any, value: Any) -> None:
+        if self._write:
+            self._write(value)
+        else:
+            self.kept = self._read()
+
+
+def _equal(a: Any, b: Any) -> bool:
+    if isinstance(a, dict):
+        return a.keys() == b.keys() and all(_equal(a[key], b[key]) for key in a)
+    return a.tobytes() == b.tobytes() if isinstance(a, np.ndarray) else a is b or bool(a == b)
+
+
+class Checksum(Contents):
+    slow = True
+
+
+class Generator(Contents):
+    draws = True
+
+
+class Stream(Contents):
+    """An iterator does not show its position, so it counts as changed."""
+
+    def __init__(self, thing: Any, name: str) -> None:
+        super().__init__(thing, name, lambda: None)
+        self.kept = ABSENT
+
+
+def _checksum(array: np.ndarray) -> int:
+    flat = array.ravel(order="K")
+    return zlib.crc32(flat.tobytes() if flat.dtype.hasobject else flat.view(np.uint8).data)
+
+
+def _frame_checksum(frame: Any) -> list[Any]:
+    columns = [column for _, column in frame.items()] if frame.ndim == 2 else [frame]
+    numbers = [
+        _checksum(c.to_numpy()) for c in columns if c.dtype.kind in "biufmM" and type(c.values) is np.ndarray
+    ]
+    return [frame.shape, numbers, repr(frame.to_numpy().tolist()) if frame.size <= _MOST_ITEMS else None]
+
+
+def _array_holders(thing: np.ndarray, name: str) -> Iterator[Holder]:
+    array = np.asarray(thing)
+    if array.dtype == object:
+        yield Link(thing, name, array.flat)
+    if not array.flags.writeable and not isinstance(array.base, np.ndarray):
+        return
+    if array.nbytes <= _MOST_BYTES and array.flags.writeable:
+        yield Contents(thing, name, array.copy, partial(np.copyto, array))
+    elif not isinstance(thing, np.memmap) or array.flags.writeable:
+        yield Checksum(thing, name, partial(_checksum, array))
+
+
+def _generator(thing: Any, name: str) -> Generator | None:
+    if isinstance(thing, random.Random) and not isinstance(thing, random.SystemRandom):
+        return Generator(thing, name, thing.getstate, thing.setstate)
+    if isinstance(thing, np.random.RandomState):
+        return Generator(thing, name, partial(thing.get_state, legacy=False), thing.set_state)
+    if isinstance(thing, np.random.BitGenerator):
+        return Generator(thing, name, lambda: thing.state, partial(setattr, thing, "state"))
+    if isinstance(thing, np.random.SeedSequence):
+        return Generator(thing, name, lambda: thing.n_children_spawned)
+    if (torch := sys.modules.get("torch")) and isinstance(thing, torch.Generator):
+        return Generator(
+            thing, name, lambda: thing.get_state().numpy(), lambda state: thing.set_state(torch.tensor(state))
+        )
+    return None
+
+
+def global_generators() -> Iterator[tuple[Any, str]]:
+    yield random.random.__self__, "random"  # type: ignore[attr-defined]
+    yield np.random.rand.__self__, "np.random"  # type: ignore[attr-defined]
+    if hasattr(torch := sys.modules.get("torch"), "default_generator"):
+        for generator in (torch.default_generator, *torch.cuda.default_generators):  # type: ignore[union-attr]
+            yield generator, "torch.default_generator"
+
+
+def _is_output(stream: io.IOBase) -> bool:
+    return stream in (sys.stdout, sys.stderr) or stream.closed or not stream.readable()
+
+
+def holders_of(thing: Any, name: str) -> Iterator[Holder]:
+    """The parts of any object but a module."""
+    kind = type(thing)
+    if kind in _NESTING:
+        yield _container(thing, name)
+    elif is_bystander(kind.__module__) or kind in (CodeType, FrameType):
+        return
+    elif kind is CellType:
+        yield Cell(thing, name)
+    elif kind is FunctionType:
+        yield from (Defaults(thing, ""), Attributes(thing, thing.__name__))
+    elif issubclass(kind, type):
+        if not is_library(thing.__module__):
+            yield from (Attributes(thing, thing.__name__), Link(thing, name, thing.__bases__))
+    elif generator := _generator(thing, name):
+        yield generator
+        if isinstance(thing, np.random.BitGenerator):
+            yield Link(thing, name, [thing.seed_seq])
+    elif package_of(kind.__module__) == "pandas":
+        if kind.__name__ in ("DataFrame", "Series"):
+            yield Checksum(thing, name, partial(_frame_checksum, thing))
+    elif not (isinstance(thing, io.IOBase) and _is_output(thing)):
+        yield from _instance_holders(thing, name)
+
+
+def _container(thing: Any, name: str) -> Holder:
+    if isinstance(thing, tuple | frozenset):
+        return Link(thing, name, [list(thing)] if len(thing) > _MOST_ITEMS else thing)
+    return (Bulk if len(thing) > _MOST_ITEMS else Container)(thing, name)
+
+
+def _instance_holders(thing: Any, name: str) -> Iterator[Holder]:
+    kind = type(thing)
+    has_attributes = bool(kind.__dictoffset__ or _slots(thing) or kind.__name__ == "_local")
+    if has_attributes:
+        yield Attributes(thing, name)
+    if not is_library(kind.__module__):
+        yield Link(thing, name, [kind])
+    if isinstance(thing, tuple(_NESTING)):
+        yield _container(thing, name)
+    elif isinstance(thing, np.ndarray):
+        yield from _array_holders(thing, name)
+    elif hasattr(kind, "__next__") and not isinstance(kind.__next__, FunctionType):
+        yield Stream(thing, name)
+    elif isinstance(thing, partial):
+        yield Link(thing, name, [thing.func, thing.args, thing.keywords])
+    elif isinstance(thing, weakref.ref):
+        yield Link(thing, name, [thing()])
+    elif isinstance(thing, ContextVar):
+        yield Contents(thing, name, lambda: id(thing.get(None)))
+    elif isinstance(thing, SimpleQueue):
+        yield Contents(thing, name, thing.qsize)
+    elif (torch := sys.modules.get("torch")) and isinstance(thing, torch.Tensor):
+        yield Checksum(thing, name, lambda: _checksum(thing.detach().cpu().double().numpy()))
+    elif _has_buffer(thing):
+        yield Checksum(thing, name, lambda: zlib.crc32(memoryview(thing).tobytes()))
+    elif hasattr(kind, "cache_info"):  # what `lru_cache` adds is no change, but what it holds can change
+        yield Cached(thing, name)
+    elif not has_attributes or hasattr(kind, "__func__"):
+        yield Holder(thing, name)
+
+
+class Cached(Holder):
+    def items(self) -> Items:
+        for part in gc.get_referents(self.thing):
+            is_cache = type(part) is dict and part is not vars(self.thing)
+            yield from ((WHOLE, item) for item in (gc.get_referents(part) if is_cache else [part]))
+
+
+def _has_buffer(thing: Any) -> bool:
+    try:
+        with memoryview(thing) as view:
+            return not view.readonly
+    except (TypeError, ValueError, BufferError):
+        return False
