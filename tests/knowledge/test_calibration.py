@@ -10,6 +10,8 @@ BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calib
     ("estimator", "law"),
     [
         ("steps", "heavy tails"),
+        ("pasted", "normal"),
+        ("cut", "skew"),
         ("regimes", "skew"),
         ("by", "ties"),
         ("episodes", "heavy tails"),
@@ -19,5 +21,5 @@ BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calib
     ],
 )
 def test_promises_hold_on_logs_made_under_feedback(estimator, law):
-    tally = BENCHMARK["calibrate"](BENCHMARK["ESTIMATORS"][estimator], BENCHMARK["LAWS"][law], True, logs=40)
+    tally = BENCHMARK["calibrate"](BENCHMARK["ESTIMATORS"][estimator], BENCHMARK["LAWS"][law], True, 40, 4)
     assert tally.is_consistent()

@@ -22,9 +22,8 @@ def test_a_problem_without_a_log_has_little_to_say():
 
 def test_rows_and_the_attainable_alpha_are_counted():
     text = "confidence = 0.95\n" + WALK + SURE + noise(alpha=0.99)
-    found = inspect_problem(
-        problem_of(text, steps(np.arange(95), 0), exclude=[{"when": "x < 2", "why": "cold"}])
-    )
+    log = steps(np.arange(95), 0) | {"run": np.arange(95)}
+    found = inspect_problem(problem_of(text, log, exclude=[{"when": "run < 2", "why": "cold"}]))
     assert (found.inputs[0].used, found.inputs[0].excluded) == (93, 2)
     [regime] = found.noise
     assert (regime.count, regime.needed, regime.box) == (93, 473, {})

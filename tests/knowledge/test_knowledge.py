@@ -91,7 +91,7 @@ def test_assumptions_name_every_range_constant_and_exclusion():
 @pytest.mark.parametrize(
     ("keys", "premise"),
     [
-        ('by = "floor(x)"', "Which regimes the log has, the number of rows or episodes in each"),
+        ('by = "floor(x)"', "one law for each value of floor(x)"),
         ('independent = "episodes"', "independently of other episodes"),
         ("lipschitz.x = 1\ncell.x = 1", "one function of x alone"),
         ("features = [1]\nweight_limit = 1\nsigma = 1", "that, whatever came before, has mean zero and is"),

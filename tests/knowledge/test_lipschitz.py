@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from logged import lipschitz_problem
 
+import verified_bounds as vb
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.lipschitz import (
-    least_constant,
-    least_noise,
+    conflicts_of,
     lipschitz_ranges,
     refuse_contradictions,
 )
@@ -120,8 +120,24 @@ def test_the_least_constant_and_noise_match_a_scan_of_all_pairs(tmp_path, norm, 
         gaps = np.maximum(abs(outcomes[a] - outcomes[b]) - 2 * noise, 0)
         return (np.linalg.norm(gaps, order, axis=1) / distance).max()
 
-    assert least_constant(problem) == pytest.approx(ratio(0.02), rel=1e-9)
-    assert ratio(least_noise(problem)) == pytest.approx(1, rel=1e-9)
+    assert conflicts_of(problem).least_constant == pytest.approx(ratio(0.02), rel=1e-9)
+    assert ratio(conflicts_of(problem).least_noise) == pytest.approx(1, rel=1e-9)
+
+
+def test_what_inspect_finds_in_a_long_log_is_refused():
+    """The budget of a search at the stated constant misses this pair; the climb to the least constant finds it."""
+    draw = np.random.default_rng(2)
+    points = draw.uniform(-1, 1, (50_000, 4))
+    mixing = np.linalg.qr(draw.normal(size=(4, 4)))[0] * np.linspace(0.3, 1, 4)
+    outcomes = np.sin(points @ mixing) + draw.uniform(-0.02, 0.02, points.shape)
+    data = dict(zip([*"abcd", *(f"next_{x}" for x in "abcd")], [*points.T, *outcomes.T], strict=True))
+    rule = {"transition": "0.976", "norm": "l2", "noise": 0.02}
+    problem = vb.Problem(horizon=2, start=dict.fromkeys("abcd", 0), reward="a", data=data, lipschitz=rule)
+    found = vb.inspect(problem)
+    assert found.lipschitz.least_transition > 0.976
+    assert "must be at least 0.976333" in found.contradictions[0]
+    with pytest.raises(InputError, match="contradict"):
+        vb.certify(problem)
 
 
 def test_one_bad_row_among_many_ties_is_found(tmp_path):

@@ -43,15 +43,15 @@ def test_each_state_adds_two_faces_and_each_entry_shares_the_risk():
 
 
 def test_rows_on_the_edge_of_a_regime_are_placed_exactly():
-    states = ["0.1"] * 70 + ["0.1000000000000000000001"] * 30
-    _, learned = learn(WALK + noise('when = "x <= 0.1"'), {"x": states, "next_x": ["0.1"] * 70 + ["9"] * 30})
-    assert learned.regimes[()].count == 70 and learned.regimes[()].box["x"][1] < 1e-15
+    states = ["0.1"] * 72 + ["0.1000000000000000000001"] * 30
+    _, learned = learn(WALK + noise('when = "x <= 0.1"'), {"x": states, "next_x": ["0.1"] * 72 + ["9"] * 30})
+    assert learned.regimes[()].count == 72 and learned.regimes[()].box["x"][1] < 1e-15
 
 
 def test_rows_that_nothing_can_place_only_widen_the_box():
     entry = noise('when = "x < 1 or sqrt(x)**2 <= 2"')
-    _, learned = learn(WALK + entry, steps([0] * 70 + [2], np.array([0] * 70 + [5])))
-    assert learned.regimes[()].count == 70 and learned.regimes[()].box["x"] == (0, 5)
+    _, learned = learn(WALK + entry, steps([0] * 72 + [2], np.array([0] * 72 + [5])))
+    assert learned.regimes[()].count == 72 and learned.regimes[()].box["x"] == (0, 5)
 
 
 def logged_with_action(other):
@@ -71,11 +71,11 @@ def test_a_row_whose_by_is_all_but_whole_does_not_count():
 
 
 def test_by_gives_each_value_its_own_box_and_others_none():
-    states = np.repeat([-2.5, 0.5, 1.5, 4.5], [99, 99, 99, 5])
+    states = np.repeat([-2.5, 0.5, 1.5, 4.5], [103, 103, 103, 5])
     problem, learned = learn(WALK + noise('by = "floor(x)"'), steps(states, np.floor(states)))
     found = {x: range_at(problem, learned.source, x=x) for x in range(-4, 6)}
     assert {x: ends for x, ends in found.items() if ends} == {-3: (-6, -6), 0: (0, 0), 1: (2, 2)}
-    assert learned.risk == Fraction(1, 400) and "`by` is 4 has 5 rows" in learned.shortfalls()[0]
+    assert learned.risk == Fraction(1, 100 * 4 * 5) and "`by` is 4 has 5 rows" in learned.shortfalls()[0]
 
 
 def test_step_is_a_rows_position_in_its_episode():
@@ -91,7 +91,7 @@ def test_step_is_a_rows_position_in_its_episode():
 
 def test_a_regime_with_no_rows_says_how_many_it_needs():
     _, learned = learn(WALK + SURE + noise('when = "x > 5"'), steps(np.zeros(99), 0))
-    assert learned.shortfalls() == ['the noise "n" has 0 rows and needs 64']
+    assert learned.shortfalls() == ['the noise "n" has 0 rows and needs 72']
 
 
 def test_too_many_regimes_are_refused():
@@ -137,3 +137,43 @@ def test_a_lipschitz_mean_is_covered_in_every_cell(random):
         assert low <= x + abs(x) - u / 2 <= high
         assert high - low <= Fraction(3, 2)
     assert len(learned.regimes) == 32 and range_at(problem, learned.source, x=0, u=1) is None
+
+
+CLOCK = 'start.hour = 0\ninteger = ["hour"]\nnext.hour = "(hour + 1) % 2"\n'
+
+
+@pytest.mark.parametrize(
+    ("more", "keys", "adaptive", "risk"),
+    [
+        ("", "", False, Fraction(1, 100)),
+        ("", 'by = "step"', False, Fraction(1, 200)),
+        (CLOCK, 'by = "hour"', False, Fraction(1, 200)),
+        (CLOCK.replace("1)", "1 + (x > 9))"), 'by = "hour"', True, Fraction(1, 600)),
+        ("", 'when = "x < 9"', True, Fraction(1, 100)),
+        ("", 'by = "x < 1"', True, Fraction(1, 600)),
+        ("policy.u = 0\n", 'when = "u < 9"', True, Fraction(1, 100)),
+        ('terminal = "x > 9"\n', "", True, Fraction(1, 100)),
+    ],
+)
+def test_counts_that_the_noise_may_have_decided_pay_for_it(random, more, keys, adaptive, risk):
+    turn = np.arange(2000) % 2
+    log = steps(turn, random.normal(size=2000)) | {"run": np.arange(2000) // 2}
+    log |= {"hour": turn, "next_hour": 1 - turn} if "hour" in more else {"u": turn} if "u =" in more else {}
+    _, learned = learn(WALK + more + noise(keys), log)
+    assert (learned.adaptive, learned.risk) == (adaptive, risk)
+    for regime in learned.regimes.values():
+        assert regime.rank == largest_rank(regime.count, 2, ALPHA, risk, adaptive)
+
+
+def test_the_confidence_holds_even_if_logging_stops_at_the_worst_moment(random):
+    """Uniform noise, so that a box holds as much as it is wide. The logger stops as soon as that is too little."""
+    risk, noises = Fraction(1, 10), random.random((400, 500))
+    misled = {}
+    for adaptive in (False, True):
+        failed = np.zeros(len(noises), bool)
+        for count in range(1, 501):
+            if rank := largest_rank(count, 2, ALPHA, risk, adaptive):
+                rising = np.sort(noises[:, :count])
+                failed |= rising[:, -rank] - rising[:, rank - 1] < ALPHA
+        misled[adaptive] = failed.mean()
+    assert misled[True] <= risk < misled[False]

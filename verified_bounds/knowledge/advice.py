@@ -10,9 +10,9 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.knowledge.evidence import Evidence
 from verified_bounds.knowledge.learned import Learned, name_of
 from verified_bounds.knowledge.odds import transitions
-from verified_bounds.knowledge.rows import Ends, Mask, enclose_at, is_readable
 from verified_bounds.knowledge.sources import LIPSCHITZ, Source
 from verified_bounds.knowledge.wording import counted
+from verified_bounds.model.logs.rows import Ends, Mask, enclose_at, is_readable
 from verified_bounds.model.problem import STEP, Problem, next_of
 
 Path = Sequence[Mapping[str, float]]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 
-from verified_bounds.knowledge.learned import Learned, formulas_of
+from verified_bounds.knowledge.learned import Learned
 from verified_bounds.knowledge.network_assumptions import network_assumptions
 from verified_bounds.knowledge.sources import stated_sources
 from verified_bounds.knowledge.wording import counted, interval
@@ -19,6 +19,7 @@ from verified_bounds.model.problem import (
     Variable,
     next_of,
 )
+from verified_bounds.model.regimes import formulas_of
 
 _MOST_BOXES = 6
 
@@ -164,11 +165,17 @@ class _Writer:
     def log(self) -> Iterator[str]:
         if self.problem.log is None:
             return
-        for exclusion in self.problem.log.exclusions:
-            count = counted(exclusion.count, "logged step")
-            yield f"Excluded from the log: {count} where {exclusion.when} ({exclusion.why})."
-        if self.learned:
-            yield (
-                "Which regimes the log has, the number of rows or episodes in each, and the exclusions are "
-                "unrelated to the noise, and each [[noise]] was declared without looking at the log."
-            )
+        exclusions = self.problem.log.exclusions
+        for entry in exclusions:
+            yield f"Excluded from the log: {counted(entry.count, 'logged step')} where {entry.when} ({entry.why})."
+        if not self.learned:
+            return
+        for learned in self.learned:
+            if outside := max(regime.outside for regime in learned.regimes.values()):
+                yield (
+                    f'For the noise "{learned.noise.name}", what was excluded by its outcome counts as outside '
+                    f"the box: {'up to ' * (len(learned.regimes) > 1)}{counted(outside, learned.unit)}."
+                )
+        if any(entry.count for entry in exclusions):
+            yield "Unless they count as outside a box, the excluded steps were not picked for their noise."
+        yield "Each [[noise]] was declared, and the logging was ended, without a look at the logged noise."

@@ -72,19 +72,34 @@ def supports(rows: int, outside: int, alpha: Fraction, risk: Fraction) -> bool:
     return at_most(outside, rows, 1 - alpha)[1] <= risk
 
 
-@functools.lru_cache(maxsize=1024)
-def largest_rank(rows: int, faces: int, alpha: Fraction, risk: Fraction) -> int:
-    """How far in from its extreme each face of a tolerance box may sit: 1 is the extreme, 0 too few rows."""
-    return last_passing(lambda rank: supports(rows, faces * rank - 1, alpha, risk), 0, rows // faces)
+def part(place: int, adaptive: bool) -> Fraction:
+    """The part of a risk for the 1st, 2nd, … of endlessly many statements, if the noise picks among them."""
+    return Fraction(1, place * (place + 1) if adaptive else 1)
 
 
 @functools.lru_cache(maxsize=1024)
-def rows_needed(faces: int, alpha: Fraction, risk: Fraction) -> int:
-    """The fewest rows whose extremes give a tolerance box."""
-    enough = faces
-    while enough < _COUNTLESS and not supports(enough, faces - 1, alpha, risk):
+def largest_rank(rows: int, faces: int, alpha: Fraction, risk: Fraction, adaptive: bool = False) -> int:
+    """How far in from its extreme each face of a tolerance box may sit: 1 is the extreme, 0 too few rows.
+
+    If `adaptive`, the noise may have decided `rows`. A box of some rank only grows with more rows, so each
+    rank can fail only at the first count that allows it, and pays once.
+    """
+    return last_passing(
+        lambda rank: supports(rows, faces * rank - 1, alpha, risk * part(rank, adaptive)), 0, rows // faces
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def rows_needed(faces: int, alpha: Fraction, risk: Fraction, adaptive: bool = False, rank: int = 1) -> int:
+    """The fewest rows that give a tolerance box of this rank."""
+
+    def suffice(rows: int) -> bool:
+        return supports(rows, faces * rank - 1, alpha, risk * part(rank, adaptive))
+
+    enough = faces * rank
+    while enough < _COUNTLESS and not suffice(enough):
         enough *= 2
-    return last_passing(lambda rows: not supports(rows, faces - 1, alpha, risk), 0, enough) + 1
+    return last_passing(lambda rows: not suffice(rows), 0, enough) + 1
 
 
 @functools.lru_cache(maxsize=1024)

@@ -15,9 +15,10 @@ import numpy as np
 
 from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.knowledge.binomial import refutes
-from verified_bounds.knowledge.rows import Ends, Mask, Rows
 from verified_bounds.model.logs.log import MOST_ROWS
+from verified_bounds.model.logs.rows import Ends, Mask, Rows
 from verified_bounds.model.problem import Noise, next_of
+from verified_bounds.model.screening.rarity import jitter, rarities
 
 # Under feedback the noise decides a regime's number of rows. So only counts of this many significant bits are
 # tested, and the false alarms of all of them are paid for.
@@ -30,8 +31,9 @@ _PARTS = (4, 8)
 _FIRST_BLOCK = 8
 
 _BY_EPISODES = 'declare `independent = "episodes"` and name an `episode` column in [data]'
-_BY_REGIMES = (
-    "split the regime with `when` or `by`, improve `around`, or learn the mean with `lipschitz` or `features`"
+BY_REGIMES = (
+    "To allow for that, split the regime with `when` or `by`, improve `around`, or learn the mean with "
+    "`lipschitz` or `features`."
 )
 
 
@@ -48,8 +50,7 @@ def objection(
         if noise.mean:
             finding = _neighbours(low[:count], high[:count], false_alarm)
         else:
-            size = float(np.abs(rows.column(next_of(state))[0]).max())
-            finding = _forecasts(low[:count], size, known, false_alarm)
+            finding = _forecasts(low[:count], _size(rows, state), known, false_alarm)
         if finding:
             return (
                 f"{name} takes steps as independent draws from one law, but the log shows that the "
@@ -58,13 +59,23 @@ def objection(
     return None
 
 
+def rarity(noise: Noise, rows: Rows, samples: Sequence[Ends]) -> Floats:
+    """For each row of a regime: at most this share of them lie as far out as it does, on any face."""
+    faces = [rarities(ends, _size(rows, state)) for state, ends in zip(noise.around, samples, strict=True)]
+    return 2 * len(faces) * np.min(faces, axis=(0, 1))
+
+
+def _size(rows: Rows, state: str) -> float:
+    return float(np.abs(rows.column(next_of(state))[0]).max())
+
+
 def _forecasts(values: Floats, size: float, known: dict[str, Ints], false_alarm: Fraction) -> str | None:
     count = len(values)
     contexts = {
         f"depend on the step before. If only whole episodes are independent, {_BY_EPISODES}; or add what "
         "carries over as a state": _bins(np.concatenate([[0.0], values[:-1]])),
         f"change over the log. Use only recent rows, or {_BY_EPISODES}": np.arange(count) * _BINS // count,
-        **{f"depend on `{name}`. To allow for that, {_BY_REGIMES}": bins for name, bins in known.items()},
+        **{f"depend on `{name}`. {BY_REGIMES[:-1]}": bins for name, bins in known.items()},
     }
     marks = list(_marks(values, size))
     log_factorials = np.concatenate([[0.0], np.cumsum(np.log(np.arange(1, count + 2)))])
@@ -80,13 +91,11 @@ def _forecasts(values: Floats, size: float, known: dict[str, Ints], false_alarm:
 def _marks(values: Floats, size: float) -> Iterator[Mask]:
     """The upper half, which shows a shift, and the two tails, which show a change of spread."""
     ordered = np.sort(values)
-    # Rounding, ours or the log's, splits tied residuals in a way that does depend on the state.
-    spread, in_singles, in_doubles = ordered[-1] - ordered[0], size * 2.0**-21, size * 2.0**-44
-    jitter = spread if spread <= in_singles else np.clip(spread / 1021, in_doubles, in_singles)
-    yield values - ordered[len(values) // 2] > jitter
+    blur = jitter(values, size)  # how rounding splits ties does depend on the state
+    yield values - ordered[len(values) // 2] > blur
     for tail in _TAILS:
         beyond = int(tail * len(values))
-        yield (ordered[beyond] - values > jitter) | (values - ordered[-1 - beyond] > jitter)
+        yield (ordered[beyond] - values > blur) | (values - ordered[-1 - beyond] > blur)
 
 
 def _bins(values: Floats) -> Ints:

@@ -1,24 +1,27 @@
 """Every source of knowledge, and all that the log says for or against it. It reports; it refuses nothing."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 
-import numpy as np
-
 from verified_bounds.errors import InputError
-from verified_bounds.knowledge.learned import Learned, formulas_of, name_of
+from verified_bounds.knowledge.learned import Learned, name_of
+from verified_bounds.knowledge.locality import Points, Tails
 from verified_bounds.knowledge.odds import noise_alphas
 from verified_bounds.knowledge.ridge import learn_linear_mean
-from verified_bounds.knowledge.rows import Rows, is_readable
 from verified_bounds.knowledge.sources import LIPSCHITZ, Source, stated_sources
 from verified_bounds.knowledge.stated import Support, contradiction, support
 from verified_bounds.knowledge.tolerance import learn_by_episodes, learn_by_steps
-from verified_bounds.model.logs.column import Exact
+from verified_bounds.knowledge.wording import counted
 from verified_bounds.model.logs.log import Log
-from verified_bounds.model.problem import STEP, LinearMean, Noise, Problem, next_of
+from verified_bounds.model.logs.rows import Rows, is_readable
+from verified_bounds.model.problem import LinearMean, Problem, next_of
+from verified_bounds.model.regimes import formulas_of
+from verified_bounds.model.screening.repeats import copies
 
-# The chance that some statistical test refuses a problem whose every statement is true.
+# The chance that some statistical test refuses a problem whose every statement is true. The tests of the whole
+# log take a part, those along the runs as much, and screening the log a little.
 FALSE_ALARM = Fraction(1, 1000)
+_PART = FALSE_ALARM * 2 / 5
 
 
 @dataclass
@@ -29,6 +32,16 @@ class Evidence:
     supports: list[Support] = field(default_factory=list)
     learned: list[Learned] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)  # sources that use a network
+
+    @property
+    def tails(self) -> list[Tails]:
+        learned = [entry.tails for entry in self.learned if entry.source and entry.tails]
+        return [entry.tails for entry in self.supports] + learned
+
+    def objections_along(self, points: Points) -> list[str]:
+        """Further reasons to refuse the problem, from the rows near points that its runs visit."""
+        found = (tails.objection(points, _PART / len(self.tails)) for tails in self.tails)
+        return list(filter(None, found))
 
     def notes(self) -> list[str]:
         return [
@@ -46,18 +59,18 @@ def weigh(problem: Problem) -> Evidence:
     evidence = Evidence(stated_sources(problem))
     if problem.log is None:
         return evidence
-    rows = Rows(problem, problem.log, np.arange(len(problem.log)))
+    rows = Rows.of(problem, problem.log)
     tested = sum(source.alpha is not None for source in evidence.sources) + len(problem.noises)
-    false_alarm = FALSE_ALARM / max(tested, 1)
+    false_alarm = _PART / max(tested, 1)
     for source in evidence.sources:
         _check_stated(evidence, rows, source, false_alarm)
     if problem.noises:
-        _refuse_copies(evidence, problem.log)
+        _refuse_copies(evidence, problem, problem.log)
     if problem.lipschitz is not None:
         _add_lipschitz(evidence, problem)
     try:
-        for noise, alpha in zip(problem.noises, noise_alphas(problem), strict=True):
-            evidence.learned.append(_learn(rows, noise, alpha, false_alarm))
+        for place, alpha in enumerate(noise_alphas(problem)):
+            evidence.learned.append(_learn(rows, place, alpha, false_alarm))
     except InputError as error:
         evidence.objections.append(str(error))
     evidence.sources += [entry.source for entry in evidence.learned if entry.source]
@@ -79,16 +92,21 @@ def _check_stated(evidence: Evidence, rows: Rows, source: Source, false_alarm: F
         evidence.objections.append(message)
 
 
-def _refuse_copies(evidence: Evidence, log: Log) -> None:
+def _refuse_copies(evidence: Evidence, problem: Problem, log: Log) -> None:
     """The same rows twice would pass for twice the evidence."""
     names: dict[str, str] = {}
-    for entry in (entry for entry in log.inputs if entry.used):
+    for entry in (entry for entry in log.inputs if entry.used + entry.excluded):
         if entry.sha256 in names:
             evidence.objections.append(
-                f"{entry.file} is a copy of {names[entry.sha256]}, and its rows would count twice towards the "
-                "confidence. Leave one of them out of [data] files."
+                f"{entry.file} is a copy of {names[entry.sha256]}. Leave one of them out of [data] files."
             )
         names[entry.sha256] = entry.file
+    # Reading a log drops the copies among its rows, but a stored one of version 1 may hold them.
+    if log.outside is None and (repeated := copies(problem, log)).any():
+        evidence.objections.append(
+            f"{counted(int(repeated.sum()), 'logged step')}, from {log.where(int(repeated.argmax()))} on, repeat "
+            "earlier ones, and would count twice towards the confidence. Certify the problem again."
+        )
 
 
 def _add_lipschitz(evidence: Evidence, problem: Problem) -> None:
@@ -101,21 +119,19 @@ def _add_lipschitz(evidence: Evidence, problem: Problem) -> None:
         evidence.objections.append(str(error))
 
 
-def _learn(rows: Rows, noise: Noise, alpha: Fraction, false_alarm: Fraction) -> Learned:
+def _learn(rows: Rows, place: int, alpha: Fraction, false_alarm: Fraction) -> Learned:
     problem = rows.problem
-    risk = (1 - problem.confidence) / len(problem.noises)
+    noise, risk = problem.noises[place], (1 - problem.confidence) / len(problem.noises)
     if not is_readable(problem.graph, formulas_of(noise)):
         raise InputError(
             f"{name_of(noise)} uses a network, which cannot be read at logged rows; use formulas"
         )
-    if STEP in problem.graph.reads(*formulas_of(noise)):
-        steps = Exact.of_doubles(rows.log.position.astype(float))
-        rows = replace(rows, log=replace(rows.log, values={STEP: steps, **rows.log.values}))
+    rows, outside = rows.stepped(formulas_of(noise)), rows.log.samples_outside(place)
     if isinstance(noise.mean, LinearMean):
-        return learn_linear_mean(rows, noise, noise.mean, alpha, risk, false_alarm)
+        return learn_linear_mean(rows, noise, noise.mean, outside.total(), alpha, risk, false_alarm)
     if noise.independent == "episodes":
-        return learn_by_episodes(rows, noise, alpha, risk)
-    return learn_by_steps(rows, noise, alpha, risk, false_alarm)
+        return learn_by_episodes(rows, noise, outside.total(), alpha, risk)
+    return learn_by_steps(rows, noise, outside, alpha, risk, false_alarm)
 
 
 def _require_fallbacks(evidence: Evidence) -> None:

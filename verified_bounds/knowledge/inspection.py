@@ -7,10 +7,11 @@ from typing import Any
 
 from verified_bounds.arithmetic.rounding import float_down
 from verified_bounds.knowledge.advice import Advice, Path, advise
-from verified_bounds.knowledge.binomial import supported_alpha
+from verified_bounds.knowledge.binomial import part, supported_alpha
 from verified_bounds.knowledge.coverage import coverage_notes
 from verified_bounds.knowledge.evidence import Evidence, weigh
 from verified_bounds.knowledge.learned import Learned
+from verified_bounds.knowledge.locality import Points
 from verified_bounds.knowledge.odds import run_probability
 from verified_bounds.knowledge.sources import LIPSCHITZ
 from verified_bounds.knowledge.wording import counted, interval, rounded_down
@@ -92,7 +93,12 @@ class Inspection:
             f"{entry.file}: {counted(entry.used, 'step')} used, {entry.excluded:,} excluded"
             for entry in self.inputs
         ]
-        log += [f"{entry.count:,} excluded where {entry.when}: {entry.why}" for entry in self.exclusions]
+        log += [
+            f"{entry.count:,} excluded where {entry.when}: {entry.why}"
+            + f" ({entry.outside:,} by their outcome, which count as outside the likely sets)"
+            * (entry.outside > 0)
+            for entry in self.exclusions
+        ]
         noise = [regime.line() for regime in self.noise[:_MOST_REGIMES_SHOWN]]
         if rest := self.noise[_MOST_REGIMES_SHOWN:]:
             noise.append(f"and {counted(len(rest), 'more regime')}, which --json lists")
@@ -110,13 +116,13 @@ class Inspection:
         return {title: lines for title, lines in sections.items() if lines}
 
 
-def inspect_problem(problem: Problem, path: Path | None = None) -> Inspection:
-    """`path` gives the states and actions at each step of a run under the policy."""
+def inspect_problem(problem: Problem, path: Path | None = None, visited: Points | None = None) -> Inspection:
+    """`path` gives the states and actions at each step of a run under the policy, and `visited` of many."""
     evidence, log = weigh(problem), problem.log
     return Inspection(
         inputs=list(log.inputs) if log else [],
         exclusions=list(log.exclusions) if log else [],
-        contradictions=evidence.objections,
+        contradictions=evidence.objections or evidence.objections_along(visited or {}),
         lipschitz=_lipschitz_limits(problem, evidence),
         noise=[report for entry in evidence.learned for report in _regime_reports(entry)],
         experts=[
@@ -135,17 +141,19 @@ def inspect_problem(problem: Problem, path: Path | None = None) -> Inspection:
 def _lipschitz_limits(problem: Problem, evidence: Evidence) -> LipschitzLimits | None:
     if problem.lipschitz is None or all(source.name != LIPSCHITZ for source in evidence.sources):
         return None
-    from verified_bounds.knowledge.lipschitz import least_constant, least_noise
+    from verified_bounds.knowledge.lipschitz import conflicts_of
 
-    return LipschitzLimits(float(problem.lipschitz.transition), least_constant(problem), least_noise(problem))
+    found = conflicts_of(problem)
+    return LipschitzLimits(float(problem.lipschitz.transition), found.least_constant, found.least_noise)
 
 
 def _regime_reports(entry: Learned) -> Iterator[RegimeReport]:
-    outside = 2 * len(entry.noise.around) - 1
+    faces = 2 * len(entry.noise.around)
     for regime in entry.regimes.values():
-        attainable = None
+        attainable, rank = None, regime.outside + 1
         if not isinstance(entry.noise.mean, LinearMean):
-            attainable = float_down(supported_alpha(regime.count, outside, entry.risk))
+            risk = entry.risk * part(rank, entry.adaptive)
+            attainable = float_down(supported_alpha(regime.count, faces * rank - 1, risk))
         yield RegimeReport(
             regime.name,
             entry.unit,

@@ -6,13 +6,12 @@ from fractions import Fraction
 
 import numpy as np
 
-from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
-from verified_bounds.knowledge.rows import Ends, Rows
+from verified_bounds.knowledge.locality import Tails
 from verified_bounds.knowledge.sources import Source
 from verified_bounds.knowledge.wording import counted
-from verified_bounds.model.graph import Graph
-from verified_bounds.model.problem import LinearMean, Noise, next_of
+from verified_bounds.model.logs.rows import Ends, Rows
+from verified_bounds.model.problem import Noise
 
 _MOST_SHOWN = 3
 
@@ -27,6 +26,7 @@ class Regime:
     box: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # empty with too few rows
     rank: int = 0  # each face of the box is this many rows in from the extreme
     settled: Mapping[str, float] = field(default_factory=dict)  # roughly its widths, given endless data
+    outside: int = 0  # further samples, which were excluded by their outcome
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Learned:
     keys: tuple[int, ...] = ()
     source: Source | None = None  # None if no regime has rows enough
     objection: str | None = None  # why the log shows that the entry's premises are false
+    adaptive: bool = False  # whether the noise may have decided the regimes' counts
+    tails: Tails | None = None
 
     @property
     def unit(self) -> str:
@@ -46,27 +48,22 @@ class Learned:
     def shortfalls(self) -> list[str]:
         """A sentence for each of the first few regimes that have too few rows for a box."""
         short = [regime for regime in self.regimes.values() if not regime.box]
-        sentences = [
-            f"{regime.name} has {counted(regime.count, self.unit)} and needs {regime.needed:,}"
-            for regime in short[:_MOST_SHOWN]
-        ]
+        sentences = [self._shortfall(regime) for regime in short[:_MOST_SHOWN]]
         if rest := short[_MOST_SHOWN:]:
             sentences.append(f"{name_of(self.noise)} has too few in {counted(len(rest), 'more regime')}")
         return sentences
 
+    def _shortfall(self, regime: Regime) -> str:
+        sentence = f"{regime.name} has {counted(regime.count, self.unit)} and needs {regime.needed:,}"
+        if not regime.outside:
+            return sentence
+        lost = f"{counted(regime.outside, self.unit)} excluded by outcome"
+        cause = f"{sentence}, to make up for {lost}" if regime.needed else f"{regime.name} has {lost}"
+        return f"{cause} (keep those, or add a sure [[expert]] range that shows them impossible)"
+
 
 def name_of(noise: Noise) -> str:
     return f'the noise "{noise.name}"'
-
-
-def formulas_of(noise: Noise) -> list[int]:
-    features = noise.mean.features if isinstance(noise.mean, LinearMean) else ()
-    return [noise.when, *noise.around.values(), *features, *(() if noise.by is None else (noise.by,))]
-
-
-def residuals(graph: Graph, noise: Noise) -> list[int]:
-    """For each state, what a step adds to `around`."""
-    return [graph.add(Op.SUB, graph.variable(next_of(state)), node) for state, node in noise.around.items()]
 
 
 def enclose_finitely(rows: Rows, nodes: list[int], noise: Noise) -> list[Ends]:

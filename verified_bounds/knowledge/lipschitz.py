@@ -7,11 +7,7 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.arithmetic.rounding import INF
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.lipschitz_actions import group_node
-from verified_bounds.knowledge.lipschitz_conflicts import (
-    find_conflict,
-    least_allowed_constant,
-    least_allowed_noise,
-)
+from verified_bounds.knowledge.lipschitz_conflicts import Conflicts
 from verified_bounds.knowledge.lipschitz_rows import lipschitz_rows
 from verified_bounds.model.numerals import numeral
 from verified_bounds.model.problem import Problem
@@ -39,20 +35,20 @@ def lipschitz_ranges(problem: Problem, policy: Mapping[str, int] | None = None) 
     return {state: (end(state, 2 * i), end(state, 2 * i + 1)) for i, state in enumerate(rows.states)}
 
 
+def conflicts_of(problem: Problem) -> Conflicts:
+    rows = lipschitz_rows(problem)
+    if rows.conflicts is None:
+        rows.conflicts = Conflicts(rows)
+    return rows.conflicts
+
+
 def refuse_contradictions(problem: Problem) -> None:
     """Raise if two rows provably contradict the constant and the noise. The search's work is bounded."""
-    rows = lipschitz_rows(problem)
+    rows, conflicts = lipschitz_rows(problem), conflicts_of(problem)
+    if (pair := conflicts.pair) is None:
+        return
     rule, noise = rows.rule, [rows.rule.noise[state] for state in rows.states]
-    if rows.examined:
-        return
-    pair = find_conflict(rows, rule.transition, noise)
-    if pair is None:
-        rows.examined = True
-        return
-    constant = least_allowed_constant(rows, pair.least_constant(noise))
-    needed = (
-        f"`noise` must be at least {_shown(least_allowed_noise(rows, pair.least_noise(rule.transition)))}"
-    )
+    constant, needed = conflicts.least_constant, f"`noise` must be at least {_shown(conflicts.least_noise)}"
     if constant < INF:
         needed = f"`transition` must be at least {_shown(constant)}, or {needed}"
     else:
@@ -64,16 +60,6 @@ def refuse_contradictions(problem: Problem) -> None:
         f"allows. For this log {needed}. These are lower limits, not values to trust. If a row is wrong, "
         "exclude it in [data]"
     )
-
-
-def least_constant(problem: Problem) -> float:
-    """The log contradicts every smaller constant, at the stated noise. Infinite if none fits."""
-    return least_allowed_constant(lipschitz_rows(problem))
-
-
-def least_noise(problem: Problem) -> float:
-    """The log contradicts every smaller noise, the same for each state, at the stated constant."""
-    return least_allowed_noise(lipschitz_rows(problem))
 
 
 def _shown(limit: float) -> str:

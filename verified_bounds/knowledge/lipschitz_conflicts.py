@@ -1,5 +1,6 @@
 """Pairs of rows that no one Lipschitz function could have logged. Floats propose them; rationals decide."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +17,7 @@ from verified_bounds.knowledge.lipschitz_rows import LipschitzRows
 
 # The search examines about this many rows and nodes of the tree, which is every pair of up to 2,000 rows.
 _WORK, _WORK_PER_ROW = 5_000_000, 100
+_LEAST_WORK_OF_A_ROW = 50
 _FIRST_TURNS = 64
 _FEW_ROWS = 24  # up to here, every pair is also decided exactly
 _JUST_OVER = 1 + Fraction(1, 2**36)
@@ -83,69 +85,87 @@ def _root(square: Fraction) -> tuple[Fraction, Fraction]:
     return Fraction(root, unit), Fraction(root + (root * root < whole), unit)
 
 
-def find_conflict(rows: LipschitzRows, constant: Fraction, noise: Sequence[Fraction]) -> Pair | None:
-    """A pair that provably contradicts this constant and noise, and is among the worst."""
-    rule = Rule(min(float_up(constant), LARGEST), np.array([float_up(2 * bound) for bound in noise]))
-    for places in _suspects(rows, rule):
-        pair = Pair.of(rows, *sorted(rows.envelope.order[list(places)].tolist()))
-        if pair.contradicts(constant, noise):
-            return pair
-    return None
+class Conflicts:
+    """One examination of a log, on which both the refusal and the least constant and noise rest."""
 
+    def __init__(self, rows: LipschitzRows) -> None:
+        self._rows, self._constant = rows, rows.rule.transition
+        self._noise = [rows.rule.noise[state] for state in rows.states]
+        self._exhaustive = True
+        self.pair = self._find(self._constant, self._noise, _WORK_PER_ROW)  # contradicts what is stated
+        if self.pair is None and not self._exhaustive:
+            # Climbing to the limits follows other leads, and may come upon a pair that the budget missed.
+            _ = self.least_constant, self.least_noise
+            if self.pair is not None:  # both must then start from it
+                del self.least_constant, self.least_noise
 
-def least_allowed_constant(rows: LipschitzRows, start: float = 0.0) -> float:
-    noise = [rows.rule.noise[state] for state in rows.states]
-    return _raise(
-        start, lambda limit: find_conflict(rows, limit, noise), lambda pair: pair.least_constant(noise)
-    )
+    @functools.cached_property
+    def least_constant(self) -> float:
+        """The log contradicts every smaller constant, at the stated noise. Infinite if none fits."""
+        return self._climb(lambda limit: (limit, self._noise), lambda pair: pair.least_constant(self._noise))
 
+    @functools.cached_property
+    def least_noise(self) -> float:
+        """The log contradicts every smaller noise, the same for each state, at the stated constant."""
+        return self._climb(
+            lambda limit: (self._constant, [limit] * len(self._noise)),
+            lambda pair: pair.least_noise(self._constant),
+        )
 
-def least_allowed_noise(rows: LipschitzRows, start: float = 0.0) -> float:
-    constant, states = rows.rule.transition, len(rows.states)
-    return _raise(
-        start,
-        lambda limit: find_conflict(rows, constant, [limit] * states),
-        lambda pair: pair.least_noise(constant),
-    )
+    def _climb(
+        self, rule_at: Callable[[Fraction], tuple[Fraction, list[Fraction]]], needs: Callable[[Pair], float]
+    ) -> float:
+        """Raise a limit to what each conflicting pair needs, until none is found."""
+        limit = 0.0 if self.pair is None else needs(self.pair)
+        for _ in range(_MOST_ROUNDS):
+            pair = self._find(*rule_at(Fraction(limit) * _JUST_OVER), 0) if limit < INF else None
+            if pair is None or (needed := needs(pair)) <= limit:
+                break
+            if self.pair is None and pair.contradicts(self._constant, self._noise):
+                if self._exhaustive:  # a tie to 13 digits, which a refusal would not have seen either
+                    break
+                self.pair = pair
+            limit = needed
+        return limit
 
+    def _find(self, constant: Fraction, noise: Sequence[Fraction], work_per_row: int) -> Pair | None:
+        """A pair that provably contradicts this constant and noise, and is among the worst."""
+        rule = Rule(min(float_up(constant), LARGEST), np.array([float_up(2 * bound) for bound in noise]))
+        for places in self._suspects(rule, work_per_row):
+            pair = Pair.of(self._rows, *sorted(self._rows.envelope.order[list(places)].tolist()))
+            if pair.contradicts(constant, noise):
+                return pair
+        return None
 
-def _raise(
-    limit: float, conflict_at: Callable[[Fraction], Pair | None], needs: Callable[[Pair], float]
-) -> float:
-    """Raise a limit to what each conflicting pair needs, until none is found."""
-    for _ in range(_MOST_ROUNDS):
-        pair = conflict_at(Fraction(limit) * _JUST_OVER) if limit < INF else None
-        if pair is None or (needed := needs(pair)) <= limit:
-            break
-        limit = needed
-    return limit
+    def _suspects(self, rule: Rule, work_per_row: int) -> Iterator[tuple[int, int]]:
+        """Pairs of places in the envelope, the likeliest conflicts first."""
+        arrays = self._rows.envelope.arrays
+        if len(arrays.low) < 2:
+            return
+        roots = arrays.tree.links[: arrays.groups]
+        group = np.repeat(np.arange(arrays.groups), roots[:, STOP] - roots[:, START])
+        probe = Probe(arrays.low, arrays.high, arrays.faces, group, True)
+        suspicion = np.full(len(group), -INF)
+        compare_neighbours(arrays, rule, probe, suspicion)
+        suspicion[arrays.faces.argmin(axis=0)] = INF
+        work = _WORK + work_per_row * len(group)
 
+        def search(count: int, least: float, work: int) -> Iterator[tuple[int, int]]:
+            queue = _greatest(suspicion, count)
+            excess, partner = np.full(len(queue), least), np.full(len(queue), -1)
+            done = search_partners(arrays, rule, probe, queue, excess, partner, work, np.empty(STACK))
+            if work_per_row:
+                self._exhaustive = done == len(group)
+            found = np.flatnonzero(partner >= 0)
+            worst = found[_greatest(excess[found], _FIRST_TURNS)]
+            return zip(queue[worst].tolist(), partner[worst].tolist(), strict=True)
 
-def _suspects(rows: LipschitzRows, rule: Rule) -> Iterator[tuple[int, int]]:
-    """Pairs of places in the envelope, the likeliest conflicts first."""
-    arrays = rows.envelope.arrays
-    if len(arrays.low) < 2:
-        return
-    roots = arrays.tree.links[: arrays.groups]
-    group = np.repeat(np.arange(arrays.groups), roots[:, STOP] - roots[:, START])
-    probe = Probe(arrays.low, arrays.high, arrays.faces, group, True)
-    suspicion = np.full(len(group), -INF)
-    compare_neighbours(arrays, rule, probe, suspicion)
-    suspicion[arrays.faces.argmin(axis=0)] = INF
-    work = _WORK + _WORK_PER_ROW * len(group)
-
-    def search(queue: Ints, least: float, work: int) -> Iterator[tuple[int, int]]:
-        excess, partner = np.full(len(queue), least), np.full(len(queue), -1)
-        search_partners(arrays, rule, probe, queue, excess, partner, work, np.empty(STACK))
-        found = np.flatnonzero(partner >= 0)
-        worst = found[_greatest(excess[found], _FIRST_TURNS)]
-        return zip(queue[worst].tolist(), partner[worst].tolist(), strict=True)
-
-    # The first few rows name their worst partner even if floats see no conflict, so that ties get decided.
-    yield from search(_greatest(suspicion, _FIRST_TURNS), -INF, work // 8)
-    yield from search(_greatest(suspicion, len(group)), 0.0, work)
-    if len(group) <= _FEW_ROWS:
-        yield from ((a, b) for a, b in itertools.combinations(range(len(group)), 2) if group[a] == group[b])
+        # The first few rows name their worst partner even if floats see no conflict, so that ties get decided.
+        yield from search(_FIRST_TURNS, -INF, work // 8)
+        yield from search(work // _LEAST_WORK_OF_A_ROW, 0.0, work)
+        if len(group) <= _FEW_ROWS:
+            pairs = itertools.combinations(range(len(group)), 2)
+            yield from ((a, b) for a, b in pairs if group[a] == group[b])
 
 
 def _greatest(values: Floats, count: int) -> Ints:

@@ -3,6 +3,7 @@
 import functools
 import weakref
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class LipschitzRows:
             if name not in log.values:
                 raise InputError(f"[lipschitz] needs `{name}` at every logged row; add it to [data] columns")
 
-        self.examined = False  # for contradictions, and none was found
+        self.conflicts: Any = None  # kept here, so that problems which share the rows examine them once
         self._residuals = [self._residual(state) for state in self.states]
         self.group: Ints | None = None
         self.group_actions: list[Action] = []

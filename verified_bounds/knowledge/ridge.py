@@ -17,39 +17,79 @@ from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.arithmetic.rounding import UNIT
 from verified_bounds.errors import InputError
-from verified_bounds.knowledge.learned import Learned, Regime, enclose_finitely, name_of, residuals
-from verified_bounds.knowledge.rows import Ends, Rows
+from verified_bounds.knowledge.learned import Learned, Regime, enclose_finitely, name_of
+from verified_bounds.knowledge.locality import Tails
 from verified_bounds.knowledge.sources import Source
 from verified_bounds.knowledge.stated import contradiction
-from verified_bounds.knowledge.wording import rounded_down
+from verified_bounds.knowledge.wording import counted, rounded_down
 from verified_bounds.model.functions import total
 from verified_bounds.model.graph import Graph
-from verified_bounds.model.problem import LinearMean, Noise
+from verified_bounds.model.logs.log import MOST_ROWS, Key
+from verified_bounds.model.logs.rows import Ends, Rows
+from verified_bounds.model.problem import LinearMean, Noise, next_of
+from verified_bounds.model.regimes import residuals
+from verified_bounds.model.screening.rarity import surprise
 
 _PRECISION = 192
+_HEAVIER = "Raise `sigma`, add features, or learn a box without `features`, which allows tails of any weight."
 Ball = Any  # an `arb`, or a matrix of them
 
 
 def learn_linear_mean(
-    rows: Rows, noise: Noise, mean: LinearMean, alpha: Fraction, risk: Fraction, false_alarm: Fraction
+    rows: Rows,
+    noise: Noise,
+    mean: LinearMean,
+    outside: int,
+    alpha: Fraction,
+    risk: Fraction,
+    false_alarm: Fraction,
 ) -> Learned:
+    """Rows that were excluded by their outcome, `outside` of them, could have pulled the fit anywhere."""
     from flint import ctx
 
     graph, name = rows.problem.graph, name_of(noise)
     rows = rows.take(rows.holds(noise.when)[0])
-    regime = Regime(name, len(rows), needed=len(mean.features))
-    if regime.count < regime.needed:
+    regime = Regime(name, len(rows), needed=0 if outside else len(mean.features), outside=outside)
+    if outside or regime.count < regime.needed:
         return Learned(noise, alpha, risk, {(): regime})
     columns = enclose_finitely(rows, [*mean.features, *residuals(graph, noise)], noise)
     with ctx.workprec(_PRECISION):
         fit = _Fit(noise, mean, columns)
         reach = fit.noise_reach(alpha)
         source = Source(name, noise.when, fit.ranges(graph, risk, reach), alpha)
-        objection = _misfit(noise, mean, [low for low, _ in columns], false_alarm / 2)
-        if mean.bounded and objection is None:
-            objection = contradiction(rows, replace(source, ranges=fit.ranges(graph, false_alarm / 2, reach)))
+        widest = replace(source, ranges=fit.ranges(graph, false_alarm / 4, reach))
+    tails = Tails(name, rows, _rarity(rows, widest, mean, reach), _HEAVIER)
+    objection = _misfit(noise, mean, [low for low, _ in columns], false_alarm / 2) or (
+        contradiction(rows, widest) if mean.bounded else _heavy_tails(tails, mean, false_alarm / 4)
+    )
     box, settled = dict.fromkeys(noise.around, (-reach, reach)), dict.fromkeys(noise.around, 2 * reach)
-    return Learned(noise, alpha, risk, {(): replace(regime, box=box, settled=settled)}, (), source, objection)
+    regimes: dict[Key, Regime] = {(): replace(regime, box=box, settled=settled)}
+    return Learned(noise, alpha, risk, regimes, (), source, objection, tails=tails)
+
+
+def _rarity(rows: Rows, source: Source, mean: LinearMean, reach: float) -> Floats:
+    """A row's noise is at least its distance from the mean's band, which is `source` less `reach`."""
+    least = np.zeros(len(rows))
+    for state, ends in source.ranges.items():
+        ((low, _), (_, high)), (below, above) = rows.enclose(ends), rows.column(next_of(state))
+        least = np.fmax(least, np.maximum(low - above, below - high) + reach)
+    with np.errstate(over="ignore"):
+        return 2 * len(source.ranges) * np.exp(-np.square(least / float(mean.sigma)) / 2)
+
+
+def _heavy_tails(tails: Tails, mean: LinearMean, false_alarm: Fraction) -> str | None:
+    # The noise may have decided the number of rows, so pad it to a power of two, and pay for each of those.
+    rising = np.ones(1 << len(tails.rows).bit_length())
+    rising[: len(tails.rows)] = np.sort(tails.rarity)
+    evidence = surprise(rising)
+    if evidence.max() <= math.log(MOST_ROWS.bit_length() / false_alarm):
+        return None
+    rare = int(evidence.argmax())
+    return (
+        f"{tails.source} does not fit the log: {rare + 1:,} of {counted(len(tails.rows), 'row')} lie as far from "
+        f"its mean as at most {100 * rising[rare]:.2g}% should with sigma {rounded_down(mean.sigma)} (such as "
+        f"{tails.rows.where(int(tails.rarity.argmin()))}). {_HEAVIER}"
+    )
 
 
 def _ball(value: Fraction | float) -> Ball:

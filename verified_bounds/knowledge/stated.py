@@ -5,18 +5,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from verified_bounds.arithmetic.ops import Op
-from verified_bounds.knowledge.binomial import refutes, supported_alpha
-from verified_bounds.knowledge.rows import Rows
+from verified_bounds.knowledge.binomial import part, refutes, supported_alpha
+from verified_bounds.knowledge.locality import Tails
 from verified_bounds.knowledge.sources import Source
 from verified_bounds.knowledge.wording import counted, rounded_down, rounded_up
-from verified_bounds.model.functions import any_of
+from verified_bounds.model.logs.rows import Rows
 from verified_bounds.model.numerals import numeral
 from verified_bounds.model.problem import next_of
-
-# A log that obeys an equation exactly ties with it in every row, and exact arithmetic is slow. A tie left
-# open counts neither against a source nor for it.
-_MOST_TIES = 2000
+from verified_bounds.model.regimes import is_adaptive
 
 
 @dataclass(frozen=True)
@@ -29,6 +25,7 @@ class Support:
     outside: int
     supported: Fraction  # Clopper–Pearson, at the problem's confidence
     refuted: bool
+    tails: Tails
 
     def sentence(self) -> str:
         return (
@@ -43,17 +40,11 @@ class Support:
         )
 
 
-def _leaves(rows: Rows, low: int, high: int, state: str) -> int:
-    graph = rows.problem.graph
-    reached = graph.variable(next_of(state))
-    return any_of(graph, [graph.add(Op.LT, reached, low), graph.add(Op.LT, high, reached)])
-
-
 def contradiction(rows: Rows, source: Source) -> str | None:
     """A message, if some row provably lies outside ranges that always hold."""
     rows = rows.take(rows.holds(source.when)[0])
-    for state, (low, high) in source.ranges.items():
-        outside = rows.take(rows.holds(_leaves(rows, low, high, state), _MOST_TIES)[0])
+    for state, ends in source.ranges.items():
+        outside = rows.take(rows.leave({state: ends})[0])
         if len(outside):
             return _describe(outside, len(rows), source, state)
     return None
@@ -77,11 +68,15 @@ def _describe(outside: Rows, among: int, source: Source, state: str) -> str:
 
 
 def support(rows: Rows, source: Source, false_alarm: Fraction) -> Support:
-    graph, declared = rows.problem.graph, 1 - source.risk
+    declared, adaptive = 1 - source.risk, is_adaptive(rows.problem, [source.when])
     surely, possibly = rows.holds(source.when)
-    leaves = any_of(graph, [_leaves(rows, *ends, state) for state, ends in source.ranges.items()])
-    left, perhaps_left = rows.take(possibly).holds(leaves, _MOST_TIES)
-    count, outside = int(surely.sum()), int(perhaps_left.sum())
-    supported = supported_alpha(count, outside, 1 - rows.problem.confidence)
-    refuted = refutes(len(left), int((left & surely[possibly]).sum()), declared, false_alarm)
-    return Support(source.name, declared, count, min(outside, count), supported, refuted)
+    left, perhaps_left = rows.take(possibly).leave(source.ranges)
+    lost = sum(entry.outside for entry in rows.log.exclusions)
+    count, outside = int(surely.sum()) + lost, int(perhaps_left.sum()) + lost
+    supported = supported_alpha(count, outside, (1 - rows.problem.confidence) * part(outside + 1, adaptive))
+    left &= surely[possibly]
+    misses = int(left.sum())
+    refuted = refutes(len(left), misses, declared, false_alarm * part(max(misses, 1), adaptive))
+    rarity = np.where(left, float(source.risk), 1.0)
+    tails = Tails(source.name, rows.take(possibly), rarity, "Narrow its `when`, or widen its ranges there.")
+    return Support(source.name, declared, count, min(outside, count), supported, refuted, tails)

@@ -5,8 +5,10 @@ each row knows that sum to within its distance from the centre times the slopes.
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,47 +16,63 @@ from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge import dependence
-from verified_bounds.knowledge.binomial import largest_rank, rows_needed
-from verified_bounds.knowledge.learned import Learned, Regime, enclose_finitely, name_of, residuals
+from verified_bounds.knowledge.binomial import largest_rank, part, rows_needed
+from verified_bounds.knowledge.learned import Learned, Regime, enclose_finitely, name_of
+from verified_bounds.knowledge.locality import Tails
 from verified_bounds.knowledge.odds import transitions
-from verified_bounds.knowledge.rows import Ends, Rows
 from verified_bounds.knowledge.sources import Source
 from verified_bounds.knowledge.wording import counted, interval
-from verified_bounds.model.functions import all_of, floor_divide, piecewise, total
+from verified_bounds.model.functions import all_of, piecewise
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.logs.column import group_rows
+from verified_bounds.model.logs.log import Key
+from verified_bounds.model.logs.rows import Ends, Rows
 from verified_bounds.model.problem import LipschitzMean, Noise
+from verified_bounds.model.regimes import grid, is_adaptive, residuals
 
 MOST_REGIMES = 4096
-Key = tuple[int, ...]
 
 
 def learn_by_steps(
-    rows: Rows, noise: Noise, alpha: Fraction, risk: Fraction, false_alarm: Fraction
+    rows: Rows,
+    noise: Noise,
+    outside: Counter[Key],
+    alpha: Fraction,
+    risk: Fraction,
+    false_alarm: Fraction,
 ) -> Learned:
+    """`outside` counts, by regime, the rows that were excluded by their outcome."""
     graph = rows.problem.graph
-    keys, blur = _grid(graph, noise)
+    keys, blur = grid(graph, noise)
+    adaptive = is_adaptive(rows.problem, [noise.when, *keys])
     surely, possibly = rows.holds(noise.when)
     rows = rows.take(possibly)
     blurred = [graph.add(op, node, blur) for node in residuals(graph, noise) for op in (Op.SUB, Op.ADD)]
     ends = enclose_finitely(rows, blurred, noise)
     samples = [(low, high) for (low, _), (_, high) in zip(ends[::2], ends[1::2], strict=True)]
     groups = list(_groups(rows, noise, keys, surely[possibly]))
-    risk, false_alarm = risk / max(len(groups), 1), false_alarm / max(len(groups), 1)
-    regimes, objection = {}, None
+    count = max(len(groups), 1)
+    # If the noise decides which regimes there are, each is among the first so many to appear.
+    risk *= part(count + outside.total(), True) if adaptive and keys else Fraction(1, count)
+    level = _Level(alpha, risk, adaptive)
+    regimes, objection, rarity = {}, None, np.ones(len(rows))
     for key, members, doubtful in groups:
         name = _regime_name(noise, key)
         candidates = _taken(samples, np.concatenate([members, doubtful]))
-        regimes[key] = _regime(name, noise, candidates, len(members), alpha, risk)
+        regimes[key] = _regime(
+            name, noise, candidates, len(members), sum(outside[k] for k in {(), key}), level
+        )
         if regimes[key].box and objection is None:
-            objection = dependence.objection(
-                name, noise, rows.take(members), _taken(samples, members), false_alarm
-            )
-    regimes = regimes or {(): Regime(name_of(noise), 0, rows_needed(2 * len(samples), alpha, risk))}
-    return Learned(noise, alpha, risk, regimes, keys, _source(graph, noise, alpha, regimes), objection)
+            own = rows.take(members), _taken(samples, members)
+            objection = dependence.objection(name, noise, *own, false_alarm / count)
+            rarity[members] = dependence.rarity(noise, *own)
+    regimes = regimes or {(): _regime(name_of(noise), noise, samples, 0, outside.total(), level)}
+    tails = Tails(name_of(noise), rows, rarity, dependence.BY_REGIMES)
+    source = _source(graph, noise, alpha, regimes)
+    return Learned(noise, alpha, risk, regimes, keys, source, objection, adaptive, tails)
 
 
-def learn_by_episodes(rows: Rows, noise: Noise, alpha: Fraction, risk: Fraction) -> Learned:
+def learn_by_episodes(rows: Rows, noise: Noise, outside: int, alpha: Fraction, risk: Fraction) -> Learned:
     """One sample for each episode: the extremes of its residuals over as many steps as a run takes."""
     graph, steps = rows.problem.graph, max(transitions(rows.problem), 1)
     rows = rows.take(rows.log.intact)
@@ -72,23 +90,33 @@ def learn_by_episodes(rows: Rows, noise: Noise, alpha: Fraction, risk: Fraction)
         (low.reshape(-1, steps).min(axis=1), high.reshape(-1, steps).max(axis=1))
         for low, high in enclose_finitely(rows, residuals(graph, noise), noise)
     ]
-    regimes: dict[Key, Regime] = {(): _regime(name_of(noise), noise, samples, len(starts), alpha, risk)}
+    level = _Level(alpha, risk, adaptive=False)
+    regimes: dict[Key, Regime] = {(): _regime(name_of(noise), noise, samples, len(starts), outside, level)}
     return Learned(noise, alpha, risk, regimes, source=_source(graph, noise, alpha, regimes))
 
 
+class _Level(NamedTuple):
+    alpha: Fraction
+    risk: Fraction
+    adaptive: bool
+
+
 def _regime(
-    name: str, noise: Noise, samples: Sequence[Ends], count: int, alpha: Fraction, risk: Fraction
+    name: str, noise: Noise, samples: Sequence[Ends], count: int, outside: int, level: _Level
 ) -> Regime:
-    """`count` of the samples are surely this regime's. Any others can only push the faces outward."""
+    """`count` of the samples are surely this regime's. Any others can only push the faces outward.
+
+    Each of the `outside` ones that were excluded may have lain beyond any face.
+    """
     faces = 2 * len(samples)
-    needed, rank = rows_needed(faces, alpha, risk), largest_rank(count, faces, alpha, risk)
-    if not rank:
-        return Regime(name, count, needed)
+    needed, rank = rows_needed(faces, *level, outside + 1), largest_rank(count, faces, *level) - outside
+    if rank < 1:
+        return Regime(name, count, needed, outside=outside)
     by_state = dict(zip(noise.around, samples, strict=True))
-    endless_rank = max(rank, int(count * (1 - alpha) / faces))
+    endless_rank = max(rank, int(count * (1 - level.alpha) / faces) - outside)
     box = {state: _faces(*ends, rank) for state, ends in by_state.items()}
     settled = {state: float(np.ptp(_faces(*ends, endless_rank))) for state, ends in by_state.items()}
-    return Regime(name, count, needed, box, rank, settled)
+    return Regime(name, count, needed, box, rank, settled, outside)
 
 
 def _faces(low: Floats, high: Floats, rank: int) -> tuple[float, float]:
@@ -97,20 +125,6 @@ def _faces(low: Floats, high: Floats, rank: int) -> tuple[float, float]:
 
 def _taken(samples: Sequence[Ends], rows: Ints) -> list[Ends]:
     return [(low[rows], high[rows]) for low, high in samples]
-
-
-def _grid(graph: Graph, noise: Noise) -> tuple[tuple[int, ...], int]:
-    """The whole numbers that pick a step's regime, and how far its mean may be from that at the centre."""
-    keys = [] if noise.by is None else [noise.by]
-    blurs = [graph.constant(0)]
-    if isinstance(noise.mean, LipschitzMean):
-        for name, slope in sorted(noise.mean.slopes.items()):
-            variable, width = graph.variable(name), graph.constant(noise.mean.cell[name])
-            keys.append(floor_divide(graph, variable, width))
-            centre = graph.add(Op.MUL, graph.add(Op.ADD, keys[-1], graph.constant(Fraction(1, 2))), width)
-            distance = graph.add(Op.ABS, graph.add(Op.SUB, variable, centre))
-            blurs.append(graph.add(Op.MUL, graph.constant(slope), distance))
-    return tuple(keys), total(graph, blurs)
 
 
 def _groups(rows: Rows, noise: Noise, keys: Key, certain: np.ndarray) -> Iterator[tuple[Key, Ints, Ints]]:
@@ -151,7 +165,7 @@ def _source(graph: Graph, noise: Noise, alpha: Fraction, regimes: Mapping[Key, R
     boxes = {key: regime.box for key, regime in regimes.items() if regime.box}
     if not boxes:
         return None
-    keys, blur = _grid(graph, noise)
+    keys, blur = grid(graph, noise)
 
     def end(state: str, side: int, outward: Op) -> int:
         face = _table(graph, keys, {key: graph.constant(box[state][side]) for key, box in boxes.items()})

@@ -107,7 +107,15 @@ def _log_difference(a: Log | None, b: Log | None) -> str | None:
         and np.array_equal(a.position, b.position)
         and np.array_equal(a.intact, b.intact)
     )
-    return None if same_episodes else "[data] episode"
+    if not same_episodes:
+        return "[data] episode"
+    if a.outside is None or b.outside is None:
+        return None
+    places = range(max(len(a.outside), len(b.outside)))
+    same_cost = a.selective == b.selective and all(
+        a.samples_outside(k) == b.samples_outside(k) for k in places
+    )
+    return None if same_cost else "[data] exclude"
 
 
 def _same_numbers(a: Column, b: Column) -> bool:

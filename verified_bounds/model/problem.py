@@ -241,6 +241,12 @@ class Problem:
     def variables(self) -> tuple[Variable, ...]:
         return self.states + self.parameters + self.disturbances
 
+    @property
+    def input_names(self) -> set[str]:
+        """Every name that a formula may read."""
+        reached = (next_of(state.name) for state in self.states)
+        return {STEP, *self.actions, *(variable.name for variable in self.variables), *reached}
+
 
 def names_in_use(problem: Problem, used: Container[int]) -> list[NetworkName]:
     """The networks that give any of these nodes, each with those nodes alone."""

@@ -251,5 +251,5 @@ class _Reader:
 
         table = self.top.section("data").table
         measured = [*self.top.section("disturbance"), *self.top.section("parameter")]
-        log = read_log(table, self.folder, self.states, [*problem.actions, *measured])
+        log = read_log(table, self.folder, self.states, [*problem.actions, *measured], problem)
         return replace(problem, log=log, log_files=LogFiles(table, self.folder.absolute(), log))

@@ -1,6 +1,7 @@
 """A certificate's copy of its problem, as JSON data and arrays. docs/stored-problem.md gives the layout."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -85,7 +86,7 @@ def problem_from_data(data: Any, arrays: Mapping[str, NDArray[Any]]) -> Problem:
         validate(problem)
     except InputError as error:
         raise UnreadableCertificate(f"the certificate's problem is not valid: {error}") from None
-    return problem
+    return problem if log is None else replace(problem, log=log.limited_to(problem.input_names))
 
 
 class _NodeWriter:

@@ -27,6 +27,7 @@ from verified_bounds.search.methods import strategies_for
 from verified_bounds.search.pursuit import Pursuit
 from verified_bounds.search.result import Result
 from verified_bounds.search.starts import proved_boxes, remarks_on_starts, require_a_start
+from verified_bounds.search.visits import require_premises_along_runs
 
 Progress = Callable[[float, dict[str, float]], None]  # seconds, and the bounds so far by side
 
@@ -73,6 +74,7 @@ def certify(
     with connected(client) as cluster, Budget(time_limit, memory_limit) as budget, np.errstate(all="ignore"):
         saved = Certificate(Knowledge(problem), ()) if resume is None else _saved(resume, problem)
         knowledge = saved.knowledge
+        require_premises_along_runs(knowledge)
         jobs, spread = list[_Job](), tube_spreader(cluster, knowledge.problem)
         scopes, proofs = (
             dict(_scopes(knowledge, sides, excursions)),

@@ -9,14 +9,17 @@ import numpy as np
 
 from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.errors import InputError
+from verified_bounds.knowledge.advice import Path
 from verified_bounds.knowledge.inspection import Inspection, inspect_problem
 from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.knowledge.locality import Points
 from verified_bounds.model.problem import Problem
 from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.search.listing import Listing, json_pieces, plain
 from verified_bounds.search.runs import RunFinder, fitted, placed
 from verified_bounds.search.simulation import BROKEN, EXCLUDED
 from verified_bounds.search.traces import VALUES_AT_ONCE, Traces, showing
+from verified_bounds.search.visits import visited_points
 from verified_bounds.search.witness import Witnesses
 
 MOST_VALUES = 20_000_000  # in all the runs together
@@ -68,7 +71,7 @@ def inspect(problem: Problem) -> Inspection:
     """What the log supports, before any solving. Contradictions are listed, not raised."""
     _require_problem(problem, "inspect")
     with np.errstate(all="ignore"):
-        return inspect_problem(problem, None if problem.log is None else _typical_path(problem))
+        return inspect_problem(problem) if problem.log is None else inspect_problem(problem, *_runs(problem))
 
 
 def _require_problem(problem: Problem, caller: str) -> None:
@@ -124,12 +127,16 @@ def _draw(finder: RunFinder, count: int, random: np.random.Generator) -> Traces:
     return complete
 
 
-def _typical_path(problem: Problem) -> Sequence[dict[str, float]]:
-    """The run through the middle of every range, as far as it goes, or a random one if that cannot start."""
+def _runs(problem: Problem) -> tuple[Path, Points]:
     try:
-        finder = _witnesses(Knowledge(problem)).finder
+        knowledge = Knowledge(problem)
+        return _typical_path(_witnesses(knowledge).finder), visited_points(knowledge)
     except InputError:  # a contradiction, which the inspection lists, or no policy to follow
-        return []
+        return [], {}
+
+
+def _typical_path(finder: RunFinder) -> Sequence[dict[str, float]]:
+    """The run through the middle of every range, as far as it goes, or a random one if that cannot start."""
     objective, middle = finder.objective, Traces(finder.objective)
     start, noise = (
         placed(box, np.full((1, len(box.low)), 0.5)) for box in (objective.start, objective.noise)

@@ -2,7 +2,8 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from fractions import Fraction
 from typing import Any
@@ -15,7 +16,9 @@ from verified_bounds.errors import UnreadableCertificate
 from verified_bounds.model.logs.column import LIMB, MOST_LIMBS, MOST_TENS, MOST_TWOS, Column, Enclosed, Exact
 
 MOST_ROWS = 50_000_000
+GAP = "a gap in time"
 _PLACES = ("row", "episode", "position", "intact")
+Key = tuple[int, ...]  # the whole numbers that pick a regime
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Exclusion:
     when: str
     why: str
     count: int
+    outside: int = 0  # of them were excluded by their outcome, and count as outside the likely sets
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,10 @@ class Log:
     intact: NDArray[np.bool_]  # whether its episode lost nothing to an exclusion or a gap in time
     inputs: tuple[Input, ...]
     exclusions: tuple[Exclusion, ...] = ()
+    selective: bool = False  # whether an exclusion reads something that noise may have moved
+    # For each noise, its samples that count as outside, by regime. Those under () count in every regime.
+    # None for a log stored in version 1, which did not tell exclusions apart.
+    outside: tuple[Mapping[Key, int], ...] | None = ()
 
     def __len__(self) -> int:
         return len(self.row)
@@ -67,6 +75,16 @@ class Log:
     def where(self, index: int) -> str:
         return f"{self.inputs[self.source[index]].file}, row {self.row[index]}"
 
+    def samples_outside(self, noise: int) -> Counter[Key]:
+        """The entry of `outside` for a noise, by its place in the problem."""
+        if self.outside is None:
+            return Counter({(): sum(entry.outside for entry in self.exclusions)})
+        return Counter(self.outside[noise] if noise < len(self.outside) else {})
+
+    def limited_to(self, names: Collection[str]) -> "Log":
+        """Less the columns that nothing can read, such as a calendar that would tell when it was logged."""
+        return replace(self, values={name: column for name, column in self.values.items() if name in names})
+
     def without(self, dropped: NDArray[np.bool_], when: str, why: str) -> "Log":
         """This log less some transitions, which are recorded as one exclusion."""
         kept = np.flatnonzero(~dropped)
@@ -82,6 +100,8 @@ class Log:
                 for entry, lost in zip(self.inputs, losses, strict=True)
             ),
             (*self.exclusions, Exclusion(when, why, sum(losses))),
+            self.selective,
+            self.outside,
         )
 
     def to_data(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
@@ -93,15 +113,22 @@ class Log:
             "columns": list(self.values),
             "inputs": [asdict(entry) for entry in self.inputs],
             "exclusions": [asdict(entry) for entry in self.exclusions],
+            "selective": self.selective,
+            "outside": None
+            if self.outside is None
+            else [[[*key, count] for key, count in counts.items()] for counts in self.outside],
         }, arrays
 
     @classmethod
     def from_data(cls, description: Any, arrays: Mapping[str, NDArray[Any]]) -> "Log":
-        keys = {"columns", "inputs", "exclusions"}
-        _require(isinstance(description, dict) and set(description) == keys, "description")
-        _require(all(isinstance(entries, list) for entries in description.values()), "description")
+        lists = {"columns", "inputs", "exclusions"}
+        _require(isinstance(description, dict) and lists <= set(description), "description")
+        _require(all(isinstance(description[key], list) for key in lists), "description")
         names = description["columns"]
         _require(all(isinstance(name, str) for name in names) and len(set(names)) == len(names), "columns")
+        description = _from_version_1(description) if set(description) == lists else description
+        _require(set(description) == {*lists, "selective", "outside"}, "description")
+        _require(type(description["selective"]) is bool, "description")
         inputs = tuple(_record(Input, entry) for entry in description["inputs"])
         exclusions = tuple(_record(Exclusion, entry) for entry in description["exclusions"])
         _require(all(re.fullmatch("[0-9a-f]{64}", entry.sha256) for entry in inputs), "digests")
@@ -113,7 +140,10 @@ class Log:
         intact = _array(unread, "intact", np.bool_, count)
         values = {name: _column(unread, j, count) for j, name in enumerate(names)}
         _require(not unread, "list of arrays")
-        log = cls(values, row, episode, position, intact, inputs, exclusions)
+        outside = None if description["outside"] is None else _counts(description["outside"])
+        log = cls(
+            values, row, episode, position, intact, inputs, exclusions, description["selective"], outside
+        )
         _require_order(log)
         return log
 
@@ -123,6 +153,28 @@ def _require(holds: Any, part: str) -> None:
         raise UnreadableCertificate(
             f"the certificate's log is damaged (its {part}): certify the problem again"
         )
+
+
+def _from_version_1(description: dict[str, Any]) -> dict[str, Any]:
+    """Only the text of an exclusion shows what it read."""
+    exclusions, selective = [], False
+    for entry in description["exclusions"]:
+        _require(isinstance(entry, dict) and isinstance(entry.get("when"), str), "exclusions")
+        words = re.findall(r"\w+", entry["when"].removeprefix(GAP), re.ASCII)
+        by_outcome = any("next" in word.split("_") for word in words)
+        selective |= by_outcome or any(word in description["columns"] for word in words)
+        exclusions.append(entry | {"outside": entry.get("count") if by_outcome else 0})
+    return description | {"exclusions": exclusions, "selective": selective, "outside": None}
+
+
+def _counts(noises: Any) -> tuple[dict[Key, int], ...]:
+    _require(isinstance(noises, list) and all(isinstance(entries, list) for entries in noises), "outside")
+    for entry in (entry for entries in noises for entry in entries):
+        _require(isinstance(entry, list) and entry and all(type(x) is int for x in entry), "outside")
+        _require(0 <= entry[-1] <= MOST_ROWS, "outside")
+    counts = tuple({tuple(entry[:-1]): entry[-1] for entry in entries} for entries in noises)
+    _require(list(map(len, counts)) == list(map(len, noises)), "outside")
+    return counts
 
 
 def _record(kind: Any, entry: Any) -> Any:

@@ -1,11 +1,12 @@
 """From the `[data]` table to a log: read each source, pair its rows, then exclude."""
 
+import contextlib
 import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +16,13 @@ from verified_bounds.errors import InputError
 from verified_bounds.model.exact import NoValue
 from verified_bounds.model.formula import parse_formula
 from verified_bounds.model.graph import Graph
-from verified_bounds.model.logs.column import Column, join_columns
+from verified_bounds.model.logs.column import Column, Enclosed, join_columns
 from verified_bounds.model.logs.episodes import episode_numbers
-from verified_bounds.model.logs.log import Input, Log
+from verified_bounds.model.logs.log import GAP, Input, Log
 from verified_bounds.model.logs.log_formula import RowFormula
 from verified_bounds.model.logs.log_rules import Reading, Rules, read_rules
 from verified_bounds.model.logs.log_time import CALENDAR, Clock
-from verified_bounds.model.logs.sheet import Sheet
+from verified_bounds.model.logs.sheet import Sheet, as_text, plain_name
 from verified_bounds.model.logs.sheet_file import read_sheet
 from verified_bounds.model.logs.sheet_frame import (
     MINARI_EPISODE,
@@ -30,20 +31,33 @@ from verified_bounds.model.logs.sheet_frame import (
     minari_sheet,
     require_rows_within_limit,
 )
+from verified_bounds.model.problem import STEP, Problem, next_of
+from verified_bounds.model.screening.exclusions import Excluded, Ground, charged
+from verified_bounds.model.screening.repeats import Hashes, copies
 from verified_bounds.model.spelling import quoted, suggestion
 
 
-def read_log(section: Mapping[str, Any], folder: Path, states: Sequence[str], actions: Sequence[str]) -> Log:
-    """`actions` may also list other variables that a log records, such as a measured disturbance."""
+def read_log(
+    section: Mapping[str, Any],
+    folder: Path,
+    states: Sequence[str],
+    actions: Sequence[str],
+    problem: Problem | None = None,
+) -> Log:
+    """`actions` may also list other variables that a log records, such as a measured disturbance.
+
+    With the `problem`, the log is screened for what that means to learn from it.
+    """
     rules = read_rules(section, list(states), list(actions))
-    logs, rows = [], 0
+    beforehand = [*states, *(actions if problem is None else problem.actions)]
+    parts, rows = [], 0
     for sheet, episode in _sheets(rules, Path(folder)):
         rows += len(sheet)
         require_rows_within_limit("[data] files", rows)
         if not len(sheet):
             raise InputError(f"{sheet.name} has no rows under its header; add them, or leave the file out")
-        logs.append(_Pairing(sheet, rules, episode).log())
-    log = _joined(logs)
+        parts.append(_Pairing(sheet, rules, episode, beforehand).part())
+    log = _joined([part.log for part in parts])
     if not len(log):
         lost = "; ".join(
             f"{entry.count:,} lost to {quoted(entry.when)}" for entry in log.exclusions if entry.count
@@ -52,7 +66,29 @@ def read_log(section: Mapping[str, Any], folder: Path, states: Sequence[str], ac
             f"[data]: no transition is left in {log.inputs[0].file} "
             f"({lost or 'no row has a successor in its episode'}); check `episode`, `time` and `exclude`"
         )
-    return log
+    return log if problem is None else _screened(problem, log, parts)
+
+
+class _Part(NamedTuple):
+    """What one sheet gives."""
+
+    log: Log
+    times: Hashes | None
+    excluded: Excluded
+
+
+def _screened(problem: Problem, log: Log, parts: Sequence[_Part]) -> Log:
+    log = log.limited_to(problem.input_names)
+    stamps = [part.times for part in parts if part.times is not None]
+    repeated = copies(problem, log, np.concatenate(stamps) if stamps else None)
+    if repeated.any():
+        first = log.where(int(repeated.argmax()))
+        log = log.without(repeated, "rows repeat earlier ones", f"a copy counts once; the first is {first}")
+    asides = [part.excluded for part in parts]
+    rules, grounds = (
+        np.concatenate(arrays) for arrays in zip(*((a.rule, a.ground) for a in asides), strict=True)
+    )
+    return charged(problem, log, Excluded(_joined([aside.rows for aside in asides]), rules, grounds))
 
 
 def _sheets(rules: Rules, folder: Path) -> Iterator[tuple[Sheet, str | None]]:
@@ -89,8 +125,12 @@ def _matches(pattern: str, folder: Path) -> list[str]:
 class _Pairing:
     """One sheet's transitions. A *place* is a row's index once the rows are sorted by episode."""
 
-    def __init__(self, sheet: Sheet, rules: Rules, episode_column: str | None) -> None:
-        self._sheet, self._rules = sheet, rules
+    def __init__(
+        self, sheet: Sheet, rules: Rules, episode_column: str | None, beforehand: Sequence[str]
+    ) -> None:
+        """`beforehand` lists the variables that are settled before a step's outcome is."""
+        self._sheet, self._rules, self._beforehand = sheet, rules, beforehand
+        self._schedule = [episode_column, rules.time and rules.time.column]
         for reading in rules.readings.values():
             if not reading.is_formula:
                 sheet.column(reading.text)
@@ -103,7 +143,7 @@ class _Pairing:
         offsets = [0, *(reading.offset for reading in self._readings.values())]
         self._back, self._ahead = -min(offsets), max(offsets)
 
-    def log(self) -> Log:
+    def part(self) -> _Part:
         episode = self._episode
         places = np.arange(self._back, len(episode) - self._ahead)
         places = places[episode[places - self._back] == episode[places + self._ahead]]
@@ -119,17 +159,63 @@ class _Pairing:
             lateness = self._clock.lateness(self._order[:-1], self._order[1:])
             gap = self._spans(lateness > 0, places)
             log, places = (
-                log.without(gap, "a gap in time", "rows are never paired across a gap"),
+                log.without(gap, GAP, "rows are never paired across a gap"),
                 places[~gap],
             )
+        whole, candidates = log, places
+        rule, ground = np.zeros((2, len(places)), np.int64)
+        left = np.arange(len(places))
         for when, why in self._rules.exclusions:
-            excluded = self._formula(when, places, self._readings).holds()
-            log, places = log.without(excluded, when.text, why), places[~excluded]
+            formula = self._formula(when, places, self._readings)
+            excluded, grounds = formula.holds(), {name: self._ground(name) for name in formula.names}
+            rule[left[excluded]] = len(log.exclusions)
+            ground[left[excluded]] = _least_ground(formula, grounds, len(places))[excluded]
+            selective = log.selective or not {Ground.STATE, Ground.OUTCOME}.isdisjoint(grounds.values())
+            log = replace(log.without(excluded, when.text, why), selective=selective)
+            places, left = places[~excluded], left[~excluded]
         if self._clock and (hasty := places[self._spans(lateness < 0, places)]).size:
             start = hasty[0] - self._back
             link = start + int(np.argmax(lateness[start:] < 0))
             raise self._clock.too_soon(int(self._order[link]), int(self._order[link + 1]))
-        return replace(log, values={name: self._read(own, places) for name, own in self._readings.items()})
+        aside = ground > Ground.SCHEDULE
+        values = {name: self._read(own, places) for name, own in self._readings.items()}
+        rough = {name: self._read_roughly(own, candidates[aside]) for name, own in self._readings.items()}
+        rows = replace(whole.without(~aside, "", ""), values=rough)
+        return _Part(
+            replace(log, values=values), self._times(places), Excluded(rows, rule[aside], ground[aside])
+        )
+
+    def _times(self, places: Ints) -> Hashes | None:
+        if not (self._calendar and self._rules.time):
+            return None
+        return (
+            as_text(self._sheet.column(self._rules.time.column)).gather(self._order[places]).hash().to_numpy()
+        )
+
+    def _ground(self, name: str) -> Ground:
+        """Of a name in an exclusion: a column of the sheet, or else a variable."""
+        if name.removeprefix(next_of("")) in (*self._calendar, STEP) or plain_name(name) in map(
+            plain_name, filter(None, self._schedule)
+        ):
+            return Ground.SCHEDULE
+        if name in self._readings and name not in self._sheet.headings:
+            return Ground.STATE if name in self._beforehand else Ground.OUTCOME
+        uses = {v: own for v, own in self._readings.items() if plain_name(name) in map(plain_name, own.names)}
+        if STEP in uses:
+            return Ground.SCHEDULE
+        if any(variable in self._beforehand and own.offset >= 0 for variable, own in uses.items()):
+            return Ground.STATE
+        return Ground.OUTCOME if uses else Ground.FLAG
+
+    def _read_roughly(self, reading: Reading, places: Ints) -> Column:
+        """Unbounded where it cannot be read."""
+        with contextlib.suppress(InputError):
+            return self._read(reading, places)
+        if reading.is_formula:
+            return Enclosed(np.full(len(places), -np.inf), np.full(len(places), np.inf))
+        cells = self._sheet.column(reading.text).gather(self._order[places + reading.offset])
+        values, unread = self._sheet.try_numbers(cells)
+        return Enclosed(np.where(unread, -np.inf, values.ends[0]), np.where(unread, np.inf, values.ends[1]))
 
     def _spans(self, marked: NDArray[np.bool_], places: Ints) -> NDArray[np.bool_]:
         """Whether each transition's rows lie on both sides of a marked link from one place to the next."""
@@ -170,6 +256,15 @@ class _Pairing:
         return sheet.has(heading) and not sheet.try_numbers(sheet.column(heading).head(1))[1].any()
 
 
+def _least_ground(formula: RowFormula, grounds: Mapping[str, Ground], rows: int) -> Ints:
+    """For each row, the least that settles an exclusion, given that it holds."""
+    *lesser, most = sorted(set(grounds.values())) or [Ground.SCHEDULE]
+    found = np.full(rows, most)
+    for ground in reversed(lesser):
+        found[formula.holds_given([name for name, own in grounds.items() if own <= ground])] = ground
+    return found
+
+
 def _joined(logs: Sequence[Log]) -> Log:
     for log in logs:
         if log.values.keys() != logs[0].values.keys():
@@ -190,4 +285,5 @@ def _joined(logs: Sequence[Log]) -> Log:
         np.concatenate([log.intact for log in logs]),
         tuple(entry for log in logs for entry in log.inputs),
         tuple(exclusions),
+        any(log.selective for log in logs),
     )

@@ -1,6 +1,6 @@
 """A formula over logged columns, row by row: in doubles, and exactly where that matters."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
 
 import numpy as np
@@ -53,6 +53,16 @@ class RowFormula:
                 raise self._refusal(doubtful[place == index][0], Undecided("it is too close to zero to tell"))
         holds[doubtful] = np.array([least != 0 for least, _ in values], np.bool_)[place]
         return holds
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._columns)
+
+    def holds_given(self, known: Collection[str]) -> NDArray[np.bool_]:
+        """Where it surely holds, whatever the other columns are."""
+        boxes = {name: c.ends if name in known else (-np.inf, np.inf) for name, c in self._columns.items()}
+        low, high, _ = enclose_boxes(self._graph, [self._node], boxes)
+        return np.broadcast_to((low[0] > 0) | (high[0] < 0), self._rows)
 
     def column(self) -> Column:
         low, high = self.ends()

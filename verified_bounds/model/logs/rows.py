@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +11,19 @@ from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.arithmetic.rounding import float_down, float_up
 from verified_bounds.model import exact
+from verified_bounds.model.functions import any_of
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.lanes import enclose_boxes
 from verified_bounds.model.logs.column import Exact, group_rows
 from verified_bounds.model.logs.log import Log
-from verified_bounds.model.problem import STEP, Problem
+from verified_bounds.model.problem import STEP, Problem, next_of
 
 Ends = tuple[Floats, Floats]
 Mask = NDArray[np.bool_]
+
+# A log that obeys an equation exactly ties with it in every row, and exact arithmetic is slow. A tie left
+# open counts neither against a source nor for it.
+_MOST_TIES = 2000
 
 
 def enclose_at(problem: Problem, nodes: Sequence[int], given: Mapping[str, Ends], count: int) -> list[Ends]:
@@ -47,6 +52,17 @@ class Rows:
     problem: Problem
     log: Log
     indices: Ints
+
+    @classmethod
+    def of(cls, problem: Problem, log: Log) -> "Rows":
+        return cls(problem, log, np.arange(len(log)))
+
+    def stepped(self, nodes: Sequence[int]) -> "Rows":
+        """For nodes that read `step`: unless that is a column, it is each row's position in its episode."""
+        if STEP not in self.problem.graph.reads(*nodes):
+            return self
+        steps = Exact.of_doubles(self.log.position.astype(float))
+        return replace(self, log=replace(self.log, values={STEP: steps, **self.log.values}))
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -85,6 +101,15 @@ class Rows:
         """Where a condition surely holds, and where it may."""
         low, high = self.decide(condition, most)
         return low > 0, high > 0
+
+    def leave(self, ranges: Mapping[str, tuple[int, int]]) -> tuple[Mask, Mask]:
+        """Where some next state surely leaves its range, and where it may."""
+        graph = self.problem.graph
+        beyond = [graph.constant(0)]
+        for state, (low, high) in ranges.items():
+            reached = graph.variable(next_of(state))
+            beyond += [graph.add(Op.LT, reached, low), graph.add(Op.LT, high, reached)]
+        return self.holds(any_of(graph, beyond), _MOST_TIES)
 
     def _spellings(self, names: Sequence[str]) -> list[NDArray]:
         """Arrays that agree at two rows only if these columns do."""

@@ -1,0 +1,50 @@
+"""The formulas that follow from a `[[noise]]` entry: its residuals, and which regime a step is in."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from verified_bounds.arithmetic.ops import Op
+from verified_bounds.model.functions import floor_divide, total
+from verified_bounds.model.graph import Graph
+from verified_bounds.model.problem import STEP, LinearMean, LipschitzMean, Noise, Problem, next_of
+
+
+def formulas_of(noise: Noise) -> list[int]:
+    features = noise.mean.features if isinstance(noise.mean, LinearMean) else ()
+    return [noise.when, *noise.around.values(), *features, *(() if noise.by is None else (noise.by,))]
+
+
+def residuals(graph: Graph, noise: Noise) -> list[int]:
+    """For each state, what a step adds to `around`."""
+    return [graph.add(Op.SUB, graph.variable(next_of(state)), node) for state, node in noise.around.items()]
+
+
+def grid(graph: Graph, noise: Noise) -> tuple[tuple[int, ...], int]:
+    """The whole numbers that pick a step's regime, and how far its mean may be from that at the centre."""
+    keys = [] if noise.by is None else [noise.by]
+    blurs = [graph.constant(0)]
+    if isinstance(noise.mean, LipschitzMean):
+        for name, slope in sorted(noise.mean.slopes.items()):
+            variable, width = graph.variable(name), graph.constant(noise.mean.cell[name])
+            keys.append(floor_divide(graph, variable, width))
+            centre = graph.add(Op.MUL, graph.add(Op.ADD, keys[-1], graph.constant(Fraction(1, 2))), width)
+            distance = graph.add(Op.ABS, graph.add(Op.SUB, variable, centre))
+            blurs.append(graph.add(Op.MUL, graph.constant(slope), distance))
+    return tuple(keys), total(graph, blurs)
+
+
+def is_adaptive(problem: Problem, selectors: Sequence[int]) -> bool:
+    """Whether earlier noise may have decided how many logged rows these formulas select."""
+    assert problem.log is not None
+    return problem.log.selective or not problem.graph.reads(problem.terminal, *selectors) <= _clocks(problem)
+
+
+def _clocks(problem: Problem) -> set[str]:
+    """`step`, and the states that no noise can reach."""
+    reads = {
+        state: problem.graph.reads(low) for state, (low, high) in problem.equations.items() if low == high
+    }
+    while moved := [state for state, inputs in reads.items() if not inputs <= {STEP, *reads}]:
+        for state in moved:
+            del reads[state]
+    return {STEP, *reads}

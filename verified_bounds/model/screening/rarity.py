@@ -1,0 +1,38 @@
+"""How rare each residual is among its peers, and how unlikely it is to meet many rare ones together.
+
+A *rarity* u is a p-value: under one law, at most a share u of the rows have one as small.
+"""
+
+import numpy as np
+
+from verified_bounds.arithmetic.jit import Floats
+from verified_bounds.model.logs.rows import Ends
+
+
+def jitter(values: Floats, size: float) -> float:
+    """Rounding, ours or the log's, splits tied residuals of numbers this large by about this much."""
+    spread, in_singles, in_doubles = float(np.ptp(values)), size * 2.0**-21, size * 2.0**-44
+    return spread if spread <= in_singles else float(np.clip(spread / 1021, in_doubles, in_singles))
+
+
+def rarities(samples: Ends, size: float) -> Floats:
+    """For the low side and the high: the share of the samples that may lie as far out as each."""
+    (low, high), found = samples, np.empty((2, len(samples[0])))
+    blur, by_low, by_high = jitter(low, size), np.argsort(low), np.argsort(high)
+    found[0, by_high] = low[by_low].searchsorted(high[by_high] + blur, "right")
+    found[1, by_low] = len(low) - high[by_high].searchsorted(low[by_low] - blur)
+    return found / len(low)
+
+
+def surprise(rising: Floats) -> Floats:
+    """For rising rarities along the last axis: −ln of a bound on the chance that j of them are as small.
+
+    It is Chernoff's bound, which holds for draws with or without replacement. Entry j − 1 has paid the
+    factor j(j + 1), so that the best of them may be chosen.
+    """
+    size = rising.shape[-1]
+    counts = np.arange(1, size + 1)
+    share, chance = counts / size, np.clip(rising, 1e-300, 1 - 1e-16)
+    rest = (size - counts) * (np.log1p(-np.minimum(share, 1 - 1e-16)) - np.log1p(-chance))
+    exponent = np.where(share > chance, counts * np.log(share / chance) + rest, 0.0)
+    return exponent - np.log(counts * (counts + 1.0))
