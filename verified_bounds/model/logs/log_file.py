@@ -130,7 +130,9 @@ class _Pairing:
     ) -> None:
         """`beforehand` lists the variables that are settled before a step's outcome is."""
         self._sheet, self._rules, self._beforehand = sheet, rules, beforehand
-        self._schedule = [episode_column, rules.time and rules.time.column]
+        self._schedule = [
+            plain_name(name) for name in (episode_column, rules.time.column if rules.time else None) if name
+        ]
         for reading in rules.readings.values():
             if not reading.is_formula:
                 sheet.column(reading.text)
@@ -194,9 +196,7 @@ class _Pairing:
 
     def _ground(self, name: str) -> Ground:
         """Of a name in an exclusion: a column of the sheet, or else a variable."""
-        if name.removeprefix(next_of("")) in (*self._calendar, STEP) or plain_name(name) in map(
-            plain_name, filter(None, self._schedule)
-        ):
+        if name.removeprefix(next_of("")) in (*self._calendar, STEP) or plain_name(name) in self._schedule:
             return Ground.SCHEDULE
         if name in self._readings and name not in self._sheet.headings:
             return Ground.STATE if name in self._beforehand else Ground.OUTCOME

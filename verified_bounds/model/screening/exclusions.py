@@ -51,6 +51,7 @@ def charged(problem: Problem, log: Log, excluded: Excluded) -> Log:
         lost |= _extreme(problem, log, noise, found[id(noise)], flagged, _FALSE_SUSPICION / len(sources))
     outside: list[dict[Key, int]] = []
     for noise in problem.noises:
+        counts: dict[Key, int]
         if noise.independent == "episodes":
             counts = {(): _lost_episodes(excluded, lost, possible)}
         else:

@@ -61,11 +61,11 @@ class Residuals:
 
     @property
     def readable(self) -> Mask:
-        return ~np.isnan(np.column_stack([self.values, self.blur, self.features])).any(axis=1)
+        return ~np.isnan(self.values.sum(axis=1) + self.blur + self.features.sum(axis=1))
 
     def fit(self, rows: Ints) -> Floats:
         """The weights of a linear mean, roughly. There are none without features."""
-        return np.linalg.lstsq(self.features[rows], self.values[rows])[0]
+        return np.asarray(np.linalg.lstsq(self.features[rows], self.values[rows])[0], np.float64)
 
     def less(self, weights: Floats, rows: Ints) -> Floats:
         return self.values[rows] - self.features[rows] @ weights
