@@ -4,6 +4,7 @@ python benchmarks/limits.py [--time-limit 3] [--memory-limit 0.6] [CASE…]
 """
 
 import argparse
+import itertools
 import json
 import multiprocessing
 import os
@@ -26,7 +27,25 @@ def ring(states: int, disturbances: int, horizon: int, terms: int = 1) -> str:
     return "\n".join(lines + [f"disturbance.w{j} = [-0.01, 0.01]" for j in range(disturbances)])
 
 
+def experts(count: int, variables: int, alpha: float = 1, logged: bool = False) -> str:
+    """Their conditions tile a line or a square."""
+    side = round(count ** (1 / variables))
+    lines = ['horizon = 20\nreward = "-x*x - y*y"\nstart = { x = [-1, 1], y = [-1, 1] }\nnext.y = "y/2"']
+    lines += ['data = { files = ["tiles.csv"], columns = { x = "x", y = "y", next.x = "x2" } }'] * logged
+    for i, tile in enumerate(itertools.product(range(side), repeat=variables)):
+        when = " and ".join(f"{k} <= {side}*({x} + 2)/4 < {k + 1}" for x, k in zip("xy", tile, strict=False))
+        lines += [f'[[expert]]\nname = "e{i}"\nwhen = "{when}"\nalpha = {alpha}']
+        lines += [f'next.x = ["x/2 - 0.1", "x/2 + {0.1 + i / 10**5:.5f}"]']
+    return "\n".join(lines)
+
+
+TILES = "x,y,x2\n" + "".join(f"{i % 199 / 100},{i % 197 / 100},{i % 199 / 200}\n" for i in range(20_000))
 MADE = {
+    "experts_1000": experts(1000, 1),
+    "soft_experts_1000": experts(1000, 1, 0.9999),
+    "soft_experts_in_a_plane": experts(1000, 2, 0.9999),
+    "soft_experts_with_a_log": experts(1000, 2, 0.9999, logged=True),
+    "experts_10000": experts(10_000, 1),
     "states_40": ring(40, 0, 50),
     "states_900": ring(900, 0, 20),
     "disturbances_300": ring(2, 300, 50),
@@ -34,6 +53,7 @@ MADE = {
     "horizon_1e6": ring(1, 1, 10**6),
     "long_and_wide": ring(30, 30, 10**6),
     "long_formula": ring(2, 1, 50, terms=10_000),
+    "longer_formula": ring(2, 1, 50, terms=100_000),
     "plane": ring(2, 1, 30),
 }
 OPTIONS = {
@@ -75,6 +95,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         varied = [path.stem for path in apart(prepare, folder)]
+        (folder / "tiles.csv").write_text(TILES)
         for case, text in MADE.items():
             (folder / f"{case}.toml").write_text(text)
         for case in arguments.cases or [*MADE, *OPTIONS, *varied]:
