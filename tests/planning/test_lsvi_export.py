@@ -55,6 +55,21 @@ def test_the_file_computes_the_policys_values_and_actions(kind, request, tmp_pat
     assert len(taken) > 1
 
 
+def test_the_policy_settles_ties_and_near_ties_as_the_file_does(tmp_path):
+    features = FormulaFeatures(["(1 - level)**2", "2*level*(1 - level)", "level**2"], ["level"], choices=3)
+    untrained = LSVIUCB(EXAMPLE["Tank"](), features, horizon=8, actions=INFLOWS).policy()
+    levels = np.linspace(0, 1, 101)
+    assert not untrained(0, levels).any()
+    weights = np.tile([0.1, 0.2, 0.3], (8, 3))
+    weights[:, 3], weights[:, 8] = np.nextafter(0.1, 1), np.nextafter(0.3, 1)
+    close = replace(untrained, weights=weights, bonuses=np.zeros(8))
+    export_policy(close, TANK, tmp_path / "new.toml")
+    problem = load(tmp_path / "new.toml")
+    choice = problem.labels["learned_choice"]
+    expected = [enclose(problem.graph, choice, {"step": 0, "level": Fraction(x)})[0] for x in levels]
+    assert close(0, levels).tolist() == expected and set(expected) == {1, 2}
+
+
 def test_weights_are_written_exactly(optimistic, tmp_path):
     greedy = replace(
         optimistic, features=FormulaFeatures(["1/2", "0", "0"], ["level"], 3), bonuses=np.zeros(8)

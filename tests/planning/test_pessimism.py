@@ -41,6 +41,17 @@ def test_the_bound_rarely_fails(policy):
     assert failures <= 5
 
 
+@pytest.mark.parametrize("for_each_state", [False, True])
+def test_a_policy_that_explores_is_refused(for_each_state):
+    random = np.random.default_rng(0)
+
+    def exploring(step, states):
+        return np.zeros(len(states)) + (random.random(len(states) if for_each_state else 1) < 0.02)
+
+    with pytest.raises(InputError, match="at random"):
+        pessimistic_bound(LOG, MDP.features, 0, exploring)
+
+
 def test_noisy_rewards_rarely_fool_the_choice_of_policy():
     """Twenty fair coins: the best-looking one nearly always looks better than it is."""
     rng, failures = np.random.default_rng(0), 0

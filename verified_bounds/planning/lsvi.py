@@ -18,6 +18,7 @@ from verified_bounds.planning.features import (
 )
 from verified_bounds.planning.linear_policy import LinearPolicy
 from verified_bounds.planning.lsvi_regression import Regression
+from verified_bounds.planning.lsvi_ties import ExportablePolicy
 
 MOST_ACTIONS = 100_000
 
@@ -118,7 +119,7 @@ class LSVIUCB:
 
     def policy(self) -> LinearPolicy:
         """The greedy policy of the next episode, bonus included. Later learning leaves it unchanged."""
-        return LinearPolicy(
+        return ExportablePolicy(
             self.features,
             self.actions,
             weights=np.array([fit.weights for fit in self._steps]),

@@ -19,8 +19,10 @@ from verified_bounds.planning.features import (
     numbers,
 )
 from verified_bounds.planning.linear_mdp import Episodes, Policy
-from verified_bounds.planning.linear_policy import LinearPolicy
+from verified_bounds.planning.lsvi_ties import ExportablePolicy
 from verified_bounds.planning.pessimistic_fit import fit_step, lower_values
+
+_TRIALS = 1000  # of the first action
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,8 @@ class MeanBound:
         return "\n- ".join([claim, *self.assumptions])
 
 
-class _CautiousPolicy(LinearPolicy):
-    """The bound is about the policy that is greedy for these very values, rounded down."""
+class _CautiousPolicy(ExportablePolicy):
+    """The bound rests on these very values, rounded down, at the actions that the policy takes."""
 
     def _unclipped(self, step: int, features: Floats) -> Floats:
         require_safe_arithmetic()  # the feature map has just run, and may have changed the settings
@@ -98,18 +100,35 @@ def pessimistic_bound(
             fit.root,
             -fit.radius,
         )
+    if policy is not None:
+        _require_one_first_action(policy, start, choices)
     low, high = map(Fraction, reward_range)
     bound = horizon * low + (high - low) * Fraction(_values(cautious, policy, 0, start)[0])
     assumptions = _assumptions(d, reward_range, deterministic_rewards, policy is not None)
     return MeanBound(float_down(bound), confidence, cautious if policy is None else policy, assumptions)
 
 
-def _values(cautious: LinearPolicy, policy: Policy | None, step: int, states: NDArray[Any]) -> Floats:
-    q = cautious.action_values(step, states)
-    if policy is None:
-        return q.max(axis=1)
-    chosen = _indices(policy(step, states), (len(q),), q.shape[1], f"the policy's actions at step {step}")
+def _values(cautious: _CautiousPolicy, policy: Policy | None, step: int, states: NDArray[Any]) -> Floats:
+    q, chosen = cautious.decide(step, states)
+    if policy is not None:
+        chosen = _actions(policy, step, states, q.shape[1])
     return q[range(len(q)), chosen]
+
+
+def _actions(policy: Policy, step: int, states: NDArray[Any], choices: int) -> Ints:
+    return _indices(policy(step, states), (len(states),), choices, f"the policy's actions at step {step}")
+
+
+def _require_one_first_action(policy: Policy, start: NDArray[Any], choices: int) -> None:
+    """Later draws only add noise to the targets. A lucky first one would pass for the policy's mean."""
+    copies = np.repeat(start, _TRIALS, axis=0)
+    batches = [copies, *np.split(copies, _TRIALS)]  # it may draw for each state, or once for each call
+    taken = {action for states in batches for action in _actions(policy, 0, states, choices).tolist()}
+    if len(taken) > 1:
+        raise InputError(
+            f"the policy takes actions {sorted(taken)} at the same start, so it draws at random or keeps a memory. "
+            "Give a deterministic policy, such as its greedy part."
+        )
 
 
 def _indices(actions: ArrayLike, shape: tuple[int, ...], choices: int, what: str) -> Ints:
@@ -150,7 +169,7 @@ def _assumptions(
         "reward, rescaled to [0, 1], is φ·θ, and the law of the next state is φ·μ.",
         f"‖θ‖ ≤ √{d}, and ‖∫v dμ‖ ≤ √{d} for every function v into [0, 1].",
         f"Every reward lies in [{reward_range[0]}, {reward_range[1]}].",
-        "The episodes are in the order played, none was dropped, and their number was fixed beforehand.",
+        "The episodes are in the order played, none was dropped or repeated, and their number was fixed beforehand.",
         "The logged actions depended on nothing hidden that also affects the outcomes.",
         "The features and the reward range were chosen without looking at the log.",
     ]
