@@ -84,7 +84,8 @@ def forked(function: Callable[[Any], Any], items: Sequence[Any], seconds: float,
         while len(results) < len(items):
             for line, span in zip(idle, spans, strict=False):
                 line.send(span)
-            for line in (idle := wait(lines, _POLL_SECONDS)):
+            idle = wait(lines, _POLL_SECONDS)
+            for line in idle:
                 start, answer = line.recv()
                 if isinstance(answer, Exception):
                     raise answer

@@ -53,7 +53,7 @@ class ExportablePolicy(LinearPolicy):
             features = arb_mat(blocks)
             means = (features * arb_mat(self.weights[step, :, None].tolist())).entries()
             spreads = (features * arb_mat(self.roots[step].T.tolist())).tolist()
-            widths = [sum(x * x for x in row).nonnegative_part().sqrt() for row in spreads]
+            widths = [sum((x * x for x in row), arb(0)).nonnegative_part().sqrt() for row in spreads]
             values = [
                 (mean + arb(self.bonuses[step]) * width).max(0).min(self.horizon - step)
                 for mean, width in zip(means, widths, strict=True)
