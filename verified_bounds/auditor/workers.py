@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from multiprocessing.connection import Connection, wait
-from typing import Any
+from typing import Any, cast
 
 Report = Callable[[float], None]  # takes the share of some work that is done
 _ALONE_SECONDS = 0.03  # less work than this is not worth new processes
@@ -80,11 +80,11 @@ def forked(function: Callable[[Any], Any], items: Sequence[Any], seconds: float,
     batch = max(1, min(int(len(items) * _BATCH_SECONDS / seconds), len(items) // (4 * count)))
     spans = (slice(start, start + batch) for start in range(0, len(items), batch))
     with _workers(count, function, items) as lines:
-        idle: list[Any] = lines
+        idle = lines
         while len(results) < len(items):
             for line, span in zip(idle, spans, strict=False):
                 line.send(span)
-            idle = wait(lines, _POLL_SECONDS)
+            idle = cast(list[Connection], wait(lines, _POLL_SECONDS))
             for line in idle:
                 start, answer = line.recv()
                 if isinstance(answer, Exception):
