@@ -31,7 +31,9 @@ def experts(count: int, variables: int, alpha: float = 1, logged: bool = False) 
     """Their conditions tile a line or a square."""
     side = round(count ** (1 / variables))
     lines = ['horizon = 20\nreward = "-x*x - y*y"\nstart = { x = [-1, 1], y = [-1, 1] }\nnext.y = "y/2"']
-    lines += ['data = { files = ["tiles.csv"], columns = { x = "x", y = "y", next.x = "x2" } }'] * logged
+    lines += [
+        'data.files = ["tiles.csv"]\ndata.columns = { x = "x", y = "y", next = { x = "x2", y = "y2" } }'
+    ] * logged
     for i, tile in enumerate(itertools.product(range(side), repeat=variables)):
         when = " and ".join(f"{k} <= {side}*({x} + 2)/4 < {k + 1}" for x, k in zip("xy", tile, strict=False))
         lines += [f'[[expert]]\nname = "e{i}"\nwhen = "{when}"\nalpha = {alpha}']
@@ -39,7 +41,8 @@ def experts(count: int, variables: int, alpha: float = 1, logged: bool = False) 
     return "\n".join(lines)
 
 
-TILES = "x,y,x2\n" + "".join(f"{i % 199 / 100},{i % 197 / 100},{i % 199 / 200}\n" for i in range(20_000))
+POINTS = ((i % 199, i % 197) for i in range(20_000))
+TILES = "x,y,x2,y2\n" + "".join(f"{x / 100},{y / 100},{x / 200},{y / 200}\n" for x, y in POINTS)
 MADE = {
     "experts_1000": experts(1000, 1),
     "soft_experts_1000": experts(1000, 1, 0.9999),
