@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from audited import assert_both_accept, claiming, rewritten
+from audited import assert_both_accept, claiming, description_of, rewritten
 from logged import lipschitz_problem
 from logged_problems import SURE, noise, problem_of, steps
 
@@ -37,12 +37,154 @@ def learned(entry):
 @pytest.mark.parametrize("entry", ENTRIES.values(), ids=ENTRIES)
 def test_learned_noise_gives_the_same_bound_and_probability(tmp_path, entry):
     path = tmp_path / "proof.vbc"
-    result = vb.certify(learned(entry), side="lower", gap=1e-4, time_limit=0.1)
+    result = vb.certify(learned(entry), side="lower", gap=1e-4)
     result.save(path)
     verdict = assert_both_accept(path)
     assert verdict["confidence"] == 0.99 and verdict["lower"] > -2
     assert result.worst["confirmed"]
     assert not audit(claiming(path, path, bound=result.worst["return"] + 1e-9))["valid"]
+
+
+# One step from one point: the bound is the face itself, so no time limit is needed.
+STEP = 'horizon = 1\nreward = "next.x"\nstart.x = 0.2\npolicy.u = -0.5\n'
+HOURS = "start.h = 0\nstart.g = 0\ninteger = ['h', 'g']\nnext.g = 'h'\n"
+CELLS = "lipschitz = { x = 0.01, u = 0.01 }\ncell = { x = 1, u = 1 }"
+BY, EPISODES = noise('by = "floor(x)"', 0.8), noise('independent = "episodes"', 0.8)
+FAR, STUCK = "abs(next.x - x) > 0.2495", "next.x - x > 0.249 and x > 0 and u < 0"
+# The problem's text, and the rows that it excludes.
+RULES = {
+    "clock regimes": (HOURS + "next.h = '1 - h'\n" + noise('by = "g"', 0.8), None),
+    "clock condition": (HOURS + "next.h = '1 - h'\n" + noise('when = "h + step != 1"', 0.8), None),
+    "a state that follows no clock": (HOURS + "next.h = '1 - h + (x > 5)'\n" + noise('by = "g"', 0.8), None),
+    "a range is no clock": (HOURS + "next.h = [0, 1]\n" + noise('by = "h"', 0.8), None),
+    "state regimes": (BY, None),
+    "action regimes": (noise('by = "floor(u)"', 0.8), None),
+    "terminal": ('terminal = "x > 5"\n' + noise(), None),
+    "terminal by the clock": ('terminal = "step > 5"\n' + noise(), None),
+    "cells": (noise(CELLS, 0.7), None),
+    "by state": (noise(), "x > 0.9"),
+    "by state, with clock regimes": (noise('by = "step"', 0.8), "x > 0.9"),
+    "by label": (noise(), "run == 7"),
+    "by outcome": (noise(), FAR),
+    "by outcome, with by": (BY, FAR),
+    "by outcome, with cells": (noise(CELLS, 0.7), STUCK),
+    "by outcome, with by and cells": (noise('by = "step"\n' + CELLS, 0.5), STUCK),
+    "by outcome, with two entries": (noise('when = "x < 0"', 0.8, "other") + BY, STUCK),
+    "by outcome, with episodes": (EPISODES, FAR),
+    "by a later state, with episodes": (EPISODES, "x > 0.995"),
+    "by state, with a linear mean": (noise(LINE + "sigma = 0.25"), "x > 0.9"),
+}
+
+
+def certified(path, text, excluded):
+    random = np.random.default_rng(1)
+    (x, u), h = random.uniform(-1, 1, (2, 1200)), np.arange(1200) % 2
+    log = steps(x, random.uniform(-0.25, 0.25, 1200)) | {"u": u, "run": np.arange(1200) // 2}
+    if text.startswith(HOURS):
+        log |= {"h": h, "g": 1 - h, "next_h": 1 - h, "next_g": h}
+    data = {"exclude": [{"when": excluded, "why": "doubtful"}]} if excluded else {}
+    problem = problem_of(STEP + text + SURE, log, **data)
+    result = vb.certify(problem, side="lower", gap=1e-9)
+    result.save(path)
+    return result
+
+
+def with_log(path, **keys):
+    target = path.with_name("changed.vbc")
+    return rewritten(path, target, lambda description: description["problem"]["log"].update(keys))
+
+
+@pytest.mark.parametrize(("text", "excluded"), RULES.values(), ids=RULES)
+def test_the_auditor_pays_for_regimes_and_exclusions_as_the_prover_does(tmp_path, text, excluded):
+    result = certified(path := tmp_path / "proof.vbc", text, excluded)
+    assert assert_both_accept(path)["lower"] > -2
+    assert result.worst["confirmed"]
+    assert not audit(claiming(path, path, bound=result.worst["return"] + 1e-9))["valid"]
+
+
+def test_a_linear_mean_is_not_learned_beside_samples_that_count_as_outside(tmp_path):
+    result = certified(path := tmp_path / "proof.vbc", noise(LINE + "sigma = 0.25"), FAR)
+    verdict = assert_both_accept(path)
+    assert verdict["lower"] < -99 and verdict["confidence"] == 1
+    assert not audit(claiming(path, path, bound=result.worst["return"] + 1e-9))["valid"]
+
+
+@pytest.fixture(scope="module")
+def regimes(tmp_path_factory):
+    """Runs keep to the regime 0, where some samples count as outside."""
+    certified(path := tmp_path_factory.mktemp("regimes") / "proof.vbc", BY, STUCK)
+    [[[regime, count]]] = description_of(path)["problem"]["log"]["outside"]
+    assert regime == 0 and count > 0
+    return path, count
+
+
+def test_a_sample_outside_widens_its_own_regime_or_without_a_key_all(regimes):
+    path, count = regimes
+    cases = [
+        (None, True),
+        ([], True),
+        ([[[count]]], True),
+        ([[[0, count], [1]]], False),
+        ([[[-1, count]]], True),
+        ([[[0, count + 1]]], False),
+        ([[[0, count], [5, 1000]]], False),  # they might each have opened a regime
+    ]
+    for outside, valid in cases:
+        changed = with_log(path, outside=outside)
+        assert audit(changed)["valid"] == vb.check(changed).valid == valid, outside
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"selective": 1},
+        {"selective": False},
+        {"outside": {}},
+        {"outside": [[], []]},
+        {"outside": [[[]]]},
+        {"outside": [[[0, -1]]]},
+        {"outside": [[[0, True]]]},
+        {"outside": [[[0.5, 1]]]},
+        {"outside": [[[0, 0, 1]]]},
+        {"outside": [[[0, 1], [0, 1]]]},
+        {"exclusions": [{"when": "x", "why": "", "count": 1, "outside": 2}]},
+        {"exclusions": [{"when": "x", "why": "", "count": 1}]},
+    ],
+    ids=str,
+)
+def test_malformed_counts_are_unreadable(regimes, keys):
+    with pytest.raises(Unreadable):
+        audit(with_log(regimes[0], **keys))
+
+
+@pytest.fixture(scope="module")
+def unexcluded(tmp_path_factory):
+    """A certificate that did not pay for a count that the noise decides, and one that did."""
+    paths = [tmp_path_factory.mktemp("unexcluded") / "proof.vbc" for _ in range(2)]
+    for path, top in zip(paths, ("", 'terminal = "x > 5"\n'), strict=True):
+        certified(path, top + noise(), None)
+    return paths
+
+
+@pytest.mark.parametrize(
+    ("when", "count", "plain", "selective"),
+    [
+        ("nextdoor > x2", 3, True, True),
+        ("x > 1", 3, False, True),
+        ("next.x > 1", 0, False, True),
+        ("x_next > 1", 1, False, False),
+    ],
+)
+def test_version_1_is_read_by_the_words_of_its_exclusions(unexcluded, when, count, plain, selective):
+    def as_version_1(description):
+        description["version"], log = 1, description["problem"]["log"]
+        del log["selective"], log["outside"]
+        log["inputs"][0]["excluded"] = count
+        log["exclusions"] = [{"when": when, "why": "doubtful", "count": count}]
+
+    for path, valid in zip(unexcluded, (plain, selective), strict=True):
+        old = rewritten(path, path.with_name("old.vbc"), as_version_1)
+        assert audit(old)["valid"] == vb.check(old).valid == valid
 
 
 @pytest.mark.parametrize("change", [{"confidence": "999999/1000000"}, {"alpha": "95/100"}])

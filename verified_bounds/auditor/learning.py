@@ -9,11 +9,10 @@ from flint import arb, arb_mat, ctx
 
 from .archive import require
 from .graph import Graph
-from .odds import Source, largest_rank, transitions
+from .log import Key
+from .odds import Source, largest_rank, transitions, weight
 from .problem import Record
 from .ranges import INF, Range, ball, floor, hull, middle, up
-
-Key = tuple[float, ...]  # the whole numbers that pick a regime
 
 
 def learn(problem: Record, noise: Record, alpha: Fraction) -> Source | None:
@@ -22,6 +21,10 @@ def learn(problem: Record, noise: Record, alpha: Fraction) -> Source | None:
     residuals = [
         graph.add("SUB", graph.variable(f"next.{state}"), node) for state, node in noise.around.items()
     ]
+    keys, blur = _grid(graph, noise)
+    counts = problem.log.outside(len(problem.noises))
+    [outside] = itertools.compress(counts, (entry is noise for entry in problem.noises))
+    require(all(len(key) in (0, len(keys)) for key in outside), "a key of `outside` fits no regime")
     rows = range(problem.log.count)
     applies = [when for (when,) in problem.log.read(graph, [noise.when], rows)]
     if noise.mean is not None and noise.mean.linear:
@@ -29,18 +32,23 @@ def learn(problem: Record, noise: Record, alpha: Fraction) -> Source | None:
         with ctx.workprec(256):
             return (
                 _ridge(graph, noise, columns, alpha, risk)
-                if len(columns) >= len(noise.mean.features)
+                if len(columns) >= len(noise.mean.features) and not any(outside.values())
                 else None
             )
-    keys, blur = _grid(graph, noise)
     if noise.independent == "episodes":
         regimes = _by_episodes(problem, residuals)
     else:
         blurred = [graph.add(op, node, blur) for node in residuals for op in ("SUB", "ADD")]
         regimes = _by_steps(problem, keys, blurred, applies)
-    boxes = {}
+    adaptive = noise.independent == "steps" and (
+        problem.log.selective or not graph.reads(problem.terminal, noise.when, *keys) <= _clocks(problem)
+    )
+    boxes, seen = {}, max(len(regimes), 1)
+    risk *= weight(seen + sum(outside.values())) if adaptive and keys else Fraction(1, seen)
     for key, (count, samples) in regimes.items():
-        if rank := largest_rank(count, 2 * len(residuals), alpha, risk / len(regimes)):
+        rank = largest_rank(count, 2 * len(residuals), alpha, risk, adaptive)
+        rank -= sum(outside.get(place, 0) for place in {key, ()})
+        if rank > 0:
             ends = [
                 [sorted(end) for end in zip(*column, strict=True)] for column in zip(*samples, strict=True)
             ]
@@ -55,6 +63,15 @@ def learn(problem: Record, noise: Record, alpha: Fraction) -> Source | None:
     when = graph.all_of(noise.when, _table(graph, keys, dict.fromkeys(boxes, graph.constant(1))))
     ranges = {x: (end(i, c, 0, "SUB"), end(i, c, 1, "ADD")) for i, (x, c) in enumerate(noise.around.items())}
     return Source(when, ranges, alpha, per_run=noise.independent == "episodes")
+
+
+def _clocks(problem: Record) -> set[str]:
+    """`step`, and the largest set of states whose next value is one formula of clocks."""
+    reads = {x: problem.graph.reads(low) for x, (low, high) in problem.equations.items() if low == high}
+    clocks = {"step", *reads}
+    while others := {x for x in clocks & reads.keys() if not reads[x] <= clocks}:
+        clocks -= others
+    return clocks
 
 
 def _finite(problem: Record, nodes: Sequence[int], rows: Sequence[int]) -> list[list[Range]]:
@@ -108,7 +125,7 @@ def _by_episodes(problem: Record, residuals: Sequence[int]) -> Regimes:
 def _grid(graph: Graph, noise: Record) -> tuple[list[int], int]:
     """The nodes that pick a step's regime, and how far its mean may be from that at the regime's centre."""
     keys, blurs = [] if noise.by is None else [noise.by], [graph.constant(0)]
-    for name, slope in sorted(noise.mean.slopes.items()) if noise.mean else ():
+    for name, slope in sorted(noise.mean.slopes.items()) if noise.mean and not noise.mean.linear else ():
         variable, width = graph.variable(name), graph.constant(noise.mean.cell[name])
         keys.append(graph.add("FLOOR", graph.add("DIV", variable, width)))
         centre = graph.add("MUL", graph.add("ADD", keys[-1], graph.constant(0.5)), width)

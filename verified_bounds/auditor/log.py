@@ -1,5 +1,6 @@
 """The logged transitions, and formulas read at them."""
 
+import re
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache
@@ -10,6 +11,8 @@ from .archive import Arrays, require, typed, whole
 from .graph import Graph, Value, range_of
 from .ranges import INF, Range
 from .workers import in_parallel
+
+Key = tuple[float, ...]  # the whole numbers that pick a regime
 
 
 class Log:
@@ -33,6 +36,23 @@ class Log:
         require(len(set(names)) == len(names), "a column is repeated")
         self.columns = {name: _column(arrays.under(str(j)), count) for j, name in enumerate(names)}
         self.columns.setdefault("step", list(map(cache(Fraction), position)))
+        if description.keys().isdisjoint(("selective", "outside")):
+            description = _from_version_1(description)
+        self.selective, listed = typed(description["selective"], bool), description["outside"]
+        self._total = sum(
+            whole(entry["outside"], 0, whole(entry["count"], 0, 50_000_000))
+            for entry in typed(description["exclusions"], list)
+        )
+        self._outside = None if listed is None else list(map(_counts, typed(listed, list)))
+        any_outside = self._total or any(any(counts.values()) for counts in self._outside or ())
+        require(self.selective or not any_outside, "only a selective log has samples outside")
+
+    def outside(self, noises: int) -> list[dict[Key, int]]:
+        """For each noise, its samples that count as outside, by regime. The empty key is for every regime."""
+        if self._outside is None:
+            return [{(): self._total}] * noises
+        require(len(self._outside) <= noises, "`outside` has more lists than there are noises")
+        return self._outside + [{}] * (noises - len(self._outside))
 
     def read(self, graph: Graph, nodes: Sequence[int], rows: Sequence[int]) -> list[list[Range]]:
         """For each of the rows, the nodes' ranges."""
@@ -43,6 +63,26 @@ class Log:
             return list(map(range_of, formula({name: column[row] for name, column in columns.items()})))
 
         return in_parallel(at, rows)
+
+
+def _from_version_1(description: Any) -> dict[str, Any]:
+    """That version does not say what an exclusion reads, so its words must."""
+    exclusions, selective = [], False
+    for entry in typed(description["exclusions"], list):
+        words = re.findall("[A-Za-z0-9_]+", entry["when"].removeprefix("a gap in time"))
+        by_outcome = any("next" in word.split("_") for word in words)
+        selective |= by_outcome or any(word in description["columns"] for word in words)
+        exclusions.append(entry | {"outside": entry["count"] if by_outcome else 0})
+    return {"exclusions": exclusions, "selective": selective, "outside": None}
+
+
+def _counts(entries: Any) -> dict[Key, int]:
+    counts: dict[Key, int] = {
+        tuple(typed(part, int) for part in key): whole(count, 0, 50_000_000)
+        for *key, count in typed(entries, list)
+    }
+    require(len(counts) == len(entries), "a key of `outside` is repeated")
+    return counts
 
 
 def _column(arrays: Arrays, count: int) -> list[Value]:

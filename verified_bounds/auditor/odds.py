@@ -49,10 +49,19 @@ def binomial_tails(trials: int, chance: Fraction) -> Iterator[Any]:
         total += term
 
 
-def largest_rank(samples: int, faces: int, alpha: Fraction, risk: Fraction) -> int:
-    """The largest r with B(faces·r − 1; samples, 1 − α) ≤ risk."""
-    passing = itertools.takewhile(lambda tail: tail <= _exact(risk), binomial_tails(samples, 1 - alpha))
-    return sum(1 for _ in passing) // faces
+def weight(k: int) -> Fraction:
+    """Shares for k = 1, 2, … that sum to 1."""
+    return Fraction(1, k * (k + 1))
+
+
+def largest_rank(samples: int, faces: int, alpha: Fraction, risk: Fraction, adaptive: bool) -> int:
+    """The largest r with B(faces·r − 1; samples, 1 − α) ≤ risk, times w(r) if the noise decided `samples`."""
+    rank = 0
+    for tail in itertools.islice(binomial_tails(samples, 1 - alpha), faces - 1, None, faces):
+        if not tail <= _exact(risk * weight(rank + 1) if adaptive else risk):
+            break
+        rank += 1
+    return rank
 
 
 def transitions(problem: Record) -> int:
