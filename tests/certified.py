@@ -5,7 +5,17 @@ from pathlib import Path
 
 import verified_bounds as vb
 
-_PUBLISHED = ("lower", "upper", "share", "probability", "confidence", "expected_lower", "curve")
+_PUBLISHED = (
+    "lower",
+    "upper",
+    "share",
+    "probability",
+    "confidence",
+    "expected_lower",
+    "curve",
+    "verdict",
+    "boxes",
+)
 
 
 def certified(problem, **options):
@@ -13,6 +23,6 @@ def certified(problem, **options):
     with tempfile.TemporaryDirectory() as folder:
         result.save(Path(folder) / "proof.vbc")
         checked = vb.check(Path(folder) / "proof.vbc", problem)
-    assert checked.valid, checked.reason
+    assert checked.valid == (result.lower is not None or result.upper is not None), checked.reason
     assert all(getattr(checked, key) == getattr(result, key) for key in _PUBLISHED)
     return result

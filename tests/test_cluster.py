@@ -121,7 +121,12 @@ def test_the_commands_take_a_scheduler(client, tmp_path, sent):
     assert alone["valid"] and alone["lower"] == result["lower"]
     for options, task in (((), "_follow"), (("--exact",), "_audit")):
         sent.clear()
-        assert run("check", saved, *options, *on_cluster).json == alone and task in sent
+        found = run("check", saved, *options, *on_cluster).json
+        assert found == alone | {"trusted": result["trusted"]} and task in sent
+    addresses = [client.scheduler.address, *sorted(client.nthreads())]
+    assert [member.split()[-1] for member in result["trusted"]] == addresses and alone["trusted"] == []
+    text = run("check", saved, "--exact", *on_cluster[:2]).text
+    assert f"Valid, if the scheduler at {addresses[0]}" in text and all(address in text for address in addresses)
     sent.clear()
     assert run("compare", problem, other, *on_cluster).json["best_worst_case"] == str(other)
     assert "_follow" in sent

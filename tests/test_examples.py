@@ -26,7 +26,7 @@ def test_a_copy_of_each_example_meets_its_gap_and_checks(name):
 
 
 @pytest.mark.parametrize(
-    "words", re.findall(r"^    verified-bounds (certify .*--at-\w+ \S+)", GUIDE, re.MULTILINE)
+    "words", re.findall(r"^    verified-bounds (certify .*--at-\w+ .*)", GUIDE, re.MULTILINE)
 )
 def test_the_guides_claims_are_proved(words):
     assert run(*words.split()).status == 0

@@ -96,7 +96,7 @@ def test_whatever_the_hints_a_run_refutes_a_bound_past_it(path, case, rng):
 @given(st.one_of(any_cases(), cases(finite=True, likely=True)), randoms())
 def test_it_accepts_what_certify_writes(path, case, rng):
     method = rng.choice(["auto", "cells", "tubes"])
-    vb.certify(case.load(), method=method, gap=0.3, time_limit=0.005).save(path)
+    vb.certify(case.load(), method=method, gap=0.3, time_limit=0.005).proof.save(path)
     assert_both_accept(path)
 
 

@@ -47,7 +47,14 @@ def _proved(problem, scope, make_proofs):
     objective = scope.objective(knowledge)
     proofs = tuple(make_proofs(objective))
     landscape = combined(objective, [hints.prove(objective) for hints in proofs])
-    return Certificate(knowledge, (Claim(scope, proofs, threshold=Fraction(0)).established_by(landscape),))
+    return Certificate(
+        knowledge,
+        (
+            Claim(scope, proofs, threshold=Fraction(0))
+            .established_by(landscape)
+            .with_share(objective, landscape),
+        ),
+    )
 
 
 def valid_certificates():

@@ -74,9 +74,8 @@ def assert_true(checked, horizon, truth):
     for sign, goal in ((1, checked.at_least), (-1, checked.at_most)):
         if goal is not None:
             starts = truth(sign, min(horizon, *(row["excursions"] for row in headlines))).by_start()
-            assert checked.share <= Fraction(
-                sum(v is None or v >= sign * goal for _, v in starts), len(starts)
-            )
+            reached = [v >= sign * goal for _, v in starts if v is not None]
+            assert checked.share <= Fraction(sum(reached), len(reached))
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +95,9 @@ def originals(path):
         objective = scope.objective(searched.knowledge)
         proofs = tuple(hints(rng, objective, case.runs(rng, 20)) for hints in RANDOM_HINTS)
         landscape = combined(objective, [hints.prove(objective) for hints in proofs])
-        claim = Claim(scope, proofs, threshold=goal).established_by(landscape)
+        claim = (
+            Claim(scope, proofs, threshold=goal).established_by(landscape).with_share(objective, landscape)
+        )
         for certificate in (searched, Certificate(searched.knowledge, (claim,))):
             certificate.save(path)
             assert vb.check(path, problem).valid
@@ -111,7 +112,7 @@ def verdict(path, description, arrays, problem=None):
         checked = vb.check(path, problem)
     except vb.UnreadableCertificate:
         return None
-    assert checked.valid or (checked.reason and checked.lower is checked.upper is checked.share is None)
+    assert checked.valid or (checked.reason and checked.lower is checked.upper is None)
     return checked if checked.valid else None
 
 
@@ -137,11 +138,12 @@ def test_a_changed_claim_or_hint_proves_nothing_false(originals, path, rng):
 def test_no_hints_prove_a_barely_false_claim(originals, path, rng):
     number, _, description, arrays = drawn(originals, rng)
     claim, hair = description["claims"][0], Fraction(1, 10**40)
-    truth = brute_force(number, 1, claim["excursions"] or 0)
+    horizon = CASES[number].table["horizon"]
+    truth = brute_force(number, 1, horizon if claim["excursions"] is None else claim["excursions"])
     if rng.random() < 0.5:
         claim["bound"] = str(truth.least() + hair)
     else:
-        reached = [v is None or v >= Fraction(claim["threshold"]) for _, v in truth.by_start()]
+        reached = [v >= Fraction(claim["threshold"]) for _, v in truth.by_start() if v is not None]
         claim["share"] = str(Fraction(sum(reached), len(reached)) + hair)
     for _ in range(rng.randint(0, 3)):
         change_array(rng, arrays, "claims.0.")

@@ -56,8 +56,9 @@ def test_verdicts_shares_and_boxes_agree_with_brute_force(option, sign, case, rn
     failing = [start for start, value in starts if value is not None and value < goal]
     result = certified(case.load(), time_limit=10, **{option: sign * goal})
     assert result.verdict == ("refuted" if failing else "proved")
-    assert result.share <= 1 - Fraction(len(failing), len(starts))
-    assert not any(is_in(start, box) for start in failing for box in result.boxes)
+    excluded = [start for start, value in starts if value is None]
+    assert result.share <= 1 - Fraction(len(failing), len(starts) - len(excluded))
+    assert not any(is_in(start, box) for start in failing + excluded for box in result.boxes)
 
 
 @examples(20)

@@ -4,10 +4,9 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable
-from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 from flint import ctx
 
@@ -18,9 +17,11 @@ from .lipschitz import lipschitz_source
 from .objective import Objective
 from .odds import Odds, Source
 from .problem import Record, read_problem
+from .published import KEYS, SIGNS, Published, Question, Scope, shown
 from .ranges import INF, PRECISION, around
 from .regions import RegionProof
 from .shared_cells import SharedProof
+from .starts import proved_share
 from .system import System
 from .trees import Landscape
 from .tubes import TubeProof
@@ -28,7 +29,6 @@ from .workers import Report, forked, using
 
 _KINDS: dict[str, Any] = {"cells": CellProof, "shared cells": SharedProof, "tubes": TubeProof}
 _KINDS |= dict.fromkeys(("boxes", "convex", "ball", "fonteneau"), RegionProof)
-_SIGNS = {"lower": 1, "upper": -1}
 _EFFORTS = 3
 _MALFORMED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, StopIteration, ArithmeticError)
 _MISTYPED = (LookupError, TypeError, ValueError, AttributeError)
@@ -58,20 +58,14 @@ class Knowledge:
         return System(self.problem, self.sources, excursions if self.alpha < 1 else 0, None)
 
 
-class Scope(NamedTuple):
-    side: str
-    excursions: int | None  # None: from sure knowledge alone
-    mean: bool = False
-
-
 class Claim:
-    """`bound` holds for all starts, and `threshold` for at least `share` of them."""
+    """`bound` holds for all starts, and `threshold` for at least `share` of those that are allowed."""
 
     def __init__(self, fields: Any, arrays: Arrays, knowledge: Knowledge) -> None:
         excursions = None if fields["excursions"] is None else whole(fields["excursions"], 0, 10**6)
         self.scope, self.sign = (
             Scope(fields["side"], excursions, typed(fields["mean"], bool)),
-            _SIGNS[fields["side"]],
+            SIGNS[fields["side"]],
         )
         self.bound, self.threshold, self.share = (
             None if fields[key] is None else rational(fields[key]) for key in ("bound", "threshold", "share")
@@ -83,35 +77,41 @@ class Claim:
             _KINDS[entry["kind"]](self.objective, entry, arrays.under(f"proofs.{i}"))
             for i, entry in enumerate(fields["proofs"])
         ]
+        self.landscape = Landscape.flat(self.objective.states, -INF)
 
     def flaw(self, report: Report) -> str | None:
         """Why the claim is not proved, if it is not. There is no tolerance, but a near miss gets more effort."""
-        flaw, goal = self._shortfall(None)
-        for effort in range(_EFFORTS if flaw and self.proofs else 0):
-            landscapes = [
-                proof.prove(effort, goal, _part(report, i, len(self.proofs)))
-                for i, proof in enumerate(self.proofs)
-            ]
-            flaw, goal = self._shortfall(reduce(Landscape.raised_by, landscapes))
+        flaw, goal = None, -INF
+        for effort in range(_EFFORTS):
+            if self.proofs and (self.bound is not None or self.threshold is not None):
+                landscapes = [
+                    proof.prove(effort, goal, _part(report, i, len(self.proofs)))
+                    for i, proof in enumerate(self.proofs)
+                ]
+                self.landscape = reduce(Landscape.raised_by, landscapes)
+            flaw, goal = self._shortfall(effort)
             if flaw is None:
                 break
         return flaw
 
-    def _shortfall(self, landscape: Landscape | None) -> tuple[str | None, float]:
+    def proved_share(self, effort: int = 0) -> Fraction | None:
+        if self.threshold is None:
+            return None
+        return proved_share(self.objective, self.landscape, self.sign * self.threshold, effort)
+
+    def _shortfall(self, effort: int) -> tuple[str | None, float]:
         """The flaw, and the value that the pieces would have to reach to mend it."""
-        sign, bound = self.sign, landscape.bound if landscape else -INF
+        sign, bound = self.sign, self.landscape.bound
         if self.bound is not None and not sign * self.bound <= bound:
-            claimed = f"the {self.scope.side} bound {_shown(self.bound, sign)}"
+            claimed = f"the {self.scope.side} bound {shown(self.bound, sign)}"
             return f"it claims {claimed}, but proves only {sign * bound}", around(sign * self.bound)[1]
-        if self.threshold is not None and self.share is not None:
-            share = (
-                landscape.share(self.objective.states, sign * self.threshold) if landscape else Fraction(0)
-            )
-            if not self.share <= share:
-                claimed = f"a share of {_shown(self.share)} of the starts"
-                return f"it claims {claimed}, but proves only {_shown(share)}", around(sign * self.threshold)[
-                    1
-                ]
+        if (
+            self.threshold is not None
+            and self.share
+            and self.share > (share := self.proved_share(effort) or Fraction(0))
+        ):
+            flaw = f"it claims a share of {shown(self.share)} of the starts, but proves only {shown(share)}"
+            return flaw, around(sign * self.threshold)[1]
         return None, -INF
 
 
@@ -119,43 +119,24 @@ def _part(report: Report, index: int, count: int) -> Report:
     return lambda done: report((index + done) / count)
 
 
-def _shown(value: Fraction | None, sign: int = 1) -> float | None:
-    """A double that is at most `value` (at least, for sign −1), both as a double and as it is printed."""
-    if value is None or sign * value < -1e308:
-        return None
-    digits, low = Context(11, ROUND_FLOOR), min(sign * value, Fraction(1e308))
-    low = low if abs(low) >= 1e-300 else Fraction(-1 if low < 0 else 0, 10**300)
-    short = digits.divide(low.numerator, low.denominator)
-    return sign * float(short if float(short) <= low else digits.next_minus(short)) + 0.0
+def _findings(
+    knowledge: Knowledge, claims: list[Claim], stored: Question, asked: Question | None
+) -> dict[str, Any]:
+    headline, log = claims[0], knowledge.problem.log
+    chance = partial(knowledge.odds.probability, knowledge.sources)
+    published = Published({claim.scope: claim.bound for claim in claims}, chance, knowledge.confidence)
+    share = None
+    if asked is None or (asked[:2] == stored[:2] and published.headline_is_likely_enough(asked)):
+        share = headline.proved_share() if headline.share is None else headline.share
+    found, reason = published.numbers(asked or stored, share), None
+    if found["lower"] is None and found["upper"] is None:
+        reason = "it claims no finite bound"
+    elif asked is not None and not published.proves(asked):
+        reason = f"it proves what was asked only with probability {found['probability_reached']}"
+    return found | {"valid": reason is None, "reason": reason, "inputs": [] if log is None else log.inputs}
 
 
-def _findings(knowledge: Knowledge, claims: list[Claim]) -> dict[str, Any]:
-    bounds, headline, log = {claim.scope: claim.bound for claim in claims}, claims[0], knowledge.problem.log
-
-    def bound(side: str, excursions: int | None, mean: bool = False) -> float | None:
-        return _shown(bounds.get(Scope(side, excursions, mean)), _SIGNS[side])
-
-    def at(excursions: int | None) -> dict[str, Any]:
-        chance = (
-            Fraction(1) if excursions is None else knowledge.odds.probability(knowledge.sources, excursions)
-        )
-        return {side: bound(side, excursions) for side in _SIGNS} | {"probability": _shown(chance)}
-
-    budgets = sorted({scope.excursions for scope in bounds if scope.excursions is not None})
-    learned = budgets or any(scope.mean for scope in bounds)
-    return at(headline.scope.excursions) | {
-        "at_least" if headline.sign > 0 else "at_most": _shown(headline.threshold, headline.sign),
-        "share": _shown(headline.share),
-        "confidence": _shown(knowledge.confidence) if learned else 1.0,
-        "sure_lower": bound("lower", None),
-        "sure_upper": bound("upper", None),
-        "expected_lower": bound("lower", None, mean=True),
-        "curve": [{"excursions": budget} | at(budget) for budget in budgets],
-        "inputs": [] if log is None else log.inputs,
-    }
-
-
-def _read(path: str | os.PathLike[str]) -> tuple[Knowledge, list[Claim]]:
+def _read(path: str | os.PathLike[str]) -> tuple[Knowledge, list[Claim], Question]:
     try:
         description, arrays = read_archive(path)
         knowledge = Knowledge(read_problem(description["problem"], arrays.under("problem")))
@@ -164,6 +145,7 @@ def _read(path: str | os.PathLike[str]) -> tuple[Knowledge, list[Claim]]:
             Claim(entry, arrays.under(f"claims.{i}"), knowledge)
             for i, entry in enumerate(description["claims"])
         ]
+        probability = None if description.get("probability") is None else rational(description["probability"])
     except OSError as error:
         raise Unreadable(f"{path}: {error.strerror or error}. Give the path of a .vbc file") from None
     except (*_MALFORMED, *_MISTYPED) as error:
@@ -174,7 +156,11 @@ def _read(path: str | os.PathLike[str]) -> tuple[Knowledge, list[Claim]]:
         not claims[0].scope.mean and len({claim.scope for claim in claims}) == len(claims),
         "the claims' scopes",
     )
-    return knowledge, claims
+    require(probability is None or 0 < probability <= 1, "expected a probability")
+    if description["version"] == 1 and knowledge.problem.assume:
+        for claim in claims:
+            claim.share = None  # it counted the excluded starts
+    return knowledge, claims, Question(claims[0].scope.side, claims[0].threshold, probability)
 
 
 def _proofs(claims: list[Claim]) -> list[Any]:
@@ -190,31 +176,22 @@ def audit(
     path: str | os.PathLike[str],
     progress: Report | None = None,
     elsewhere: Callable[..., list[Any]] | None = None,
+    asked: tuple[str, Fraction | None, Fraction | None] | None = None,
+    keep: Callable[[Landscape], None] = lambda landscape: None,
 ) -> dict[str, Any]:
     """Prove a certificate's claims again. Raises `Unreadable` for a file that is not one.
 
-    `progress` is called with the share of the work that is done. The result has the keys of `check --json`
-    but `problem` and `assumptions`. An invalid certificate has only its `reason`.
+    `progress` is called with the share of the work that is done. The result has the numbers of `check --json`,
+    or only a `reason` if a claim fails. If none does, `keep` gets the headline's landscape.
     `elsewhere` stands in for `workers.forked`, with the list of all proofs as a further, first argument.
+    `asked` is a side, a threshold and a probability, which the certificate must then prove.
     """
-    numbers = (
-        "lower",
-        "upper",
-        "at_least",
-        "at_most",
-        "share",
-        "probability",
-        "confidence",
-        "expected_lower",
-    )
-    blank: dict[str, Any] = dict.fromkeys((*numbers, "sure_lower", "sure_upper", "reason")) | {
-        "curve": [],
-        "inputs": [],
-    }
+    blank: dict[str, Any] = dict.fromkeys(KEYS) | {"curve": [], "inputs": []}
     with ctx.workprec(PRECISION):
-        knowledge, claims = _read(path)
+        knowledge, claims, stored = _read(path)
         with using(forked if elsewhere is None else partial(elsewhere, _proofs(claims))):
             for i, claim in enumerate(claims):
                 if flaw := claim.flaw(_part(progress or (lambda done: None), i, len(claims))):
                     return blank | {"valid": False, "reason": flaw}
-        return blank | {"valid": True} | _findings(knowledge, claims)
+        keep(claims[0].landscape)
+        return blank | _findings(knowledge, claims, stored, asked and Question(*asked))

@@ -103,17 +103,18 @@ def audit(
     path: str | os.PathLike[str],
     progress: Report | None = None,
     elsewhere: Callable[..., list[Any]] | None = None,
+    **options: Any,
 ) -> dict[str, Any]:
     """Prove a certificate's claims again. Raises `Unreadable` for a file that is not one.
 
-    The result has the keys of `check --json` but `problem` and `assumptions`, or only a `reason` if it is invalid.
+    The result has the numbers of `check --json`, or only a `reason` if a claim fails.
     `progress` is told the share done many times a second, in the caller's thread. An exception that it raises ends
-    the audit and its workers. `elsewhere` is as in `claims.audit`.
+    the audit and its workers. `elsewhere` and the `options` are as in `claims.audit`.
     """
 
     def job(report: Report | None) -> dict[str, Any]:
         require_default_doubles()  # each thread has its own settings, and a fork keeps them
-        return claims.audit(path, report, elsewhere)
+        return claims.audit(path, report, elsewhere, **options)
 
     require_default_doubles()
     return job(None) if progress is None else watched(job, progress)

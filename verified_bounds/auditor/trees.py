@@ -1,13 +1,11 @@
 """Binary trees that cut up the state space, and the bounds that a proof gives on the start region."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from typing import NamedTuple
 
 from .archive import Arrays, require
-from .ranges import EVERYTHING, INF, Box, Range, ceil, floor
+from .ranges import EVERYTHING, INF, Box, ceil, floor
 from .system import Side
 
 LEAF = -1
@@ -139,19 +137,3 @@ class Landscape(NamedTuple):
         """If no run is left at all, nothing is proved."""
         least = min(self.values.values())
         return least if least < INF else -INF
-
-    def share(self, states: Sequence[Side], threshold: Fraction) -> Fraction:
-        """At least this share of the start box, by volume, has only runs that reach the threshold."""
-        lost = Fraction(min(self.values.values()) == INF)
-        for leaf, box in self.pieces.items():
-            if self.values[leaf] < threshold:
-                lost += math.prod(map(_part_of_side, box, states))
-        return max(1 - lost, Fraction(0))
-
-
-def _part_of_side(extent: Range, side: Side) -> Fraction:
-    """At least the share of a side that a range takes. Along a whole side, the values are counted."""
-    if side.inner[0] >= side.inner[1] or not all(map(math.isfinite, extent)):
-        return Fraction(1)
-    part, full = (Fraction(high) - Fraction(low) + side.whole for low, high in (extent, side.inner))
-    return min(part / full, Fraction(1))

@@ -21,6 +21,7 @@ _PASSED_ON = (
     "side",
     "at_least",
     "at_most",
+    "probability",
     "method",
     "cells",
     "excursions",
@@ -52,25 +53,27 @@ def run(arguments: argparse.Namespace) -> int:
     from verified_bounds.report.summary import result_text
     from verified_bounds.report.wording import privacy
     from verified_bounds.search.certify import certify
+    from verified_bounds.search.termination import like_ctrl_c
 
     output = f"{problem.name}.vbc" if arguments.output is None else arguments.output
     outputs = [output] if arguments.report is None else [output, arguments.report]
     require_own_outputs(outputs, options.problem_path(arguments.problem), problem)
-    with search_progress(arguments.time_limit) as progress:
-        result = certify(
-            problem, progress=progress, **{name: getattr(arguments, name) for name in _PASSED_ON}
-        )
-    result.save(output)
-    if arguments.report is not None:
+    passed_on = {name: getattr(arguments, name) for name in _PASSED_ON}
+    with like_ctrl_c(then_end=False), search_progress(arguments.time_limit) as progress:
+        result = certify(problem, output=output, progress=progress, **passed_on)
+    report = arguments.report
+    if report is not None:
         from verified_bounds.report.page import write_report
 
-        write_report(result, arguments.report)
+        report = report if write_report(result, report) else None
     if arguments.json:
         show_json(result.to_json())
-        if notice := privacy(result):
+        if result.is_outdone:
+            say(f"Did not write {output}: the earlier certificate is kept.")
+        elif notice := privacy(result):
             say(f"Wrote {output}. {notice}.")
     else:
-        show(result_text(result, arguments.report))
+        show(result_text(result, report))
     return 0 if _succeeded(result) else 1
 
 

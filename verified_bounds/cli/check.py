@@ -1,6 +1,7 @@
 """Check a certificate: its proofs again, without any search.
 
-Exit status: 0 if it is valid, 1 if it is invalid, 2 if it is unreadable.
+Exit status: 0 if it is valid and proves a finite bound and all that is asked; 1 if not; 2 if it is unreadable, or
+there is no verdict within the limits.
 """
 
 import argparse
@@ -9,6 +10,8 @@ from verified_bounds.cli import options
 from verified_bounds.cli.output import show, show_json
 from verified_bounds.cli.progress import audit_progress
 
+_PASSED_ON = ("at_least", "at_most", "probability", "exact", "time_limit", "memory_limit", "client")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("certificate", metavar="CERTIFICATE", help="a file that `certify` wrote")
@@ -16,6 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_thresholds(parser, "also confirm")
     parser.add_argument(
         "--exact", action="store_true", help="use the independent auditor, which is much slower"
+    )
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        metavar="SECONDS",
+        help="give up after this long (default: 100, and 1 for each kB; with --exact 300, and 10 for each kB)",
     )
     options.add_memory_limit(parser)
     options.add_scheduler(parser)
@@ -27,9 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
     from verified_bounds.report.summary import checked_text
 
     problem = None if arguments.problem is None else options.load_problem(arguments.problem)
-    asked = {
-        name: getattr(arguments, name) for name in ("at_least", "at_most", "exact", "memory_limit", "client")
-    }
+    asked = {name: getattr(arguments, name) for name in _PASSED_ON}
     with audit_progress() as progress:
         checked = check(arguments.certificate, problem, progress=progress, **asked)
     if arguments.json:
@@ -44,7 +51,7 @@ def _confirmed(arguments: argparse.Namespace) -> list[tuple[str, str]]:
         ("Problem", "the same as", arguments.problem),
         ("Threshold", "met: at least", arguments.at_least),
         ("Threshold", "met: at most", arguments.at_most),
+        ("Probability", "met: at least", arguments.probability),
         ("Checked", "by the independent", "auditor" if arguments.exact else None),
-        ("Trusted", "the cluster at", arguments.client),
     ]
     return [(label, f"{words} {value}") for label, words, value in asked if value is not None]

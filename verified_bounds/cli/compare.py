@@ -23,10 +23,12 @@ def run(arguments: argparse.Namespace) -> int:
     problems = [replace(options.load_problem(given), name=given) for given in arguments.problems]
     from verified_bounds.planning.compare import compare
     from verified_bounds.report.choice import comparison_text
+    from verified_bounds.search.termination import like_ctrl_c
 
-    comparison = compare(
-        problems, time_limit=arguments.time_limit, gap=arguments.gap, client=arguments.client
-    )
+    with like_ctrl_c(then_end=False):
+        comparison = compare(
+            problems, time_limit=arguments.time_limit, gap=arguments.gap, client=arguments.client
+        )
     if arguments.json:
         show_json(comparison.to_json())
     else:

@@ -48,6 +48,11 @@ def add_thresholds(parser: argparse.ArgumentParser, verb: str) -> None:
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--at-least", metavar="R", help=f"{verb} that every run returns R or more")
     either.add_argument("--at-most", metavar="R", help=f"{verb} that every run returns R or less")
+    parser.add_argument(
+        "--probability",
+        metavar="P",
+        help="speak of a run with at least this probability, and not of every run",
+    )
 
 
 def problem_path(given: str) -> Path:

@@ -30,17 +30,21 @@ def run(arguments: argparse.Namespace) -> int:
     from verified_bounds.planning.plan import plan
     from verified_bounds.report.choice import plan_text
     from verified_bounds.report.wording import privacy
+    from verified_bounds.search.termination import like_ctrl_c
 
     require_writable(arguments.output)
     certificate = str(Path(arguments.output).with_suffix(".vbc"))
     require_own_outputs([arguments.output, certificate], source, problem)
     passed_on = {name: getattr(arguments, name) for name in ("feedback", "optimistic", "gap", "time_limit")}
-    with search_progress(arguments.time_limit) as progress:
-        result = plan(problem, arguments.output, source=source, progress=progress, **passed_on)
-    result.save(certificate)
+    with like_ctrl_c(then_end=False):
+        with search_progress(arguments.time_limit) as progress:
+            result = plan(problem, arguments.output, source=source, progress=progress, **passed_on)
+        if not result.is_outdone:
+            result.proof.save(certificate)  # whatever it proves: it must match the file beside it
+            result.certificate = certificate
     if arguments.json:
         show_json(result.to_json())
-        if notice := privacy(result):
+        if result.certificate and (notice := privacy(result)):
             say(f"Wrote {certificate}. {notice}.")
     else:
         show(plan_text(result))

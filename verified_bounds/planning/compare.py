@@ -68,6 +68,7 @@ class Comparison:
     stopped: str  # "settled", "stalled", "time", "memory" or "interrupted"
     notes: list[str]
     seconds: float
+    trusted: list[str]  # other machines, whose answers nobody checked
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -108,6 +109,7 @@ def compare(
             stopped="settled" if all(pair.settled for pair in pairs) else budget.watch.reason or "stalled",
             notes=list(_notes(named)),
             seconds=budget.elapsed(),
+            trusted=[] if cluster is None else cluster.members(),
         )
 
 
@@ -151,7 +153,7 @@ class _Rival:
     @property
     def worst_at_most(self) -> float:
         witness = self.below.witnesses.best()
-        return witness.high if witness is not None and witness.confirmed else math.inf
+        return math.inf if witness is None else witness.high
 
     @property
     def worst(self) -> float:
@@ -170,12 +172,18 @@ class _Rival:
             self.name,
             lower=None if lower is None else shown(lower),
             upper=None if upper is None else shown(upper, -1),
-            worst=self.worst if math.isfinite(self.worst) else None,
-            best=self.best if math.isfinite(self.best) else None,
+            worst=_found(self.below),
+            best=_found(self.above),
             probability=shown(self.contender.probability),
             confidence=shown(self.contender.confidence),
             assumptions=self.contender.knowledge.assumptions,
         )
+
+
+def _found(pursuit: Pursuit) -> float | None:
+    """The return of the pursuit's run: over the real numbers, where a replay could tell."""
+    run = pursuit.witnesses.best() or pursuit.finder.best
+    return None if run is None else pursuit.objective.sign * run.total + 0.0
 
 
 def _refine(rivals: Sequence[_Rival]) -> None:

@@ -37,8 +37,7 @@ class Contender:
 
     def _pursuit(self, side: Side) -> Pursuit:
         scope = Scope(side, self.excursions)
-        objective = scope.objective(self.knowledge, self._budget.watch)
-        assert objective is not None  # only the mean may have none
+        objective = scope.runs_objective(self.knowledge, self._budget.watch)
         return Pursuit(scope, objective, strategies_for("auto", None), self._budget, self._gap)
 
 

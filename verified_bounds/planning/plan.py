@@ -5,8 +5,9 @@ The search is not trusted. A poor one gives a poor policy, never a false bound.
 
 import contextlib
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+import secrets
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.errors import InputError
 from verified_bounds.files import require_writable
+from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.problem_file import load
 from verified_bounds.model.written import save_problem
@@ -22,10 +24,12 @@ from verified_bounds.planning.contender import require_limits
 from verified_bounds.planning.contest import Contest
 from verified_bounds.planning.planned_policy import planned_problem, write_planned
 from verified_bounds.planning.rules import Rule
+from verified_bounds.proof.claims import Scope, shown
 from verified_bounds.proof.watch import Halted
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.certify import Progress, certify
 from verified_bounds.search.result import Result
+from verified_bounds.search.saving import claims_at, valid_at
 
 _SEARCH_SHARE = 0.65  # of the time limit; the rest is for the proof
 _PROOF_MARGIN = 3  # a full proof has both sides, and so takes longer than a trial
@@ -55,7 +59,8 @@ def plan(
 
     `optimistic` maximises the upper bound instead. With `output`, the new problem is written there, and the result
     is that file's. It is a copy of `source`, if that names the file that the problem came from.
-    At the time limit or Ctrl-C, the best policy so far is taken.
+    At the time limit or Ctrl-C, the best policy so far is taken. An earlier plan at `output` stays, and `file` is
+    None, if the certificate beside it has a bound that this run lacks, or was cut too short to match.
     """
     require_safe_arithmetic()
     require_limits(time_limit, gap or 0.0)
@@ -72,12 +77,16 @@ def plan(
         gap = _EXACT_GAP if all(variable.whole for variable in problem.variables) else _GAP
 
     def prove(rule: Rule, until: float) -> Result:
-        planned, began = _planned(choices, rule, source, output), budget.elapsed()
+        planned, began = _planned(choices, rule, source, draft), budget.elapsed()
+        if output is not None:
+            planned = replace(planned, name=Path(output).stem)
         continued = None if progress is None else lambda seconds, bounds: progress(began + seconds, bounds)
         seconds = max(until - began, min(time_limit / 10, 1.0))
+        proved.append(rule)
         return certify(planned, gap=gap, time_limit=seconds, progress=continued)
 
-    with Budget(_SEARCH_SHARE * time_limit) as budget, np.errstate(all="ignore"):
+    proved: list[Rule] = []  # the last is the result's
+    with _draft_of(output) as draft, Budget(_SEARCH_SHARE * time_limit) as budget, np.errstate(all="ignore"):
         contest = Contest(choices, -1 if optimistic else 1, feedback, budget)
         budget.enforce()
         with contextlib.suppress(Halted):
@@ -85,9 +94,48 @@ def plan(
         stopped = contest.stopped
         result = _final(contest, prove, budget, time_limit)
         result.seconds = budget.elapsed()
+        if output is not None and draft != output:
+            is_cut_short = result.is_cut_short or stopped in ("time", "memory", "interrupted")
+            result.is_outdone = _is_outdone(
+                result, optimistic, is_cut_short, Path(output).with_suffix(".vbc")
+            )
+            if not result.is_outdone:
+                written = _planned(choices, proved[-1], source, output)
+                result.proof = replace(result.proof, knowledge=Knowledge(written))
+                result.inputs = (
+                    [] if written.log is None else [dict(vars(entry)) for entry in written.log.inputs]
+                )
     for action in choices.kept:
         result.notes.append(f"`{action}` has no [choices], so it keeps its formula in [policy].")
-    return Plan(**vars(result), file=None if output is None else os.fspath(output), search_stopped=stopped)
+    file = None if output is None or result.is_outdone else os.fspath(output)
+    return Plan(**vars(result), file=file, search_stopped=stopped)
+
+
+@contextlib.contextmanager
+def _draft_of(output: str | os.PathLike[str] | None) -> Iterator[str | os.PathLike[str] | None]:
+    """Where plans go while they are proved: beside an earlier one, since its paths are relative."""
+    if output is None or not Path(output).exists():
+        yield output
+        return
+    draft = Path(output).with_name(f"draft-{secrets.token_hex(6)}.toml")
+    try:
+        yield draft
+    finally:
+        for path in draft.parent.glob(f"{draft.stem}.*"):
+            path.unlink()
+
+
+def _is_outdone(result: Result, optimistic: bool, is_cut_short: bool, certificate: Path) -> bool:
+    scope = Scope("upper" if optimistic else "lower", result.excursions)
+    bound = result.upper if optimistic else result.lower
+    claimed = [claim for claim in claims_at(certificate) if claim.bound is not None]
+    if bound is None:
+        return bool(claimed)
+    rivals = [c.bound for c in claimed if c.scope == scope and c.bound is not None]
+    is_better = any(shown(rival) > bound for rival in rivals)
+    return (
+        is_cut_short and is_better and valid_at(certificate, result.problem, but_for_policy=True) is not None
+    )
 
 
 def _final(

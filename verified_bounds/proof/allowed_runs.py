@@ -1,8 +1,10 @@
 """Rigorous replay of a run against the knowledge itself, which is narrower than the system that bounds use."""
 
+import math
 from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,9 +18,13 @@ from verified_bounds.knowledge.system import System
 from verified_bounds.model.branches import CONFLICT, DOUBTFUL, PERHAPS_EXCLUDED
 from verified_bounds.model.functions import all_of, select
 from verified_bounds.model.problem import STEP, Variable, next_of
+from verified_bounds.proof.listing import listed_by_tube
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.replay import Replay, admissible, replay
 from verified_bounds.proof.tubes import follow
+
+if TYPE_CHECKING:
+    from verified_bounds.proof.real_run import RealRun
 
 
 class Position(NamedTuple):
@@ -117,8 +123,7 @@ class Confirmer:
         steps = np.minimum(np.arange(recording.horizon), len(noise) - 1)
         pinned = pinned[steps] & anatomy.log_decides_each_state
         low, high = admissible(recording.start, np.append(start, np.zeros(extra)))
-        choices = np.stack(admissible(recording.noise, noise[steps]), axis=2)
-        choices[np.ix_(pinned, [position.disturbance for position in anatomy.positions])] = 0.0, 1.0
+        choices = self._choices(noise[steps], pinned)
         reach = np.tile([np.inf, -np.inf], (recording.horizon, len(low), 1))
         found = follow(
             recording, low[None], high[None], 4 * len(low) + 8, 8, noise=choices, mode=REAL, reach=reach
@@ -128,6 +133,33 @@ class Confirmer:
         taken = np.flatnonzero(reach[1:, 0, 0] <= reach[1:, 0, 1])
         fits = exists and self._fits(reach[taken + 1, len(start) :], pinned[taken])
         return Replay(fits, least, most, kinds, reach[: self.objective.horizon, : len(start)])
+
+    def exactly(self, start: Floats, noise: Floats, seconds: float = math.inf) -> "RealRun | None":
+        """Far slower than `replay`, but it settles ties between decimals and outlasts chaos."""
+        if self.objective.problem.lipschitz is not None:
+            return None
+        from verified_bounds.proof.real_run import real_run  # it imports Arb, which few runs need
+
+        return real_run(self._strict, start, noise, seconds)
+
+    def falls_below(self, start: Floats, noise: Floats, pinned: np.ndarray, goal: Fraction) -> bool:
+        """Whether these choices surely give a run, over the real numbers, whose objective is below the goal."""
+        replayed = self.replay(start, noise, pinned)
+        if replayed.exists and replayed.high < goal:
+            return True
+        real = self.exactly(start, noise)
+        return real is not None and real.high < goal
+
+    def listed(self, start: Floats, noise: Floats, pinned: np.ndarray) -> Floats | None:
+        """As `listed_by_tube`, for the first steps of a run that `replay` has shown to exist."""
+        return listed_by_tube(self.objective, start, self._choices(noise, pinned))
+
+    def _choices(self, noise: Floats, pinned: np.ndarray) -> Floats:
+        choices = np.stack(admissible(self.objective.noise, noise), axis=2)
+        if pinned.any() and self.anatomy.log_decides_each_state:
+            for position in self.anatomy.positions:
+                choices[pinned, position.disturbance] = 0.0, 1.0
+        return choices
 
     def _fits(self, records: Floats, pinned: np.ndarray) -> bool:
         """A free step that the log allows with room for a pinned step's whole range agrees with that step too."""

@@ -1,14 +1,17 @@
 """The certificate: a problem and claims about it. docs/certificate.md is its specification."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model import limits
+from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored import problem_from_data, problem_to_data
 from verified_bounds.proof.archive import read_archive, write_archive
 from verified_bounds.proof.balls import BallHints, FonteneauHints
@@ -17,6 +20,7 @@ from verified_bounds.proof.claims import SIGNS, Claim, Hints, Scope
 from verified_bounds.proof.fields import Arrays, Fields, Stored
 from verified_bounds.proof.infima import BoxHints, ConvexHints
 from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.question import Question
 from verified_bounds.proof.shared_cells import SharedHints
 from verified_bounds.proof.tubes import TubeHints
 from verified_bounds.proof.watch import Watch
@@ -37,12 +41,28 @@ _HINTS: list[type[Hints]] = [
 _KINDS = {hints.kind: hints for hints in _HINTS}
 
 
+class Counterexample(NamedTuple):
+    """The choices of a run in the scope's system. Like any hint, it counts only once it has been replayed."""
+
+    scope: Scope
+    start: Floats
+    noise: Floats  # [step, disturbance]
+    pinned: NDArray[np.bool_]  # by step: see `Confirmer.replay`
+
+
 @dataclass(frozen=True, eq=False)
 class Certificate:
-    """The first claim is the headline. Its scope is that of the published bounds and probability."""
+    """The first claim is the headline: the one that was asked for."""
 
     knowledge: Knowledge
     claims: tuple[Claim, ...]
+    probability: Fraction | None = None  # that was asked for
+    counterexample: Counterexample | None = None
+    lacks_share: bool = False  # version 1 counted the starts that `assume` excludes, so its share is not kept
+
+    @property
+    def question(self) -> Question:
+        return Question(self.claims[0].scope.side, self.claims[0].threshold, self.probability)
 
     @property
     def assumptions(self) -> list[str]:
@@ -59,7 +79,11 @@ class Certificate:
         problem, own = problem_to_data(self.knowledge.problem)
         arrays = {f"problem.{name}": array for name, array in own.items()}
         claims = [_claim_data(claim, f"claims.{i}.", arrays) for i, claim in enumerate(self.claims)]
-        return {"problem": problem, "claims": claims}, arrays
+        description = {"problem": problem, "claims": claims, "probability": _text(self.probability)}
+        if (run := self.counterexample) is not None:
+            description["counterexample"] = {"side": run.scope.side, "excursions": run.scope.excursions}
+            arrays |= {f"counterexample.{name}": getattr(run, name) for name in run._fields[1:]}
+        return description, arrays
 
     @classmethod
     def read(cls, path: str | os.PathLike[str], watch: Watch | None = None) -> "Certificate":
@@ -71,18 +95,29 @@ class Certificate:
         cls, description: dict[str, Any], arrays: Arrays, watch: Watch | None = None
     ) -> "Certificate":
         fields = Fields(description, arrays)
-        own = {
-            name.removeprefix("problem."): array
-            for name, array in arrays.items()
-            if name.startswith("problem.")
-        }
-        knowledge = Knowledge(problem_from_data(fields.value("problem", dict), own))
+        knowledge = Knowledge(stored_problem(description, arrays))
         claims = tuple(
             _read_claim(entry, knowledge, watch) for entry in fields.objects("claims", MOST_CLAIMS)
         )
         if not claims or claims[0].scope.mean or len({claim.scope for claim in claims}) < len(claims):
             fields.refuse("claims", "expected different claims, the first of them on every run")
-        return cls(knowledge, claims)
+        probability = fields.rational("probability") if "probability" in description else None
+        if probability is not None and not 0 < probability <= 1:
+            fields.refuse("probability", "expected more than 0 and at most 1")
+        run = None
+        if description.get("counterexample") is not None:
+            run = _read_run(Fields(description["counterexample"], arrays, "counterexample."), knowledge)
+        lacks_share = description.get("version") == 1 and bool(knowledge.problem.assume)
+        if lacks_share:
+            claims = tuple(replace(claim, share=claim.share and Fraction(0)) for claim in claims)
+        return cls(knowledge, claims, probability, run, lacks_share)
+
+
+def stored_problem(description: dict[str, Any], arrays: Arrays) -> Problem:
+    own = {
+        name.removeprefix("problem."): array for name, array in arrays.items() if name.startswith("problem.")
+    }
+    return problem_from_data(Fields(description, arrays).value("problem", dict), own)
 
 
 def _text(value: Fraction | None) -> str | None:
@@ -99,12 +134,29 @@ def _claim_data(claim: Claim, prefix: str, arrays: Arrays) -> dict[str, Any]:
     return vars(claim.scope) | numbers | {"proofs": proofs}
 
 
-def _read_claim(fields: Fields, knowledge: Knowledge, watch: Watch | None) -> Claim:
+def _read_scope(fields: Fields, mean: bool) -> Scope:
     likely = fields.value("excursions", int, optional=True) is not None
     excursions = fields.whole("excursions", 0, limits.HORIZON) if likely else None
-    scope = Scope(fields.choice("side", list(SIGNS)), excursions, fields.value("mean", bool))
+    return Scope(fields.choice("side", list(SIGNS)), excursions, mean)
+
+
+def _read_run(fields: Fields, knowledge: Knowledge) -> Counterexample:
+    scope = _read_scope(fields, mean=False)
+    system = knowledge.system(scope.excursions)
+    return Counterexample(
+        scope,
+        fields.array("start", np.float64, len(system.states)),
+        fields.array("noise", np.float64, system.horizon, len(system.disturbances)),
+        fields.array("pinned", np.bool_, system.horizon),
+    )
+
+
+def _read_claim(fields: Fields, knowledge: Knowledge, watch: Watch | None) -> Claim:
+    if watch is not None:
+        watch.check()
+    scope = _read_scope(fields, fields.value("mean", bool))
     objective = scope.objective(knowledge, watch)
-    if objective is None or (scope.mean and likely):
+    if objective is None or (scope.mean and scope.excursions is not None):
         fields.refuse("mean", "this problem has no such bound")
     threshold, share = fields.rational("threshold"), fields.rational("share")
     if (threshold is None) != (share is None):

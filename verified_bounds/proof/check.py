@@ -1,120 +1,102 @@
 """Checks a certificate: the proofs again, without any search."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from fractions import Fraction
-
-import numpy as np
+from typing import Any
 
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.errors import InputError, UnreadableCertificate, UnsafeArithmetic
 from verified_bounds.model.difference import first_difference
-from verified_bounds.model.numerals import exact_number
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.written import problem_text
 from verified_bounds.proof.certificate import Certificate
-from verified_bounds.proof.claims import SIGNS, Scope, Side, combined, shown
 from verified_bounds.proof.cluster import Cluster
 from verified_bounds.proof.cluster_tubes import tube_spreader
 from verified_bounds.proof.findings import Findings, findings_of
+from verified_bounds.proof.landscape import Landscape
+from verified_bounds.proof.question import Question
+from verified_bounds.proof.verdict import Bounds
 from verified_bounds.proof.watch import Watch
-
-Number = int | float | str | Decimal | Fraction
 
 
 @dataclass(kw_only=True)
 class Checked(Findings):
-    """What a certificate proves. An invalid one proves nothing, and has only its `reason`."""
+    """What a certificate proves. One with a claim that fails proves nothing, and has only its `reason`."""
 
     valid: bool
     reason: str | None = None
     problem: str | None = None  # written out from the graph that was checked
 
 
-def threshold_of(at_least: Number | None, at_most: Number | None) -> tuple[Side, Fraction] | None:
-    if at_least is not None and at_most is not None:
-        raise InputError("--at-least and --at-most ask different questions: give one at a time")
-    for side, option, value in (("lower", "--at-least", at_least), ("upper", "--at-most", at_most)):
-        if value is not None:
-            try:
-                exact = value if isinstance(value, Fraction) else exact_number(value)
-            except (ValueError, ArithmeticError, TypeError):
-                raise InputError(f"{option} needs a finite number such as -12.5, not {value!r}") from None
-            return ("lower" if side == "lower" else "upper"), exact
-    return None
+def check(certificate: Certificate, asked: Question | None, cluster: Cluster | None, watch: Watch) -> Checked:
+    landscape = proved_again(certificate, cluster, watch)
+    if isinstance(landscape, str):
+        return Checked(valid=False, reason=landscape)
+    if certificate.lacks_share:
+        headline, *others = certificate.claims
+        objective = headline.scope.runs_objective(certificate.knowledge, watch)
+        certificate = replace(certificate, claims=(headline.with_share(objective, landscape), *others))
+    found = findings_of(certificate, landscape, asked, watch)
+    is_met = asked is None or Bounds(certificate).proves(asked)
+    is_bounded = found["lower"] is not None or found["upper"] is not None
+    return concluded(is_met and is_bounded, found, certificate, asked)
 
 
-def check(
-    certificate: str | os.PathLike[str],
-    problem: Problem | None = None,
-    *,
-    at_least: Number | None = None,
-    at_most: Number | None = None,
-    cluster: Cluster | None = None,
-    watch: Watch | None = None,
+def concluded(
+    valid: bool, found: dict[str, Any], certificate: Certificate, asked: Question | None
 ) -> Checked:
-    """Prove a certificate's claims again. Raises `UnreadableCertificate` for a file that is not one.
+    """For a certificate whose claims all hold."""
+    checked = Checked(valid=valid, problem=problem_text(certificate.knowledge.problem), **found)
+    return checked if valid else replace(checked, reason=_shortfall(checked, asked or Question()))
 
-    With `problem`, it must also be about that problem; with `at_least` or `at_most`, it must prove that much.
-    """
-    read = read_matching(certificate, problem, at_least, at_most, watch)
-    if isinstance(read, Checked):
-        return read
-    if reason := _flaw(read, cluster, watch):
-        return Checked(valid=False, reason=reason)
-    return Checked(valid=True, problem=problem_text(read.knowledge.problem), **findings_of(read))
+
+def _shortfall(found: Findings, asked: Question) -> str:
+    odds = "" if asked.probability is None else f" with probability {found.probability_asked}"
+    reached = f"only with probability {found.probability_reached}"
+    if asked.threshold is None:
+        if found.probability_reached:
+            return f"it claims no finite bound{odds or ' in its headline'}: it proves one {reached}"
+        return "it claims no finite bound"
+    threshold = Decimal(asked.threshold.numerator) / asked.threshold.denominator
+    if found.probability_reached:
+        trust = "" if found.confidence == 1 else f", at confidence {found.confidence} in the data"
+        return f"it does not meet {threshold}{odds or ' for every run'}: it proves that {reached}{trust}"
+    bound = getattr(found, asked.side)
+    proved = f"no {asked.side} bound" if bound is None else f"only the {asked.side} bound {bound}"
+    return f"it claims {proved}, which does not meet {threshold}{odds}: the probability reached is 0"
 
 
 def read_matching(
-    certificate: str | os.PathLike[str],
-    problem: Problem | None,
-    at_least: Number | None,
-    at_most: Number | None,
-    watch: Watch | None,
+    path: str | os.PathLike[str], problem: Problem | None, watch: Watch
 ) -> Certificate | Checked:
-    """The certificate, not yet proved; or the verdict, if it could not be valid for what is asked."""
+    """The certificate, not yet proved; or the verdict, if it could not be valid for this problem."""
     require_safe_arithmetic()
     if problem is not None and not isinstance(problem, Problem):
         raise InputError(
             f"check takes a problem, not {type(problem).__name__}: read a file with vb.load(path)"
         )
-    wanted = threshold_of(at_least, at_most)
     try:
-        read = Certificate.read(certificate, watch)
+        read = Certificate.read(path, watch)
     except (UnreadableCertificate, UnsafeArithmetic):
         raise
     except InputError as error:
         return Checked(valid=False, reason=f"its problem contradicts itself: {error}")
-    reason = _mismatch(read, problem, wanted)
-    return Checked(valid=False, reason=reason) if reason else read
+    if problem is not None and (key := first_difference(read.knowledge.problem, problem)):
+        return Checked(valid=False, reason=f"it is about another problem: {key} differs")
+    return read
 
 
-def _mismatch(
-    certificate: Certificate, problem: Problem | None, wanted: tuple[Side, Fraction] | None
-) -> str | None:
-    if problem is not None and (key := first_difference(certificate.knowledge.problem, problem)):
-        return f"it is about another problem: {key} differs"
-    if wanted is not None:
-        side, threshold = wanted
-        scope = Scope(side, certificate.claims[0].scope.excursions)
-        bound = next((claim.bound for claim in certificate.claims if claim.scope == scope), None)
-        if bound is None or SIGNS[side] * (bound - threshold) < 0:
-            claimed = (
-                f"no {side} bound" if bound is None else f"only the {side} bound {shown(bound, SIGNS[side])}"
-            )
-            return f"it claims {claimed}, which does not meet {Decimal(threshold.numerator) / threshold.denominator}"
-    return None
-
-
-def _flaw(certificate: Certificate, cluster: Cluster | None, watch: Watch | None) -> str | None:
-    spread = tube_spreader(cluster, certificate.knowledge.problem)
+def proved_again(certificate: Certificate, cluster: Cluster | None, watch: Watch) -> Landscape | str:
+    """The headline's landscape if every claim is proved, and otherwise why one is not."""
+    spread, landscapes = tube_spreader(cluster, certificate.knowledge.problem), list[Landscape]()
     for claim in certificate.claims:
+        watch.check()
         objective = claim.scope.objective(certificate.knowledge, watch)
         assert objective is not None  # reading refuses a scope without one
         spread(claim.scope, objective)
-        with np.errstate(all="ignore"):
-            landscape = combined(objective, [hints.prove(objective) for hints in claim.proofs])
-            if flaw := claim.flaw(landscape):
-                return flaw
-    return None
+        landscape = claim.landscape(objective)
+        if flaw := claim.flaw(objective, landscape):
+            return flaw
+        landscapes = landscapes or [landscape]
+    return landscapes[0]

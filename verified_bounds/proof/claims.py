@@ -11,6 +11,7 @@ from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.fields import Fields, Stored
 from verified_bounds.proof.landscape import Landscape
 from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.starts import proved_share
 from verified_bounds.proof.watch import Watch
 
 Side = Literal["lower", "upper"]
@@ -43,13 +44,19 @@ class Scope:
     mean: bool = False
 
     def objective(self, knowledge: Knowledge, watch: Watch | None = None) -> Objective | None:
-        system = knowledge.mean_system() if self.mean else knowledge.system(self.excursions)
+        if not self.mean:
+            return self.runs_objective(knowledge, watch)
+        system = knowledge.mean_system()
         return None if system is None else Objective(knowledge.problem, system, SIGNS[self.side], watch)
+
+    def runs_objective(self, knowledge: Knowledge, watch: Watch | None = None) -> Objective:
+        """For a scope that is not the mean's, which alone may have none."""
+        return Objective(knowledge.problem, knowledge.system(self.excursions), SIGNS[self.side], watch)
 
 
 @dataclass(frozen=True)
 class Claim:
-    """`bound` holds for all starts, and `threshold` for at least `share` of them. Both are in the return's terms."""
+    """`bound` holds for all allowed starts, and `threshold` for `share` of them. Both are in the return's terms."""
 
     scope: Scope
     proofs: tuple[Hints, ...]
@@ -57,23 +64,35 @@ class Claim:
     threshold: Fraction | None = None
     share: Fraction | None = None
 
+    def landscape(self, objective: Objective) -> Landscape:
+        return combined(objective, [hints.prove(objective) for hints in self.proofs])
+
     def established_by(self, landscape: Landscape) -> "Claim":
-        """The claim with the numbers that a landscape proves, rounded outward to short decimals."""
-        sign, share = SIGNS[self.scope.side], None
+        """The claim with the bound that a landscape proves, rounded outward to a short decimal, and no share yet."""
+        sign, share = SIGNS[self.scope.side], None if self.threshold is None else Fraction(0)
         bound = with_margin(landscape.bound) if math.isfinite(landscape.bound) else None
-        if self.threshold is not None:
-            share = with_margin(landscape.share(sign * self.threshold))
-            if bound is not None and bound < sign * self.threshold <= landscape.bound:
-                bound = sign * self.threshold
+        if (
+            bound is not None
+            and self.threshold is not None
+            and bound < sign * self.threshold <= landscape.bound
+        ):
+            bound = sign * self.threshold
         return replace(self, bound=None if bound is None else sign * bound, share=share)
 
-    def flaw(self, landscape: Landscape) -> str | None:
+    def with_share(self, objective: Objective, landscape: Landscape) -> "Claim":
+        if self.threshold is None:
+            return self
+        return replace(
+            self, share=with_margin(proved_share(objective, landscape, objective.sign * self.threshold))
+        )
+
+    def flaw(self, objective: Objective, landscape: Landscape) -> str | None:
         """Why the landscape does not prove the claim, if it does not. There is no tolerance."""
         sign, side = SIGNS[self.scope.side], self.scope.side
         if self.bound is not None and not sign * self.bound <= landscape.bound:
             return f"it claims the {side} bound {shown(self.bound, sign)}, but proves only {sign * landscape.bound}"
-        if self.threshold is not None and self.share is not None:
-            proved = landscape.share(sign * self.threshold)
+        if self.threshold is not None and self.share:
+            proved = proved_share(objective, landscape, sign * self.threshold)
             if not self.share <= proved:
                 return f"it claims a share of {shown(self.share)} of the starts, but proves only {proved}"
         return None

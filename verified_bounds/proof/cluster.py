@@ -55,6 +55,7 @@ class Cluster:
     def __init__(self, client: "Client") -> None:
         self._client, self._session = client, secrets.token_hex(8)
         self._numbers, self._sent = itertools.count(), list["Future"]()
+        self._scheduler, self._workers = client.scheduler.address, set[str]()
         try:
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except TimeoutError:
@@ -62,6 +63,13 @@ class Cluster:
         for address, answer in client.run(_require_fit, release(), on_error="return").items():
             if isinstance(answer, Exception):
                 raise InputError(f"the worker at {address} cannot be used: {answer}")
+            self._workers.add(address)
+
+    def members(self) -> list[str]:
+        """All whose word a result may rest on: the scheduler, and each worker that was seen."""
+        self.slots()
+        workers = [f"the worker at {address}" for address in sorted(self._workers)]
+        return [f"the scheduler at {self._scheduler}", *workers]
 
     def slots(self) -> list[str]:
         """A worker's address for each of its threads. Empty if the scheduler is gone."""
@@ -72,6 +80,7 @@ class Cluster:
             threads = client.sync(client.scheduler.ncores, callback_timeout=_CONNECT_SECONDS)
         except OSError:
             return []
+        self._workers.update(threads)
         turns = range(max(threads.values(), default=0))
         return [address for turn in turns for address, count in threads.items() if turn < count]
 

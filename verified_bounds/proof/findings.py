@@ -7,6 +7,11 @@ from typing import Any
 
 from verified_bounds.proof.certificate import Certificate
 from verified_bounds.proof.claims import SIGNS, Scope, Side, shown
+from verified_bounds.proof.landscape import Landscape
+from verified_bounds.proof.question import Question
+from verified_bounds.proof.starts import Named, proved_boxes
+from verified_bounds.proof.verdict import Bounds, Excursions, is_likely_enough, is_refuted
+from verified_bounds.proof.watch import Watch
 
 
 @dataclass(kw_only=True)
@@ -15,10 +20,15 @@ class Findings:
 
     lower: float | None = None
     upper: float | None = None
-    at_least: float | None = None  # the return that `share` of the starts are proved to reach
+    excursions: int | None = None  # that a run may take under these bounds; None if they are sure
+    verdict: str | None = None  # on the threshold: "proved", "refuted" or "undecided"
+    at_least: float | None = None
     at_most: float | None = None
-    share: float | None = None
+    share: float | None = None  # of the allowed starts, for which the threshold is proved
+    boxes: list[Named] | None = field(default=None, repr=False)  # of those starts
     probability: float | None = None
+    probability_asked: float | None = None
+    probability_reached: float | None = None  # with which the threshold, or else some bound, is proved
     confidence: float | None = None
     sure_lower: float | None = None  # from sure knowledge alone
     sure_upper: float | None = None
@@ -26,6 +36,7 @@ class Findings:
     curve: list[dict[str, Any]] = field(default_factory=list)  # bounds and probability, by excursions
     assumptions: list[str] = field(default_factory=list)
     inputs: list[dict[str, Any]] = field(default_factory=list)
+    trusted: list[str] = field(default_factory=list)  # other machines, whose answers nobody checked
 
     def to_json(self) -> dict[str, Any]:
         public = (entry.name for entry in fields(self) if entry.metadata.get("json", True))
@@ -40,36 +51,77 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def findings_of(certificate: Certificate) -> dict[str, Any]:
-    """The fields of `Findings`, for claims that have been proved."""
-    knowledge, headline = certificate.knowledge, certificate.claims[0]
-    bounds = {claim.scope: claim.bound for claim in certificate.claims}
+def findings_of(
+    certificate: Certificate, landscape: Landscape, asked: Question | None = None, watch: Watch | None = None
+) -> dict[str, Any]:
+    """The fields of `Findings`, for claims that have been proved. `landscape` is the headline's."""
+    found = _numbers(certificate, asked)
+    return found | illustrated(found, certificate, landscape, asked or certificate.question, watch)
 
-    def bound(side: Side, excursions: int | None, mean: bool = False) -> float | None:
-        value = bounds.get(Scope(side, excursions, mean))
+
+def _numbers(certificate: Certificate, asked: Question | None) -> dict[str, Any]:
+    knowledge, bounds, question = certificate.knowledge, Bounds(certificate), asked or certificate.question
+
+    def bound(side: Side, excursions: Excursions, mean: bool = False) -> float | None:
+        value = bounds[Scope(side, excursions, mean)]
         return None if value is None else _finite(shown(value, SIGNS[side]))
 
-    def at(excursions: int | None) -> dict[str, Any]:
-        probability = shown(knowledge.probability(excursions))
+    def at(excursions: Excursions) -> dict[str, Any]:
         return {
+            "excursions": excursions,
             "lower": bound("lower", excursions),
             "upper": bound("upper", excursions),
-            "probability": probability,
+            "probability": shown(bounds.probability(excursions)),
         }
 
-    budgets = sorted({scope.excursions for scope in bounds if scope.excursions is not None})
-    side, log = headline.scope.side, knowledge.problem.log
-    learned = bool(budgets) or any(scope.mean for scope in bounds)
-    found = at(headline.scope.excursions) | {
+    curve, log = [at(m) for m in bounds.candidates if m is not None], knowledge.problem.log
+    learned = bool(curve) or any(claim.scope.mean for claim in certificate.claims)
+    found = at(bounds.published(question)) | {
         "confidence": shown(knowledge.confidence if learned else Fraction(1)),
         "sure_lower": bound("lower", None),
         "sure_upper": bound("upper", None),
         "expected_lower": bound("lower", None, mean=True),
-        "curve": [{"excursions": budget} | at(budget) for budget in budgets],
-        "assumptions": certificate.assumptions,
+        "curve": curve,
         "inputs": [] if log is None else [dict(vars(entry)) for entry in log.inputs],
     }
-    if headline.threshold is not None and headline.share is not None:
-        found["at_least" if side == "lower" else "at_most"] = shown(headline.threshold, SIGNS[side])
-        found["share"] = shown(headline.share)
+    answering = bounds.answering(question)
+    found["probability_reached"] = shown(bounds.probability(answering[-1])) if answering else 0.0
+    if question.probability is not None:
+        found["probability_asked"] = float(question.probability)
+    if question.threshold is not None:
+        proved, side = bounds.proves(question), question.side
+        found["verdict"] = "proved" if proved else "undecided"
+        found["at_least" if side == "lower" else "at_most"] = shown(question.threshold, SIGNS[side])
+        found["share"] = 1.0 if proved else _headline_share(certificate, asked)
+        if question.probability is not None:
+            found["probability"] = found["probability_reached"]
+    return found
+
+
+def _headline_share(certificate: Certificate, asked: Question | None) -> float | None:
+    headline = certificate.claims[0]
+    applies = asked is None or (
+        (asked.side, asked.threshold) == (headline.scope.side, headline.threshold)
+        and is_likely_enough(certificate.knowledge, asked, headline.scope.excursions)
+    )
+    return shown(headline.share) if applies and headline.share is not None else None
+
+
+def illustrated(
+    numbers: dict[str, Any],
+    certificate: Certificate,
+    landscape: Landscape,
+    question: Question,
+    watch: Watch | None,
+) -> dict[str, Any]:
+    """What goes with the numbers, whichever checker gave them: the assumptions, the boxes and a refutation."""
+    found: dict[str, Any] = {"assumptions": certificate.assumptions}
+    if numbers.get("verdict") == "undecided" and is_refuted(certificate, question, watch):
+        found["verdict"] = "refuted"
+    if question.threshold is not None and numbers["share"] is not None:
+        objective = certificate.claims[0].scope.runs_objective(certificate.knowledge, watch)
+        threshold = SIGNS[question.side] * question.threshold
+        if numbers["verdict"] == "proved":
+            landscape, threshold = Landscape.flat(objective.start, 0.0), Fraction(0)
+        found["boxes"] = proved_boxes(objective, landscape, threshold)
     return found

@@ -26,11 +26,13 @@ def plan_text(plan: Plan) -> str:
     written = (
         f"Wrote the policy to {plan.file}. The search ended because {_SEARCH_STOPPED[plan.search_stopped]}."
     )
-    return joined(result_text(plan), wrapped(written))
+    kept = "The policy above was not written: the earlier plan and its certificate are kept."
+    return joined(result_text(plan), wrapped(kept if plan.is_outdone else written))
 
 
 def comparison_text(comparison: Comparison) -> str:
     policies = comparison.policies
+    trusted = [("Trusted", ", ".join(comparison.trusted))] if comparison.trusted else []
     shared = [text for text in policies[0].assumptions if all(text in p.assumptions for p in policies)]
     own = [f"{p.name}: {text}" for p in policies for text in p.assumptions if text not in shared]
     return joined(
@@ -40,7 +42,9 @@ def comparison_text(comparison: Comparison) -> str:
         section("Notes", bullets(comparison.notes)),
         section(
             _headline(comparison),
-            labelled([("Stopped", f"after {comparison.seconds:.2f} s: {_STOPPED[comparison.stopped]}")]),
+            labelled(
+                [("Stopped", f"after {comparison.seconds:.2f} s: {_STOPPED[comparison.stopped]}"), *trusted]
+            ),
         ),
     )
 
@@ -73,6 +77,7 @@ def _verdict(pair: Verdict) -> str:
 def _headline(comparison: Comparison) -> str:
     leading = [pair for pair in comparison.pairs if pair.first == comparison.policies[0].name]
     terms = "" if all(pair.sure for pair in leading) else ", on the terms above"
+    terms += f", if {comparison.trusted[0]} and its workers are sound" if comparison.trusted else ""
     if comparison.best is not None:
         return f"Proved: {comparison.best} beats each other policy{terms}."
     if comparison.best_worst_case is not None:

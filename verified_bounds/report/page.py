@@ -7,6 +7,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -21,19 +22,33 @@ _MOST_STEPS = 500
 _MOST_PROBLEM_TEXT = 100_000
 
 
-def write_report(result: Result, path: str | os.PathLike[str]) -> None:
-    """Write one HTML page that needs no other file, no network and no scripts."""
+def write_report(result: Result, path: str | os.PathLike[str]) -> bool:
+    """Write one HTML page that needs no other file, no network and no scripts, and say whether that was done.
+
+    An earlier report stays if this result proves nothing, or if `save` kept an earlier certificate in its place.
+    """
     require_writable(path)
+    is_empty = not result.share and not result.probability_reached and wording.claim(result) is None
+    if (is_empty or result.is_outdone) and _shows_a_proof(Path(path)):
+        result.notes.append(f"{path} still holds the earlier report.")
+        return False
     text = problem_text(result.problem)
     page = _template("page.html").render(
         _content(result),
         pictures=list(_pictures(result)),
+        is_empty=is_empty,
         problem=text[:_MOST_PROBLEM_TEXT].split("\n"),
         problem_is_cut=len(text) > _MOST_PROBLEM_TEXT,
         version=version("verified-bounds"),
     )
     with replacing(path) as file:
         file.write(page.encode())
+    return True
+
+
+def _shows_a_proof(path: Path) -> bool:
+    page = path.read_bytes() if path.is_file() and os.access(path, os.R_OK) else b""
+    return b"Made by verified-bounds" in page and b'<main class="empty">' not in page
 
 
 def notebook_html(result: Result) -> str:

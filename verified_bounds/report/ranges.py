@@ -1,104 +1,18 @@
-"""Proved ranges of the states at each step, from the proofs that a result already holds."""
-
-import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+"""The proved ranges of a result's states, within a time that suits a picture."""
 
 import numpy as np
 
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
-from verified_bounds.arithmetic.jit import Floats
-from verified_bounds.model.branches import DOUBTFUL
-from verified_bounds.model.tape import enclose_constants
-from verified_bounds.proof.cells import CellHints, Plan, Planner, cover
-from verified_bounds.proof.claims import Claim, Hints
-from verified_bounds.proof.landscape import occupied
-from verified_bounds.proof.objective import Objective
-from verified_bounds.proof.partition import Partition
-from verified_bounds.proof.shared_cells import SharedHints
-from verified_bounds.proof.tubes import TubeHints, follow
-from verified_bounds.proof.watch import Halted
+from verified_bounds.proof.ranges import Ranges, proved_ranges
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.result import Result
 
 _LEAST_SECONDS = 5.0
-# One tube from the whole start box: it costs next to nothing, and is tight where the dynamics are nearly linear.
-WHOLE_TUBE = TubeHints(Partition.whole(), order=32, pieces=8)
-
-
-@dataclass(frozen=True, eq=False)
-class Ranges:
-    """Each run that the result's bounds cover has low ≤ state ≤ high at each step that it reaches.
-
-    An end is infinite where nothing was proved, and low > high at a step that no run reaches.
-    """
-
-    low: dict[str, Floats]
-    high: dict[str, Floats]
 
 
 def reachable_ranges(result: Result) -> Ranges:
-    """Every proof gives true ranges, so they are intersected. A proof that takes too long is passed over."""
+    """For the runs that the result's bounds cover. A proof that takes too long is passed over."""
     require_safe_arithmetic()
-    problem = result.problem
-    names = [state.name for state in problem.states]
-    known = _unknown(problem.horizon, len(names))
     with Budget(max(_LEAST_SECONDS, 2 * result.seconds)) as budget, np.errstate(all="ignore"):
         budget.enforce()
-        with contextlib.suppress(Halted):
-            for claim, hints in _proofs(result):
-                objective = claim.scope.objective(result.proof.knowledge, budget.watch)
-                assert objective is not None  # the claim was proved on it
-                order = [state.name for state in objective.system.states]
-                found = _reach(objective, hints)[:, [order.index(name) for name in names]]
-                np.fmax(known[..., 0], found[..., 0], out=known[..., 0])
-                np.fmin(known[..., 1], found[..., 1], out=known[..., 1])
-    # At the first step, the system holds only a placeholder for a state that starts in a finite set.
-    for i, state in enumerate(problem.states):
-        ends = enclose_constants(problem.graph, state.values or (state.low, state.high))
-        known[0, i] = ends.min(), ends.max()
-    return Ranges(*(dict(zip(names, known[..., end].T, strict=True)) for end in (0, 1)))
-
-
-def _proofs(result: Result) -> Iterator[tuple[Claim, Hints]]:
-    first = result.proof.claims[0]
-    yield first, WHOLE_TUBE
-    for claim in result.proof.claims:
-        if claim.scope.excursions == first.scope.excursions and not claim.scope.mean:
-            yield from ((claim, hints) for hints in claim.proofs)
-
-
-def _unknown(steps: int, states: int) -> Floats:
-    return np.tile([-np.inf, np.inf], (steps, states, 1))
-
-
-def _reach(objective: Objective, hints: Hints) -> Floats:
-    """[step, state, end]"""
-    if isinstance(hints, TubeHints):
-        return _by_tubes(objective, hints)
-    if isinstance(hints, CellHints):
-        return _by_cells(objective, hints.plan_for(objective))
-    if isinstance(hints, SharedHints):
-        plan = Plan.flat(objective, hints.partition)._replace(levels=hints.levels)
-        return _by_cells(objective, lambda *_: plan)
-    return _unknown(objective.horizon, len(objective.start.low))
-
-
-def _by_tubes(objective: Objective, hints: TubeHints) -> Floats:
-    unknown = _unknown(objective.horizon, len(objective.start.low))
-    _, low, high = occupied(hints.partition, objective.start)
-    reach = -unknown
-    outcomes = follow(objective, low, high, hints.order, hints.pieces, reach=reach)
-    # A tube with no bound may have been dropped on the way, and then its later steps are missing.
-    return reach if (outcomes.lowest > -np.inf).all() else unknown
-
-
-def _by_cells(objective: Objective, planner: Planner) -> Floats:
-    reach = _unknown(objective.horizon, len(objective.start.low))
-    layers = cover(objective, planner)
-    for layer in layers:
-        reach[layer.step] = np.stack([layer.low.min(axis=0), layer.high.max(axis=0)], axis=1)
-        if any((images.kinds & DOUBTFUL).any() for images in layer.images()):
-            return reach  # such a branch has no image, so later layers miss its runs
-    reach[len(layers) :] *= -1
-    return reach
+        return proved_ranges(result.proof, result.excursions, budget.watch)

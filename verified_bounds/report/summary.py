@@ -38,12 +38,14 @@ def result_text(result: "Result", report: str | None = None) -> str:
 
 def checked_text(checked: "Checked", confirmed: wording.Facts) -> str:
     """`confirmed` lists what else was asked of a valid certificate."""
+    trusted = wording.trusted_facts(checked)
     if not checked.valid:
-        return wrapped(f"Invalid: {checked.reason}.")
-    claim = wording.claim(checked)
-    verdict = (
-        f"Valid: under these assumptions, {claim}." if claim else "Valid, but it claims no finite bound."
-    )
+        return "\n".join(
+            [wrapped(f"Invalid{wording.trusting(checked)}: {checked.reason}."), *labelled(trusted)]
+        )
+    verdict = f"Valid{wording.trusting(checked)}: under these assumptions, {wording.claim(checked)}."
+    if checked.verdict is not None and all(label != "Threshold" for label, _ in confirmed):
+        confirmed = [("Threshold", wording.answer(checked)), *confirmed]
     return joined(
         section(
             "The problem, as checked",
@@ -52,7 +54,7 @@ def checked_text(checked: "Checked", confirmed: wording.Facts) -> str:
         section("Inputs", bullets(wording.input_lines(checked))),
         section("Assumptions", bullets(checked.assumptions)),
         section(_CURVE, table(wording.curve_rows(checked))),
-        "\n".join([wrapped(verdict), *labelled([*wording.conclusions(checked), *confirmed])]),
+        "\n".join([wrapped(verdict), *labelled([*wording.conclusions(checked), *confirmed, *trusted])]),
     )
 
 

@@ -62,14 +62,56 @@ def between(lower: float | None, upper: float | None) -> str:
 
 
 def is_sure(found: Findings) -> bool:
-    return found.probability == found.confidence == 1
+    return _chance(found) == _confidence(found) == 1
 
 
-def _runs_return(found: Findings, what: str) -> str:
-    runs = "every run" if found.probability == 1 else "a run"
-    chance = "" if found.probability == 1 else f", with probability at least {down(found.probability or 0.0)}"
-    trust = "" if found.confidence == 1 else f", at confidence {down(found.confidence or 0.0)} in the data"
+def _chance(found: Findings) -> float:
+    """The probability of the bounds, which `probability` is not if it is that of a threshold which none meets."""
+    if found.probability:
+        return found.probability
+    return next((p["probability"] for p in found.curve if p["excursions"] == found.excursions), 1.0)
+
+
+def _confidence(found: Findings) -> float:
+    return 1.0 if found.excursions is None else found.confidence or 0.0
+
+
+def _runs_return(what: str, probability: float, confidence: float) -> str:
+    runs = "every run" if probability == 1 else "a run"
+    chance = "" if probability == 1 else f", with probability at least {_odds(probability)}"
+    trust = "" if confidence == 1 else f", at confidence {down(confidence)} in the data"
     return f"{runs} returns {what}{chance}{trust}"
+
+
+def _odds(probability: float) -> str:
+    """With enough digits to tell how far it is from 1."""
+    return down(probability, _DIGITS if probability < 0.9999 else 11)
+
+
+def _asked(found: Findings) -> str:
+    """The question, as a clause."""
+    if found.probability_asked is None:
+        return f"every run returns {_threshold(found)}"
+    return f"a run returns {_threshold(found)} with probability at least {found.probability_asked}"
+
+
+def _reached(found: Findings) -> str:
+    """What is proved in place of what was asked, as a further sentence."""
+    if not found.probability_reached:
+        return " The probability reached is 0." if found.curve or found.probability_asked else ""
+    what = _threshold(found) or "a bounded amount"
+    return f" Proved only: {_runs_return(what, found.probability_reached, found.confidence or 0.0)}."
+
+
+def trusting(found: Findings) -> str:
+    """The condition on a verdict that rests on other machines."""
+    return f", if {found.trusted[0]} and its workers are sound" if found.trusted else ""
+
+
+def trusted_facts(found: Findings) -> Facts:
+    if not found.trusted:
+        return []
+    return [("Trusted", f"{', '.join(found.trusted)}. `check` without --scheduler trusts no other machine")]
 
 
 def _threshold(found: Findings) -> str | None:
@@ -82,16 +124,21 @@ def claim(found: Findings) -> str | None:
     """The bounds as a clause, if there are any."""
     if found.lower is None and found.upper is None:
         return None
-    return _runs_return(found, between(found.lower, found.upper))
+    return _runs_return(between(found.lower, found.upper), _chance(found), _confidence(found))
 
 
 def conclusions(found: Findings) -> Facts:
     """What is proved besides the headline's bounds."""
     facts = []
-    if found.share is not None:
+    if found.share is not None and found.verdict != "proved":
         percent = rounded_down(100 * Fraction(repr(found.share)), _DIGITS)
+        chance = found.probability_asked or _chance(found)
+        trust = found.confidence or 0.0 if found.probability_asked else _confidence(found)
         facts.append(
-            ("Share", f"from {percent}% of the start region, {_runs_return(found, str(_threshold(found)))}")
+            (
+                "Share",
+                f"from {percent}% of the start region, {_runs_return(str(_threshold(found)), chance, trust)}",
+            )
         )
     if not is_sure(found):
         sure = between(found.sure_lower, found.sure_upper)
@@ -103,8 +150,8 @@ def conclusions(found: Findings) -> Facts:
 
 
 def curve_rows(found: Findings) -> Rows:
-    """The bounds by the number of excursions, under headings. One point is no curve."""
-    if len(found.curve) < 2:
+    """The bounds by the number of excursions, under headings. The published point alone is no curve."""
+    if all(point["excursions"] == found.excursions for point in found.curve):
         return []
     ends = [
         end for end in (("lower", down), ("upper", up)) if any(p[end[0]] is not None for p in found.curve)
@@ -130,8 +177,10 @@ def input_lines(found: Findings) -> list[str]:
 def as_stated(result: "Result") -> "Result":
     """For print only: where the exact number is a short decimal, 0.9 need not read 0.89999999999."""
     knowledge, first = result.proof.knowledge, result.proof.claims[0]
+    chance = knowledge.probability(result.excursions)
     exact = {
-        "probability": knowledge.probability(first.scope.excursions),
+        "probability": chance if result.probability else None,
+        "probability_reached": chance if result.probability == result.probability_reached != 0 else None,
         "confidence": knowledge.confidence if result.confidence != 1 else None,
         "at_least" if first.scope.side == "lower" else "at_most": first.threshold,
     }
@@ -144,15 +193,25 @@ def as_stated(result: "Result") -> "Result":
 
 
 def headline(result: "Result") -> str:
-    threshold = _threshold(result)
     if result.verdict is None:
-        return f"Proved: {claim(result)}." if claim(result) else "No finite bound was proved."
-    if result.verdict == "proved":
-        return f"Proved: {_runs_return(result, str(threshold))}."
+        if claim(result):
+            return f"Proved{trusting(result)}: {claim(result)}."
+        if result.probability_asked is None:
+            return "No finite bound was proved."
+        return f"No finite bound was proved with probability {result.probability_asked}.{_reached(result)}"
     run = result.worst if result.at_least is not None else result.best
-    if result.verdict == "refuted" and run is not None:
-        return f"Refuted: not every run returns {threshold}. One returns {number(run['return'], 9)}."
-    return f"Undecided: that every run returns {threshold} is neither proved nor refuted."
+    return answer(result, "" if run is None else f" One returns {number(run['return'], 9)}.")
+
+
+def answer(found: Findings, example: str = "") -> str:
+    """The verdict on a threshold. `example` tells of the run that refutes it."""
+    if found.verdict == "proved":
+        return f"Proved{trusting(found)}: {_runs_return(str(_threshold(found)), _chance(found), _confidence(found))}."
+    if found.verdict == "undecided":
+        return f"Undecided: that {_asked(found)} is neither proved nor refuted.{_reached(found)}"
+    if found.probability_asked is None:
+        return f"Refuted: not {_asked(found)}.{example}{_reached(found)}"
+    return f"Refuted: it is false that {_asked(found)}.{example}{_reached(found)}"
 
 
 def result_facts(result: "Result") -> Facts:
@@ -161,6 +220,8 @@ def result_facts(result: "Result") -> Facts:
         if side in result.landscapes:
             bound, run, gap = getattr(result, side), getattr(result, attribute), getattr(result, key)
             text = "none" if bound is None else rounded(bound, digits)
+            if bound is not None and result.verdict not in (None, "proved") and _chance(result) < 1:
+                text += f", with probability at least {_odds(_chance(result))}"
             if run is not None:
                 apart = "" if gap is None else f"; gap {_percent(gap)}"
                 text += (
@@ -168,8 +229,7 @@ def result_facts(result: "Result") -> Facts:
                 )
             facts.append((f"{side.capitalize()} bound", text))
     stopped = ("Stopped", f"after {result.seconds:.2f} s: {_STOPPED[result.stopped]}")
-    besides = conclusions(replace(result, share=None) if result.verdict == "proved" else result)
-    return [*facts, *besides, stopped, *_certificate(result)]
+    return [*facts, *conclusions(result), stopped, *trusted_facts(result), *_certificate(result)]
 
 
 def _percent(gap: float) -> str:
@@ -180,7 +240,7 @@ def _percent(gap: float) -> str:
 
 def _certificate(result: "Result") -> Facts:
     if result.certificate is None:
-        return []
+        return [("Certificate", "not written: the earlier one is kept")] if result.is_outdone else []
     return [("Certificate", ". ".join(filter(None, [result.certificate, privacy(result)])))]
 
 

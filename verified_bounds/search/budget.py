@@ -1,6 +1,7 @@
 """Keeps a search within its time and memory, and lets Ctrl-C end it gracefully."""
 
 import contextlib
+import os
 import signal
 import threading
 import time
@@ -13,11 +14,18 @@ import psutil
 from numba.core import event
 
 from verified_bounds.proof.watch import Halted, Watch
+from verified_bounds.search import termination
 
 _DEFAULT_BYTES = 4e9
 _POLL = 0.01
 _COMPILER = "numba:compiler_lock"
 _outer: ContextVar[Watch | None] = ContextVar("outer", default=None)
+
+
+def checking_seconds(certificate: str | os.PathLike[str], exact: bool) -> float:
+    """The default limit of `check`. An honest proof that takes longer is usually a larger file too."""
+    kilobytes = os.path.getsize(certificate) // 1000 if os.path.isfile(certificate) else 0
+    return 300.0 + 10 * kilobytes if exact else 100.0 + kilobytes
 
 
 @contextlib.contextmanager
@@ -77,6 +85,7 @@ class Budget(event.Listener):
         self.limit = max(self.limit - reserve, self.limit / 4)
         if threading.current_thread() is threading.main_thread():
             self._handler = signal.signal(signal.SIGINT, self._interrupt)
+            termination.listen(self._stop)
         self.monitor()
 
     def monitor(self) -> None:
@@ -107,14 +116,21 @@ class Budget(event.Listener):
             self._monitor.join()
         if self._handler is not None:
             signal.signal(signal.SIGINT, self._handler)
+            termination.forget(self._stop)
             self._handler = None
         self.watch.resume()
 
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
         if self.watch.reason == "interrupted":
             raise KeyboardInterrupt
+        self._stop()
+
+    def _stop(self) -> bool:
+        """Returns whether there was still a search to stop."""
+        was_running = not self.watch.flag[0]
         self.watch.halt("interrupted")
         self._outer.halt("interrupted")
+        return was_running
 
     def _poll(self) -> None:
         while not self._finished.wait(_POLL):

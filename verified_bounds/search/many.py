@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from verified_bounds.search.certify import certify
 from verified_bounds.search.result import Result
 
 _OPTIONS = [name for name in inspect.signature(certify).parameters if name not in ("problem", "client")]
-_LOCAL_OPTIONS = ("resume", "progress")  # a file and a function of this machine
+_LOCAL_OPTIONS = ("resume", "output", "progress")  # files and a function of this machine
 
 
 class _Entry(NamedTuple):
@@ -41,6 +42,9 @@ def certify_many(
     if isinstance(problems, Problem | Mapping):
         raise InputError("certify_many takes a list of problems, or of (problem, options) pairs")
     entries = [_entry(place, item, options, client is not None) for place, item in enumerate(problems, 1)]
+    outputs = [os.path.realpath(entry.options["output"]) for entry in entries if entry.options.get("output")]
+    if len(set(outputs)) < len(outputs):
+        raise InputError("two problems would be saved to one file: give each its own `output`, in a pair")
     with connected(client) as cluster, Budget(math.inf, math.inf) as budget:
         budget.enforce()
         if cluster is None:
@@ -81,6 +85,8 @@ def _on_cluster(cluster: Cluster, entries: list[_Entry], watch: Watch) -> list[R
     found = cluster.map(
         _certify_stored, None, jobs, lambda job: _certify_stored(None, job, watch), pass_on_ctrl_c
     )
+    for fields, _ in found:
+        fields["trusted"] = cluster.members()
     return [Result(**fields, proof=Certificate.from_data(*stored)) for fields, stored in found]
 
 

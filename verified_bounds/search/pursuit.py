@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,13 @@ import numpy as np
 from verified_bounds.arithmetic.rounding import float_up
 from verified_bounds.proof.certificate import MOST_PROOFS
 from verified_bounds.proof.claims import Claim, Hints, Scope, combined
-from verified_bounds.proof.landscape import Landscape, volumes
+from verified_bounds.proof.landscape import Landscape
 from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.paving import Paver, sizes
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.contest import Contestant, Standing, nobody_gains, whose_turn
 from verified_bounds.search.runs import RunFinder
+from verified_bounds.search.simulation import EXCLUDED
 from verified_bounds.search.strategy import Aim, Proof, Resumable, Strategy
 from verified_bounds.search.witness import Witnesses
 
@@ -25,6 +28,7 @@ Strategies = Callable[[Objective, RunFinder], list[tuple[Strategy, float]]]
 _SAMPLING = 0.05  # the share of time for looking for bad runs at random
 _HEAD_START = 0.15  # seconds
 _FINEST_GAP = 3e-10  # claims are rounded to about this
+_ROUGH_HALVES = 2048  # for a paving that only steers the search
 
 
 class Moment(NamedTuple):
@@ -36,10 +40,10 @@ class Moment(NamedTuple):
 class Pursuit:
     def __init__(
         self, scope: Scope, objective: Objective, strategies: Strategies, budget: Budget, gap: float,
-        threshold: Fraction | None = None,
+        threshold: Fraction | None = None, wants_share: bool = True,
     ) -> None:  # fmt: skip
         self.scope, self.objective, self.budget = scope, objective, budget
-        self.gap, self.threshold = gap, threshold
+        self.gap, self.threshold, self._wants_share = gap, threshold, wants_share
         self.goal = None if threshold is None else float_up(objective.sign * threshold)
         self.finder = RunFinder(objective)
         self.witnesses = Witnesses(self.finder, self.goal)
@@ -49,6 +53,7 @@ class Pursuit:
         ]
         self.landscape = Landscape.flat(objective.start, -math.inf)
         self.claim = Claim(scope, (), threshold=threshold, share=None if threshold is None else Fraction(0))
+        self._share = 0.0  # of the whole start box, which is quicker to measure than the claim's
         self.other_side: Pursuit | None = None  # the gap is relative to the runs of both sides
         self.stopped: str | None = None
         self.seconds = 0.0
@@ -56,7 +61,7 @@ class Pursuit:
         self._spent: list[float] = []  # our own seconds at each moment
         self._saved: list[Proof] = []
         self._sampling = 0.0
-        self._truly_failing = 0.0  # the estimated share of starts that no proof could cover
+        self._truly_failing = 0.0  # the estimated share of the start box that no proof could cover
 
     def resume(self, proofs: Sequence[Hints]) -> None:
         """Prove a certificate's hints again, and refine from them where a strategy can."""
@@ -71,9 +76,10 @@ class Pursuit:
         if self.threshold is None or self.finder.best is None or self.finder.best.total > (self.goal or 0.0):
             return False
         witness = self.witnesses.best()
-        return (
-            witness is not None and witness.confirmed and witness.high < self.objective.sign * self.threshold
-        )
+        return witness is not None and witness.high < self.objective.sign * self.threshold
+
+    def final_claim(self) -> Claim:
+        return self.claim.with_share(self.objective, self.landscape)
 
     def advance(self) -> None:
         began = self.budget.elapsed()
@@ -125,6 +131,8 @@ class Pursuit:
         self.landscape = self._combined(proofs)
         hints = tuple(proof.hints for proof in proofs)
         self.claim = replace(self.claim, proofs=hints).established_by(self.landscape)
+        if self.threshold is not None:
+            self._share = self.landscape.share(self.objective.sign * self.threshold)
 
     def _combined(self, proofs: list[Proof]) -> Landscape:
         return combined(self.objective, [proof.landscape for proof in proofs])
@@ -165,7 +173,10 @@ class Pursuit:
 
     def _distance(self, standing: Standing) -> float:
         if self.goal is not None and (standing.share > 0 or self.refuted()):
-            return max((1 - standing.share - self._truly_failing) / (self.gap / 10 or 1e-12), 1e-3)
+            return max(
+                (1 - standing.share - self._truly_failing) / (self._allowed_size * self.gap / 10 or 1e-12),
+                1e-3,
+            )
         if self.finder.best is None or self.scope.mean:
             return (self.landscape.bound - standing.bound) / (abs(self.landscape.bound) * 0.01 + 1e-300) + 1
         total, tolerance = self.finder.best.total, self._tolerance() + 1e-300
@@ -180,7 +191,9 @@ class Pursuit:
         bound = self.landscape.bound
         if self.goal is not None:
             if bound >= self.goal or (
-                sample and self.refuted() and self._undecided_share(self.goal) <= self.gap / 10
+                sample
+                and self.refuted()
+                and (not self._wants_share or self._undecided_share(self.goal) <= self.gap / 10)
             ):
                 return "settled"
         elif self.scope.mean:
@@ -191,8 +204,10 @@ class Pursuit:
             if short <= self.gap * self._scale():
                 return "gap"
             # What is left is rounding: in the claim, or in the run itself.
+            if self.witnesses.misled and self.finder.best is not None:
+                short -= witness.total - self.finder.best.total
             if short <= self._tolerance() + (
-                300 * (witness.high - witness.total) if witness.confirmed else 0.0
+                300 * (witness.high - witness.total) if witness.high < math.inf else 0.0
             ):
                 return "stalled"
         if all(entry.exhausted for entry in self.entries) or self._is_hopeless():
@@ -208,7 +223,7 @@ class Pursuit:
     def _is_hopeless(self) -> bool:
         if self.landscape.values[0] == math.inf:
             return True
-        if self.landscape.bound == -math.inf and not self.claim.share:
+        if self.landscape.bound == -math.inf and not self._share:
             if self.finder.broken is not None:
                 return len(self.history) >= 6
             return self.seconds > min(0.25 * self.budget.limit, 15)
@@ -227,19 +242,36 @@ class Pursuit:
         leader = max(self.entries, key=lambda entry: entry.history[-1].bound if entry.history else -math.inf)
         return leader.exhausted or len(leader.history) > 60
 
+    @cached_property
+    def _paver(self) -> Paver:
+        return Paver(self.objective)
+
+    def _perhaps_allowed(self, boxes: np.ndarray) -> np.ndarray:
+        return (
+            np.concatenate(self._paver.pave(boxes, _ROUGH_HALVES)) if self.objective.problem.assume else boxes
+        )
+
+    @cached_property
+    def _allowed_size(self) -> float:
+        start = self.objective.start
+        return float(sizes(start, self._perhaps_allowed(np.array([[start.low, start.high]]))).sum()) + 1e-300
+
     def _undecided_share(self, goal: float) -> float:
-        """The share of starts that is neither proved nor, going by a sample, failing."""
+        """The share of the allowed starts that is neither proved nor, going by a sample, failing."""
         leaves, low, high = self.landscape.pieces
-        failing = self.landscape.values[leaves] < goal
-        sizes = volumes(self.objective.start, low[failing], high[failing]) + 1e-300
-        unproved = 1 - float(self.claim.share or 0)
-        if len(sizes) and unproved > self.gap / 10:
+        boxes = self._perhaps_allowed(np.stack([low, high], axis=1)[self.landscape.values[leaves] < goal])
+        weights = np.nan_to_num(sizes(self.objective.start, boxes), nan=1.0) + 1e-300
+        undecided = float(weights.sum())
+        if len(boxes) and undecided > self._allowed_size * self.gap / 10:
             last_round = self._spent[-1] - ([0.0, *self._spent])[-2]
             count = self.finder.batch * (2 + int(8 * last_round))
-            drawn = np.random.default_rng(len(self.history)).choice(len(sizes), count, p=sizes / sizes.sum())
-            runs = self.finder.sample_boxes(low[failing][drawn], high[failing][drawn], corners=False)
+            drawn = boxes[
+                np.random.default_rng(len(self.history)).choice(len(boxes), count, p=weights / undecided)
+            ]
+            runs = self.finder.sample_boxes(drawn[:, 0], drawn[:, 1], corners=False)
             self.finder.polish()
             # On the low side, so that a lucky sample does not end the search.
-            share = float(np.mean(runs.totals < goal))
-            self._truly_failing = unproved * max(0.0, share - 2 * math.sqrt(share * (1 - share) / count))
-        return unproved - self._truly_failing
+            share = float(np.mean((runs.totals < goal) | (runs.kinds == EXCLUDED)))
+            undecided *= 1 - max(0.0, share - 2 * math.sqrt(share * (1 - share) / count))
+            self._truly_failing = 1 - self._share - undecided
+        return undecided / self._allowed_size

@@ -1,17 +1,19 @@
 """Turns the search's best choices into a run that can be shown, and its broken runs into messages."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.errors import InputError
 from verified_bounds.model.branches import CONFLICT, UNDEFINED
 from verified_bounds.proof.allowed_runs import Confirmer
+from verified_bounds.proof.listing import SHARP, plainest
 from verified_bounds.proof.replay import replay
-from verified_bounds.search.runs import Choices, RunFinder
+from verified_bounds.search.runs import Choices, RunFinder, fitted
 from verified_bounds.search.simulation import Runs, Simulator
 from verified_bounds.search.steering import Steering
 from verified_bounds.search.trouble import trouble_in
@@ -20,16 +22,24 @@ from verified_bounds.search.trouble import trouble_in
 _AS_GOOD = 1e-3
 _SHORT = 300  # steps
 _SECONDS_PER_STEP = 5e-4  # of steering, roughly
+_SETTLING_SECONDS = 0.25  # for runs that doubles cannot settle, besides a tenth of the search's time
+_LISTING_SECONDS = 2.0
+_NUDGES = 10.0 ** np.repeat([-10, -8, -6, -4, -2], 4)  # relative to each range
 
 
 @dataclass(frozen=True, eq=False)
 class Witness:
-    """A run that the knowledge allows. If `confirmed`, its objective is proved to be at most `high`."""
+    """A run that the knowledge allows. Over the real numbers, its objective is proved to be at most `high`.
+
+    If `confirmed`, that objective is `total`, to within rounding.
+    """
 
     choices: Choices
     total: float
     high: float
     confirmed: bool
+    pinned: np.ndarray = field(default_factory=lambda: np.zeros(0, np.bool_))
+    listed: Floats | None = None  # if the replay gave its steps too
 
 
 class Witnesses:
@@ -44,6 +54,8 @@ class Witnesses:
         self._least_confirmed: Witness | None = None
         self._scale: tuple[Choices, float] | None = None
         self._excused: Choices | None = None
+        self._settling = 0.0  # seconds
+        self.misled = False  # whether the finder's best run owes its total to rounding
 
     @cached_property
     def _showing(self) -> Simulator:
@@ -74,11 +86,18 @@ class Witnesses:
         logged = self.objective.problem.lipschitz is not None
         if not logged:
             witness = self._replayed(run, np.zeros(len(run.noise), np.bool_))
-            if witness.confirmed or not self._steering.is_needed:
+            self.misled = witness.confirmed and witness.total - run.total > SHARP * self.scale()
+            if witness.high < np.inf or not self._steering.is_needed:
                 self._keep(witness)
+                if self.misled or not witness.confirmed:
+                    self._keep(self._nearby(run))
                 return
         self._keep(self._steered(run, one_function=False))
-        if logged and len(run.noise) <= _SHORT and not (self._least is not None and self._least.confirmed):
+        if (
+            logged
+            and len(run.noise) <= _SHORT
+            and not (self._least is not None and self._least.high < np.inf)
+        ):
             self._keep(self._steered(run, one_function=True))
 
     def _keep(self, witness: Witness | None) -> None:
@@ -86,8 +105,8 @@ class Witnesses:
             return
         if self._least is None or witness.choices.total <= self._least.choices.total:
             self._least = witness
-        if witness.confirmed and (
-            self._least_confirmed is None or witness.total <= self._least_confirmed.total
+        if witness.high < np.inf and (
+            self._least_confirmed is None or witness.high <= self._least_confirmed.high
         ):
             self._least_confirmed = witness
 
@@ -102,46 +121,89 @@ class Witnesses:
             else None
         )
 
+    def _nearby(self, run: Choices) -> Witness | None:
+        """A run that sits on a tie often has neighbours that do as badly without the help of rounding."""
+        if self._patience() <= 0 or len(run.noise) > _SHORT or self._steering.is_needed:
+            return None
+        began, random, moved = time.perf_counter(), np.random.default_rng(0), []
+        for box, point in ((self.objective.start, run.start), (self.objective.noise, run.noise)):
+            steps = random.normal(size=(len(_NUDGES), *point.shape)) * np.minimum(box.high - box.low, 1e300)
+            moved.append(fitted(box, point + _NUDGES.reshape(-1, *[1] * point.ndim) * steps))
+        totals = self.finder.simulator.run(moved[0], moved[1]).totals
+        same = (moved[0] == run.start).all(axis=1) & (moved[1] == run.noise).all(axis=(1, 2))
+        best = int(np.where(same, np.inf, totals).argmin())
+        if same[best] or totals[best] == np.inf:
+            return None
+        self._settling += time.perf_counter() - began
+        nudged = Choices(moved[0][best], moved[1][best], float(totals[best]))
+        return self._replayed(nudged, np.zeros(len(run.noise), np.bool_))
+
+    def _patience(self) -> float:
+        return _SETTLING_SECONDS + (time.perf_counter() - self._began) / 10 - self._settling
+
     def _replayed(self, run: Choices, pinned: np.ndarray) -> Witness:
-        replayed = self._confirmer.replay(run.start, run.noise, pinned)
-        total = min(max(run.total, replayed.low), replayed.high) if replayed.exists else run.total
-        return Witness(run, total, replayed.high, replayed.exists)
+        tube, listed = self._confirmer.replay(run.start, run.noise, pinned), None
+        low, high = (tube.low, tube.high) if tube.exists else (-np.inf, np.inf)
+        if high - low > SHARP * self.scale() and self._patience() > 0:
+            began = time.perf_counter()
+            if real := self._confirmer.exactly(run.start, run.noise, self._patience()):
+                low, high, listed = real
+            self._settling += time.perf_counter() - began
+        total = min(max(run.total, low), high)
+        confirmed = listed is not None or high - low <= SHARP * self.scale()
+        return Witness(Choices(run.start, run.noise, total), total, high, confirmed, pinned, listed)
 
     def scale(self) -> float:
         """The largest magnitude among the best run's return and rewards."""
         run = self.finder.best
         if run is not None and (self._scale is None or self._scale[0] is not run):
-            rewards = self._columns(self._trace(run))["rewards"]["reward"]
+            rewards = self._simulated(run)[:, -1]
             self._scale = run, float(np.abs(rewards).max(initial=abs(run.total)))
         return 0.0 if self._scale is None else self._scale[1]
 
     def _trace(self, run: Choices) -> Runs:
         return self._showing.run(run.start[np.newaxis], run.noise[np.newaxis], trace=True)
 
-    def _columns(self, runs: Runs) -> dict[str, dict[str, np.ndarray]]:
-        system = self.objective.system
-        columns = iter(runs.trace[0, : runs.lengths[0], len(system.states) + 1 :].T)
-        return {group: {name: next(columns) for name in nodes} for group, nodes in system.shown.items()}
+    def _simulated(self, run: Choices) -> Floats:
+        """[step, node], for the nodes of `System.shown`."""
+        runs = self._trace(run)
+        return runs.trace[0, : runs.lengths[0], len(self.objective.system.states) + 1 :]
+
+    def _listed(self, witness: Witness, steps: int | None) -> tuple[float, Floats] | None:
+        """The run's objective and its steps over the real numbers, if they can be told."""
+        start, noise, listed = witness.choices.start, witness.choices.noise, witness.listed
+        if listed is None and witness.confirmed:
+            listed = self._confirmer.listed(start, noise[:steps], witness.pinned[:steps])
+        if listed is not None:
+            return witness.total, plainest(listed[:steps])
+        if witness.high < np.inf and (real := self._confirmer.exactly(start, noise, _LISTING_SECONDS)):
+            return min(max(witness.total, real.low), real.high), plainest(real.shown[:steps])
+        return None
 
     def describe(self, witness: Witness, steps: int | None = None) -> dict[str, Any]:
         """With `steps`, only the first so many are listed."""
-        runs = self._trace(Choices(witness.choices.start, witness.choices.noise[:steps], witness.total))
+        real, run = self._listed(witness, steps), witness.choices
+        total, table = real or (
+            witness.total,
+            self._simulated(Choices(run.start, run.noise[:steps], run.total)),
+        )
+        lists = iter(table.T.tolist())
         columns = {
-            group: {name: values.tolist() for name, values in named.items()}
-            for group, named in self._columns(runs).items()
+            group: {name: next(lists) for name in nodes}
+            for group, nodes in self.objective.system.shown.items()
         }
 
         def by_step(group: str) -> list[dict[str, float]]:
             named = columns[group].items()
-            return [{name: values[step] for name, values in named} for step in range(runs.lengths[0])]
+            return [{name: values[step] for name, values in named} for step in range(len(table))]
 
         return {
-            "return": self.objective.sign * witness.total + 0.0,
+            "return": self.objective.sign * total + 0.0,
             "start": {name: values[0] for name, values in columns["states"].items() if values},
             "parameters": {name: values[0] for name, values in columns["parameters"].items() if values},
             **{group: by_step(group) for group in ("states", "actions", "disturbances")},
             "rewards": columns["rewards"]["reward"],
-            "confirmed": witness.confirmed,
+            "confirmed": real is not None,
         }
 
     def refuse_broken(self) -> None:

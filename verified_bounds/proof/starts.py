@@ -1,0 +1,103 @@
+"""The allowed starts from which a landscape proves a threshold: their share, and boxes of them."""
+
+import itertools
+from collections.abc import Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from verified_bounds.arithmetic.jit import Floats, Ints
+from verified_bounds.arithmetic.rounding import INF, UNIT, float_down, float_up
+from verified_bounds.knowledge.lowering import index_of
+from verified_bounds.model.tape import enclose_constants
+from verified_bounds.proof.landscape import Landscape, is_point
+from verified_bounds.proof.objective import Box, Objective
+from verified_bounds.proof.partition import LEAF
+from verified_bounds.proof.paving import MOST_HALVES, Paver, sizes
+
+Named = dict[str, list[float]]
+
+_MOST_BOXES = 10**6
+_HALVES_TO_OUTLINE = 2**12  # where every start is proved, the boxes only trace `assume`
+
+
+def proved_share(objective: Objective, landscape: Landscape, threshold: Fraction) -> float:
+    """A lower bound on the share of the allowed starts, by volume, whose runs all reach the threshold."""
+    start, (leaves, low, high) = landscape.start, landscape.pieces
+    pieces, failing = np.stack([low, high], axis=1), landscape.values[leaves] < float_up(threshold)
+    if not objective.problem.assume or not failing.any():
+        return landscape.share(threshold)
+    if not np.isfinite(pieces).all():
+        return 0.0
+    paver = Paver(objective)
+    inside = paver.pave(pieces[~failing]).inside
+    inside = np.where(is_point(start), inside, np.clip(inside, start.inner_low, start.inner_high))
+    proved = _volume(start, inside)[0] - _overlap(landscape, pieces)
+    if proved <= 0:
+        return 0.0
+    return float_down(proved / (proved + _volume(start, np.concatenate(paver.pave(pieces[failing])))[1]))
+
+
+def _volume(start: Box, boxes: Floats) -> tuple[Fraction, Fraction]:
+    """Ends that hold the sum of the boxes' relative volumes. The smallest double stands in for each underflow."""
+    total, sides = Fraction(sizes(start, boxes).sum()), len(start.low)
+    error = 2 * (len(boxes) + 8 * sides + 8) * Fraction(UNIT) * total + 4 * len(boxes) * sides * Fraction(
+        5e-324
+    )
+    return total - error, total + error
+
+
+def _overlap(landscape: Landscape, pieces: Floats) -> Fraction:
+    """Pieces share some volume only if a cut falls on a whole value, or along a side of no width."""
+    start, (axis, cut, _) = landscape.start, landscape.partition.tree
+    axis, cut = axis[axis != LEAF], cut[axis != LEAF]
+    shared = is_point(start)[axis] | ((start.whole[axis] == 1) & (cut == np.floor(cut)))
+    return _volume(start, pieces)[1] - 1 if shared.any() else Fraction(0)
+
+
+def proved_boxes(objective: Objective, landscape: Landscape, threshold: Fraction) -> list[Named]:
+    """Ranges by name, in which every start is allowed and all runs reach the threshold."""
+    tree, proved = landscape.partition.tree, landscape.values >= float_up(threshold)
+    failing_parents = np.flatnonzero(~proved & (tree.axis != LEAF))
+    nodes = np.concatenate([[0], failing_parents + 1, tree.right[failing_parents]])
+    low, high = landscape.partition.regions(landscape.start)
+    nodes = np.sort(
+        nodes[proved[nodes] & (landscape.values[nodes] < INF) & (low[nodes] <= high[nodes]).all(axis=1)]
+    )
+    boxes = np.stack([low[nodes], high[nodes]], axis=1)
+    if objective.problem.assume:
+        inside = Paver(objective).pave(boxes, _HALVES_TO_OUTLINE if proved[0] else MOST_HALVES).inside
+        boxes = _joined(inside, landscape.start.whole)
+    return list(itertools.islice(_named(objective, boxes), _MOST_BOXES))
+
+
+def _joined(boxes: Floats, whole: Ints) -> Floats:
+    """Boxes that differ along one side only, and meet there, become one."""
+    for side in range(len(whole)):
+        if len(boxes) < 2:
+            break
+        rest = np.delete(boxes, side, axis=2).reshape(len(boxes), -1)
+        order = np.lexsort([boxes[:, 0, side], *rest.T])
+        boxes, rest = boxes[order], rest[order]
+        meets = (rest[1:] == rest[:-1]).all(axis=1) & (
+            boxes[1:, 0, side] - boxes[:-1, 1, side] == whole[side]
+        )
+        boxes = np.stack([boxes[np.append(True, ~meets), 0], boxes[np.append(~meets, True), 1]], axis=1)
+    return boxes
+
+
+def _named(objective: Objective, boxes: Floats) -> Iterator[Named]:
+    names, problem = [state.name for state in objective.system.states], objective.problem
+    finite = {
+        v.name: enclose_constants(problem.graph, v.values)
+        for v in problem.states + problem.parameters
+        if v.values
+    }
+    for ranges in boxes.swapaxes(1, 2).tolist():
+        sides = dict(zip(names, ranges, strict=True))
+        # A finite set goes by an index, and gives one box for each of its values.
+        indices = [range(int(sides[index_of(name)][0]), int(sides[index_of(name)][1]) + 1) for name in finite]
+        for chosen in itertools.product(*indices):
+            objective.watch.check()
+            values = {name: finite[name][i].tolist() for name, i in zip(finite, chosen, strict=True)}
+            yield {name: ends for name, ends in sides.items() if name.isidentifier()} | values
