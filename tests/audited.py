@@ -4,6 +4,8 @@ import json
 import zipfile
 from fractions import Fraction
 
+import pytest
+
 import verified_bounds as vb
 from verified_bounds.auditor import audit
 from verified_bounds.knowledge.knowledge import Knowledge
@@ -23,6 +25,8 @@ def assert_both_accept(path):
         | {"reason": verdict["reason"]}
         | ({"verdict": "undecided"} if checked["verdict"] == "refuted" else {})
     )
+    if description_of(path)["version"] == 1 and checked["share"]:  # each may have measured it anew
+        same["share"] = pytest.approx(checked["share"], abs=1e-3)
     assert verdict == {key: same[key] for key in verdict}
     return verdict
 

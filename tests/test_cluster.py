@@ -126,7 +126,9 @@ def test_the_commands_take_a_scheduler(client, tmp_path, sent):
     addresses = [client.scheduler.address, *sorted(client.nthreads())]
     assert [member.split()[-1] for member in result["trusted"]] == addresses and alone["trusted"] == []
     text = run("check", saved, "--exact", *on_cluster[:2]).text
-    assert f"Valid, if the scheduler at {addresses[0]}" in text and all(address in text for address in addresses)
+    assert f"Valid, if the scheduler at {addresses[0]}" in text and all(
+        address in text for address in addresses
+    )
     sent.clear()
     assert run("compare", problem, other, *on_cluster).json["best_worst_case"] == str(other)
     assert "_follow" in sent

@@ -8,7 +8,7 @@ that has python-flint, NumPy and tqdm, and run `python -m auditor FILE`. Read it
     knowledge    odds, learning, lipschitz, system
     one step     tape, step, objective
     proofs       trees, cells, shared_cells, tubes, then atoms, sweep, regions
-    the verdict  starts, published, claims
+    the verdict  conditions, starts, published, claims
     its running  workers, running
 """
 

@@ -4,12 +4,10 @@ import math
 from collections.abc import Iterable
 from fractions import Fraction
 
-from .forms import flat
-from .objective import Objective, symbols_for
-from .ranges import INF, Box, Range, Undefined, floor
-from .step import take_step
+from .conditions import Condition, conditions_of, has_width
+from .objective import Objective
+from .ranges import INF, Box, Range, floor
 from .system import Side
-from .tape import Tape
 from .trees import Landscape, common
 
 
@@ -21,70 +19,23 @@ def proved_share(objective: Objective, landscape: Landscape, threshold: Fraction
         return Fraction(min(values.values()) < INF)
     if not all(math.isfinite(end) for extent in objective.start for end in extent):
         return Fraction(0)
-    inner = tuple(side.inner if _has_width(side) else side.outer for side in sides)
+    inner = tuple(side.inner if has_width(side) else side.outer for side in sides)
     if not objective.problem.assume:
         return max(1 - _volume(failing, sides) / _volume([inner], sides), Fraction(0))
-    conditions = _conditions(objective)
+    conditions = conditions_of(objective)
     twice = _volume(passing + failing, sides) - _volume([objective.start], sides)
-    inside = (
-        part
-        for box in _pave(passing, conditions, sides, effort)[0]
-        if (part := common(box, inner)) is not None
-    )
-    if (proved := _volume(inside, sides) - twice) <= 0:
+    within = [part for box in passing if (part := common(box, inner)) is not None]
+    if (proved := _pave(within, conditions, sides, effort)[0] - twice) <= 0:
         return Fraction(0)
-    surely, perhaps = _pave(failing, conditions, sides, effort)
-    return proved / (proved + _volume(surely + perhaps, sides))
-
-
-def _has_width(side: Side) -> bool:
-    return side.inner[0] < side.inner[1]
+    return proved / (proved + _pave(failing, conditions, sides, effort)[1])
 
 
 def _length(extent: Range, side: Side) -> Fraction:
-    return Fraction(extent[1]) - Fraction(extent[0]) + side.whole if _has_width(side) else Fraction(1)
+    return Fraction(extent[1]) - Fraction(extent[0]) + side.whole if has_width(side) else Fraction(1)
 
 
 def _volume(boxes: Iterable[Box], sides: list[Side]) -> Fraction:
     return Fraction(sum(math.prod(map(_length, box, sides)) for box in boxes))
-
-
-def _conditions(objective: Objective) -> list[tuple[Tape, set[int]]]:
-    """For each, a step that only pays its value, and the numbers of the sides that it reads."""
-    graph, names = objective.system.graph, [side.name for side in objective.states]
-    zero, one = graph.constant(0), graph.constant(1)
-    later = graph.add("LT", zero, graph.variable("step"))
-    waiting, found = {objective.system.allowed}, {}
-    while waiting:
-        op, operands, _ = graph.nodes[node := waiting.pop()]
-        if op == "SELECT" and operands[0] == later:
-            waiting.add(operands[2])
-        elif op == "SELECT" and operands[2] == zero:
-            waiting.update(operands[:2])
-        elif node not in found:
-            whole, reads = [side.name for side in objective.states if side.whole], graph.reads(node)
-            tape = Tape(graph, [*names, "step"], whole, [one, zero, node], 0)
-            found[node] = tape, {i for i, name in enumerate(names) if name in reads}
-    return list(found.values())
-
-
-def _undecided(box: Box, conditions: list[tuple[Tape, set[int]]]) -> list[set[int]] | None:
-    """The sides that each undecided condition reads. None if one surely fails."""
-    inputs, undecided = [*symbols_for(box, 0), flat((0.0, 0.0))], []
-    for tape, reads in conditions:
-        try:
-            ends = [
-                end
-                for branch in take_step(tape, inputs, len(box), True, False)
-                for end in branch.rest[0].range
-            ]
-        except Undefined:
-            ends = [0.0, 1.0]
-        if max(ends, default=0.0) < 1:
-            return None
-        if min(ends) <= 0:
-            undecided.append(reads)
-    return undecided
 
 
 def _halves(box: Box, axes: set[int], sides: list[Side]) -> list[Box]:
@@ -94,31 +45,39 @@ def _halves(box: Box, axes: set[int], sides: list[Side]) -> list[Box]:
     ):
         (low, high), whole = box[axis], sides[axis].whole
         cut = floor(low / 2 + high / 2) if whole else low / 2 + high / 2
-        if _has_width(sides[axis]) and (
-            low <= cut < high and abs(cut) < 2**50 if whole else low < cut < high
-        ):
+        if has_width(sides[axis]) and (low <= cut < high and abs(cut) < 2**50 if whole else low < cut < high):
             return [(*box[:axis], part, *box[axis + 1 :]) for part in ((low, cut), (cut + whole, high))]
     return []
 
 
+def _judged(box: Box, conditions: list[Condition]) -> tuple[Fraction, Fraction, set[int]]:
+    """Ends on the allowed fraction of a box, and the sides that undecided conditions read."""
+    truths = [condition.truth(box) for condition in conditions]
+    if False in truths:
+        return Fraction(0), Fraction(0), set()
+    undecided = [condition for condition, truth in zip(conditions, truths, strict=True) if truth is None]
+    ends = [condition.fraction(box) for condition in undecided]
+    least = max(Fraction(1) - sum(1 - low for low, _ in ends), Fraction(0))
+    most = min((high for _, high in ends), default=Fraction(1))
+    return least, most, {axis for condition in undecided for axis in condition.axes}
+
+
 def _pave(
-    boxes: list[Box], conditions: list[tuple[Tape, set[int]]], sides: list[Side], effort: int
-) -> tuple[list[Box], list[Box]]:
-    """The boxes that are inside, and those that are open."""
-    inside, uncut, tested = list[Box](), list[Box](), 0
+    boxes: list[Box], conditions: list[Condition], sides: list[Side], effort: int
+) -> tuple[Fraction, Fraction]:
+    """Ends on the allowed volume of the boxes."""
+    most_halves = 2 ** (20 + effort - min(10, max([4, *(len(condition.axes) for condition in conditions)])))
+    done, tested = [Fraction(0)] * 2, 0
     while True:
-        judged = [(box, _undecided(box, conditions)) for box in boxes]
-        inside += [box for box, undecided in judged if undecided == []]
-        waiting = [(box, set[int]().union(*undecided)) for box, undecided in judged if undecided]
-        left_open = uncut + [box for box, _ in waiting]
-        ratio = 2 ** ((8 if tested >= 512 else 20) + effort)
-        if (
-            not waiting
-            or tested >= 2 ** (17 + effort)
-            or ratio * _volume(left_open, sides) <= _volume(inside, sides)
-        ):
-            return inside, left_open
-        parts = [_halves(box, axes, sides) for box, axes in waiting]
-        uncut += [box for (box, _), halves in zip(waiting, parts, strict=True) if not halves]
-        boxes = [half for halves in parts for half in halves]
-        tested += len(boxes)
+        pending, following = [Fraction(0)] * 2, list[Box]()
+        for box in boxes:
+            least, most, axes = _judged(box, conditions)
+            halves = _halves(box, axes, sides) if (most - least) * 2 ** (20 + effort) > 1 else []
+            totals, size = pending if halves else done, _volume([box], sides)
+            totals[:] = totals[0] + least * size, totals[1] + most * size
+            following += halves
+        low, high = done[0] + pending[0], done[1] + pending[1]
+        is_close = (high - low) * 2 ** ((8 if tested >= 512 else 20) + effort) <= low
+        if is_close or not following or tested >= most_halves:
+            return low, high
+        boxes, tested = following, tested + len(following)

@@ -1,79 +1,75 @@
 """Which parts of the start box `assume` allows, by halving boxes until they are decided."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.jit import Floats
-from verified_bounds.arithmetic.ops import Op
-from verified_bounds.model.problem import STEP
+from verified_bounds.proof.conditions import MOST_SLOPES, conditions_of
 from verified_bounds.proof.landscape import is_point
 from verified_bounds.proof.objective import Box, Objective
-from verified_bounds.proof.tubes import follow
 
-MOST_HALVES = 2**17
 _FEW_HALVES = 512
-_COARSE, _FINE = 2.0**-8, 2.0**-20  # the open volume, relative to the inside
+_COARSE, _FINE = 2.0**-8, 2.0**-20  # how far apart the ends on the allowed volume may be, relative to it
+_ROUNDING = 2.0**-50  # more than two roundings of a fraction can add
 _COUNTABLE = 2.0**50
 
 Mask = NDArray[np.bool_]
 
 
 class Paving(NamedTuple):
-    """Boxes, as [box, end, side]. Every start in the `inside` is allowed, and any other allowed one is `open`."""
+    """Boxes [box, end, side] that hold every allowed start, and ends [box, end] on the fraction of each that is."""
 
-    inside: Floats
-    open: Floats
+    boxes: Floats
+    fractions: Floats
+
+    @property
+    def inside(self) -> Floats:
+        """Of a paving that was not measured: the boxes in which every start is allowed."""
+        return self.boxes[self.fractions[:, 0] == 1]
 
 
 class Paver:
     def __init__(self, objective: Objective) -> None:
-        self._start, system = objective.start, objective.system
-        graph = system.graph
-        zero, one = graph.constant(0), graph.constant(1)
-        self._conditions: list[tuple[Objective, Mask]] = []  # each with the sides that it reads
-        pending, seen = graph.substitute([system.allowed], {graph.variable(STEP): zero}), {one}
-        while pending:
-            if (node := pending.pop()) in seen:
-                continue
-            seen.add(node)
-            if graph[node].op is Op.SELECT and graph[node].operands[2] == zero:
-                pending += graph[node].operands[:2]
-                continue
-            stay, reads = tuple(graph.variable(state.name) for state in system.states), graph.reads(node)
-            paying = replace(system, horizon=1, next=stay, reward=node, terminal=zero, allowed=one)
-            sides = np.array([state.name in reads for state in system.states])
-            self._conditions.append((Objective(objective.problem, paying, 1, objective.watch), sides))
+        self._start, self._conditions = objective.start, conditions_of(objective)
 
-    def test(self, boxes: Floats) -> tuple[Mask, Mask, Mask]:
-        """Which boxes are surely allowed, which surely excluded, and the sides that undecided conditions read."""
-        inside, excluded = np.ones(len(boxes), np.bool_), np.zeros(len(boxes), np.bool_)
-        wanted, (low, high) = (
-            np.zeros(boxes[:, 0].shape, np.bool_),
-            np.ascontiguousarray(boxes.swapaxes(0, 1)),
-        )
-        for condition, sides in self._conditions:
-            found = follow(condition, low, high, 1, 1)
-            inside &= found.lowest > 0
-            excluded |= found.highest < 1
-            wanted[found.lowest <= 0] |= sides
-        return inside & ~excluded, excluded, wanted
+    def test(self, boxes: Floats, measured: bool = False) -> tuple[Floats, Mask]:
+        """Ends on each box's allowed fraction, which are 0 or 1 unless `measured`; and the sides that are in doubt."""
+        fractions, wanted = np.ones((len(boxes), 2)), np.zeros(boxes[:, 0].shape, np.bool_)
+        for condition in self._conditions:
+            own = condition.decide(boxes)
+            undecided = (own[:, 0] < own[:, 1]) & (fractions[:, 1] > 0)
+            wanted[undecided] |= condition.reads
+            if measured:
+                own[undecided] = condition.measure(boxes[undecided])
+            fractions[:, 0] = np.maximum(fractions[:, 0] - (1 - own[:, 0]) - _ROUNDING * undecided, 0.0)
+            fractions[:, 1] = np.minimum(fractions[:, 1], own[:, 1])
+        return fractions, wanted
 
-    def pave(self, boxes: Floats, most_halves: int = MOST_HALVES) -> Paving:
-        start, inside, stuck, halves = self._start, boxes[:0], boxes[:0], 0
+    def measure(self, boxes: Floats) -> Paving:
+        sides = max((int(condition.reads.sum()) for condition in self._conditions), default=0)
+        return self.pave(boxes, 2 ** (20 - min(max(sides, 4), MOST_SLOPES)), measured=True)
+
+    def pave(self, boxes: Floats, most_halves: int, measured: bool = False) -> Paving:
+        done, halves = Paving(boxes[:0], np.zeros((0, 2))), 0
         while True:
-            allowed, excluded, wanted = self.test(boxes)
-            inside = np.concatenate([inside, boxes[allowed]])
-            boxes, wanted = boxes[~allowed & ~excluded], wanted[~allowed & ~excluded]
-            undecided = np.concatenate([stuck, boxes])
-            tolerance = _COARSE if halves >= _FEW_HALVES else _FINE
-            is_close = sizes(start, undecided).sum() <= tolerance * sizes(start, inside).sum()
-            if is_close or halves >= most_halves or not len(boxes):
-                return Paving(inside, undecided)
-            boxes, uncut = _halved(start, boxes, wanted)
-            stuck, halves = np.concatenate([stuck, uncut]), halves + len(boxes)
+            fractions, wanted = self.test(boxes, measured)
+            kept = fractions[:, 1] > 0
+            whole = _extended(done, boxes[kept], fractions[kept])
+            least, most = sizes(self._start, whole.boxes) @ whole.fractions
+            if most - least <= (_COARSE if halves >= _FEW_HALVES else _FINE) * least or halves >= most_halves:
+                return whole
+            in_doubt = kept & (fractions[:, 1] - fractions[:, 0] > _FINE)
+            halved, cut = _halved(self._start, boxes, wanted & in_doubt[:, np.newaxis])
+            if not cut.any():
+                return whole
+            done = _extended(done, boxes[kept & ~cut], fractions[kept & ~cut])
+            boxes, halves = halved, halves + len(halved)
+
+
+def _extended(paving: Paving, boxes: Floats, fractions: Floats) -> Paving:
+    return Paving(np.concatenate([paving.boxes, boxes]), np.concatenate([paving.fractions, fractions]))
 
 
 def _widths(start: Box, boxes: Floats) -> Floats:
@@ -88,8 +84,8 @@ def sizes(start: Box, boxes: Floats) -> Floats:
     return _widths(start, boxes).prod(axis=1)
 
 
-def _halved(start: Box, boxes: Floats, wanted: Mask) -> tuple[Floats, Floats]:
-    """The halves of the boxes that can be cut, and the other boxes."""
+def _halved(start: Box, boxes: Floats, wanted: Mask) -> tuple[Floats, Mask]:
+    """The halves of the boxes that can be cut along a wanted side, and which boxes those are."""
     low, high = boxes[:, 0], boxes[:, 1]
     left_end = np.where(start.whole, np.floor(low / 2 + high / 2), low / 2 + high / 2)
     right_end = left_end + start.whole
@@ -99,4 +95,4 @@ def _halved(start: Box, boxes: Floats, wanted: Mask) -> tuple[Floats, Floats]:
     side = np.where(possible, _widths(start, boxes), -1.0)[cut].argmax(axis=1)
     left, right, rows = boxes[cut], boxes[cut], np.arange(len(side))
     left[rows, 1, side], right[rows, 0, side] = left_end[cut][rows, side], right_end[cut][rows, side]
-    return np.concatenate([left, right]), boxes[~cut]
+    return np.concatenate([left, right]), cut

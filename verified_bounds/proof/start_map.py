@@ -37,7 +37,7 @@ def bounds_by_pixel(
     if (bound := Bounds(certificate)[scope]) is not None:
         values = np.fmax(values, float_down(objective.sign * bound))
     if objective.problem.assume:
-        excluded = Paver(objective).test(np.stack(_pixels(objective.start, cuts), axis=1))[1]
+        excluded = Paver(objective).test(np.stack(_pixels(objective.start, cuts), axis=1))[0][:, 1] == 0
         values[excluded.reshape(values.shape)] = INF
     if blocks is not None:
         with contextlib.suppress(Halted):

@@ -13,11 +13,12 @@ from verified_bounds.model.tape import enclose_constants
 from verified_bounds.proof.landscape import Landscape, is_point
 from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.proof.partition import LEAF
-from verified_bounds.proof.paving import MOST_HALVES, Paver, sizes
+from verified_bounds.proof.paving import Paver, Paving, sizes
 
 Named = dict[str, list[float]]
 
 _MOST_BOXES = 10**6
+_HALVES_TO_LIST = 2**14
 _HALVES_TO_OUTLINE = 2**12  # where every start is proved, the boxes only trace `assume`
 
 
@@ -30,21 +31,21 @@ def proved_share(objective: Objective, landscape: Landscape, threshold: Fraction
     if not np.isfinite(pieces).all():
         return 0.0
     paver = Paver(objective)
-    inside = paver.pave(pieces[~failing]).inside
-    inside = np.where(is_point(start), inside, np.clip(inside, start.inner_low, start.inner_high))
-    proved = _volume(start, inside)[0] - _overlap(landscape, pieces)
-    if proved <= 0:
-        return 0.0
-    return float_down(proved / (proved + _volume(start, np.concatenate(paver.pave(pieces[failing])))[1]))
+    inner = np.stack([np.maximum(low, start.inner_low), np.minimum(high, start.inner_high)], axis=1)
+    inner = np.where(is_point(start), pieces, inner)[~failing]
+    with np.errstate(all="ignore"):
+        proved = _volume(start, paver.measure(inner[(inner[:, 0] <= inner[:, 1]).all(axis=1)]))[0]
+        if (proved := proved - _overlap(landscape, pieces)) <= 0:
+            return 0.0
+        return float_down(proved / (proved + _volume(start, paver.measure(pieces[failing]))[1]))
 
 
-def _volume(start: Box, boxes: Floats) -> tuple[Fraction, Fraction]:
-    """Ends that hold the sum of the boxes' relative volumes. The smallest double stands in for each underflow."""
-    total, sides = Fraction(sizes(start, boxes).sum()), len(start.low)
-    error = 2 * (len(boxes) + 8 * sides + 8) * Fraction(UNIT) * total + 4 * len(boxes) * sides * Fraction(
-        5e-324
-    )
-    return total - error, total + error
+def _volume(start: Box, paving: Paving) -> tuple[Fraction, Fraction]:
+    """Ends on the allowed volume, relative to the box. The smallest double stands in for each underflow."""
+    count, sides = len(paving.boxes), len(start.low)
+    least, most = map(Fraction, (sizes(start, paving.boxes)[:, np.newaxis] * paving.fractions).sum(axis=0))
+    error, lost = 2 * (count + 8 * sides + 8) * Fraction(UNIT), 4 * count * (sides + 1) * Fraction(5e-324)
+    return least * (1 - error) - lost, most * (1 + error) + lost
 
 
 def _overlap(landscape: Landscape, pieces: Floats) -> Fraction:
@@ -52,7 +53,7 @@ def _overlap(landscape: Landscape, pieces: Floats) -> Fraction:
     start, (axis, cut, _) = landscape.start, landscape.partition.tree
     axis, cut = axis[axis != LEAF], cut[axis != LEAF]
     shared = is_point(start)[axis] | ((start.whole[axis] == 1) & (cut == np.floor(cut)))
-    return _volume(start, pieces)[1] - 1 if shared.any() else Fraction(0)
+    return _volume(start, Paving(pieces, np.ones((len(pieces), 2))))[1] - 1 if shared.any() else Fraction(0)
 
 
 def proved_boxes(objective: Objective, landscape: Landscape, threshold: Fraction) -> list[Named]:
@@ -66,14 +67,14 @@ def proved_boxes(objective: Objective, landscape: Landscape, threshold: Fraction
     )
     boxes = np.stack([low[nodes], high[nodes]], axis=1)
     if objective.problem.assume:
-        inside = Paver(objective).pave(boxes, _HALVES_TO_OUTLINE if proved[0] else MOST_HALVES).inside
+        inside = Paver(objective).pave(boxes, _HALVES_TO_OUTLINE if proved[0] else _HALVES_TO_LIST).inside
         boxes = _joined(inside, landscape.start.whole)
     return list(itertools.islice(_named(objective, boxes), _MOST_BOXES))
 
 
 def _joined(boxes: Floats, whole: Ints) -> Floats:
     """Boxes that differ along one side only, and meet there, become one."""
-    for side in range(len(whole)):
+    for side in [*range(len(whole))] * 2:
         if len(boxes) < 2:
             break
         rest = np.delete(boxes, side, axis=2).reshape(len(boxes), -1)

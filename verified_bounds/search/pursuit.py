@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +13,10 @@ from verified_bounds.proof.certificate import MOST_PROOFS
 from verified_bounds.proof.claims import Claim, Hints, Scope, combined
 from verified_bounds.proof.landscape import Landscape
 from verified_bounds.proof.objective import Objective
-from verified_bounds.proof.paving import Paver, sizes
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.contest import Contestant, Standing, nobody_gains, whose_turn
+from verified_bounds.search.rough_starts import RoughStarts
 from verified_bounds.search.runs import RunFinder
-from verified_bounds.search.simulation import EXCLUDED
 from verified_bounds.search.strategy import Aim, Proof, Resumable, Strategy
 from verified_bounds.search.witness import Witnesses
 
@@ -27,8 +25,8 @@ Strategies = Callable[[Objective, RunFinder], list[tuple[Strategy, float]]]
 
 _SAMPLING = 0.05  # the share of time for looking for bad runs at random
 _HEAD_START = 0.15  # seconds
+_DRAGGING = 0.5  # seconds
 _FINEST_GAP = 3e-10  # claims are rounded to about this
-_ROUGH_HALVES = 2048  # for a paving that only steers the search
 
 
 class Moment(NamedTuple):
@@ -53,7 +51,7 @@ class Pursuit:
         ]
         self.landscape = Landscape.flat(objective.start, -math.inf)
         self.claim = Claim(scope, (), threshold=threshold, share=None if threshold is None else Fraction(0))
-        self._share = 0.0  # of the whole start box, which is quicker to measure than the claim's
+        self._starts, self._share = RoughStarts(objective), 0.0
         self.other_side: Pursuit | None = None  # the gap is relative to the runs of both sides
         self.stopped: str | None = None
         self.seconds = 0.0
@@ -61,7 +59,7 @@ class Pursuit:
         self._spent: list[float] = []  # our own seconds at each moment
         self._saved: list[Proof] = []
         self._sampling = 0.0
-        self._truly_failing = 0.0  # the estimated share of the start box that no proof could cover
+        self._truly_failing = 0.0  # the estimated share of starts that no proof could cover
 
     def resume(self, proofs: Sequence[Hints]) -> None:
         """Prove a certificate's hints again, and refine from them where a strategy can."""
@@ -73,7 +71,10 @@ class Pursuit:
             self._assemble()
 
     def refuted(self) -> bool:
-        if self.threshold is None or self.finder.best is None or self.finder.best.total > (self.goal or 0.0):
+        if self.threshold is None or self.finder.best is None:
+            return False
+        # A run that passes in floating point hardly ever fails in fact, so it is replayed only once the proof drags.
+        if self.finder.best.total > (self.goal or 0.0) and (self._share or self.seconds < _DRAGGING):
             return False
         witness = self.witnesses.best()
         return witness is not None and witness.high < self.objective.sign * self.threshold
@@ -132,7 +133,7 @@ class Pursuit:
         hints = tuple(proof.hints for proof in proofs)
         self.claim = replace(self.claim, proofs=hints).established_by(self.landscape)
         if self.threshold is not None:
-            self._share = self.landscape.share(self.objective.sign * self.threshold)
+            self._share = self._starts.share(self.landscape, self.objective.sign * self.threshold)
 
     def _combined(self, proofs: list[Proof]) -> Landscape:
         return combined(self.objective, [proof.landscape for proof in proofs])
@@ -141,7 +142,7 @@ class Pursuit:
         return (
             0.0
             if self.threshold is None
-            else self._combined(proofs).share(self.objective.sign * self.threshold)
+            else self._starts.share(self._combined(proofs), self.objective.sign * self.threshold)
         )
 
     def _aim(self) -> Aim:
@@ -174,7 +175,7 @@ class Pursuit:
     def _distance(self, standing: Standing) -> float:
         if self.goal is not None and (standing.share > 0 or self.refuted()):
             return max(
-                (1 - standing.share - self._truly_failing) / (self._allowed_size * self.gap / 10 or 1e-12),
+                (1 - standing.share - self._truly_failing) / (self.gap / 10 or 1e-12),
                 1e-3,
             )
         if self.finder.best is None or self.scope.mean:
@@ -205,7 +206,7 @@ class Pursuit:
                 return "gap"
             # What is left is rounding: in the claim, or in the run itself.
             if self.witnesses.misled and self.finder.best is not None:
-                short -= witness.total - self.finder.best.total
+                short -= max(0.0, witness.total - self.finder.best.total)
             if short <= self._tolerance() + (
                 300 * (witness.high - witness.total) if witness.high < math.inf else 0.0
             ):
@@ -228,7 +229,9 @@ class Pursuit:
                 return len(self.history) >= 6
             return self.seconds > min(0.25 * self.budget.limit, 15)
         if self.goal is not None:
-            return False
+            # Where rounding decides the runs, neither proofs nor samples get any further.
+            is_stuck = self.witnesses.misled and not self._share
+            return is_stuck and self.seconds > _DRAGGING and self._gain_since(self.seconds / 4, 3) == 0
         if self.finder.best is None:
             return self._gain_since(self.seconds / 4, 6) == 0 and self.seconds > 0.3
         gain, left = self._gain_since(self.seconds / 12, 12), self.finder.best.total - self.landscape.bound
@@ -242,36 +245,18 @@ class Pursuit:
         leader = max(self.entries, key=lambda entry: entry.history[-1].bound if entry.history else -math.inf)
         return leader.exhausted or len(leader.history) > 60
 
-    @cached_property
-    def _paver(self) -> Paver:
-        return Paver(self.objective)
-
-    def _perhaps_allowed(self, boxes: np.ndarray) -> np.ndarray:
-        return (
-            np.concatenate(self._paver.pave(boxes, _ROUGH_HALVES)) if self.objective.problem.assume else boxes
-        )
-
-    @cached_property
-    def _allowed_size(self) -> float:
-        start = self.objective.start
-        return float(sizes(start, self._perhaps_allowed(np.array([[start.low, start.high]]))).sum()) + 1e-300
-
     def _undecided_share(self, goal: float) -> float:
         """The share of the allowed starts that is neither proved nor, going by a sample, failing."""
-        leaves, low, high = self.landscape.pieces
-        boxes = self._perhaps_allowed(np.stack([low, high], axis=1)[self.landscape.values[leaves] < goal])
-        weights = np.nan_to_num(sizes(self.objective.start, boxes), nan=1.0) + 1e-300
-        undecided = float(weights.sum())
-        if len(boxes) and undecided > self._allowed_size * self.gap / 10:
+        unproved = 1 - self._share
+        if unproved > self.gap / 10:
             last_round = self._spent[-1] - ([0.0, *self._spent])[-2]
             count = self.finder.batch * (2 + int(8 * last_round))
-            drawn = boxes[
-                np.random.default_rng(len(self.history)).choice(len(boxes), count, p=weights / undecided)
-            ]
+            drawn = self._starts.draw(self.landscape, goal, count, np.random.default_rng(len(self.history)))
+            if not len(drawn):
+                return 0.0
             runs = self.finder.sample_boxes(drawn[:, 0], drawn[:, 1], corners=False)
             self.finder.polish()
             # On the low side, so that a lucky sample does not end the search.
-            share = float(np.mean((runs.totals < goal) | (runs.kinds == EXCLUDED)))
-            undecided *= 1 - max(0.0, share - 2 * math.sqrt(share * (1 - share) / count))
-            self._truly_failing = 1 - self._share - undecided
-        return undecided / self._allowed_size
+            share = float(np.mean(runs.totals < goal))
+            self._truly_failing = unproved * max(0.0, share - 2 * math.sqrt(share * (1 - share) / len(drawn)))
+        return unproved - self._truly_failing

@@ -11,6 +11,7 @@ from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.search.simulation import BROKEN, EXCLUDED, Runs, Simulator
 
 _BATCH_WORK = 400_000  # interpreted instructions in one batch of trial runs: about 10 ms
+_PROBES = 6
 _STEP_SIZES = np.array([1.0, 0.5, 0.2, 0.08, 0.03, 0.01, 3e-3, 1e-3, 1e-4])
 
 
@@ -95,7 +96,14 @@ class RunFinder:
         noise = self.random_noise(1)[0] if self.best is None else self.best.noise
         centres = fitted(self.objective.start, low / 2 + high / 2)
         totals = self.attempt(centres, np.broadcast_to(noise, (len(low), *noise.shape))).totals
-        return target - totals > totals - bounds
+        fails = target - totals > totals - bounds
+        # `assume` may cut a box so that its centre is among the worst of its starts.
+        for _ in range(_PROBES if self.objective.problem.assume and fails.any() else 0):
+            position = self.random.random(low[fails].shape).round()
+            corners = fitted(self.objective.start, low[fails] * (1 - position) + high[fails] * position)
+            totals = self.attempt(corners, np.broadcast_to(noise, (len(corners), *noise.shape))).totals
+            fails[fails] = (totals < target) | (totals == np.inf)
+        return fails
 
     def polish(self) -> None:
         """Descend from the best run, by its gradient and by trials around its start."""

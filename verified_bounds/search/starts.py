@@ -21,13 +21,11 @@ def remarks_on_starts(pursuit: Pursuit, share: float | None, boxes: object) -> l
             "No start that meets `assume` was found. The bounds hold for all there are, but there may be none."
         ]
     start = pursuit.objective.start
-    if (
-        share is not None
-        and not boxes
-        and not len(Paver(pursuit.objective).pave(np.array([[start.low, start.high]]), 2**14).inside)
-    ):
-        return [
-            "No box of starts was found that `assume` allows throughout, as with an equality. So there are no `boxes`, "
-            "and the share is all or nothing. To measure it, compute one variable from the others."
-        ]
+    if share in (0, 1) and not boxes:
+        paving = Paver(pursuit.objective).pave(np.array([[start.low, start.high]]), 2**11, measured=True)
+        if not paving.fractions[:, 0].any():
+            return [
+                "The starts that `assume` allows have no volume that could be measured, as under an equality. So there "
+                "are no `boxes`, and the share is all or nothing. For more, compute one variable from the others."
+            ]
     return []

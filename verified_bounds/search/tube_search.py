@@ -17,6 +17,11 @@ from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import middles, refined
 
 _PROBE_STRIDE = 3  # boxes split for each trial tube
+_SHORT_TUBE = 200  # steps × sides: such a tube is cheap enough to try every cut
+
+
+def _relative(gains: Floats) -> Floats:
+    return np.nan_to_num(gains / gains.max(axis=1, keepdims=True))
 
 
 class TubeSearch:
@@ -80,7 +85,14 @@ class TubeSearch:
         )
         chosen = failing[order[: max(8, len(leaves) // 2)]]
         chosen.sort()
-        promise = np.where(splittable[chosen], self._promise(chosen, low[chosen], high[chosen]), -1.0)
+        promise = self._promise(chosen, low[chosen], high[chosen])
+        if (
+            aim.known
+            and self.objective.problem.assume
+            and self.objective.horizon * low.shape[1] <= _SHORT_TUBE
+        ):
+            promise = self._rises(outcomes.lowest[chosen], low[chosen], high[chosen]) + _relative(promise) / 4
+        promise = np.where(splittable[chosen], promise, -1.0)
         halvings: Ints = np.eye(len(start.low), dtype=np.int64)[promise.argmax(axis=1)]
         partition, _ = refined(
             self.hints.partition, None, leaves[chosen], low[chosen], high[chosen], start.whole, halvings
@@ -110,6 +122,22 @@ class TubeSearch:
         # No side is passed over for good: its gain may be one that blur does not show.
         neglect = relative / relative.max(axis=1, keepdims=True)
         return np.nan_to_num(promise + (0.02 * promise.max(axis=1, keepdims=True) + 1e-6) * neglect)
+
+    def _rises(self, lowest: Floats, low: Floats, high: Floats) -> Floats:
+        """What halving each side does for the better half. Widths mislead where `assume` leaves a sliver of a box."""
+        rises, drops = np.zeros((2, *low.shape))
+        middle = middles(low, high, self.objective.start.whole)[0]
+        for side in np.flatnonzero(~is_point(self.objective.start)):
+            left, right, gap = high.copy(), low.copy(), self.objective.start.whole[side] / 2
+            left[:, side] = np.maximum(middle[:, side] - gap, low[:, side])
+            right[:, side] = np.minimum(middle[:, side] + gap, high[:, side])
+            halves = self.hints.follow(
+                self.objective, np.vstack([low, right]), np.vstack([left, high])
+            ).lowest
+            rise = np.nan_to_num(halves.reshape(2, -1) - lowest, posinf=0.0, neginf=0.0).max(axis=0)
+            rises[:, side] = np.where(rise > 1e-12 * np.abs(lowest), rise, 0.0)
+            drops[:, side] = (halves == np.inf).reshape(2, -1).any(axis=0)
+        return _relative(rises) + drops / 2
 
     def _richer(self, landscape: Landscape, shortfall: Floats) -> TubeHints | None:
         """More symbols, more pieces or multipliers, if a trial on the worst tube shows that it pays."""

@@ -86,7 +86,7 @@ class Witnesses:
         logged = self.objective.problem.lipschitz is not None
         if not logged:
             witness = self._replayed(run, np.zeros(len(run.noise), np.bool_))
-            self.misled = witness.confirmed and witness.total - run.total > SHARP * self.scale()
+            self.misled = witness.confirmed and abs(witness.total - run.total) > SHARP * self.scale()
             if witness.high < np.inf or not self._steering.is_needed:
                 self._keep(witness)
                 if self.misled or not witness.confirmed:
