@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from verified_bounds.errors import InputError, UnreadableCertificate, UnsafeArithmetic
+from verified_bounds.halting import halting_by
 from verified_bounds.model.problem import Problem
 from verified_bounds.proof import check as compiled
 from verified_bounds.proof.certificate import Certificate
@@ -96,7 +97,7 @@ def _obeying(watch: Watch, work: Callable[[], Found]) -> Found:
 
     def run() -> None:
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), halting_by(watch.check):
                 outcome.set_result(work())
         except BaseException as error:
             outcome.set_exception(error)

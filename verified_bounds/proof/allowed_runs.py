@@ -18,9 +18,9 @@ from verified_bounds.knowledge.system import System
 from verified_bounds.model.branches import CONFLICT, DOUBTFUL, PERHAPS_EXCLUDED
 from verified_bounds.model.functions import all_of, select
 from verified_bounds.model.problem import STEP, Variable, next_of
-from verified_bounds.proof.listing import listed_by_tube
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.replay import Replay, admissible, replay
+from verified_bounds.proof.run_steps import listed_by_tube
 from verified_bounds.proof.tubes import follow
 
 if TYPE_CHECKING:

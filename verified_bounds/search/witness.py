@@ -11,8 +11,8 @@ from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.errors import InputError
 from verified_bounds.model.branches import CONFLICT, UNDEFINED
 from verified_bounds.proof.allowed_runs import Confirmer
-from verified_bounds.proof.listing import SHARP, plainest
 from verified_bounds.proof.replay import replay
+from verified_bounds.proof.run_steps import SHARP, plainest
 from verified_bounds.search.runs import Choices, RunFinder, fitted
 from verified_bounds.search.simulation import Runs, Simulator
 from verified_bounds.search.steering import Steering
