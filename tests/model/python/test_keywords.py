@@ -146,6 +146,18 @@ def test_a_frame_is_a_log_and_is_saved_with_its_exclusions(frame, tmp_path):
     assert_round_trip(problem, tmp_path)
 
 
+def test_a_frames_episodes_and_next_states_are_found_however_they_are_spelt():
+    def transitions(data):
+        return len(problem_of(0, start={"x": 1}, data=data, lipschitz={"transition": 50, "norm": "l2"}).log)
+
+    x = np.arange(12.0) % 4
+    assert transitions({"x": x}) == 11
+    assert transitions({"x": x, "Episode": np.arange(12) // 4}) == 9
+    assert [transitions({"x": x, heading: x + 1}) for heading in ("Next x", "x_next")] == [12, 12]
+    with pytest.raises(vb.InputError, match="episode"):
+        transitions({"files": [{"x": x}, {"x": x + 0.5, "episode": np.arange(12) // 4}]})
+
+
 def test_a_network_of_arrays_is_saved_beside_the_problem(tmp_path):
     random = np.random.default_rng(2)
     (w1, b1), (w2, b2) = [(random.normal(size=(n, m)), random.normal(size=n)) for n, m in ((5, 2), (2, 5))]

@@ -16,10 +16,10 @@ from verified_bounds.errors import InputError
 from verified_bounds.model.floating import Samples
 from verified_bounds.model.problem import STEP
 from verified_bounds.model.python import dtypes
+from verified_bounds.model.python.effects.purity import Observed
 from verified_bounds.model.python.function import Function, each_number, leaves, nested
 from verified_bounds.model.python.paths import KEEPS_STATE, users_line
 from verified_bounds.model.python.points import Points
-from verified_bounds.model.python.purity import Observed
 from verified_bounds.model.vocabulary import Value
 
 _OF_A_SOLUTION = 1e-12  # elimination spreads its rounding over all the unknowns

@@ -11,8 +11,8 @@ import numpy as np
 from verified_bounds.errors import InputError
 from verified_bounds.model.problem import STEP, next_of
 from verified_bounds.model.python import dtypes
+from verified_bounds.model.python.effects.purity import Around, Observed, Purity
 from verified_bounds.model.python.paths import NeedsPlainNumber, Nodes, Run, follow_paths
-from verified_bounds.model.python.purity import Around, Observed, Purity
 from verified_bounds.model.python.stand_ins import with_stand_ins
 from verified_bounds.model.python.traced import Traced, kind_of, node_of, objects, wrapped
 from verified_bounds.model.scope import Deferred, Scope

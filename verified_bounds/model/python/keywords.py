@@ -1,7 +1,8 @@
 """The keywords of `Problem(…)`, as the tables that a problem file would hold."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,9 @@ from verified_bounds.model.environments import ACTION, OBSERVATION, ready_model
 from verified_bounds.model.problem import STEP, Problem, next_of
 from verified_bounds.model.problem_file import problem_from_table
 from verified_bounds.model.python.comparison import require_agreement
+from verified_bounds.model.python.effects.purity import Purity
 from verified_bounds.model.python.function import Function, Share, vectors_of
 from verified_bounds.model.python.points import Points
-from verified_bounds.model.python.purity import Purity
 from verified_bounds.model.section import Section, as_list
 
 _RENAMED = {"return_": "return"}
@@ -171,15 +172,36 @@ class _TableWriter:
         table = dict(value) if is_table else {"files": value}
         first: Any = next(iter(as_list(table.get("files"))), None)
         if "columns" not in table and (isinstance(first, Mapping) or hasattr(first, "columns")):
-            headings = set(first if isinstance(first, Mapping) else first.columns)
-            headings.update(getattr(getattr(first, "index", None), "names", ()))
+            headings = _headings(first)
             measured = _names(self.given.get("disturbance")) + _names(self.given.get("parameter"))
-            known = [*self.states, *self.actions, *measured, STEP, *map(next_of, self.states)]
-            spellings = [(name, text) for name in known for text in (name.replace(".", "_"), name)]
-            table["columns"] = {name: text for name, text in spellings if text in headings}
-            if "episode" in headings:
-                table.setdefault("episode", "episode")
+            found = {
+                name: name for name in (*self.states, *self.actions, *measured, STEP) if name in headings
+            }
+            declared = {name for key in _DECLARING for name in _names(self.given.get(key))}
+            for state in self.states:
+                name = re.escape(state)
+                loose = _matching(f"(?i:next)[ _.-]{name}|{name}[ _.-](?i:next)", set(headings) - declared)
+                exact = [text for text in (next_of(state), f"next_{state}") if text in headings]
+                found |= {next_of(state): text for text in (exact or loose)[:1]}
+            table["columns"] = found
+            # A frame that lacks the column is then refused, where otherwise another's episodes would be joined.
+            labels = _matching(
+                "(?i:episode)", {text for file in as_list(table["files"]) for text in _headings(file)}
+            )
+            if labels:
+                table.setdefault("episode", labels[0])
         return table
+
+
+def _headings(frame: Any) -> list[str]:
+    columns = frame if isinstance(frame, Mapping) else getattr(frame, "columns", ())
+    index = getattr(getattr(frame, "index", None), "names", ())
+    return [heading for heading in (*columns, *index) if isinstance(heading, str)]
+
+
+def _matching(pattern: str, headings: Iterable[str]) -> list[str]:
+    """Lower case first."""
+    return sorted((heading for heading in headings if re.fullmatch(pattern, heading)), reverse=True)
 
 
 def _set_order(member: Any) -> tuple[bool, Any]:

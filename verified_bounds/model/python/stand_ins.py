@@ -14,7 +14,7 @@ import numpy as np
 
 from verified_bounds.model.python import dtypes
 from verified_bounds.model.python.array_functions import call_numpy
-from verified_bounds.model.python.holders import ABSENT, Cell, Namespace
+from verified_bounds.model.python.effects.holders import ABSENT, Cell, Namespace
 from verified_bounds.model.python.traced import (
     Traced,
     converted,
@@ -126,7 +126,10 @@ class _NumPy:
     """NumPy, except that the arrays it builds from traced numbers are traced arrays."""
 
     def __init__(self, module: ModuleType, roomy: bool) -> None:
-        self._module, self._roomy = module, roomy
+        vars(self).update(_module=module, _roomy=roomy)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._module, name, value)
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(self._module, name)

@@ -16,8 +16,8 @@ from verified_bounds.model import functions
 from verified_bounds.model.formula import parse_formula
 from verified_bounds.model.python import dtypes
 from verified_bounds.model.python.dtypes import Kind
-from verified_bounds.model.python.libraries import package_of
-from verified_bounds.model.python.observer import unobserved
+from verified_bounds.model.python.effects.libraries import package_of
+from verified_bounds.model.python.effects.observer import unobserved
 from verified_bounds.model.python.paths import KEEPS_STATE, NeedsPlainNumber, Run
 from verified_bounds.model.python.ufuncs import (
     BUILDERS,
@@ -218,6 +218,8 @@ def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Any]:
 def _apply(run: Run, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
     if options.pop("where", True) is not True or method in ("at", "reduceat"):
         run.refuse("a ufunc's `where`, `at` and `reduceat` cannot be traced; use np.where")
+    if ufunc.__name__ == "real":
+        return inputs[0]
     if ufunc is np.divmod:
         return np.floor_divide(*inputs), np.remainder(*inputs)
     asked = options.pop("dtype", None)

@@ -3,8 +3,8 @@
 import datetime
 import dis
 import gc
+import io
 import os
-import random
 import sys
 import time
 import traceback
@@ -13,8 +13,8 @@ from functools import partial, wraps
 from types import BuiltinFunctionType, CodeType, FrameType, ModuleType
 from typing import Any, ParamSpec, TypeVar
 
-from verified_bounds.model.python.libraries import OURS, is_bystander, is_library, package_of
-from verified_bounds.model.python.memory import Memory, names_in
+from verified_bounds.model.python.effects.libraries import OURS, is_bystander, is_library, package_of
+from verified_bounds.model.python.effects.memory import Memory, names_in
 from verified_bounds.model.python.paths import users_line
 
 DRAWS = (
@@ -31,7 +31,13 @@ _CLOCKS = {
 }
 _NOW = {"now", "today", "utcnow"}
 _COMPILED_CLOCKS = {"Timestamp", "datetime64", "to_datetime"}  # a profiler is not told of their calls
-_WORTH_A_LOOK = {call.__name__ for call in (*_ENTROPY, *_CLOCKS, print, input) if call} | _NOW
+# Functions that seed a generator in compiled code, by package and name, with their parameter for the seed.
+_UNSEEDED = {("random", "seed"): "a", ("polars", "sample"): "seed", ("polars", "shuffle"): "seed"}
+_ELSEWHERE = {("threading", "start"), ("concurrent", "submit"), ("subprocess", "_execute_child")}
+_ON_FILES = {"read", "readline", "readlines", "write", "writelines", "close", "__exit__"}
+_WORTH_A_LOOK = (
+    {call.__name__ for call in (*_ENTROPY, *_CLOCKS, print, input) if call} | {"seed"} | _NOW | _ON_FILES
+)
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -43,6 +49,7 @@ class Observer:
         self.users_code: list[CodeType] = []
         self._memory, self._inspected = memory, 0
         self._met: dict[tuple[int, int], tuple[CodeType, dict[str, Any]]] = {}
+        self._files: dict[str, set[bool]] = {}  # whether each was opened to read
         self._ignoring: FrameType | None = None  # until this frame, or its call of `print`, returns
 
     def observed(self, call: Callable[[], Result]) -> Result:
@@ -90,11 +97,15 @@ class Observer:
         module = variables.get("__name__")
         if is_bystander(module):
             self._ignoring = frame
-        elif code is random.Random.seed.__code__:
-            if frame.f_locals["a"] is None:
-                self._found(frame, f"this seeds a generator anew at each call; {DRAWS}")
-        elif module == "uuid" and code.co_name == "uuid1":
+        elif (place := (package_of(module), code.co_name)) in _UNSEEDED and is_library(module):
+            if frame.f_locals.get(_UNSEEDED[place], True) is None:
+                self._found(frame, f"this draws random numbers without a seed; {DRAWS}")
+        elif place == ("uuid", "uuid1"):
             self._found(frame, f"this reads the clock; {_TIME}")
+        elif place in _ELSEWHERE:
+            self._found(
+                frame, "another thread or process cannot be traced; do that work before, or do it here"
+            )
         else:
             self._met[key] = code, variables
             if package_of(module) != OURS:
@@ -107,12 +118,22 @@ class Observer:
     def _called(self, frame: FrameType, function: Any) -> None:
         if function is print:
             self._ignoring = frame
+        elif isinstance(function.__self__, io.IOBase):
+            self._used_file(frame, function.__self__)
         elif cause := _cause_of(function):
             harmless = (
                 _is_discarded(frame) if function in _ENTROPY else is_library(frame.f_globals.get("__name__"))
             )
             if not harmless:
                 self._found(frame, cause)
+
+    def _used_file(self, frame: FrameType, file: io.IOBase) -> None:
+        name, mode = getattr(file, "name", None), getattr(file, "mode", None)
+        if isinstance(name, str | os.PathLike) and isinstance(mode, str):
+            uses = self._files.setdefault(os.fspath(name), set())
+            uses.add(mode.startswith("r"))
+            if len(uses) > 1:
+                self._found(frame, f"the file `{name}` is both written and read; make what it holds a state")
 
     def _found(self, frame: FrameType, cause: str) -> None:
         self.fault = self.fault or f"{users_line(traceback.extract_stack(frame))}: {cause}"
@@ -128,6 +149,8 @@ def _cause_of(function: Any) -> str | None:
         return "`input` can give another answer at each call; make the answer a disturbance"
     if function in _ENTROPY:
         return f"`{function.__name__}` draws random numbers from the operating system; {DRAWS}"
+    if function.__name__ == "seed" and package_of(type(function.__self__).__module__) == "torch":
+        return f"`seed` draws random numbers from the operating system; {DRAWS}"
     is_of_dates = isinstance(function.__self__, type) and issubclass(function.__self__, datetime.date)
     if function in _CLOCKS or (is_of_dates and function.__name__ in _NOW):
         return f"`{function.__name__}` reads the clock; {_TIME}"

@@ -7,21 +7,21 @@ variables, and an agent's replay buffer, cost nothing.
 import sys
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from verified_bounds.model.python.holders import (
+from verified_bounds.model.python.effects.holders import (
     ATOMS,
     WHOLE,
     Attributes,
     Cached,
     Holder,
     Namespace,
-    global_generators,
-    holders_of,
 )
-from verified_bounds.model.python.libraries import OURS, is_bystander, is_library, package_of
+from verified_bounds.model.python.effects.libraries import OURS, is_bystander, is_library, package_of
+from verified_bounds.model.python.effects.parts import global_generators, holders_of
 
 _REFLECTION = {"getattr", "setattr", "vars", "globals", "__dict__", "attrgetter", "methodcaller"}
 _MOST_QUICK = 500
@@ -154,7 +154,10 @@ class Memory:
                 if thing is not sys and not is_bystander(vars(thing).get("__name__")):
                     self._add_globals(vars(thing), name)
                 continue
-            for holder in holders_of(thing, name):
+            holders: list[Holder] = []
+            with suppress(Exception):  # what cannot be read, such as a dead proxy, is left to the comparison
+                holders += holders_of(thing, name)
+            for holder in holders:
                 self._add(holder)
             if type(thing) is FunctionType:
                 self._pending += zip(thing.__closure__ or (), thing.__code__.co_freevars, strict=True)

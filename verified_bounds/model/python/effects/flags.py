@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from verified_bounds.model.python.holders import Container, Namespace
-from verified_bounds.model.python.memory import Memory, Spot
+from verified_bounds.model.python.effects.holders import Container, Namespace
+from verified_bounds.model.python.effects.memory import Memory, Spot
 
 
 def assigned_flags(memory: Memory, codes: Iterable[CodeType]) -> list[tuple[Spot, Any]]:

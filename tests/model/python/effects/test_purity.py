@@ -21,10 +21,12 @@ import time
 import types
 import uuid
 import warnings
+import weakref
 
 import gymnasium
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.interpolate
 import scipy.stats
@@ -80,6 +82,7 @@ def shared_generator():
         (exploring(lambda: 1 + os.urandom(1)[0]), "urandom"),
         (exploring(lambda: uuid.uuid4().int), "uuid4"),
         (exploring(lambda: 1 + ONE_BYTE()[0]), "urandom"),
+        (exploring(lambda: pl.Series([1, 2]).sample(1)[0]), "sample(1)"),
         (lambda x, rng=RNG: 5.0 if rng.random() < NEVER else x, "`rng`"),
         (functools.partial(lambda rng, x: 5.0 if rng.random() < NEVER else x, RNG), "random numbers"),
         (lambda x: x + (x > FAR and RNG.random() < NEVER), "`RNG`"),
@@ -218,7 +221,7 @@ def test_a_latch_on_a_path_that_no_sample_takes_is_refused(kind):
             problem_of(latch)
     finally:
         os.unsetenv("TRACED_LATCH")
-    assert not read() or kind in ("frame", "rows", "large array", "bytes")
+    assert not read() or kind in ("frame", "rows", "bytes")
 
 
 @pytest.mark.parametrize("kind", NUMBERS)
@@ -268,6 +271,16 @@ def first_a_then_b():
     return function
 
 
+def until_spent(take):
+    def function(x):
+        try:
+            return 0 if take() is None else x
+        except IndexError:
+            return 0
+
+    return function
+
+
 def following(items):
     return lambda x: x * next(items)
 
@@ -285,6 +298,8 @@ def following(items):
         (following(1 + (k > FAR) for k in itertools.count()), "`items`"),
         (following(map(float, io.StringIO("1\n" * 5000))), "`items`"),
         (following(iter([])), "`items`"),
+        (until_spent(lambda ones=itertools.repeat(1, 10**6): next(ones, None)), "`ones`"),  # noqa: B008
+        (until_spent(lambda budget=[1] * 1500: budget.pop()), "`budget`"),
     ],
 )
 def test_memory_is_named_and_is_refused_again(function, culprit):
@@ -307,6 +322,14 @@ def test_a_latch_that_an_earlier_simulation_set_is_refused(off, on):
     with pytest.raises(InputError, match="changes `draining`"):
         problem_of(policy)
     assert draining is on
+
+
+def test_memory_in_a_file_or_a_thread_is_refused(tmp_path):
+    (file := tmp_path / "calls").write_text("")
+    with pytest.raises(InputError, match="calls` is both written and read"):
+        problem_of(lambda x: x + (file.write_text(file.read_text() + ".") > FAR))
+    with pytest.raises(InputError, match="another thread"):
+        problem_of(lambda x: threading.Thread(target=int).start() or x)
 
 
 def test_one_function_may_not_read_what_another_writes():
@@ -365,6 +388,7 @@ class Agent:
     def __init__(self):
         self.gain, self.ready, self.curve, self.memo = None, False, None, {}
         self.history, self.calls, self.total, self.saturated = [], 0, 0.0, False
+        self.sides, self.series = collections.Counter(), collections.defaultdict(list)
         self.rng, self.stream = np.random.default_rng(0), iter([1])
 
     @functools.cached_property
@@ -397,6 +421,8 @@ class Agent:
         self.total = abs(x) + self.total
         self.history.append((self.calls, x))
         self.saturated = bool(x > 1)
+        self.sides["above" if self.saturated else "below"] += 1
+        self.series["x"].append(x)
         self.last = Count(x)
         return self.cached * x
 
@@ -455,6 +481,15 @@ def test_caches_records_and_seeded_generators_are_not_memory(function):
     assert traced(function) == "2*x"
 
 
+def test_weights_may_be_read_from_an_open_archive_or_through_a_proxy(tmp_path):
+    np.savez(tmp_path / "weights.npz", gain=[2.0])
+    with np.load(tmp_path / "weights.npz") as weights:
+        assert traced(lambda x: weights["gain"][0] * x) == "2*x"
+    agent = Agent()
+    proxy = weakref.proxy(agent)
+    assert traced(lambda x: proxy.lazy(x)) == "2*x"
+
+
 def test_a_table_of_results_filled_on_many_paths_is_not_memory():
     assert traced(Agent().memoised) == traced(lambda x, step: ([2] * 12)[step] * x)
 
@@ -481,6 +516,7 @@ def test_no_symbol_is_left_in_the_users_objects():
 
 
 def test_a_profiler_keeps_running():
-    with cProfile.Profile() as profile:
+    with cProfile.Profile():
+        before = sys.getprofile()
         traced(lambda x: x)
-        assert sys.getprofile() is profile
+        assert sys.getprofile() is before

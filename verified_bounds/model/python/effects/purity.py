@@ -14,13 +14,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from verified_bounds.errors import InputError
-from verified_bounds.model.python.flags import assigned_flags
-from verified_bounds.model.python.holders import ABSENT, ATOMS, WHOLE, Container, Namespace
-from verified_bounds.model.python.likeness import is_data, likeness
-from verified_bounds.model.python.memory import Memory, Spot
-from verified_bounds.model.python.observer import DRAWS, Observer
+from verified_bounds.model.python.effects.flags import assigned_flags
+from verified_bounds.model.python.effects.holders import ABSENT, ATOMS, WHOLE, Container, Namespace
+from verified_bounds.model.python.effects.likeness import is_data, likeness
+from verified_bounds.model.python.effects.memory import Memory, Spot
+from verified_bounds.model.python.effects.observer import DRAWS, Observer
+from verified_bounds.model.python.effects.unknown import Unknown, WasRead
 from verified_bounds.model.python.paths import KEEPS_STATE, Nodes
-from verified_bounds.model.python.unknown import Unknown, WasRead
 
 _MOST_VALUES = 8  # of one variable
 _MOST_MEMORIES = 64
@@ -113,22 +113,19 @@ class Purity:
             finally:
                 writes.append(self._undo(thorough=False))
 
-        late: Writes = {}
         try:
             result = tracer(around)
         finally:
-            if late := self._undo(thorough=True):
-                writes.append(late)
+            watched = self._memory.quick.copy()
+            writes.append(late := self._undo(thorough=True))
             for path in writes:
                 self._writer = dict.fromkeys(path, where) | self._writer
             if self._observer.fault:
                 raise InputError(self._observer.fault)
         # What was noticed only at the end may have misled some paths. From now on it is looked at after each.
-        return (
-            self._traced(where, tracer, memory, writes)
-            if late and all(map(self._can_replay, late))
-            else result
-        )
+        if any(spot.holder not in watched and self._can_replay(spot) for spot in late):
+            return self._traced(where, tracer, memory, writes)
+        return result
 
     @contextmanager
     def _recalled(self, memory: Writes) -> Iterator[None]:

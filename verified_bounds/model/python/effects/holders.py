@@ -1,36 +1,26 @@
 """The kinds of object in which something can outlive a call: how each is read, compared and put back."""
 
 import gc
-import io
 import operator
-import random
-import sys
-import weakref
-import zlib
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from contextvars import ContextVar
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache, partial
+from functools import cache
 from itertools import compress
-from queue import SimpleQueue
-from types import CellType, CodeType, FrameType, FunctionType, MemberDescriptorType, ModuleType, NoneType
+from types import MemberDescriptorType, ModuleType, NoneType
 from typing import Any
 
 import numpy as np
-
-from verified_bounds.model.python.libraries import is_bystander, is_library, package_of
 
 ABSENT: Any = object()  # the value of a variable that is not set
 WHOLE: Any = object()  # the key of an object's whole contents
 ATOMS = frozenset({NoneType, bool, int, float, complex, str, bytes, range, Fraction, Decimal}).union(
     set(np.sctypeDict.values()) - {np.void, np.object_}
 )
-_NESTING = frozenset({list, tuple, dict, set, frozenset, deque})
-_MOST_ITEMS = 2000
-_MOST_BYTES = 1 << 18
+NESTING = frozenset({list, tuple, dict, set, frozenset, deque})
 
 Items = Iterable[tuple[Any, Any]]
 
@@ -148,8 +138,16 @@ class Attributes(Namespace):
             _store(_dict_of(self.thing), key, value)
 
 
+def has_attributes(thing: Any) -> bool:
+    return _has_dict(thing) or bool(_slots(thing))
+
+
+def _has_dict(thing: Any) -> bool:
+    return bool(type(thing).__dictoffset__) or issubclass(type(thing), threading.local)
+
+
 def _dict_of(thing: Any) -> Any:
-    return vars(thing) if type(thing).__dictoffset__ or type(thing).__name__ == "_local" else {}
+    return getattr(thing, "__dict__", {}) if _has_dict(thing) else {}
 
 
 def _slots(thing: Any) -> dict[str, Any]:
@@ -255,8 +253,8 @@ class Bulk(Container):
         level, seen = self._outer(), {id(thing)}
         while present := set(map(type, level)) - ATOMS:
             kinds = list(map(type, level))
-            self._others += compress(level, map((present - _NESTING).__contains__, kinds))
-            nested = list(compress(level, map(_NESTING.__contains__, kinds)))
+            self._others += compress(level, map((present - NESTING).__contains__, kinds))
+            nested = list(compress(level, map(NESTING.__contains__, kinds)))
             if not seen.isdisjoint(map(id, nested)):
                 nested = [item for item in nested if id(item) not in seen]
             seen.update(map(id, nested))
@@ -331,131 +329,8 @@ class Stream(Contents):
         self.kept = ABSENT
 
 
-def _checksum(array: np.ndarray) -> int:
-    flat = array.ravel(order="K")
-    return zlib.crc32(flat.tobytes() if flat.dtype.hasobject else flat.view(np.uint8).data)
-
-
-def _frame_checksum(frame: Any) -> list[Any]:
-    columns = [column for _, column in frame.items()] if frame.ndim == 2 else [frame]
-    numbers = [
-        _checksum(c.to_numpy()) for c in columns if c.dtype.kind in "biufmM" and type(c.values) is np.ndarray
-    ]
-    return [frame.shape, numbers, repr(frame.to_numpy().tolist()) if frame.size <= _MOST_ITEMS else None]
-
-
-def _array_holders(thing: np.ndarray, name: str) -> Iterator[Holder]:
-    array = np.asarray(thing)
-    if array.dtype == object:
-        yield Link(thing, name, array.flat)
-    if not array.flags.writeable and not isinstance(array.base, np.ndarray):
-        return
-    if array.nbytes <= _MOST_BYTES and array.flags.writeable:
-        yield Contents(thing, name, array.copy, partial(np.copyto, array))
-    elif not isinstance(thing, np.memmap) or array.flags.writeable:
-        yield Checksum(thing, name, partial(_checksum, array))
-
-
-def _generator(thing: Any, name: str) -> Generator | None:
-    if isinstance(thing, random.Random) and not isinstance(thing, random.SystemRandom):
-        return Generator(thing, name, thing.getstate, thing.setstate)
-    if isinstance(thing, np.random.RandomState):
-        return Generator(thing, name, partial(thing.get_state, legacy=False), thing.set_state)
-    if isinstance(thing, np.random.BitGenerator):
-        return Generator(thing, name, lambda: thing.state, partial(setattr, thing, "state"))
-    if isinstance(thing, np.random.SeedSequence):
-        return Generator(thing, name, lambda: thing.n_children_spawned)
-    if (torch := sys.modules.get("torch")) and isinstance(thing, torch.Generator):
-        return Generator(
-            thing, name, lambda: thing.get_state().numpy(), lambda state: thing.set_state(torch.tensor(state))
-        )
-    return None
-
-
-def global_generators() -> Iterator[tuple[Any, str]]:
-    yield random.random.__self__, "random"  # type: ignore[attr-defined]
-    yield np.random.rand.__self__, "np.random"  # type: ignore[attr-defined]
-    if hasattr(torch := sys.modules.get("torch"), "default_generator"):
-        for generator in (torch.default_generator, *torch.cuda.default_generators):  # type: ignore[union-attr]
-            yield generator, "torch.default_generator"
-
-
-def _is_output(stream: io.IOBase) -> bool:
-    return stream in (sys.stdout, sys.stderr) or stream.closed or not stream.readable()
-
-
-def holders_of(thing: Any, name: str) -> Iterator[Holder]:
-    """The parts of any object but a module."""
-    kind = type(thing)
-    if kind in _NESTING:
-        yield _container(thing, name)
-    elif is_bystander(kind.__module__) or kind in (CodeType, FrameType):
-        return
-    elif kind is CellType:
-        yield Cell(thing, name)
-    elif kind is FunctionType:
-        yield from (Defaults(thing, ""), Attributes(thing, thing.__name__))
-    elif issubclass(kind, type):
-        if not is_library(thing.__module__):
-            yield from (Attributes(thing, thing.__name__), Link(thing, name, thing.__bases__))
-    elif generator := _generator(thing, name):
-        yield generator
-        if isinstance(thing, np.random.BitGenerator):
-            yield Link(thing, name, [thing.seed_seq])
-    elif package_of(kind.__module__) == "pandas":
-        if kind.__name__ in ("DataFrame", "Series"):
-            yield Checksum(thing, name, partial(_frame_checksum, thing))
-    elif not (isinstance(thing, io.IOBase) and _is_output(thing)):
-        yield from _instance_holders(thing, name)
-
-
-def _container(thing: Any, name: str) -> Holder:
-    if isinstance(thing, tuple | frozenset):
-        return Link(thing, name, [list(thing)] if len(thing) > _MOST_ITEMS else thing)
-    return (Bulk if len(thing) > _MOST_ITEMS else Container)(thing, name)
-
-
-def _instance_holders(thing: Any, name: str) -> Iterator[Holder]:
-    kind = type(thing)
-    has_attributes = bool(kind.__dictoffset__ or _slots(thing) or kind.__name__ == "_local")
-    if has_attributes:
-        yield Attributes(thing, name)
-    if not is_library(kind.__module__):
-        yield Link(thing, name, [kind])
-    if isinstance(thing, tuple(_NESTING)):
-        yield _container(thing, name)
-    elif isinstance(thing, np.ndarray):
-        yield from _array_holders(thing, name)
-    elif hasattr(kind, "__next__") and not isinstance(kind.__next__, FunctionType):
-        yield Stream(thing, name)
-    elif isinstance(thing, partial):
-        yield Link(thing, name, [thing.func, thing.args, thing.keywords])
-    elif isinstance(thing, weakref.ref):
-        yield Link(thing, name, [thing()])
-    elif isinstance(thing, ContextVar):
-        yield Contents(thing, name, lambda: id(thing.get(None)))
-    elif isinstance(thing, SimpleQueue):
-        yield Contents(thing, name, thing.qsize)
-    elif (torch := sys.modules.get("torch")) and isinstance(thing, torch.Tensor):
-        yield Checksum(thing, name, lambda: _checksum(thing.detach().cpu().double().numpy()))
-    elif _has_buffer(thing):
-        yield Checksum(thing, name, lambda: zlib.crc32(memoryview(thing).tobytes()))
-    elif hasattr(kind, "cache_info"):  # what `lru_cache` adds is no change, but what it holds can change
-        yield Cached(thing, name)
-    elif not has_attributes or hasattr(kind, "__func__"):
-        yield Holder(thing, name)
-
-
 class Cached(Holder):
     def items(self) -> Items:
         for part in gc.get_referents(self.thing):
             is_cache = type(part) is dict and part is not vars(self.thing)
             yield from ((WHOLE, item) for item in (gc.get_referents(part) if is_cache else [part]))
-
-
-def _has_buffer(thing: Any) -> bool:
-    try:
-        with memoryview(thing) as view:
-            return not view.readonly
-    except (TypeError, ValueError, BufferError):
-        return False

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from verified_bounds.model.python.holders import ATOMS
-from verified_bounds.model.python.memory import Memory
+from verified_bounds.model.python.effects.holders import ATOMS
+from verified_bounds.model.python.effects.memory import Memory
+from verified_bounds.model.python.effects.unknown import Unknown
 from verified_bounds.model.python.traced import Traced
-from verified_bounds.model.python.unknown import Unknown
 
 _DEEPEST = 6
 
