@@ -3,7 +3,7 @@
 import math
 import operator
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
@@ -13,17 +13,16 @@ from typing import Any
 import numpy as np
 
 from verified_bounds.model import functions
-from verified_bounds.model.formula import parse_formula
 from verified_bounds.model.python import dtypes
 from verified_bounds.model.python.dtypes import Kind
 from verified_bounds.model.python.effects.libraries import package_of
 from verified_bounds.model.python.effects.observer import unobserved
+from verified_bounds.model.python.operations import conversion, result_of
 from verified_bounds.model.python.paths import KEEPS_STATE, NeedsPlainNumber, Run
 from verified_bounds.model.python.ufuncs import (
     BUILDERS,
     COMPARISONS,
     FORMULAS,
-    ON_CONDITIONS,
     OPERATORS,
     REFLECTED_OPERATORS,
     Builder,
@@ -76,28 +75,7 @@ def converted(number: Any, kind: Kind) -> Any:
     if not isinstance(number, Traced):
         stays = not isinstance(number, int | float | np.generic) and (kind is np.float64 or number is None)
         return number if stays else kind(number)
-    run, node, before = number.run, number.node, number.kind
-    if kind in dtypes.TRUTHS:
-        node = functions.truth(run.graph, node)
-    elif kind in dtypes.ROUNDED:
-        _require_unrounded(run, kind, [number])
-    elif dtypes.in_python(kind) is int and not np.can_cast(before, kind):
-        node = dtypes.overflowed(
-            run.graph, node if node in run.whole else BUILDERS["trunc"](run.graph, node), kind
-        )
-    return Traced(run, node, kind)
-
-
-def _require_unrounded(run: Run, kind: Kind, numbers: Iterable[Any], computes: bool = False) -> None:
-    def fits(number: Any) -> bool:
-        value = run.graph.value(node_of(run, number))
-        return np.can_cast(kind_of(number), kind) if value is None else float(kind(value)) == value
-
-    if computes or not all(map(fits, numbers)):
-        run.refuse(
-            f"NumPy's rounding to {kind.__name__} cannot be traced; use float64, and convert any narrower "
-            "operand with `float(…)` or `.astype(float)`"
-        )
+    return Traced(number.run, conversion(number.run, number.node, number.kind, kind), kind)
 
 
 def objects(value: Any) -> np.ndarray:
@@ -158,34 +136,13 @@ def _element(run: Run, ufunc: np.ufunc, *operands: Any) -> Any:
 
 
 def _computed(run: Run, ufunc: np.ufunc, operands: Sequence[Any], kinds: list[Kind]) -> Any:
-    name, graph = ufunc.__name__, run.graph
+    name = ufunc.__name__
     infinite = [isinstance(x, float | np.floating) and math.isinf(x) for x in operands]
     if any(infinite) and name in COMPARISONS:
         return ufunc(*(x if endless else 0 for x, endless in zip(operands, infinite, strict=True)))
     if any(infinite) and operands[infinite.index(True)] == _NO_EFFECT.get(name):
         return converted(operands[1 - infinite.index(True)], dtypes.common(kinds))
-    nodes, kind = [node_of(run, x) for x in operands], dtypes.ufunc_kind(ufunc, *kinds)
-    if name in ON_CONDITIONS and not (
-        kind is np.bool_ if name == "invert" else all(map(graph.is_condition, nodes))
-    ):
-        run.refuse(
-            "`&`, `|`, `^` and `~` are traced on comparisons only; bracket them, as in (x > 0) & (y > 0)"
-        )
-    if name not in BUILDERS and name not in FORMULAS:
-        run.refuse(f"`{name}` cannot be traced; write it with arithmetic and the elementary functions")
-    if kind is None:
-        listed = " and ".join(kind.__name__ for kind in kinds)
-        run.refuse(f"NumPy has no `{name}` of {listed}; write `1 * (x > 0)` to use a comparison as a number")
-    if kind in dtypes.ROUNDED:
-        masks = name == "multiply" and any(kind in dtypes.TRUTHS for kind in kinds)
-        _require_unrounded(run, kind, operands, computes=not masks and name not in dtypes.NEVER_ROUND)
-    if name in FORMULAS:
-        node = parse_formula(graph, FORMULAS[name], dict(zip("xy", nodes, strict=False)), name)
-    else:
-        node = (dtypes.on_truths(name, kind) or BUILDERS[name])(graph, *nodes)
-    return Traced(
-        run, dtypes.as_integer(graph, name, node, kind) if issubclass(kind, np.integer) else node, kind
-    )
+    return Traced(run, *result_of(run, ufunc, [node_of(run, x) for x in operands], kinds))
 
 
 @unobserved
