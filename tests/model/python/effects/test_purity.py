@@ -165,6 +165,9 @@ def store_in(kind):
         case "frame":
             frame = pd.DataFrame({"on": [0]})
             return lambda: frame.on[0], lambda new: frame.loc.__setitem__((0, "on"), new)
+        case "records":
+            records = [Pid(0) for _ in range(5000)]
+            return lambda: records[4000].integral, records[4000].__init__
         case "rows":
             rows = [{"on": 0} for _ in range(5000)]
             return lambda: rows[4000]["on"], lambda new: rows[4000].update(on=new)
@@ -203,7 +206,7 @@ ITEMS = {
     "large array": lambda: np.zeros(100_000),
     "bytes": lambda: array.array("i", [0]),
 }
-NUMBERS = ["closure", "global", "default", "frame", "rows", *OWNERS, *ITEMS]
+NUMBERS = ["closure", "global", "default", "frame", "rows", "records", *OWNERS, *ITEMS]
 
 
 @pytest.mark.parametrize("kind", [*NUMBERS, "enum", "new attribute", "event", "set", "queue", "environment"])
@@ -221,7 +224,7 @@ def test_a_latch_on_a_path_that_no_sample_takes_is_refused(kind):
             problem_of(latch)
     finally:
         os.unsetenv("TRACED_LATCH")
-    assert not read() or kind in ("frame", "rows", "bytes")
+    assert not read() or kind in ("frame", "rows", "records", "bytes")
 
 
 @pytest.mark.parametrize("kind", NUMBERS)

@@ -15,12 +15,15 @@ from typing import Any
 
 import numpy as np
 
+from verified_bounds.model.python.effects.libraries import is_library
+
 ABSENT: Any = object()  # the value of a variable that is not set
 WHOLE: Any = object()  # the key of an object's whole contents
 ATOMS = frozenset({NoneType, bool, int, float, complex, str, bytes, range, Fraction, Decimal}).union(
     set(np.sctypeDict.values()) - {np.void, np.object_}
 )
 NESTING = frozenset({list, tuple, dict, set, frozenset, deque})
+_MOST_RECORDS = 2000  # of one class that are watched one by one
 
 Items = Iterable[tuple[Any, Any]]
 
@@ -253,8 +256,13 @@ class Bulk(Container):
         level, seen = self._outer(), {id(thing)}
         while present := set(map(type, level)) - ATOMS:
             kinds = list(map(type, level))
-            self._others += compress(level, map((present - NESTING).__contains__, kinds))
+            records = {kind for kind in present if _is_record(kind) and kinds.count(kind) > _MOST_RECORDS}
+            self._others += [
+                *records,
+                *compress(level, map((present - NESTING - records).__contains__, kinds)),
+            ]
             nested = list(compress(level, map(NESTING.__contains__, kinds)))
+            nested += map(vars, compress(level, map(records.__contains__, kinds)))
             if not seen.isdisjoint(map(id, nested)):
                 nested = [item for item in nested if id(item) not in seen]
             seen.update(map(id, nested))
@@ -279,6 +287,12 @@ class Bulk(Container):
         flat = self._outer()
         flat += gc.get_referents(*self._nested)
         return flat
+
+
+def _is_record(kind: type) -> bool:
+    """Whether all that an instance holds is in its dict."""
+    own = all(not is_library(base.__module__) and "__slots__" not in vars(base) for base in kind.__mro__[:-1])
+    return own and bool(kind.__dictoffset__) and kind.__new__ is object.__new__
 
 
 class Contents(Holder):
