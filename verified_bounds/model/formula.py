@@ -9,6 +9,7 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model import functions
 from verified_bounds.model.graph import Graph
+from verified_bounds.model.long_lists import LongList
 from verified_bounds.model.spelling import quoted, suggestion
 from verified_bounds.model.syntax import SUM_STAND_INS, Syntax, dotted_name
 from verified_bounds.model.vocabulary import FUNCTIONS, Items, Value, call, primitive
@@ -190,15 +191,21 @@ class _Builder:
             )
         if node.keywords:
             raise self._unsupported(node, "give the arguments in order, without names")
+        if name in ("min", "max", "sum"):
+            self.syntax.require_no_comma_in_number(node.args)
         return call(self.graph, name, [self.values[argument] for argument in node.args])
 
 
 def _itemwise(choose: Callable[[Sequence[int]], int], options: Sequence[Value]) -> Value:
     """A choice among lists is the list of choices among their items."""
+    if isinstance(options, LongList):
+        return choose(options)
     numbers = [option for option in options if isinstance(option, int)]
     lists = [option for option in options if not isinstance(option, int)]
     if not lists:
         return choose(numbers)
     if numbers or len(set(map(len, lists))) > 1:
         raise InputError("a choice must be among numbers, or among lists of one length")
+    if all(isinstance(own, LongList) for own in lists):
+        return LongList(len(lists[0]), lambda k: choose([single(own[k], "a choice") for own in lists]))
     return Items([_itemwise(choose, column) for column in zip(*lists, strict=True)])

@@ -3,17 +3,21 @@
 A function that is one primitive needs no builder: `graph.add(Op.SIN, x)`.
 """
 
+import math
 import sys
-from collections.abc import Sequence
+from bisect import bisect
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial, reduce
 from itertools import pairwise
 
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.arithmetic.rounding import float_down
 from verified_bounds.errors import InputError
 from verified_bounds.model import limits
 from verified_bounds.model.exact import NoValue, Point
 from verified_bounds.model.graph import Graph
+from verified_bounds.model.long_lists import LONG, MARGIN, LongList, reach, require_within_reach_limit
 
 # A tournament has a node for each pair of items.
 LARGEST_TOURNAMENT = 64
@@ -176,15 +180,42 @@ def piecewise(graph: Graph, x: int, edges: Sequence[int], pieces: Sequence[int])
     return select(graph, graph.add(Op.LT, x, edges[middle]), below, above)
 
 
+def _within_reach(graph: Graph, x: int, edges: Sequence[int], piece: Callable[[int], int]) -> int:
+    """`piecewise`, which for many edges leaves out the pieces that x cannot reach."""
+    first, stop = 0, len(edges)
+    if stop > LONG:
+        constants = Point(graph)
+        low, high = (
+            bisect(edges, end, key=lambda edge: float_down(constants.enclose(edge)[0]))
+            for end in reach(graph, x)
+        )
+        first, stop = max(low - MARGIN, 0), min(high + MARGIN, stop)
+        require_within_reach_limit(graph, stop - first)
+    pieces = [piece(k) for k in range(first, stop + 1)]
+    for end, cut in ((0, first > 0), (-1, stop < len(edges))):
+        if cut:
+            pieces[end] = undefined(
+                graph, "a row of a long table that no run of the problem as written reaches"
+            )
+    return piecewise(graph, x, edges[first:stop], pieces)
+
+
 def index(graph: Graph, items: Sequence[int], position: int, whole: bool = False) -> int:
     """`items[position]`. If the position is known to be `whole`, that is not tested."""
+    fixed = graph.value(position)
+    if fixed is None and len(items) > LONG:
+        low, high = (min(max(end, 0), len(items)) for end in reach(graph, position))
+        first, stop = max(math.floor(low) - MARGIN, 0), min(math.ceil(high) + MARGIN, len(items))
+        if isinstance(items, LongList):
+            require_within_reach_limit(graph, stop - first)
+        items, position = items[first:stop], graph.add(Op.SUB, position, graph.constant(first))
     count = len(items)
     nowhere = undefined(graph, f"an index that is out of range, or not whole, for a list of {count}")
-    fixed = graph.value(position)
     if fixed is not None or not items:
         valid = fixed is not None and fixed.denominator == 1 and 0 <= fixed < count
         return items[int(fixed or 0)] if valid else nowhere
     changes = [k for k in range(1, count) if items[k] != items[k - 1]]
+    require_within_reach_limit(graph, len(changes))
     edges = [graph.constant(k) for k in changes]
     chosen = piecewise(graph, position, edges, [items[k] for k in (0, *changes)])
     if not whole:
@@ -199,12 +230,16 @@ def interp(graph: Graph, x: int, xs: Sequence[int], ys: Sequence[int]) -> int:
     if len(xs) != len(ys):
         raise InputError(f"interp has {len(xs)} xs but {len(ys)} ys; give one y for each x")
     _require_rising(graph, xs, "interp's xs")
-    lines = []
-    for (x0, y0), (x1, y1) in pairwise(zip(xs, ys, strict=True)):
+
+    def line(k: int) -> int:
+        if k in (0, len(xs)):
+            return ys[max(k - 1, 0)]
+        x0, x1, y0, y1 = xs[k - 1], xs[k], ys[k - 1], ys[k]
         slope = graph.add(Op.DIV, graph.add(Op.SUB, y1, y0), graph.add(Op.SUB, x1, x0))
         rise = graph.add(Op.MUL, slope, graph.add(Op.SUB, x, x0))
-        lines.append(y0 if y0 == y1 else graph.add(Op.ADD, y0, rise))
-    return piecewise(graph, x, xs, [ys[0], *lines, ys[-1]])
+        return y0 if y0 == y1 else graph.add(Op.ADD, y0, rise)
+
+    return _within_reach(graph, x, xs, line)
 
 
 def lookup(graph: Graph, x: int, edges: Sequence[int], values: Sequence[int]) -> int:
@@ -217,16 +252,22 @@ def lookup(graph: Graph, x: int, edges: Sequence[int], values: Sequence[int]) ->
     nowhere = undefined(graph, "lookup of a number outside its edges")
     match len(values) - len(edges):
         case 1:
-            return piecewise(graph, x, edges, values)
+            return _within_reach(graph, x, edges, values.__getitem__)
         case 0:
-            return piecewise(graph, x, edges, [nowhere, *values])
+            return _within_reach(graph, x, edges, lambda k: values[k - 1] if k else nowhere)
         case -1:
-            inside = piecewise(graph, x, edges[:-1], [nowhere, *values])
+            starts = LongList(len(edges) - 1, edges.__getitem__)
+            inside = _within_reach(graph, x, starts, lambda k: values[k - 1] if k else nowhere)
             return select(graph, graph.add(Op.LE, x, edges[-1]), inside, nowhere)
     raise InputError(f"lookup has {len(edges)} edges but {len(values)} values; give one value for each band")
 
 
 def _require_rising(graph: Graph, points: Sequence[int], what: str) -> None:
+    if isinstance(points, LongList) and points.numbers is not None:
+        rising = [left < right for left, right in pairwise(points.numbers.multiples()[0])]
+        if not all(rising):
+            raise _not_rising(what, rising.index(False) + 2)
+        return
     if read := graph.reads(*points):
         raise InputError(f"{what} must be constants, but they read `{min(read)}`")
     constants = Point(graph)
@@ -236,4 +277,8 @@ def _require_rising(graph: Graph, points: Sequence[int], what: str) -> None:
         except NoValue as error:
             raise InputError(f"{what} cannot be put in order at item {position}: {error}") from None
         if not rises:
-            raise InputError(f"{what} must rise, but item {position} is not above the one before; sort them")
+            raise _not_rising(what, position)
+
+
+def _not_rising(what: str, position: int) -> InputError:
+    return InputError(f"{what} must rise, but item {position} is not above the one before; sort them")

@@ -1,5 +1,6 @@
 """Reads a problem file."""
 
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from verified_bounds import forks
 from verified_bounds.errors import InputError
 from verified_bounds.model import functions, limits
 from verified_bounds.model.definitions import Definitions
@@ -22,6 +24,7 @@ from verified_bounds.model.noise_section import read_noise
 from verified_bounds.model.problem import STEP, Expert, Lipschitz, LogFiles, Problem, Variable, next_of
 from verified_bounds.model.scope import Scope
 from verified_bounds.model.section import MOVE_UP, TOP_KEYS, Section, as_list
+from verified_bounds.model.spans import input_spans
 from verified_bounds.model.validation import (
     NORMS,
     RETURNS,
@@ -34,6 +37,7 @@ from verified_bounds.model.validation import (
 _VARIABLES = ("start", "parameter", "disturbance")
 _TABLES = (*_VARIABLES, "policy", "choices", "define", "networks", "tables", "next", "data", "lipschitz")
 _LIPSCHITZ = ("transition", "norm", "around", "scale", "noise", "discrete_actions", "reward", "policy")
+_DASHED_RANGE = re.compile(r" *(-?\d+\.?\d*) *- *(\d+\.?\d*) *")
 
 
 def load(path: str | PathLike[str]) -> Problem:
@@ -97,6 +101,8 @@ class _Reader:
         self._refuse_misplaced(("horizon", "reward", "gymnasium"))
         horizon = self._horizon()
         actions = self._declare()
+        if "tables" in top:
+            scope.graph.spans = input_spans(top, scope, horizon)
         named = Definitions(top, scope, self.folder, actions)
         states, parameters, disturbances = (self._variables(top.section(key)) for key in _VARIABLES)
         equations = self._ranges(top.section("next"))
@@ -140,7 +146,10 @@ class _Reader:
                     raise InputError(f"`{key}` is inside [{table}]; {MOVE_UP}")
 
     def _horizon(self) -> int:
-        horizon = self.scope.number(self.top["horizon"], "horizon")
+        written = self.top["horizon"]
+        if isinstance(written, Decimal | str) and re.fullmatch(r"\d{1,3}\.000", str(written)):
+            raise self.top.mistake("horizon", "a whole number without a point, such as 1000")
+        horizon = self.scope.number(written, "horizon")
         check_horizon(horizon)
         return int(horizon)
 
@@ -185,6 +194,11 @@ class _Reader:
         return tuple(self._variable(name, section[name], section.place(name)) for name in section)
 
     def _variable(self, name: str, value: Any, where: str) -> Variable:
+        dashed = _DASHED_RANGE.fullmatch(value) if isinstance(value, str) else None
+        if dashed and Decimal(dashed[1]) < Decimal(dashed[2]):
+            raise InputError(
+                f"{where}: `{value}` is a subtraction; write a range as [{dashed[1]}, {dashed[2]}]"
+            )
         if not isinstance(value, Mapping):
             return Variable(name, *self.scope.range(value, where), whole=name in self.integer)
         graph, members = self.scope.graph, self.scope.finite_set(value, where)
@@ -247,9 +261,13 @@ class _Reader:
         return {name: self.scope.number(table.get(name, default), table.place(name)) for name in names}
 
     def _with_log(self, problem: Problem) -> Problem:
+        from verified_bounds.model.logs.fresh_process import log_by_fresh_process
         from verified_bounds.model.logs.log_file import read_log
 
         table = self.top.section("data").table
         measured = [*self.top.section("disturbance"), *self.top.section("parameter")]
-        log = read_log(table, self.folder, self.states, [*problem.actions, *measured], problem)
+        request = table, self.folder, self.states, [*problem.actions, *measured], problem
+        log = log_by_fresh_process(*request) if forks.inherited_polars() else None
+        if log is None:
+            log = read_log(*request)
         return replace(problem, log=log, log_files=LogFiles(table, self.folder.absolute(), log))

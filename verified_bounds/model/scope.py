@@ -11,6 +11,7 @@ from verified_bounds.errors import InputError
 from verified_bounds.model.formula import located, lower, single
 from verified_bounds.model.functions import truth
 from verified_bounds.model.graph import Graph
+from verified_bounds.model.long_lists import LONG, LongList, Numbers, SpannedGraph
 from verified_bounds.model.numerals import exact_number
 from verified_bounds.model.section import Section, describe
 from verified_bounds.model.syntax import Syntax
@@ -29,45 +30,75 @@ class Deferred(ABC):
     def value(self, scope: "Scope") -> Value: ...
 
 
+class _Names(Mapping[str, Value]):
+    """What each name stands for. A column enters the graph only as far as it is read."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self.bound: dict[str, Value | Numbers] = {}
+        self.used: set[str] = set()
+
+    def __getitem__(self, name: str) -> Value:
+        value = self.bound[name]
+        self.used.add(name)
+        if isinstance(value, Numbers):
+            value = self.bound[name] = self._listed(value)
+        return value
+
+    def _listed(self, numbers: Numbers) -> Value:
+        if len(numbers) <= LONG:
+            return Items(map(self._graph.constant, numbers))
+        return LongList(len(numbers), lambda row: self._graph.constant(numbers[row]), numbers)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.bound
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.bound)
+
+    def __len__(self) -> int:
+        return len(self.bound)
+
+
+def _in_full(value: Value) -> Value:
+    if isinstance(value, int):
+        return value
+    return Items(map(_in_full, value)) if isinstance(value, LongList | Items) else value
+
+
 class Scope(Mapping[str, Value]):
     """Each reading method takes a TOML value, and `where`: how a message names its key."""
 
     def __init__(self) -> None:
-        self.graph = Graph()
+        self.graph = SpannedGraph()
         self.whole = WholeNodes(self.graph)
-        self.used: set[str] = set()
-        self._values: dict[str, Value | None] = {}
-        self._columns: dict[str, tuple[Fraction, ...]] = {}
+        self._names = _Names(self.graph)
+        self.used = self._names.used
         self._syntax: dict[str, Syntax] = {}
 
     def __getitem__(self, name: str) -> Value:
-        value = self._values[name]
-        self.used.add(name)
-        if value is None:
-            value = self._values[name] = Items(map(self.graph.constant, self._columns.pop(name)))
-        return value
+        """With every item of its lists, as a Python function needs them."""
+        return _in_full(self._names[name])
 
     def __contains__(self, name: object) -> bool:
-        return name in self._values
+        return name in self._names
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._values)
+        return len(self._names)
 
     def bind(self, name: str, value: Value) -> None:
-        self._values[name] = value
+        self._names.bound[name] = value
 
     def bind_input(self, name: str, whole: bool = False) -> None:
         if whole:
             self.whole.inputs.add(name)
         self.bind(name, self.graph.variable(name))
 
-    def bind_column(self, name: str, numbers: tuple[Fraction, ...]) -> None:
-        """A column enters the graph only if a formula reads it."""
-        self._values[name] = None
-        self._columns[name] = numbers
+    def bind_column(self, name: str, numbers: Numbers) -> None:
+        self._names.bound[name] = numbers
 
     def names_read(self, value: Any, where: str) -> set[str]:
         if isinstance(value, list):
@@ -139,7 +170,7 @@ class Scope(Mapping[str, Value]):
     def _value(self, value: Any) -> Value:
         match value:
             case str():
-                return lower(self.graph, self._parsed(value), self, self.whole)
+                return lower(self.graph, self._parsed(value), self._names, self.whole)
             case int() | float() | Decimal():
                 return self.graph.constant(exact_number(value))
             case list():

@@ -4,7 +4,9 @@ import ast
 import keyword
 import re
 import warnings
+from collections.abc import Sequence
 from fractions import Fraction
+from itertools import pairwise
 
 from verified_bounds.errors import InputError
 from verified_bounds.model import limits
@@ -26,6 +28,12 @@ _HINTS = {
     r"[−–×·÷≤≥²³]": "write operators in plain characters: - * / ** <= >=",
     r"(?<![\w.])\d+\.?\d*(?![eE][-+]?\d|_)\s*(?:\(|(?!if|else|and|or)[^\W\d])": "write `*` to multiply",
 }
+# Python reads these, but not as they are meant.
+_MISREAD = {
+    r"(?<![\w.])\d+,000(?![\d.])": "write thousands without a comma",
+    r"(?<![\w.])[\d.]+(?:\s*%\s*(?:\+|-\s)|%\s*-)": "write 5% as 0.05: `%` is the remainder of a division",
+}
+_QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
 
 
 class Syntax:
@@ -35,6 +43,9 @@ class Syntax:
         line = re.sub(r"\s", " ", _COMMENT.sub(r"\1", text)).strip()
         if not line:
             raise InputError("the formula is empty; write a number or a formula")
+        for pattern, remedy in _MISREAD.items():
+            if (",000" in line or "%" in line) and (found := re.search(pattern, _QUOTED.sub("", line))):
+                raise InputError(f"{quoted(line)} has {quoted(found[0].strip())}; {remedy}")
         parsed, root = line, _parse(line, shown=line)
         self.flattened = root is None
         if root is None:
@@ -58,6 +69,17 @@ class Syntax:
         if isinstance(node.value, int):
             return exact_number(int(node.value))
         return exact_number(self.text(node)) if isinstance(node.value, float) else None
+
+    def require_no_comma_in_number(self, arguments: Sequence[ast.expr]) -> None:
+        """`min(x, 0,5)` and `min(x, 1,200)` each have an argument more than was meant."""
+        texts = [self.text(argument) for argument in arguments]
+        plain = [re.fullmatch(r"-?[\d.]+", text) is not None for text in texts]
+        for k, (left, right) in enumerate(pairwise(arguments)):
+            if plain[k] and plain[k + 1] and not all(plain) and right.col_offset - 1 == left.end_col_offset:
+                raise InputError(
+                    f"`{texts[k]},{texts[k + 1]}` may be one number or two; write numbers as 0.5 and 1200, "
+                    "and a space after the comma between two"
+                )
 
     def names(self) -> set[str]:
         """The plain names that the formula reads, functions apart."""

@@ -1,15 +1,17 @@
 """The functions that a formula may call, and the arguments that each takes."""
 
 from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
 from typing import NamedTuple, Self, TypeAlias
 
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model import functions, limits
 from verified_bounds.model.graph import Graph
+from verified_bounds.model.long_lists import LongList
 
 # A node, or a list such as a network's outputs or a table's column.
-Value: TypeAlias = "int | tuple[Value, ...]"
+Value: TypeAlias = "int | tuple[Value, ...] | LongList"
 
 # The primitives that users call by their own name, in lower case.
 NAMED_PRIMITIVES = (
@@ -65,6 +67,15 @@ FUNCTIONS = {
     "lookup": Function(functions.lookup, ("x", "[edges]", "[values]")),
 }
 
+# The same functions of a long column, given as multiples of a unit, without a node for each item.
+_OF_A_COLUMN: dict[str, Callable[[list[int], Fraction], Fraction | int]] = {
+    "min": lambda multiples, unit: min(multiples) * unit,
+    "max": lambda multiples, unit: max(multiples) * unit,
+    "sum": lambda multiples, unit: sum(multiples) * unit,
+    "argmax": lambda multiples, _: multiples.index(max(multiples)),
+    "argmin": lambda multiples, _: multiples.index(min(multiples)),
+}
+
 
 def call(graph: Graph, name: str, arguments: Sequence[Value]) -> int:
     build, parameters = FUNCTIONS[name]
@@ -74,13 +85,16 @@ def call(graph: Graph, name: str, arguments: Sequence[Value]) -> int:
         raise InputError(f"wrong arguments for `{name}`; write {name}({', '.join(parameters)})")
     if name in ("clip", "wrap"):
         _require_ordered(graph, name, *arguments[1:])
+    if name in _OF_A_COLUMN and isinstance(column := arguments[0], LongList) and column.numbers is not None:
+        return graph.constant(_OF_A_COLUMN[name](*column.numbers.multiples()))
     return build(graph, *arguments)
 
 
 def _fits(parameter: str, argument: Value) -> bool:
     if isinstance(argument, int):
         return not parameter.startswith("[")
-    return parameter.startswith("[") and bool(argument) and all(isinstance(item, int) for item in argument)
+    flat = isinstance(argument, LongList) or all(isinstance(item, int) for item in argument)
+    return parameter.startswith("[") and bool(argument) and flat
 
 
 def _require_ordered(graph: Graph, name: str, *ends: Value) -> None:

@@ -129,23 +129,10 @@ class Clock:
 
     def _timestamps(self, text: pl.Series) -> tuple[pl.Series, Floats]:
         """The times as written, and how many seconds each is ahead of UTC."""
-        ahead = np.zeros(len(text))
         if self._rule.format is not None:
-            return self._parse(text, [self._rule.format]), ahead
-        zoned = text.str.contains(_ZONE).fill_null(False)
-        if zoned.any():
-            _, sign, hours, minutes = text.str.extract_groups(_ZONE).struct.unnest()
-            offset = 3600 * hours.cast(pl.Float64).fill_null(0) + 60 * minutes.cast(pl.Float64).fill_null(0)
-            ahead = np.where(sign.eq_missing("-").to_numpy(), -1, 1) * offset.to_numpy()
-            text = text.str.replace(_ZONE, "${1}")
-        text = text.str.replace(r"(\d)T(\d)", "${1} ${2}")
-        first = text.head(1)
-        days = (
-            [day for day in _DAYS if _strptime(first, day).count()]
-            if first.str.contains(r"\d{4}").any()
-            else []
-        )
-        return self._parse(text, days), ahead
+            return self._parse(text, [self._rule.format]), np.zeros(len(text))
+        text, ahead = _unzoned(text)
+        return self._parse(text, _days(text)), ahead
 
     def _parse(self, text: pl.Series, days: list[str]) -> pl.Series:
         """The one reading that fits every row."""
@@ -182,3 +169,33 @@ def _strptime(text: pl.Series, day: str) -> pl.Series:
         if not reading.null_count():
             break
     return reading
+
+
+def possible_times(cells: pl.Series) -> list[Floats]:
+    """A column's dates in seconds, NaN where unreadable, by each usual format that fits its first cell."""
+    text = as_text(cells)
+    if not text.head(1).str.contains(r"\d{4}").any() or not _days(_unzoned(text.head(1))[0]):
+        return []
+    text, ahead = _unzoned(text)
+    return [
+        _strptime(text, day).dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6 - ahead for day in _days(text)
+    ]
+
+
+def _unzoned(text: pl.Series) -> tuple[pl.Series, Floats]:
+    """The times as written, and how many seconds each is ahead of UTC."""
+    ahead = np.zeros(len(text))
+    if text.str.contains(_ZONE).any():
+        _, sign, hours, minutes = text.str.extract_groups(_ZONE).struct.unnest()
+        offset = 3600 * hours.cast(pl.Float64).fill_null(0) + 60 * minutes.cast(pl.Float64).fill_null(0)
+        ahead = np.where(sign.eq_missing("-").to_numpy(), -1, 1) * offset.to_numpy()
+        text = text.str.replace(_ZONE, "${1}")
+    return text.str.replace(r"(\d)T(\d)", "${1} ${2}"), ahead
+
+
+def _days(text: pl.Series) -> list[str]:
+    """The formats that fit the first cell."""
+    first = text.head(1)
+    return (
+        [day for day in _DAYS if _strptime(first, day).count()] if first.str.contains(r"\d{4}").any() else []
+    )

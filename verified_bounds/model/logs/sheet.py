@@ -9,16 +9,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from verified_bounds.arithmetic.jit import Ints
+from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.errors import InputError
 from verified_bounds.model.limits import DECIMAL_EXPONENT
 from verified_bounds.model.logs.column import Exact
 from verified_bounds.model.logs.decimals import MOST_DIGITS, read_decimals
+from verified_bounds.model.logs.notation import Notation, Origin, plain_numerals
 from verified_bounds.model.spelling import quoted, suggestion
 
-_POINT_DECIMAL = r"^[-+−]?\d*\.\d+([eE][-+]?\d+)?$"
-# Not 1,234, which may be over a thousand.
-_COMMA_DECIMAL = r"^[-+−]?(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+)([eE][-+]?\d+)?$"
+MERGED = "⟨merged⟩"  # stands in a cell that shows the value of another
+UNCALCULATED = "⟨formula⟩"
+DITTO = r"""(?i)^([-–—_ ]*(["“”„″〃‘’']+|,,|//)[-–—_ ]*|ditto|dito|do\.|dto\.?|idem|same( as above)?)$"""
+SPREADSHEET_ERROR = r"^(#[A-ZÄÖÜ/0]+[!?]|#N/[AD]|#NV|#{3,}|Err:\d+)$"
+_SAMPLE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,10 @@ class Sheet:
     headings: tuple[str, ...]  # may repeat, or be empty
     cells: tuple[pl.Series, ...]
     rows: Ints  # each row's number, for messages
+    origin: Origin = Origin.POINTS
+    header_row: int | None = None  # in a file that is laid out by hand
+    repeated_headers: tuple[int, ...] = ()  # the numbers of those rows, which are not among `rows`
+    hidden_rows: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -53,7 +60,13 @@ class Sheet:
 
     def numbers(self, heading: str, at: Ints) -> Exact:
         """The column's values in the rows `at`, each of which must hold a finite number."""
-        values, unread = self.try_numbers(self.column(heading).gather(at))
+        cells = self.column(heading).gather(at)
+        if (doubtful := self._notation.doubtful_points(cells)) is not None and doubtful.any():
+            index = int(at[doubtful.to_numpy()].min())
+            raise self.refusal(
+                index, f"column {quoted(heading)} {_why_doubtful(self.column(heading)[index])}"
+            )
+        values, unread = self.try_numbers(cells)
         if unread.any():
             index, others = int(at[unread].min()), len(np.unique(at[unread])) - 1
             cause = _why_unread(self.column(heading)[index])
@@ -71,19 +84,53 @@ class Sheet:
         values, unread = read_decimals(text)
         if not unread.any():
             return values, unread
-        text = text.str.replace_all(r"\p{No}", "?")  # or 10³ would be normalised to 103
-        text = text.str.normalize("NFKC").str.to_lowercase().str.replace_all("−", "-", literal=True)
-        text = text.replace({"true": "1", "false": "0"})
-        text = text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-${1}${2}")  # as accountants write it
-        if self._has_decimal_commas:
+        text = plain_numerals(text)
+        if self._notation.has_decimal_commas(cells):
             text = text.str.replace(",", ".", literal=True)
         return read_decimals(text)
 
     @functools.cached_property
-    def _has_decimal_commas(self) -> bool:
-        texts = [cells for cells in self.cells if cells.dtype == pl.String]
-        commas = any(text.str.contains(_COMMA_DECIMAL).any() for text in texts)
-        return commas and not any(text.str.contains(_POINT_DECIMAL).any() for text in texts)
+    def _notation(self) -> Notation:
+        return Notation(self.cells, self.origin)
+
+    @functools.cached_property
+    def estimates(self) -> dict[int, Floats]:
+        """By its place, each column that has numbers, in doubles and NaN elsewhere: enough to judge a row."""
+        found = {place: self._estimate(cells) for place, cells in enumerate(self.cells)}
+        return {place: values for place, values in found.items() if values is not None}
+
+    def _estimate(self, cells: pl.Series) -> Floats | None:
+        if cells.dtype.is_numeric():
+            values = cells.cast(pl.Float64).to_numpy()
+        elif cells.dtype != pl.String or self.try_numbers(sample(cells))[1].all():
+            return None
+        else:
+            values = cells.cast(pl.Float64, strict=False).to_numpy()
+            odd = np.flatnonzero(np.isnan(values) & cells.is_not_null().to_numpy())
+            if len(odd):
+                exact, unread = self.try_numbers(cells.gather(odd))
+                values = values.copy()
+                values[odd] = np.where(unread, np.nan, exact.ends[0])
+        return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
+
+    @functools.cached_property
+    def has_number(self) -> NDArray[np.bool_]:
+        """For each row."""
+        found = np.zeros(len(self), np.bool_)
+        for values in self.estimates.values():
+            found |= ~np.isnan(values)
+        return found
+
+    def is_numeric(self, place: int) -> bool:
+        """Whether at least half of a column's filled cells are numbers."""
+        values = self.estimates.get(place)
+        return values is not None and 2 * int((~np.isnan(values)).sum()) >= self.cells[place].count()
+
+
+def sample(cells: pl.Series) -> pl.Series:
+    """Filled cells from all along a column."""
+    filled = cells.drop_nulls()
+    return filled.gather_every(len(filled) // _SAMPLE + 1)
 
 
 def plain_name(heading: str) -> str:
@@ -98,11 +145,35 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
-def _why_unread(cell: Any) -> str:
+def why_no_value(cell: Any) -> str | None:
+    """For a cell that stands for a value, and does not give it."""
     if cell is None or cell == "":
         return "is empty; fill it in, or remove or exclude the row"
-    if isinstance(cell, str) and cell.lstrip("+-−")[:1].isdigit() and set(cell) & set(",' \xa0\u202f"):
-        advice = "save numbers with a decimal point, and without thousands separators or units"
+    if cell == MERGED:
+        return "is merged with another cell; unmerge them, and give each its value"
+    if cell == UNCALCULATED or re.match(r"=[-\w($]", str(cell)):
+        return "holds a formula that was never calculated; recalculate it in a spreadsheet, and save"
+    if re.match(DITTO, str(cell)):
+        return f"holds the ditto mark {quoted(cell)}; write the value out"
+    if re.match(SPREADSHEET_ERROR, str(cell)):
+        return f"holds the spreadsheet error {quoted(cell)}; correct the cell, or remove or exclude the row"
+    return None
+
+
+def _why_doubtful(cell: str) -> str:
+    return (
+        f"holds {quoted(cell)}, whose point may mark thousands or decimals; write thousands without a point, "
+        "as in 1200, or give one of the column's decimals a fourth digit, as in 1.2000"
+    )
+
+
+def _why_unread(cell: Any) -> str:
+    if cause := why_no_value(cell):
+        return cause
+    if re.match(r"\d{4}-\d\d-\d\d", str(cell)):
+        return f"holds the date or time {quoted(cell)}; format the cell as a number, and type it again"
+    if isinstance(cell, str) and cell.lstrip("+-−")[:1].isdigit() and set(cell) & set(",' %\xa0\u202f"):
+        advice = "save numbers with a decimal point, and without thousands separators, units or %"
     else:
         advice = (
             f"write a finite decimal such as -12.5 (at most {MOST_DIGITS} digits, and an exponent within "

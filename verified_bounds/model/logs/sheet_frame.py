@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from verified_bounds import forks
 from verified_bounds.errors import InputError
 from verified_bounds.model.logs.log import MOST_ROWS
 from verified_bounds.model.logs.sheet import Sheet, as_text
+from verified_bounds.model.logs.summaries import require_no_summary
 from verified_bounds.model.spelling import quoted
 
 MINARI_EPISODE = "episode"
@@ -26,16 +28,30 @@ def require_rows_within_limit(name: str, rows: int) -> None:
 
 def frame_sheet(frame: Any, name: str) -> Sheet:
     """Rows are numbered from 0, as Python does."""
-    if isinstance(frame, pl.LazyFrame):
-        frame = frame.collect()
+    sheet = _sheet_of(frame, name)
+    require_no_summary(sheet)
+    return sheet
+
+
+def plain_columns(frame: Any, name: str) -> list[tuple[str, Any]] | None:
+    """Each heading, with an array or a list of texts. None for what is no frame, or is a polars frame."""
     if hasattr(frame, "reset_index") and any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     if isinstance(frame, np.ndarray) and frame.dtype.names:
         frame = {field: frame[field] for field in frame.dtype.names}
-    if isinstance(frame, pl.DataFrame):
-        cells = flat_columns(frame.get_columns())
-    elif hasattr(frame, "items"):
-        cells = flat_columns(_series(str(key), values, name) for key, values in frame.items())
+    if not hasattr(frame, "items"):
+        return None
+    return [(str(key), _plain_cells(str(key), values, name)) for key, values in frame.items()]
+
+
+def _sheet_of(frame: Any, name: str) -> Sheet:
+    forks.require_live_polars()
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        cells = flat_columns(frame.lazy().collect().get_columns())
+    elif (columns := plain_columns(frame, name)) is not None:
+        cells = flat_columns(
+            pl.Series(heading, own, pl.String if isinstance(own, list) else None) for heading, own in columns
+        )
     else:
         raise InputError(
             f"{name} is a {type(frame).__name__}; give a path, a data frame, or a mapping of arrays"
@@ -65,7 +81,7 @@ def flat_columns(columns: Iterable[pl.Series]) -> tuple[pl.Series, ...]:
     return tuple(flat)
 
 
-def _series(heading: str, values: Any, name: str) -> pl.Series:
+def _plain_cells(heading: str, values: Any, name: str) -> Any:
     try:
         array = np.asarray(values)
         if np.ma.is_masked(values):
@@ -73,10 +89,10 @@ def _series(heading: str, values: Any, name: str) -> pl.Series:
         if array.dtype.kind == "M":
             array = array.astype("datetime64[us]")
         if array.dtype.kind == "O" and array.ndim == 1:
-            return pl.Series(heading, [_cell_text(cell) for cell in array], pl.String)
+            return [_cell_text(cell) for cell in array]
         if array.ndim not in (1, 2) or array.dtype.kind not in "biufMU" or array.dtype == np.longdouble:
             raise TypeError(f"{array.ndim} axes of {array.dtype}")
-        return pl.Series(heading, array)
+        return array
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{name}: column {quoted(heading)} cannot be read ({error}); give a number or vector per row"
@@ -113,7 +129,7 @@ def minari_sheet(source: Any, name: str) -> Sheet:
             f"{name} is not a readable Minari dataset ({quoted(error)}); save it again"
         ) from None
     keys = episodes[0] if episodes else ()
-    return frame_sheet({key: np.concatenate([episode[key] for episode in episodes]) for key in keys}, name)
+    return _sheet_of({key: np.concatenate([episode[key] for episode in episodes]) for key in keys}, name)
 
 
 def _open_minari(folder: Path, name: str) -> Any:
