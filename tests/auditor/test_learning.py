@@ -109,6 +109,14 @@ def test_a_linear_mean_is_not_learned_beside_samples_that_count_as_outside(tmp_p
     assert not audit(claiming(path, path, bound=result.worst["return"] + 1e-9))["valid"]
 
 
+def test_one_sample_outside_voids_a_linear_mean(tmp_path):
+    certified(path := tmp_path / "proof.vbc", *RULES["by state, with a linear mean"])
+    rewritten(path, path, lambda description: description.update(claims=description["claims"][:1]))
+    assert audit(path)["valid"]
+    changed = with_log(path, outside=[[[1]]])
+    assert not audit(changed)["valid"] and not vb.check(changed).valid
+
+
 @pytest.fixture(scope="module")
 def regimes(tmp_path_factory):
     """Runs keep to the regime 0, where some samples count as outside."""
