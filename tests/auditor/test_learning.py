@@ -57,6 +57,7 @@ RULES = {
     "clock condition": (HOURS + "next.h = '1 - h'\n" + noise('when = "h + step != 1"', 0.8), None),
     "a state that follows no clock": (HOURS + "next.h = '1 - h + (x > 5)'\n" + noise('by = "g"', 0.8), None),
     "a range is no clock": (HOURS + "next.h = [0, 1]\n" + noise('by = "h"', 0.8), None),
+    "a state that stands still is no clock": (HOURS + "next.h = 'h'\n" + noise('by = "h"', 0.8), None),
     "state regimes": (BY, None),
     "action regimes": (noise('by = "floor(u)"', 0.8), None),
     "terminal": ('terminal = "x > 5"\n' + noise(), None),
@@ -81,7 +82,7 @@ def certified(path, text, excluded):
     (x, u), h = random.uniform(-1, 1, (2, 1200)), np.arange(1200) % 2
     log = steps(x, random.uniform(-0.25, 0.25, 1200)) | {"u": u, "run": np.arange(1200) // 2}
     if text.startswith(HOURS):
-        log |= {"h": h, "g": 1 - h, "next_h": 1 - h, "next_g": h}
+        log |= {"h": h, "g": 1 - h, "next_h": h if "next.h = 'h'" in text else 1 - h, "next_g": h}
     data = {"exclude": [{"when": excluded, "why": "doubtful"}]} if excluded else {}
     problem = problem_of(STEP + text + SURE, log, **data)
     result = vb.certify(problem, side="lower", gap=1e-9)
@@ -99,6 +100,25 @@ def test_the_auditor_pays_for_regimes_and_exclusions_as_the_prover_does(tmp_path
     result = certified(path := tmp_path / "proof.vbc", text, excluded)
     assert assert_both_accept(path)["lower"] > -2
     assert result.worst["confirmed"]
+    assert not audit(claiming(path, path, bound=result.worst["return"] + 1e-9))["valid"]
+
+
+@pytest.mark.parametrize("entry", [noise(), BY, noise(LINE + "sigma = 0.25"), EPISODES], ids=str)
+def test_rows_that_may_be_copies_do_not_count(tmp_path, entry):
+    random = np.random.default_rng(1)
+    log = steps(random.uniform(0, 1, 1200), random.uniform(-0.25, 0.25, 1200))
+    runs = random.permutation(np.r_[:100, :60])
+    rows = (
+        (12 * runs[:, None] + np.arange(12)).ravel()
+        if entry is EPISODES
+        else random.permutation(np.r_[:1200, :900])
+    )
+    log = {name: column[rows] for name, column in log.items()} | {"run": np.arange(len(rows)) // 12}
+    problem = problem_of(STEP + entry + SURE, log)
+    assert problem.log.counted.sum() == 1200 < len(problem.log)
+    result = vb.certify(problem, side="lower", gap=1e-9)
+    result.save(path := tmp_path / "proof.vbc")
+    assert assert_both_accept(path)["lower"] > -2
     assert not audit(claiming(path, path, bound=result.worst["return"] + 1e-9))["valid"]
 
 

@@ -63,6 +63,27 @@ def test_a_wild_patch_of_state_and_action_is_refused():
     assert refusals(make) >= 9
 
 
+def test_a_wild_first_step_is_refused():
+    def make(seed):
+        x, w = np.random.default_rng(seed).normal(size=(2, 2000))
+        steps = np.arange(2000)
+        data = {"x": x, "next_x": x + w * np.where(steps % 100, 1, 10), "episode": steps // 100}
+        return problem(data, 0, noise=BOX)
+
+    assert refusals(make) == 10
+
+
+@pytest.mark.parametrize("decimals", [2, 4])
+def test_ties_that_the_log_rounded_apart_are_accepted(decimals):
+    def make(seed):
+        random, x = np.random.default_rng(seed), [0.0]
+        for w in random.exponential(size=2000) * (random.random(2000) < 0.3):
+            x.append(x[-1] / 2 + w)
+        return problem({"x": np.round(x, decimals)}, 0, noise=BOX | {"around": {"x": "x/2"}})
+
+    assert refusals(make, 4) == 0
+
+
 def test_a_corner_with_its_own_regime_is_accepted():
     entries = [BOX | {"when": "x > 0.8"}, BOX | {"name": "calm", "when": "x <= 0.8"}]
     assert vb.certify(problem(wild(0, 0.8, 1), noise=entries)).lower < -0.16
@@ -83,3 +104,8 @@ def test_jumps_refute_a_linear_means_light_tails(share, jump):
     noise = {"name": "w", "features": ["x"], "weight_limit": 1, "sigma": 0.111, "alpha": "0.9999"}
     with pytest.raises(vb.InputError, match=r"lie as far from its mean .* Raise `sigma`"):
         vb.certify(problem({"x": x, "next_x": x / 2 + w}, 0, noise=noise))
+
+
+def test_a_soft_expert_with_no_logged_rows_is_not_tested():
+    experts = [SOFT | {"when": "x > 50"}, {"name": "always", "next": {"x": ["x - 2", "x + 2"]}}]
+    assert vb.certify(problem(wild(0, 0, 0), expert=experts), side="lower").lower == -2

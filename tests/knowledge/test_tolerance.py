@@ -149,6 +149,7 @@ CLOCK = 'start.hour = 0\ninteger = ["hour"]\nnext.hour = "(hour + 1) % 2"\n'
         ("", 'by = "step"', False, Fraction(1, 200)),
         (CLOCK, 'by = "hour"', False, Fraction(1, 200)),
         (CLOCK.replace("1)", "1 + (x > 9))"), 'by = "hour"', True, Fraction(1, 600)),
+        (CLOCK.replace("(hour + 1) % 2", "hour"), 'by = "hour"', True, Fraction(1, 600)),
         ("", 'when = "x < 9"', True, Fraction(1, 100)),
         ("", 'by = "x < 1"', True, Fraction(1, 600)),
         ("policy.u = 0\n", 'when = "u < 9"', True, Fraction(1, 100)),
@@ -158,7 +159,13 @@ CLOCK = 'start.hour = 0\ninteger = ["hour"]\nnext.hour = "(hour + 1) % 2"\n'
 def test_counts_that_the_noise_may_have_decided_pay_for_it(random, more, keys, adaptive, risk):
     turn = np.arange(2000) % 2
     log = steps(turn, random.normal(size=2000)) | {"run": np.arange(2000) // 2}
-    log |= {"hour": turn, "next_hour": 1 - turn} if "hour" in more else {"u": turn} if "u =" in more else {}
+    log |= (
+        {"hour": turn, "next_hour": 1 - turn if "%" in more else turn}
+        if "hour" in more
+        else {"u": turn}
+        if "u =" in more
+        else {}
+    )
     _, learned = learn(WALK + more + noise(keys), log)
     assert (learned.adaptive, learned.risk) == (adaptive, risk)
     for regime in learned.regimes.values():

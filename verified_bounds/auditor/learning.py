@@ -28,7 +28,11 @@ def learn(problem: Record, noise: Record, alpha: Fraction) -> Source | None:
     rows = range(problem.log.count)
     applies = [when for (when,) in problem.log.read(graph, [noise.when], rows)]
     if noise.mean is not None and noise.mean.linear:
-        columns = _finite(problem, [*noise.mean.features, *residuals], [r for r in rows if applies[r][0] > 0])
+        columns = _finite(
+            problem,
+            [*noise.mean.features, *residuals],
+            [r for r in rows if applies[r][0] > 0 and problem.log.counted[r]],
+        )
         with ctx.workprec(256):
             return (
                 _ridge(graph, noise, columns, alpha, risk)
@@ -68,7 +72,7 @@ def learn(problem: Record, noise: Record, alpha: Fraction) -> Source | None:
 def _clocks(problem: Record) -> set[str]:
     """`step`, and the largest set of states whose next value is one formula of clocks."""
     reads = {x: problem.graph.reads(low) for x, (low, high) in problem.equations.items() if low == high}
-    clocks = {"step", *reads}
+    clocks = {"step", *(x for x in reads if problem.equations[x][0] != problem.graph.variable(x))}
     while others := {x for x in clocks & reads.keys() if not reads[x] <= clocks}:
         clocks -= others
     return clocks
@@ -94,7 +98,7 @@ def _by_steps(
         sample = [(low[0], high[1]) for low, high in zip(ends[::2], ends[1::2], strict=True)]
         least, most = (tuple(floor(key[end]) for key in place) for end in (0, 1))
         require(all(low <= floor(high) for low, high in place), "`by` is not whole in a row")
-        if applies[row][0] > 0 and all(low == high for low, high in place):
+        if applies[row][0] > 0 and problem.log.counted[row] and all(low == high for low, high in place):
             sure[least].append(sample)
         else:
             doubtful.append((least, most, sample))
@@ -119,7 +123,7 @@ def _by_episodes(problem: Record, residuals: Sequence[int]) -> Regimes:
     samples = [
         [hull(*x) for x in zip(*found[k : k + steps], strict=True)] for k in range(0, len(found), steps)
     ]
-    return {(): (len(samples), samples)}
+    return {(): (sum(any(log.counted[row] for row in rows) for rows in episodes), samples)}
 
 
 def _grid(graph: Graph, noise: Record) -> tuple[list[int], int]:

@@ -37,7 +37,9 @@ class Log:
         self.columns = {name: _column(arrays.under(str(j)), count) for j, name in enumerate(names)}
         self.columns.setdefault("step", list(map(cache(Fraction), position)))
         if description.keys().isdisjoint(("selective", "outside")):
-            description = _from_version_1(description)
+            description, self.counted = _from_version_1(description), [True] * count
+        else:
+            self.counted = arrays.get("counted", "bool", count)
         self.selective, listed = typed(description["selective"], bool), description["outside"]
         self._total = sum(
             whole(entry["outside"], 0, whole(entry["count"], 0, 50_000_000))

@@ -170,6 +170,8 @@ class _Writer:
             yield f"Excluded from the log: {counted(entry.count, 'logged step')} where {entry.when} ({entry.why})."
         if not self.learned:
             return
+        if suspect := int((~self.problem.log.counted).sum()):
+            yield f"Not counted towards the confidence: {counted(suspect, 'logged step')} that may be copies."
         for learned in self.learned:
             if outside := max(regime.outside for regime in learned.regimes.values()):
                 yield (
@@ -177,5 +179,8 @@ class _Writer:
                     f"the box: {'up to ' * (len(learned.regimes) > 1)}{counted(outside, learned.unit)}."
                 )
         if any(entry.count for entry in exclusions):
-            yield "Unless they count as outside a box, the excluded steps were not picked for their noise."
-        yield "Each [[noise]] was declared, and the logging was ended, without a look at the logged noise."
+            yield "Unless they count as outside a box, the excluded steps were lost regardless of their noise."
+        yield (
+            "Each [[noise]] was declared without a look at the log, and the noise did not decide when logging "
+            "began or ended."
+        )

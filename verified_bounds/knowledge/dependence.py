@@ -50,7 +50,7 @@ def objection(
         if noise.mean:
             finding = _neighbours(low[:count], high[:count], false_alarm)
         else:
-            finding = _forecasts(low[:count], _size(rows, state), known, false_alarm)
+            finding = _forecasts(low[:count], _reached(rows, state), known, false_alarm)
         if finding:
             return (
                 f"{name} takes steps as independent draws from one law, but the log shows that the "
@@ -61,15 +61,15 @@ def objection(
 
 def rarity(noise: Noise, rows: Rows, samples: Sequence[Ends]) -> Floats:
     """For each row of a regime: at most this share of them lie as far out as it does, on any face."""
-    faces = [rarities(ends, _size(rows, state)) for state, ends in zip(noise.around, samples, strict=True)]
+    faces = [rarities(ends, _reached(rows, state)) for state, ends in zip(noise.around, samples, strict=True)]
     return 2 * len(faces) * np.min(faces, axis=(0, 1))
 
 
-def _size(rows: Rows, state: str) -> float:
-    return float(np.abs(rows.column(next_of(state))[0]).max())
+def _reached(rows: Rows, state: str) -> Floats:
+    return rows.column(next_of(state))[0]
 
 
-def _forecasts(values: Floats, size: float, known: dict[str, Ints], false_alarm: Fraction) -> str | None:
+def _forecasts(values: Floats, reached: Floats, known: dict[str, Ints], false_alarm: Fraction) -> str | None:
     count = len(values)
     contexts = {
         f"depend on the step before. If only whole episodes are independent, {_BY_EPISODES}; or add what "
@@ -77,7 +77,7 @@ def _forecasts(values: Floats, size: float, known: dict[str, Ints], false_alarm:
         f"change over the log. Use only recent rows, or {_BY_EPISODES}": np.arange(count) * _BINS // count,
         **{f"depend on `{name}`. {BY_REGIMES[:-1]}": bins for name, bins in known.items()},
     }
-    marks = list(_marks(values, size))
+    marks = list(_marks(values, reached))
     log_factorials = np.concatenate([[0.0], np.cumsum(np.log(np.arange(1, count + 2)))])
     evidence = {
         text: max(_evidence(bins, marked, log_factorials) for marked in marks)
@@ -88,10 +88,10 @@ def _forecasts(values: Floats, size: float, known: dict[str, Ints], false_alarm:
     return strongest if evidence[strongest] > math.log(tests / false_alarm) else None
 
 
-def _marks(values: Floats, size: float) -> Iterator[Mask]:
+def _marks(values: Floats, reached: Floats) -> Iterator[Mask]:
     """The upper half, which shows a shift, and the two tails, which show a change of spread."""
     ordered = np.sort(values)
-    blur = jitter(values, size)  # how rounding splits ties does depend on the state
+    blur = jitter(values, reached)  # how rounding splits ties does depend on the state
     yield values - ordered[len(values) // 2] > blur
     for tail in _TAILS:
         beyond = int(tail * len(values))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from fractions import Fraction
 
+import numpy as np
+
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.learned import Learned, name_of
 from verified_bounds.knowledge.locality import Points, Tails
@@ -40,7 +42,8 @@ class Evidence:
 
     def objections_along(self, points: Points) -> list[str]:
         """Further reasons to refuse the problem, from the rows near points that its runs visit."""
-        found = (tails.objection(points, _PART / len(self.tails)) for tails in self.tails)
+        tested = self.tails
+        found = (tails.objection(points, _PART / len(tested)) for tails in tested)
         return list(filter(None, found))
 
     def notes(self) -> list[str]:
@@ -102,7 +105,7 @@ def _refuse_copies(evidence: Evidence, problem: Problem, log: Log) -> None:
             )
         names[entry.sha256] = entry.file
     # Reading a log drops the copies among its rows, but a stored one of version 1 may hold them.
-    if log.outside is None and (repeated := copies(problem, log)).any():
+    if log.outside is None and (repeated := np.logical_or(*copies(problem, log))).any():
         evidence.objections.append(
             f"{counted(int(repeated.sum()), 'logged step')}, from {log.where(int(repeated.argmax()))} on, repeat "
             "earlier ones, and would count twice towards the confidence. Certify the problem again."

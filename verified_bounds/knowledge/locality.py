@@ -8,10 +8,12 @@ from fractions import Fraction
 import numpy as np
 
 from verified_bounds.arithmetic.jit import Floats, Ints
+from verified_bounds.halting import checkpoint
 from verified_bounds.model.logs.rows import Rows
+from verified_bounds.model.problem import STEP
 from verified_bounds.model.screening.rarity import surprise
 
-Points = Mapping[str, Floats]  # by state or action: values that runs take together
+Points = Mapping[str, Floats]  # by state, action or `step`: values that runs take together
 
 _MOST_ANCHORS = 48
 _SIZES = np.unique(np.geomspace(3, 3072, 21).round().astype(int))
@@ -29,13 +31,16 @@ class Tails:
 
     def objection(self, points: Points, false_alarm: Fraction) -> str | None:
         """A message, if far too many of the rows nearest to some point are rare ones."""
-        names = [name for name in points if name in self.rows.log.values]
-        columns = {name: self.rows.column(name)[0] for name in names}
-        names = [name for name in names if 0 < np.ptp(columns[name]) < math.inf]
+        checkpoint()
         sizes = _SIZES[len(self.rows) // 2 >= _SIZES]
         if not len(sizes):
             return None
-        views = [[name] for name in names] + [names] * (len(names) > 1)
+        columns = {STEP: self.rows.log.position[self.rows.indices].astype(float)}
+        columns |= {name: self.rows.column(name)[0] for name in points if name in self.rows.log.values}
+        names = [name for name in points if name in columns and 0 < np.ptp(columns[name]) < math.inf]
+        views = [[name] for name in names]
+        if len(together := [name for name in names if name != STEP]) > 1:
+            views.append(together)
         strongest, message = math.log(max(len(views), 1) / false_alarm), None
         for view in views:
             logged, visited = (np.column_stack([table[name] for name in view]) for table in (columns, points))

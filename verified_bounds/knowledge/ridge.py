@@ -48,7 +48,7 @@ def learn_linear_mean(
     from flint import ctx
 
     graph, name = rows.problem.graph, name_of(noise)
-    rows = rows.take(rows.holds(noise.when)[0])
+    rows = rows.take(rows.holds(noise.when)[0] & rows.counted)
     regime = Regime(name, len(rows), needed=0 if outside else len(mean.features), outside=outside)
     if outside or regime.count < regime.needed:
         return Learned(noise, alpha, risk, {(): regime})

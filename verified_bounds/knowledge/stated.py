@@ -70,6 +70,7 @@ def _describe(outside: Rows, among: int, source: Source, state: str) -> str:
 def support(rows: Rows, source: Source, false_alarm: Fraction) -> Support:
     declared, adaptive = 1 - source.risk, is_adaptive(rows.problem, [source.when])
     surely, possibly = rows.holds(source.when)
+    surely &= rows.counted
     left, perhaps_left = rows.take(possibly).leave(source.ranges)
     lost = sum(entry.outside for entry in rows.log.exclusions)
     count, outside = int(surely.sum()) + lost, int(perhaps_left.sum()) + lost

@@ -50,7 +50,7 @@ def learn_by_steps(
     blurred = [graph.add(op, node, blur) for node in residuals(graph, noise) for op in (Op.SUB, Op.ADD)]
     ends = enclose_finitely(rows, blurred, noise)
     samples = [(low, high) for (low, _), (_, high) in zip(ends[::2], ends[1::2], strict=True)]
-    groups = list(_groups(rows, noise, keys, surely[possibly]))
+    groups = list(_groups(rows, noise, keys, surely[possibly] & rows.counted))
     count = max(len(groups), 1)
     # If the noise decides which regimes there are, each is among the first so many to appear.
     risk *= part(count + outside.total(), True) if adaptive and keys else Fraction(1, count)
@@ -90,8 +90,8 @@ def learn_by_episodes(rows: Rows, noise: Noise, outside: int, alpha: Fraction, r
         (low.reshape(-1, steps).min(axis=1), high.reshape(-1, steps).max(axis=1))
         for low, high in enclose_finitely(rows, residuals(graph, noise), noise)
     ]
-    level = _Level(alpha, risk, adaptive=False)
-    regimes: dict[Key, Regime] = {(): _regime(name_of(noise), noise, samples, len(starts), outside, level)}
+    level, count = _Level(alpha, risk, adaptive=False), int(rows.counted.reshape(-1, steps).any(axis=1).sum())
+    regimes: dict[Key, Regime] = {(): _regime(name_of(noise), noise, samples, count, outside, level)}
     return Learned(noise, alpha, risk, regimes, source=_source(graph, noise, alpha, regimes))
 
 

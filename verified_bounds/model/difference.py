@@ -106,6 +106,7 @@ def _log_difference(a: Log | None, b: Log | None) -> str | None:
         np.array_equal(np.diff(a.episode) == 0, np.diff(b.episode) == 0)
         and np.array_equal(a.position, b.position)
         and np.array_equal(a.intact, b.intact)
+        and np.array_equal(a.counted, b.counted)
     )
     if not same_episodes:
         return "[data] episode"

@@ -40,9 +40,12 @@ def is_adaptive(problem: Problem, selectors: Sequence[int]) -> bool:
 
 
 def _clocks(problem: Problem) -> set[str]:
-    """`step`, and the states that no noise can reach."""
+    """`step`, and the states that no noise can reach. One that stands still is the logger's choice."""
+    graph = problem.graph
     reads = {
-        state: problem.graph.reads(low) for state, (low, high) in problem.equations.items() if low == high
+        state: graph.reads(low)
+        for state, (low, high) in problem.equations.items()
+        if low == high and low != graph.variable(state)
     }
     while moved := [state for state, inputs in reads.items() if not inputs <= {STEP, *reads}]:
         for state in moved:

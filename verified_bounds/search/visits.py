@@ -6,6 +6,7 @@ from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.knowledge.locality import Points
 from verified_bounds.knowledge.odds import transitions
+from verified_bounds.model.problem import STEP
 from verified_bounds.proof.objective import Objective
 from verified_bounds.search.runs import placed
 from verified_bounds.search.simulation import Simulator
@@ -38,4 +39,5 @@ def visited_points(knowledge: Knowledge) -> Points:
     starts[0], noise[0::3] = 0.5, 0.5
     starts[1::3], noise[1::3] = np.round(starts[1::3]), np.round(noise[1::3, :1])
     trace = simulator.run(placed(objective.start, starts), placed(objective.noise, noise), trace=True).trace
-    return {name: trace[..., k].ravel() for k, name in enumerate(shown, -len(shown))}
+    points = {name: trace[..., k].ravel() for k, name in enumerate(shown, -len(shown))}
+    return points | {STEP: np.tile(np.arange(steps, dtype=float), count)}

@@ -115,3 +115,10 @@ def test_real_logs(shared):
     reservoir = load(shared / "problems/folsom.toml").log
     assert (len(reservoir), reservoir.exclusions[0].count) == (60 * 91, 91)
     assert reservoir.exact("release", 0) == Fraction("10.0760330409")
+
+
+def test_a_forgotten_episode_column_is_not_paired_across(tmp_path):
+    text = "Episode,x,u\n1,1,0\n1,2,0\n2,50,0\n2,51,0\n"
+    with pytest.raises(InputError, match=r'row 4: a new episode .* `episode = "episode"`'):
+        csv_log(tmp_path, text)
+    assert len(csv_log(tmp_path, text, episode="episode")) == 2

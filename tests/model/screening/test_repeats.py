@@ -15,6 +15,11 @@ def taken(log, rows):
     return {name: column[rows] for name, column in log.items()}
 
 
+def samples(problem):
+    [regime] = Knowledge(problem).evidence.learned[0].regimes.values()
+    return regime.count
+
+
 def from_files(folder, *files, **data):
     for k, lines in enumerate(files):
         (folder / f"{k}.csv").write_text("time,x\n" + "".join(lines))
@@ -73,21 +78,53 @@ def test_a_block_of_transitions_counts_once(random, keys):
 def test_shuffled_copies_count_once(random, times):
     log = steps(np.zeros(100), random.normal(size=100).round(5))
     shuffled = taken(log, random.permutation(np.tile(np.arange(100), times)))
-    assert len(problem_of(WALK + noise(), shuffled).log) == 100
+    assert samples(problem_of(WALK + noise(), shuffled)) == 100
 
 
-def test_a_pasted_episode_counts_once(random):
-    log = taken(steps(np.zeros(400), random.normal(size=400)), np.r_[:400, 80:88, 16:24])
-    problem = problem_of(WALK + noise('independent = "episodes"'), log | {"run": np.arange(416) // 8})
-    assert len(problem.log) == 400 and problem.log.intact.all()
+def test_rows_drawn_again_and_again_count_once(random):
+    drawn = random.integers(0, 100, 200)
+    log = taken(steps(np.zeros(100), random.normal(size=100)), drawn)
+    assert samples(problem_of(WALK + noise(), log)) == len(set(drawn))
+
+
+def test_a_copy_in_single_precision_counts_once(random):
+    log = steps(random.normal(size=100), random.normal(size=100))
+    both = {name: np.append(column, column.astype(np.float32)) for name, column in log.items()}
+    assert len(problem_of(WALK + noise(), both).log) == 100
+
+
+def test_an_export_with_fewer_decimals_counts_once(tmp_path, random):
+    values = random.normal(size=100)
+    files = hourly(values.round(6)), hourly(values.round(2))[10:]
+    assert len(from_files(tmp_path, *files, time={"column": "time", "every": "1 h"}).log) == 99
+
+
+def by_episodes(noises):
+    log = steps(np.zeros(noises.size), noises.ravel()) | {"run": np.arange(noises.size) // noises.shape[1]}
+    return problem_of(WALK.replace("6", str(noises.shape[1] + 1)) + noise('independent = "episodes"'), log)
+
+
+def test_pasted_episodes_count_once(random):
+    noises = random.normal(size=(80, 8))
+    assert samples(by_episodes(noises[np.r_[:80, 10, 2]])) == 80
+    assert len(by_episodes(noises[np.r_[:50, 30:80]]).log) == 640
 
 
 def test_episodes_that_share_only_their_beginning_all_count(random):
     noises = random.normal(size=(80, 40))
     noises[:, :30] = noises[0, :30]
-    log = steps(np.zeros(3200), noises.ravel()) | {"run": np.arange(3200) // 40}
-    text = WALK.replace("6", "41") + noise('independent = "episodes"')
-    assert len(problem_of(text, log).log) == 3200
+    assert samples(by_episodes(noises)) == 80
+
+
+def test_a_storm_that_always_takes_the_same_course_stays_in_the_box(random):
+    noises = random.normal(size=(400, 20))
+    noises[random.random(400) < 0.2] = storm = random.normal(-8, 1, 20)
+    [regime] = Knowledge(by_episodes(noises)).evidence.learned[0].regimes.values()
+    assert regime.count == 400 and regime.box["x"][0] <= storm.min()
+
+
+def test_episodes_with_one_of_many_steady_drifts_all_count(random):
+    assert samples(by_episodes(np.repeat(random.integers(-30, 31, (400, 1)) / 10, 20, axis=1))) == 400
 
 
 def fed_back(noises, start=0.0, decimals=12):
@@ -119,7 +156,8 @@ TIES = {
 def test_rows_that_tie_by_chance_all_count(random, kind):
     for _ in range(5):
         log = TIES[kind](random)
-        assert len(problem_of(WALK + noise().replace('"x"', '"0.9*x"'), log).log) == len(log["x"])
+        read = problem_of(WALK + noise().replace('"x"', '"0.9*x"'), log).log
+        assert read.counted.sum() == len(log["x"])
 
 
 def test_sure_knowledge_keeps_every_row(random):

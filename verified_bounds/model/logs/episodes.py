@@ -36,6 +36,16 @@ def episode_numbers(sheet: Sheet, heading: str | None) -> Ints:
     return episode
 
 
+def require_one_episode(sheet: Sheet) -> None:
+    """Before rows are paired without labels: the reset between two episodes is no step."""
+    if sheet.has("episode") and len(later := (_labels(sheet, "episode").rle_id() > 0).arg_true()):
+        raise sheet.refusal(
+            later[0],
+            'a new episode seems to begin here; add `episode = "episode"` to [data], or rename that column if '
+            "each row does follow from the one before",
+        )
+
+
 def _labels(sheet: Sheet, heading: str) -> pl.Series:
     """Less the differences that nobody can see."""
     labels = as_text(sheet.column(heading)).fill_null("").str.strip_chars()

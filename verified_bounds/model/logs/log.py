@@ -17,7 +17,7 @@ from verified_bounds.model.logs.column import LIMB, MOST_LIMBS, MOST_TENS, MOST_
 
 MOST_ROWS = 50_000_000
 GAP = "a gap in time"
-_PLACES = ("row", "episode", "position", "intact")
+_PLACES = ("row", "episode", "position", "intact", "counted")
 Key = tuple[int, ...]  # the whole numbers that pick a regime
 
 
@@ -48,6 +48,7 @@ class Log:
     episode: Ints  # never shared between inputs
     position: Ints  # in its episode; neighbours differ by one only if nothing lay between them
     intact: NDArray[np.bool_]  # whether its episode lost nothing to an exclusion or a gap in time
+    counted: NDArray[np.bool_]  # false if it may be a copy: it can widen a box, but adds no confidence
     inputs: tuple[Input, ...]
     exclusions: tuple[Exclusion, ...] = ()
     selective: bool = False  # whether an exclusion reads something that noise may have moved
@@ -95,6 +96,7 @@ class Log:
             self.episode[kept],
             self.position[kept],
             self.intact[kept] & ~np.isin(self.episode[kept], self.episode[dropped]),
+            self.counted[kept],
             tuple(
                 replace(entry, used=entry.used - lost, excluded=entry.excluded + lost)
                 for entry, lost in zip(self.inputs, losses, strict=True)
@@ -126,7 +128,8 @@ class Log:
         _require(all(isinstance(description[key], list) for key in lists), "description")
         names = description["columns"]
         _require(all(isinstance(name, str) for name in names) and len(set(names)) == len(names), "columns")
-        description = _from_version_1(description) if set(description) == lists else description
+        if is_version_1 := set(description) == lists:
+            description = _from_version_1(description)
         _require(set(description) == {*lists, "selective", "outside"}, "description")
         _require(type(description["selective"]) is bool, "description")
         inputs = tuple(_record(Input, entry) for entry in description["inputs"])
@@ -137,12 +140,23 @@ class Log:
         count, unread = sum(entry.used for entry in inputs), dict(arrays)
         _require(count <= MOST_ROWS, "number of rows")
         row, episode, position = (_array(unread, name, np.int64, count) for name in _PLACES[:3])
-        intact = _array(unread, "intact", np.bool_, count)
+        if is_version_1:
+            unread["counted"] = np.ones(len(row), np.bool_)
+        intact, counted = (_array(unread, name, np.bool_, count) for name in _PLACES[3:])
         values = {name: _column(unread, j, count) for j, name in enumerate(names)}
         _require(not unread, "list of arrays")
         outside = None if description["outside"] is None else _counts(description["outside"])
         log = cls(
-            values, row, episode, position, intact, inputs, exclusions, description["selective"], outside
+            values,
+            row,
+            episode,
+            position,
+            intact,
+            counted,
+            inputs,
+            exclusions,
+            description["selective"],
+            outside,
         )
         _require_order(log)
         return log

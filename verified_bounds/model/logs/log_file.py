@@ -17,7 +17,7 @@ from verified_bounds.model.exact import NoValue
 from verified_bounds.model.formula import parse_formula
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.logs.column import Column, Enclosed, join_columns
-from verified_bounds.model.logs.episodes import episode_numbers
+from verified_bounds.model.logs.episodes import episode_numbers, require_one_episode
 from verified_bounds.model.logs.log import GAP, Input, Log
 from verified_bounds.model.logs.log_formula import RowFormula
 from verified_bounds.model.logs.log_rules import Reading, Rules, read_rules
@@ -80,7 +80,8 @@ class _Part(NamedTuple):
 def _screened(problem: Problem, log: Log, parts: Sequence[_Part]) -> Log:
     log = log.limited_to(problem.input_names)
     stamps = [part.times for part in parts if part.times is not None]
-    repeated = copies(problem, log, np.concatenate(stamps) if stamps else None)
+    repeated, suspect = copies(problem, log, np.concatenate(stamps) if stamps else None)
+    log = replace(log, counted=~suspect)
     if repeated.any():
         first = log.where(int(repeated.argmax()))
         log = log.without(repeated, "rows repeat earlier ones", f"a copy counts once; the first is {first}")
@@ -144,6 +145,8 @@ class _Pairing:
         self._readings = rules.with_next(self._calendar)
         offsets = [0, *(reading.offset for reading in self._readings.values())]
         self._back, self._ahead = -min(offsets), max(offsets)
+        if episode_column is None and any(offsets):
+            require_one_episode(sheet)
 
     def part(self) -> _Part:
         episode = self._episode
@@ -154,6 +157,7 @@ class _Pairing:
             self._sheet.rows[self._order[places]],
             episode[places],
             places - np.searchsorted(episode, episode[places]) - self._back,
+            np.ones(len(places), np.bool_),
             np.ones(len(places), np.bool_),
             (Input(self._sheet.name, self._sheet.sha256, len(places), 0),),
         )
@@ -283,6 +287,7 @@ def _joined(logs: Sequence[Log]) -> Log:
         np.concatenate([log.episode + count for log, count in zip(logs, earlier, strict=True)]),
         np.concatenate([log.position for log in logs]),
         np.concatenate([log.intact for log in logs]),
+        np.concatenate([log.counted for log in logs]),
         tuple(entry for log in logs for entry in log.inputs),
         tuple(exclusions),
         any(log.selective for log in logs),

@@ -70,6 +70,10 @@ class Rows:
     def take(self, chosen: NDArray) -> "Rows":
         return Rows(self.problem, self.log, self.indices[chosen])
 
+    @property
+    def counted(self) -> Mask:
+        return self.log.counted[self.indices]
+
     def where(self, row: int) -> str:
         return self.log.where(self.indices[row])
 

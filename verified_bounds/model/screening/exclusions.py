@@ -18,7 +18,7 @@ from verified_bounds.model.problem import Noise, Problem, next_of
 from verified_bounds.model.screening.rarity import rarities, surprise
 from verified_bounds.model.screening.residuals import Residuals, uncertain_sources
 
-_FALSE_SUSPICION = 1e-4  # the chance that a flag which is unrelated to the noise is taken for an outcome
+_FALSE_SUSPICION = 2e-4  # the chance that a flag which is unrelated to the noise is taken for an outcome
 
 
 class Ground(IntEnum):
@@ -77,7 +77,7 @@ def _impossible(problem: Problem, log: Log) -> Mask:
 def _extreme(
     problem: Problem, log: Log, noise: Noise, theirs: Residuals, flagged: Mask, false_alarm: float
 ) -> Mask:
-    """The flagged rows that show their flag to mark outcomes: too many of them lie far out on one side."""
+    """The flagged rows that show their flag to mark outcomes: too many of them lie far out."""
     kept = Residuals.of(problem, log, noise)
     peers, rarity = dict(kept.regimes(kept.readable)), np.ones((len(noise.around), 2, len(flagged)))
     for key, rows in theirs.regimes(flagged & theirs.readable):
@@ -86,13 +86,15 @@ def _extreme(
         weights, blur = kept.fit(others), np.append(theirs.blur[rows], kept.blur[others])
         pooled = np.vstack([theirs.less(weights, rows), kept.less(weights, others)])
         for k, state in enumerate(noise.around):
-            size = float(np.abs(log.columns[next_of(state)][0]).max())
-            rarity[k][:, rows] = rarities((pooled[:, k] - blur, pooled[:, k] + blur), size)[:, : len(rows)]
-    faces = np.sort(rarity[..., flagged]).reshape(2 * len(noise.around), -1)
-    evidence = surprise(faces)
-    limits = faces[np.arange(len(faces)), evidence.argmax(axis=1)]
-    limit = limits[evidence.max(axis=1) > math.log(len(faces) / false_alarm)].max(initial=0)
-    return flagged & (rarity.min(axis=(0, 1)) <= limit)
+            reached = log.columns[next_of(state)][0][others]
+            rarity[k][:, rows] = rarities((pooled[:, k] - blur, pooled[:, k] + blur), reached)[:, : len(rows)]
+    faces = rarity.reshape(-1, len(flagged))
+    views = np.vstack([faces, len(faces) * faces.min(axis=0)])  # each face, and then any
+    rising = np.sort(views[:, flagged])
+    evidence = surprise(rising)
+    limits = rising[np.arange(len(views)), evidence.argmax(axis=1)] / [*[1] * len(faces), len(faces)]
+    limit = limits[evidence.max(axis=1) > math.log(len(views) / false_alarm)].max(initial=0)
+    return flagged & (faces.min(axis=0) <= limit)
 
 
 def _lost_episodes(excluded: Excluded, lost: Mask, possible: Mask) -> int:

@@ -8,17 +8,29 @@ import numpy as np
 from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.model.logs.rows import Ends
 
-
-def jitter(values: Floats, size: float) -> float:
-    """Rounding, ours or the log's, splits tied residuals of numbers this large by about this much."""
-    spread, in_singles, in_doubles = float(np.ptp(values)), size * 2.0**-21, size * 2.0**-44
-    return spread if spread <= in_singles else float(np.clip(spread / 1021, in_doubles, in_singles))
+_ENOUGH = 20_000  # values to judge a resolution by
 
 
-def rarities(samples: Ends, size: float) -> Floats:
+def resolution_of(column: Floats) -> float:
+    """The least difference between two of its values, or 0 if they are all alike."""
+    gaps = np.diff(np.unique(column[:: 1 + len(column) // _ENOUGH]))
+    return float(gaps.min()) if len(gaps) else 0.0
+
+
+def jitter(residuals: Floats, reached: Floats) -> float:
+    """Rounding, ours or the log's, splits tied residuals by about this much. `reached` is the next state."""
+    spread, size = float(np.ptp(residuals)), float(np.abs(reached).max())
+    in_singles, in_doubles = size * 2.0**-21, size * 2.0**-44
+    blur = spread if spread <= in_singles else float(np.clip(spread / 1021, in_doubles, in_singles))
+    step, gaps = resolution_of(reached), np.diff(np.sort(residuals[:_ENOUGH]))
+    off_the_grid = ((gaps > blur) & (gaps < 0.9 * step)).any()  # so the log rounded what it wrote
+    return max(blur, min(2 * step, spread / 16)) if off_the_grid else blur
+
+
+def rarities(samples: Ends, reached: Floats) -> Floats:
     """For the low side and the high: the share of the samples that may lie as far out as each."""
     (low, high), found = samples, np.empty((2, len(samples[0])))
-    blur, by_low, by_high = jitter(low, size), np.argsort(low), np.argsort(high)
+    blur, by_low, by_high = jitter(low, reached), np.argsort(low), np.argsort(high)
     found[0, by_high] = low[by_low].searchsorted(high[by_high] + blur, "right")
     found[1, by_low] = len(low) - high[by_high].searchsorted(low[by_low] - blur)
     return found / len(low)
