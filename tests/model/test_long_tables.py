@@ -75,3 +75,11 @@ def test_a_saved_problem_keeps_the_rows_in_reach(folder):
     load(folder, "t.price[24*day + step]").save(folder / "saved.toml")
     problem = vb.load(folder / "saved.toml")
     assert value(problem, problem.reward) == 2450.5
+
+
+def test_a_function_is_told_to_read_a_huge_column_through_a_formula(folder):
+    keys = {"horizon": 3, "start": {"x": 0}, "next": {"x": "x"}, "tables": {"t": folder / "t.csv"}}
+    with pytest.raises(vb.InputError, match="pick its item in a formula"):
+        vb.Problem(reward=lambda t, step: t.price[step], **keys)
+    problem = vb.Problem(reward=lambda price: -price, define={"price": "t.price[step]"}, **keys)
+    assert value(problem, problem.reward) == -2.5

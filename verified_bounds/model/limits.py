@@ -7,7 +7,7 @@ NESTING = 200
 NODES = 10_000_000
 LIST_ITEMS = 5_000_000
 # The items that one index, `interp` or `lookup` may choose among.
-REACHED_ITEMS = 60_000
+REACHED_ITEMS = 40_000
 DECIMAL_EXPONENT = 400
 DECIMAL_DIGITS = 1_300
 # Room for the longest decimal at the furthest exponent.

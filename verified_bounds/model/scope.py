@@ -8,6 +8,7 @@ from itertools import repeat
 from typing import Any
 
 from verified_bounds.errors import InputError
+from verified_bounds.model import limits
 from verified_bounds.model.formula import located, lower, single
 from verified_bounds.model.functions import truth
 from verified_bounds.model.graph import Graph
@@ -63,6 +64,11 @@ class _Names(Mapping[str, Value]):
 def _in_full(value: Value) -> Value:
     if isinstance(value, int):
         return value
+    if isinstance(value, LongList) and len(value) > limits.REACHED_ITEMS:
+        raise InputError(
+            f"a column of {len(value):,} rows is past the limit of {limits.REACHED_ITEMS:,} for a function; "
+            'pick its item in a formula, as in define={"price": "tariff.price[step]"}, and read that'
+        )
     return Items(map(_in_full, value)) if isinstance(value, LongList | Items) else value
 
 

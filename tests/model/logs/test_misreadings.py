@@ -45,6 +45,7 @@ def pairs(folder, text, **keys):
         ("hour,price / 0,1 /  / 1,2 / , / 2,7", [1, 2, 7]),
         ("price,note / 1,a / 5,7 / 2,b", [1, 5, 2]),
         ("price / 1 / 2 / 3", [1, 2, 3]),
+        ("hour,price / 0,1 / 1,2 / 2,30 / 3,33", [1, 2, 30, 33]),
         ("price / 25 / 50 / 75 / 150", [25, 50, 75, 150]),
         ("edge,price / 0,1 / 10,2 / ,3", [1, 2, 3]),
         ("hour,price / 1,981 / 2,1200 / 3,2350 / 4,4531", [981, 1200, 2350, 4531]),
@@ -127,6 +128,7 @@ def test_runs_are_kept_apart(tmp_path, text):
             ]
         ),
         ("run,x / north,1 / nroth,2 / north,7", "row 3: it is the only row"),
+        ("run,x / north,1 / north,2 / nroth,7", "row 4: it is the only row"),
         ('run,x / a,1 / ",2 / ",7', "row 3: .*ditto"),
         ("run,x / a,1 / #N/A,2 / #N/A,7", "row 3: .*spreadsheet error"),
         ("run,x / 1.23457E+15,1 / 1.23457E+15,2", "row 2: .*cut short"),
@@ -154,9 +156,11 @@ def check_order(folder, text):
     ("text", "message"),
     [
         ("when,x / 03.01.2024,1 / 02.01.2024,5 / 01.01.2024,2", "row 3: .*oldest first"),
+        ("Zeit,x / 17.03.24 09:00,1 / 17.03.24 08:00,2", "row 3: .*oldest first"),
         ("time,x / 12:02,1 / 12:01,5 / 12:00,2", "row 3: .*oldest first"),
         ("Time (s),x / 2,1 / 1,5 / 0,2", "row 3: .*oldest first"),
         ("step,x / 0,1 / 1,5 / 2,2 / 0,9 / 1,3", "row 5: .*`episode`"),
+        ("u,x / 0,1 / 1,2 / , / 0,3", "row 5: an empty row"),
         ("u,x / 0,1 / 0,2 / 0,3 /  / 0,50 / 0,51", "row 6: an empty row"),
         ("u,x / 0,1 / 0,2 /  / 0,1 / 0,3 /  / 0,2 / 0,5", "row 5: an empty row"),
     ],
@@ -178,6 +182,12 @@ def test_rows_that_do_not_follow_each_other_are_refused(tmp_path, text, message)
 )
 def test_rows_in_order_pass(tmp_path, text):
     assert check_order(tmp_path, text) == 4
+
+
+def test_a_label_that_comes_back_with_a_leap_is_refused():
+    sheet = frame_sheet({"run": [1, 1, 2, 2, 1, 1], "x": [1, 2, 5, 7, 50, 51]}, "frame")
+    with pytest.raises(InputError, match="row 4: its episode resumes"):
+        require_consecutive(sheet, np.array([0, 1, 4, 2]), np.array([1, 4, 5, 3]))
 
 
 def test_chance_makes_no_summaries_and_real_ones_are_found():

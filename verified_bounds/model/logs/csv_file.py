@@ -1,10 +1,12 @@
 """CSV text as a sheet."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from verified_bounds.arithmetic.jit import Ints
 from verified_bounds.errors import InputError
 from verified_bounds.model.logs.csv_cells import BETWEEN, Split, split
 from verified_bounds.model.logs.layout import HEADER_ROWS, PADDING, find_header, sheet_under_header
@@ -52,7 +54,8 @@ def read_csv(content: bytes, name: str, digest: str, wanted: Collection[str]) ->
     origin = Origin.POINTS if mark == "," else Origin.EITHER
     sheet = sheet_under_header(name, digest, readings[mark][: line + 1], frame, origin)
     _require_cells_in_place(sheet, body.lengths[sheet.rows - first_row])
-    return sheet
+    cleared = np.flatnonzero((body.lengths > 1) & (body.reaches == 0)) + first_row
+    return replace(sheet, cleared_rows=tuple(cleared.tolist()))
 
 
 def _cells_by_row(top: Split) -> list[list[str]]:
@@ -79,7 +82,7 @@ def _require_no_long_rows(name: str, body: Split, first_row: int, width: int) ->
         raise InputError(f"{name}, row {first_row + long.argmax()}: {_too_long(width)}")
 
 
-def _require_cells_in_place(sheet: Sheet, lengths: np.ndarray) -> None:
+def _require_cells_in_place(sheet: Sheet, lengths: Ints) -> None:
     """A cell too few or too many moves the rest of its row into other columns."""
     width = len(sheet.headings)
     # Where the last column may be empty, a cell too many need not stick out.

@@ -41,11 +41,15 @@ def _read_all(
         sign = -1 if start < stop and text[start] == _MINUS else 1
         start += start < stop and (text[start] == _MINUS or text[start] == _PLUS)
         end, point, first, last = start, -1, -1, -1  # `first` and `last` are the outermost nonzero digits
-        while end < stop and (_ZERO <= text[end] <= _NINE or (text[end] == _POINT and point < 0)):
-            if text[end] == _POINT:
+        while end < stop:
+            byte = text[np.uint64(end)]  # an unsigned index is not tested for counting from the end
+            if _ZERO <= byte <= _NINE:
+                last = end if byte != _ZERO else last
+                first = last if first < 0 else first
+            elif byte == _POINT and point < 0:
                 point = end
-            elif text[end] != _ZERO:
-                first, last = end if first < 0 else first, end
+            else:
+                break
             end += 1
         exponent, readable = _exponent(text, end, stop)
         unread[row] = not readable or end - start <= (point >= 0)
@@ -59,11 +63,13 @@ def _read_all(
             continue
         tens[row], limbs = exponent, max(limbs, (count - 1) // LIMB_DIGITS + 1)
         if count <= digits.shape[1] * LIMB_DIGITS:
+            limb, left, value = (count - 1) // LIMB_DIGITS, (count - 1) % LIMB_DIGITS + 1, 0
             for at in range(first, last + 1):
                 if at != point:
-                    count -= 1
-                    limb = count // LIMB_DIGITS
-                    digits[row, limb] = 10 * digits[row, limb] + sign * (np.int64(text[at]) - _ZERO)
+                    value, left = 10 * value + (np.int64(text[np.uint64(at)]) - _ZERO), left - 1
+                    if not left:
+                        digits[row, limb] = sign * value
+                        limb, left, value = limb - 1, LIMB_DIGITS, 0
     return limbs
 
 

@@ -1,5 +1,8 @@
 """Which episode each row of a sheet belongs to. A label that was mistyped must not start a new one."""
 
+import re
+from difflib import SequenceMatcher
+
 import numpy as np
 import polars as pl
 
@@ -17,6 +20,7 @@ from verified_bounds.model.spelling import quoted
 
 _NO_LABEL = rf"(?i)^(|nan|<na>|n/a|null|[-–—?]+|=.*|{UNCALCULATED})$"
 _SHORTENED = r"^\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)$"  # how a spreadsheet shows a long number
+_MOST_COMPARED = 100
 
 
 def episode_numbers(sheet: Sheet, heading: str | None) -> Ints:
@@ -117,6 +121,21 @@ def _require_no_stray_rows(sheet: Sheet, labels: pl.Series, episode: Ints) -> No
             f"it is the only row of the episode {quoted(labels[index])}, and lies inside "
             f"{quoted(labels[index - 1])}; correct its label, or remove the row",
         )
+    for index in np.flatnonzero(alone)[:_MOST_COMPARED].tolist():
+        for other in (index - 1, index + 1):
+            if 0 <= other < len(sheet) and not alone[other] and _is_typo(labels[index], labels[other]):
+                raise sheet.refusal(
+                    index,
+                    f"it is the only row of the episode {quoted(labels[index])}, which may be "
+                    f"{quoted(labels[other])}; correct its label, or remove the row",
+                )
+
+
+def _is_typo(label: str, neighbour: str) -> bool:
+    """The same digits, and nearly the same letters, but not just another last letter as in `run b`."""
+    if re.sub(r"\D", "", label) != re.sub(r"\D", "", neighbour) or label[:-1] == neighbour[:-1]:
+        return False
+    return SequenceMatcher(None, label[:100], neighbour[:100]).ratio() >= 0.75
 
 
 def _require_new_labels_after_headers(sheet: Sheet, episode: Ints) -> None:

@@ -29,6 +29,7 @@ _DAYS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
 )
+_SHORT_DAYS = tuple(day.replace("%Y", "%y") for day in _DAYS)  # enough to tell the order of rows
 _CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p")
 _ZONE = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|([-+])(\d\d):?(\d\d)?)$"
 _JITTER = 0.1  # of a step, by default
@@ -160,26 +161,34 @@ class Clock:
 def _strptime(text: pl.Series, day: str) -> pl.Series:
     """Each row by this format, with any usual time of day after it. Null where none fits."""
     reading = pl.Series([None], dtype=pl.Datetime("us")).new_from_index(0, len(text))
-    for clock in _CLOCKS:
-        try:
-            attempt = text.str.to_datetime(day + clock, time_unit="us", strict=False, cache=False)
-        except pl.exceptions.PolarsError:  # a user's format, or that with a second time of day
-            continue
-        reading = reading.zip_with(reading.is_not_null(), attempt.dt.replace_time_zone(None))
+    # What fits the first row will usually fit all.
+    for clock in sorted(_CLOCKS, key=lambda clock: _attempt(text.head(1), day + clock).null_count()):
+        reading = reading.zip_with(reading.is_not_null(), _attempt(text, day + clock))
         if not reading.null_count():
             break
     return reading
 
 
+def _attempt(text: pl.Series, pattern: str) -> pl.Series:
+    try:
+        return text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).dt.replace_time_zone(
+            None
+        )
+    except pl.exceptions.PolarsError:  # a user's format, or that with a second time of day
+        return pl.Series([None], dtype=pl.Datetime("us")).new_from_index(0, len(text))
+
+
 def possible_times(cells: pl.Series) -> list[Floats]:
     """A column's dates in seconds, NaN where unreadable, by each usual format that fits its first cell."""
     text = as_text(cells)
-    if not text.head(1).str.contains(r"\d{4}").any() or not _days(_unzoned(text.head(1))[0]):
+    if not text.head(1).str.contains(r"\d\W.*\d\d").any():
+        return []
+    first = _unzoned(text.head(1))[0]
+    days = _days(first) or [day for day in _SHORT_DAYS if _strptime(first, day).count()]
+    if not days:
         return []
     text, ahead = _unzoned(text)
-    return [
-        _strptime(text, day).dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6 - ahead for day in _days(text)
-    ]
+    return [_strptime(text, day).dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6 - ahead for day in days]
 
 
 def _unzoned(text: pl.Series) -> tuple[pl.Series, Floats]:

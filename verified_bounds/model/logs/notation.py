@@ -42,11 +42,17 @@ class _Marks:
     def _plain(self) -> pl.Series:
         return plain_numerals(self._cells.drop_nulls().unique())
 
-    def _has(self, pattern: str, but_not: str = "^$") -> bool:
+    def _has(self, mark: str, pattern: str, but_not: str = "^$") -> bool:
+        """Whether a cell fits the pattern, which includes the mark."""
+
         def found(text: pl.Series) -> bool:
             return (text.str.contains(pattern) & ~text.str.contains(but_not)).any()
 
-        return found(self._cells.head(_SAMPLE)) or found(self._plain)
+        if found(self._cells.head(_SAMPLE)):
+            return True
+        return found(
+            plain_numerals(self._cells.filter(self._cells.str.contains(mark, literal=True)).unique())
+        )
 
     @functools.cached_property
     def is_numeric(self) -> bool:
@@ -54,20 +60,24 @@ class _Marks:
         return 2 * sample.str.contains(_NUMERAL).sum() >= max(len(sample), 1)
 
     @functools.cached_property
+    def commas(self) -> bool:
+        return self._cells.str.contains(",", literal=True).any() and self._cells.str.contains(r"\d,\d").any()
+
+    @functools.cached_property
     def points(self) -> bool:
-        return self._has(_POINT)
+        return self._has(".", _POINT)
 
     @functools.cached_property
     def decimal_points(self) -> bool:
-        return self._has(_POINT, but_not=_POINT_OR_THOUSANDS)
+        return self._has(".", _POINT, but_not=_POINT_OR_THOUSANDS)
 
     @functools.cached_property
     def decimal_commas(self) -> bool:
-        return self._has(_COMMA, but_not=_COMMA_OR_THOUSANDS)
+        return self._has(",", _COMMA, but_not=_COMMA_OR_THOUSANDS)
 
     @functools.cached_property
     def thousands_points(self) -> bool:
-        return self._has(_THOUSANDS_POINTS)
+        return self._has(".", _THOUSANDS_POINTS)
 
     def _matching(self, pattern: str) -> pl.Series:
         return self._plain.filter(self._plain.str.contains(pattern))
@@ -85,7 +95,7 @@ class _Marks:
     def odd_as_decimals(self) -> bool:
         """A program that writes the last zeros of 1.200 writes those of 7.000, and uses its third decimal."""
         padded = self._matching(_POINT_OR_THOUSANDS).str.ends_with("0")
-        return padded.all() or (padded.any() and self._has(r"^-?\d+$"))
+        return padded.all() or (padded.any() and self._has("", r"^-?\d+$"))
 
 
 class Notation:
@@ -101,7 +111,7 @@ class Notation:
 
     def has_decimal_commas(self, cells: pl.Series) -> bool:
         own = self._marks.get(cells.name)
-        if own is None or own.points:
+        if own is None or not own.commas or own.points:
             return False
         return own.decimal_commas or (
             self._origin is Origin.EITHER

@@ -12,10 +12,10 @@ from verified_bounds.model.logs.sheet import Sheet, plain_name
 from verified_bounds.model.spelling import quoted
 
 _COUNTER = re.compile(
-    r"(time(_?(stamp|step))?|step|t|tick|frame|elapsed)(_?(s|ms|sec|min|h)| ?[(\[]\w+[)\]])?"
+    r"(time(_?(stamp|step))?|step|zeit|temps|tiempo|t|tick|frame|elapsed)(_?(s|ms|sec|min|h)| ?[(\[]\w+[)\]])?"
 )
 _PERIOD = re.compile(
-    r"date(_?time)?|year|month|week|day|hour|minute|period"
+    r"date(_?time)?|datum|fecha|year|month|week|day|hour|minute|period"
 )  # some start again by themselves
 _CLOCK_CHANGE = 3600
 _SORT = "sort the rows oldest first"
@@ -54,12 +54,17 @@ def _clocks(sheet: Sheet, variables: set[str]) -> Iterator[tuple[int, list[Float
             if named and not re.match(r"T\b", sheet.headings[place]):
                 yield place, [sheet.estimates[place]], False
         elif cells.dtype == pl.String or cells.dtype.is_temporal():
-            if times := possible_times(cells):
-                yield place, times, True
+            if (in_order := _is_sorted_iso(cells)) or (times := possible_times(cells)):
+                yield from () if in_order else [(place, times, True)]
                 if named or place == 0:
                     return  # other dates, such as a due date, need not be in order
             elif named and (seconds := _times_of_day(cells)) is not None:
                 yield place, [seconds], False
+
+
+def _is_sorted_iso(cells: pl.Series) -> bool:
+    """Such dates sort as their text does, which is much quicker than reading them."""
+    return bool(re.match(r"\d{4}-\d\d-\d\d", str(cells[0]))) and cells.is_sorted()
 
 
 def _times_of_day(cells: pl.Series) -> Floats | None:
@@ -97,13 +102,20 @@ def _backwards(
 
 
 def _require_no_break(sheet: Sheet, before: Ints, after: Ints, named: bool) -> None:
-    """Empty rows may be there for the eye, or may part two runs, or may be a missing reading."""
-    spaces = np.diff(sheet.rows, prepend=sheet.rows[0])
-    wide = np.cumsum(spaces > spaces[1:].min())
-    across = (wide[after] > wide[before]) & (after == before + 1)
-    if not across.any():
+    """Empty rows may be there for the eye, or part two runs, or be a missing reading. And a label that comes
+    back after other rows may be the same run or a new one.
+    """
+    spaces = np.diff(sheet.rows)
+    adjacent = after == before + 1
+    spaced = adjacent & (spaces[np.minimum(before, len(spaces) - 1)] > spaces.min())
+    resumed = ~adjacent & (3 * (~adjacent).sum() <= adjacent.sum()) & (not named)
+    if not (across := spaced | resumed).any():
         return
-    doubtful = np.full(len(across), across.sum() > 1 and not named)
+    doubtful = spaced & (spaced.sum() > 1 and not named)
+    if not named and all(sheet.is_numeric(j) or not cells.count() for j, cells in enumerate(sheet.cells)):
+        # That is how a program writes a row whose numbers are all missing.
+        cleared = np.searchsorted(sheet.cleared_rows, sheet.rows)
+        doubtful |= spaced & (cleared[after] > cleared[before])
     for place in filter(sheet.is_numeric, sheet.estimates):
         change = sheet.estimates[place][after] - sheet.estimates[place][before]
         usual = change[~across & ~np.isnan(change)]
@@ -113,13 +125,17 @@ def _require_no_break(sheet: Sheet, before: Ints, after: Ints, named: bool) -> N
         if counts and np.allclose(change[across], usual[0], atol=0):
             return
         if counts and len(usual) > 2:
-            doubtful |= np.abs(change - usual[0]) > abs(usual[0]) / 2
-        elif not named and usual.any():
-            doubtful |= np.abs(change) > max(3, 20 / len(usual)) * np.abs(usual).max()
-    if (doubtful := doubtful & across).any():
-        index = int(after[doubtful.argmax()])
+            doubtful |= spaced & (np.abs(change - usual[0]) > abs(usual[0]) / 2)
+        if not named and usual.any():
+            doubtful |= across & (np.abs(change) > max(3, 20 / len(usual)) * np.abs(usual).max())
+    if doubtful.any():
+        link = int(doubtful.argmax())
+        earlier = sheet.rows[before[link]]
         raise sheet.refusal(
-            index,
-            f"an empty row is above it, and it may not follow on from row {sheet.rows[index - 1]}; remove the "
-            "empty row if it does, and otherwise fill that in, or label each run in the `episode` column",
+            int(after[link]),
+            f"an empty row is above it, and it may not follow on from row {earlier}; remove the empty row if "
+            "it does, and otherwise fill that in, or label each run in the `episode` column"
+            if spaced[link]
+            else f"its episode resumes here, with a leap from row {earlier}; give a new run a label of its "
+            "own, or else put the episode's rows together",
         )

@@ -34,6 +34,7 @@ class Sheet:
     origin: Origin = Origin.POINTS
     header_row: int | None = None  # in a file that is laid out by hand
     repeated_headers: tuple[int, ...] = ()  # the numbers of those rows, which are not among `rows`
+    cleared_rows: tuple[int, ...] = ()  # in a CSV file, the empty rows that have their separators
     hidden_rows: tuple[int, ...] = ()
 
     def __len__(self) -> int:
@@ -80,14 +81,15 @@ class Sheet:
             doubles = cells.cast(pl.Float64).to_numpy()
             finite = np.isfinite(doubles)
             return Exact.of_doubles(np.where(finite, doubles, 0.0)), ~finite
-        text = as_text(cells)
+        text = self._with_points(cells)
         values, unread = read_decimals(text)
         if not unread.any():
             return values, unread
-        text = plain_numerals(text)
-        if self._notation.has_decimal_commas(cells):
-            text = text.str.replace(",", ".", literal=True)
-        return read_decimals(text)
+        return read_decimals(plain_numerals(text))
+
+    def _with_points(self, cells: pl.Series) -> pl.Series:
+        text = as_text(cells)
+        return text.str.replace(",", ".", literal=True) if self._notation.has_decimal_commas(cells) else text
 
     @functools.cached_property
     def _notation(self) -> Notation:
@@ -105,7 +107,7 @@ class Sheet:
         elif cells.dtype != pl.String or self.try_numbers(sample(cells))[1].all():
             return None
         else:
-            values = cells.cast(pl.Float64, strict=False).to_numpy()
+            values = self._with_points(cells).cast(pl.Float64, strict=False).to_numpy()
             odd = np.flatnonzero(np.isnan(values) & cells.is_not_null().to_numpy())
             if len(odd):
                 exact, unread = self.try_numbers(cells.gather(odd))

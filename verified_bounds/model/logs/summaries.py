@@ -72,19 +72,28 @@ def _labels(sheet: Sheet) -> dict[int, Ints]:
     for place, cells in enumerate(sheet.cells):
         if cells.dtype != pl.String:
             continue
-        rows = np.arange(len(sheet))
         if place in sheet.estimates:
             rows = np.flatnonzero(np.isnan(sheet.estimates[place]))
-        rows = rows[cells.gather(rows).str.contains(_HAS_WORD).fill_null(False).to_numpy()]
+        else:
+            rows = np.arange(0 if _are_dates(cells) else len(sheet))
         if len(rows):
             repeated = cells.eq_missing(cells.shift(1)) | cells.eq_missing(cells.shift(-1))
-            found[place] = rows[~repeated.to_numpy()[rows]]
+            rows = rows[~repeated.to_numpy()[rows]]
+            found[place] = rows[cells.gather(rows).str.contains(_HAS_WORD).fill_null(False).to_numpy()]
     return found
+
+
+def _are_dates(cells: pl.Series) -> bool:
+    """A quick test: the cells are of one length, and the first and last in the alphabet are ISO dates."""
+    ends = (re.match(r"\d{4}-\d\d-\d\d", str(end)) for end in (cells.min(), cells.max()))
+    return all(ends) and cells.str.len_bytes().min() == cells.str.len_bytes().max()
 
 
 def _require_no_plain_label(sheet: Sheet, labels: dict[int, Ints]) -> None:
     """Labels that need no arithmetic. Elsewhere "average" may name a scenario, and "total" a kind of failure."""
     for place, rows in labels.items():
+        if not len(rows):
+            continue
         cells = sheet.cells[place]
         among_figures = 2 * sample(cells).str.contains(r"^[-+−(]?\d").sum() > len(sample(cells))
         for index in _some(rows[sheet.has_number[rows]]):
@@ -160,6 +169,8 @@ def _summing_column(
         others = others[~np.isnan(others)]
         if len(others) < 2 or others.min() == value == others.max():
             continue
+        if unmarked and _counts_through(values, index):
+            return None  # though 3 is the sum of 0, 1 and 2
         if (match := _statistic(value, others, sign is _Sign.LABEL)) is None:
             misses += 1
             if unmarked:
@@ -173,6 +184,12 @@ def _summing_column(
         return None
     most = sign.value[0 if stands_out else 1]
     return matches[0] if chance * 2**misses * rivals <= most else None
+
+
+def _counts_through(values: Floats, index: int) -> bool:
+    start = max(min(index - 3, len(values) - 4), 0)
+    steps = np.diff(values[start : start + 4])
+    return bool(steps[0] and (steps == steps[0]).all())
 
 
 def _statistic(value: float, others: Floats, labelled: bool) -> tuple[str, float] | None:
