@@ -63,13 +63,13 @@ def _read_all(
             continue
         tens[row], limbs = exponent, max(limbs, (count - 1) // LIMB_DIGITS + 1)
         if count <= digits.shape[1] * LIMB_DIGITS:
-            limb, left, value = (count - 1) // LIMB_DIGITS, (count - 1) % LIMB_DIGITS + 1, 0
+            limb, left, value = (count - 1) // LIMB_DIGITS, (count - 1) % LIMB_DIGITS + 1, np.int64(0)
             for at in range(first, last + 1):
                 if at != point:
                     value, left = 10 * value + (np.int64(text[np.uint64(at)]) - _ZERO), left - 1
                     if not left:
                         digits[row, limb] = sign * value
-                        limb, left, value = limb - 1, LIMB_DIGITS, 0
+                        limb, left, value = limb - 1, LIMB_DIGITS, np.int64(0)
     return limbs
 
 
