@@ -41,7 +41,7 @@ def test_json_is_one_object_with_the_fixed_keys(tmp_path):
 def test_thresholds(tmp_path, option, value, status, saying):
     ran = run("certify", written(tmp_path, WALK), option, value)
     assert ran.status == status and saying in ran.text
-    assert ("of the start region" in ran.text) == bool(status)
+    assert ("of the allowed starts" in ran.text) == bool(status)
 
 
 def test_a_threshold_is_the_exact_decimal(tmp_path):

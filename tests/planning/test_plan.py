@@ -66,7 +66,8 @@ def planned(text, folder, **options):
     result = vb.plan(vb.load(source), target, source=source, **options)
     result.save(folder / "new.vbc")
     checked = vb.check(folder / "new.vbc", vb.load(target))
-    assert (checked.valid, checked.lower, checked.upper) == (True, result.lower, result.upper)
+    assert (checked.lower, checked.upper) == (result.lower, result.upper)
+    assert checked.valid or checked.reason == "it claims no finite bound"
     return result
 
 

@@ -39,9 +39,8 @@ def run(arguments: argparse.Namespace) -> int:
     with like_ctrl_c(then_end=False):
         with search_progress(arguments.time_limit) as progress:
             result = plan(problem, arguments.output, source=source, progress=progress, **passed_on)
-        if not result.is_outdone:
-            result.proof.save(certificate)  # whatever it proves: it must match the file beside it
-            result.certificate = certificate
+        if result.file is not None:
+            result.save_quietly(certificate)
     if arguments.json:
         show_json(result.to_json())
         if result.certificate and (notice := privacy(result)):

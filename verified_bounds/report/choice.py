@@ -27,7 +27,7 @@ def plan_text(plan: Plan) -> str:
         f"Wrote the policy to {plan.file}. The search ended because {_SEARCH_STOPPED[plan.search_stopped]}."
     )
     kept = "The policy above was not written: the earlier plan and its certificate are kept."
-    return joined(result_text(plan), wrapped(kept if plan.is_outdone else written))
+    return joined(result_text(plan), wrapped(kept if plan.file is None else written))
 
 
 def comparison_text(comparison: Comparison) -> str:

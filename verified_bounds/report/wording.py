@@ -137,7 +137,7 @@ def conclusions(found: Findings) -> Facts:
         facts.append(
             (
                 "Share",
-                f"from {percent}% of the start region, {_runs_return(str(_threshold(found)), chance, trust)}",
+                f"from {percent}% of the allowed starts, {_runs_return(str(_threshold(found)), chance, trust)}",
             )
         )
     if not is_sure(found):
