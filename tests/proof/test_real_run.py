@@ -4,13 +4,19 @@ import numpy as np
 import pytest
 from certified import certified
 from exact_runs import Case
+from flint import ctx
 from hypothesis import given
 from logged_problems import problem_of
 from random_hints import objective_of
 from random_problems import any_cases, examples, randoms
 
 import verified_bounds as vb
+from verified_bounds.arithmetic.network_boxes import bound_boxes
+from verified_bounds.arithmetic.network_layer import ACTIVATIONS, Layer
+from verified_bounds.arithmetic.ops import Op
+from verified_bounds.model.network import Network
 from verified_bounds.proof.real_run import real_run
+from verified_bounds.proof.reals import apply, ends, exactly
 from verified_bounds.proof.replay import replay
 from verified_bounds.search.runs import RunFinder
 
@@ -63,6 +69,18 @@ def test_a_tie_is_settled_beside_a_network():
     table |= {"next": {"s": "s - 0.1"}, "networks": {"net": {"file": "net.onnx", "inputs": ["s"]}}}
     run = vb.certify(Case(table, {"net": [([[2.0]], [0.25], "Tanh")]}).load(), time_limit=1).worst
     assert run["confirmed"] and run["rewards"] == pytest.approx(np.tanh([0.85, 0.65, 0.45, 0.25]), abs=1e-12)
+
+
+@pytest.mark.parametrize(("activation", "count"), ACTIVATIONS.items())
+def test_each_activation_agrees_with_the_kernel(activation, count):
+    layer = Layer(
+        [[1.5], [-0.75], [0.1], [-2]], [[0.25] * 4, [-0.5] * 4], activation, (0.5, 1.25)[:count], passed=1
+    )
+    network = Network([layer], "real")
+    low, high = (np.ravel(end) for end in bound_boxes(network, [[1.25]], [[1.25]]))
+    with ctx.workprec(256):
+        found = np.array([ends(value) for value in apply(Op.NETWORK, [exactly(1.25)], network)])
+    assert (low <= found[:, 1]).all() and (found[:, 0] <= high).all() and (high - low < 1e-6).all()
 
 
 @examples(60)

@@ -28,7 +28,7 @@ from verified_bounds.search.wrap_up import wrap_up
 
 Progress = Callable[[float, dict[str, float]], None]  # seconds, and the bounds so far by side
 
-_SHOWING_SECONDS = 7e-7  # to replay and write out one variable of a run at one step
+_SHOWING_SECONDS = 1.2e-6  # to replay and write out one variable of a run at one step
 _SHOWING_BYTES = 200  # likewise
 _LEAST_ROOM = 1e7
 
