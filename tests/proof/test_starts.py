@@ -83,6 +83,16 @@ def test_no_fraction_of_a_box_is_overstated(rng):
     assert least <= (bend * (a * a + a * b + b * b) / 3 + slope * (a + b) / 2 + 1) / 10 <= most
 
 
+@examples(2)
+@given(randoms())
+def test_the_auditor_reaches_the_share_under_a_curved_edge(tmp_path_factory, rng):
+    problem = paying_x(f"x*x + y <= 0.{rng.randint(60, 99)}", x="[0.1, 1.1]", y="[0, 1]")
+    halves = Partition(np.array([0, LEAF, LEAF]), np.array([rng.uniform(0.2, 0.5), 0, 0]))
+    path = tmp_path_factory.mktemp("curved") / "a.vbc"
+    save_claim(path, problem, Scope("lower"), lambda _: [TubeHints(halves, 4, 4)], Fraction("-0.6"))
+    assert 0 < assert_both_accept(path)["share"] < 1
+
+
 def test_the_auditor_confirms_a_share_and_rejects_one_that_counts_excluded_starts(tmp_path):
     result = vb.certify(paying_x("x >= 0.3"), at_least=-0.65)
     result.save(path := tmp_path / "a.vbc")

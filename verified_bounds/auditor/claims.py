@@ -89,17 +89,17 @@ class Claim:
                     for i, proof in enumerate(self.proofs)
                 ]
                 self.landscape = reduce(Landscape.raised_by, landscapes)
-            flaw, goal = self._shortfall(effort)
+            flaw, goal = self._shortfall()
             if flaw is None:
                 break
         return flaw
 
-    def proved_share(self, effort: int = 0) -> Fraction | None:
+    def proved_share(self) -> Fraction | None:
         if self.threshold is None:
             return None
-        return proved_share(self.objective, self.landscape, self.sign * self.threshold, effort)
+        return proved_share(self.objective, self.landscape, self.sign * self.threshold, self.share)
 
-    def _shortfall(self, effort: int) -> tuple[str | None, float]:
+    def _shortfall(self) -> tuple[str | None, float]:
         """The flaw, and the value that the pieces would have to reach to mend it."""
         sign, bound = self.sign, self.landscape.bound
         if self.bound is not None and not sign * self.bound <= bound:
@@ -108,7 +108,7 @@ class Claim:
         if (
             self.threshold is not None
             and self.share
-            and self.share > (share := self.proved_share(effort) or Fraction(0))
+            and self.share > (share := self.proved_share() or Fraction(0))
         ):
             flaw = f"it claims a share of {shown(self.share)} of the starts, but proves only {shown(share)}"
             return flaw, around(sign * self.threshold)[1]

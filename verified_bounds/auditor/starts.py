@@ -1,7 +1,7 @@
 """The share of the allowed starts for which a landscape proves a threshold."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 from .conditions import Condition, conditions_of, has_width
@@ -11,7 +11,10 @@ from .system import Side
 from .trees import Landscape, common
 
 
-def proved_share(objective: Objective, landscape: Landscape, threshold: Fraction, effort: int) -> Fraction:
+def proved_share(
+    objective: Objective, landscape: Landscape, threshold: Fraction, claimed: Fraction | None = None
+) -> Fraction:
+    """With a `claimed` share, it paves for just as long as that is in doubt."""
     sides, values = objective.states, landscape.values
     failing = [box for leaf, box in landscape.pieces.items() if values[leaf] < threshold]
     passing = [box for leaf, box in landscape.pieces.items() if values[leaf] >= threshold]
@@ -25,9 +28,25 @@ def proved_share(objective: Objective, landscape: Landscape, threshold: Fraction
     conditions = conditions_of(objective)
     twice = _volume(passing + failing, sides) - _volume([objective.start], sides)
     within = [part for box in passing if (part := common(box, inner)) is not None]
-    if (proved := _pave(within, conditions, sides, effort)[0] - twice) <= 0:
-        return Fraction(0)
-    return proved / (proved + _pave(failing, conditions, sides, effort)[1])
+    rounds = [_pave(boxes, conditions, sides, claimed is not None) for boxes in (within, failing)]
+    ends = [next(paving) for paving in rounds]
+    while True:
+        (least, most), (least_lost, most_lost) = ends
+        share = _ratio(least - twice, most_lost)
+        if claimed is not None and not share < claimed <= _ratio(most - twice, least_lost):
+            return share
+        # The paving whose doubt costs more goes first.
+        order = (0, 1) if (most - least) * most_lost >= (most_lost - least_lost) * most else (1, 0)
+        for which in order:
+            if finer := next(rounds[which], None):
+                ends[which] = finer
+                break
+        else:
+            return share
+
+
+def _ratio(proved: Fraction, lost: Fraction) -> Fraction:
+    return proved / (proved + lost) if proved > 0 else Fraction(0)
 
 
 def _length(extent: Range, side: Side) -> Fraction:
@@ -63,21 +82,24 @@ def _judged(box: Box, conditions: list[Condition]) -> tuple[Fraction, Fraction, 
 
 
 def _pave(
-    boxes: list[Box], conditions: list[Condition], sides: list[Side], effort: int
-) -> tuple[Fraction, Fraction]:
-    """Ends on the allowed volume of the boxes."""
-    most_halves = 2 ** (20 + effort - min(10, max([4, *(len(condition.axes) for condition in conditions)])))
+    boxes: list[Box], conditions: list[Condition], sides: list[Side], persist: bool
+) -> Iterator[tuple[Fraction, Fraction]]:
+    """Ends on the allowed volume of the boxes, round by round."""
+    most_halves = 2 ** (
+        20 + 2 * persist - min(10, max([4, *(len(condition.axes) for condition in conditions)]))
+    )
     done, tested = [Fraction(0)] * 2, 0
     while True:
         pending, following = [Fraction(0)] * 2, list[Box]()
         for box in boxes:
             least, most, axes = _judged(box, conditions)
-            halves = _halves(box, axes, sides) if (most - least) * 2 ** (20 + effort) > 1 else []
+            halves = _halves(box, axes, sides) if (most - least) * 2 ** (20 + 2 * persist) > 1 else []
             totals, size = pending if halves else done, _volume([box], sides)
             totals[:] = totals[0] + least * size, totals[1] + most * size
             following += halves
         low, high = done[0] + pending[0], done[1] + pending[1]
-        is_close = (high - low) * 2 ** ((8 if tested >= 512 else 20) + effort) <= low
-        if is_close or not following or tested >= most_halves:
-            return low, high
+        yield low, high
+        is_close = (high - low) * 2 ** (8 if tested >= 512 else 20) <= low
+        if (is_close and not persist) or not following or tested >= most_halves:
+            return
         boxes, tested = following, tested + len(following)

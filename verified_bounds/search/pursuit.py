@@ -231,7 +231,7 @@ class Pursuit:
         if self.goal is not None:
             # Where rounding decides the runs, neither proofs nor samples get any further.
             is_stuck = self.witnesses.misled and not self._share
-            return is_stuck and self.seconds > _DRAGGING and self._gain_since(self.seconds / 4, 3) == 0
+            return is_stuck and self.seconds > _DRAGGING and self._gain_since(self.seconds / 4, 1) == 0
         if self.finder.best is None:
             return self._gain_since(self.seconds / 4, 6) == 0 and self.seconds > 0.3
         gain, left = self._gain_since(self.seconds / 12, 12), self.finder.best.total - self.landscape.bound
