@@ -47,6 +47,15 @@ def test_each_stage_meets_a_checkpoint_for_each_expert():
     assert (objective.tube_tape.code == Objective(fresh.problem, fresh.system(1)).tube_tape.code).all()
 
 
+@pytest.mark.parametrize("limit", ["time", "memory"])
+def test_a_set_up_past_a_limit_is_refused(limit, monkeypatch):
+    problem = problem_of(EXPERTS)
+    assert vb.certify(problem, **{f"{limit}_limit": 1e-6}).stopped == limit
+    monkeypatch.setattr("verified_bounds.search.budget._SETTING_UP_SECONDS", 0.0)
+    with pytest.raises(vb.InputError, match=f"--{limit}-limit"):
+        vb.certify(problem, **{f"{limit}_limit": 1e-6})
+
+
 def test_a_graph_of_countless_variables_is_refused_early():
     graph = Graph()
     with pytest.raises(vb.InputError, match="variables are past the limit"):

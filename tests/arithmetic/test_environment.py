@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from commands import LOGGED, WALK, run, written
+from commands import DRIFT, LOGGED, WALK, run, written
 from matplotlib.figure import Figure
 
 import verified_bounds as vb
@@ -75,6 +75,7 @@ def made(tmp_path_factory):
         folder=folder,
         problem=problem,
         result=vb.certify(problem),
+        curve=vb.certify(vb.load(written(folder, DRIFT, "drift")), excursions=1, side="lower", gap=1),
         logged=vb.load(written(folder, LOGGED, "logged")),
         choosing=vb.load(written(folder, WALK + "choices = { u = [0, 1] }", "choosing")),
         x=vb.Interval([5e-324, 1], [1e-320, 2]),
@@ -95,6 +96,8 @@ PUBLIC = {
     "inspect": lambda made: vb.inspect(made.logged),
     "load": lambda made: vb.load(made.folder / "logged.toml"),
     "plan": lambda made: vb.plan(made.choosing),
+    "plot_curve": lambda made: vb.plot_curve(made.curve, Figure()),
+    "plot_progress": lambda made: vb.plot_progress(made.result, Figure()),
     "plot_ranges": lambda made: vb.plot_ranges(made.result, Figure()),
     "plot_result": lambda made: vb.plot_result(made.result, Figure()),
     "plot_start_map": lambda made: vb.plot_start_map(made.result, Figure()),
@@ -107,12 +110,13 @@ OTHER_WAYS = {
     "an exact check": lambda made: vb.check(CERTIFICATE, exact=True),
     "inspect without a log": lambda made: vb.inspect(made.problem),
     "a log in memory": lambda made: walk(data={"x": [0.5], "next_x": [0.25]}),
+    "a network": lambda made: Network([Layer([[1.0]], [0.0])], "float32"),
     "bound_boxes": lambda made: bound_boxes(made.network, [[0.0]], [[1.0]]),
     "pessimistic_bound": lambda made: pessimistic_bound(made.log, made.mdp.features, 0),
     "the policy that it chose": lambda made: made.cautious(0, np.array([0])),
 }
-# These hold, draw or pass on what was proved before, or prove nothing.
-PROVE_NOTHING = {"example_path", "from_stable_baselines", "replay", "plot_curve", "plot_progress"}
+# None of these gives a rigorous number.
+PROVE_NOTHING = {"example_path", "from_stable_baselines", "replay"}
 OPERATIONS = [
     *(operator.neg, operator.pos, abs, bool, repr, np.sign, np.exp, np.ceil, np.sum),
     *(lambda x, f=f: f(x, x) for f in (operator.add, operator.matmul, operator.lt, vb.Interval.contains)),

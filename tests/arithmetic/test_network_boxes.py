@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from network_truth import exact_outputs, precise, random_network
@@ -39,3 +41,10 @@ def test_a_linear_network_is_tight_and_an_infinite_box_is_unbounded():
 def test_bad_boxes_are_refused(low, high, cause):
     with pytest.raises(InputError, match=cause):
         bound_boxes(SUM, low, high)
+
+
+def test_ends_that_are_no_doubles_are_rounded_outward():
+    difference = Network([Layer([[1.0, -1.0]], [0.0])])
+    point = [[Fraction(2**60 + 1), Fraction(2**60)]]
+    lower, upper = bound_boxes(difference, point, point)
+    assert lower[0, 0] <= 1 <= upper[0, 0] and upper[0, 0] >= 256

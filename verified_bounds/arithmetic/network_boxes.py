@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verified_bounds.arithmetic.doubles import doubles_around
 from verified_bounds.arithmetic.jit import Floats, Ints, address_of, call_at, kernel
 from verified_bounds.arithmetic.layout import CENTRE, ERROR, FIRST, HIGH, LOW
 from verified_bounds.arithmetic.network import bound_network
@@ -24,7 +25,7 @@ _BOXES_PER_JOB = 512
 def bound_boxes(network: Chain, low: ArrayLike, high: ArrayLike) -> tuple[Floats, Floats]:
     """Each output's lower and upper bound over each box. `low` and `high` have one row for each box."""
     inputs, outputs = network.layers[0].inputs, network.layers[-1].outputs
-    low, high = (np.array(end, dtype=np.float64, order="C") for end in (low, high))
+    low, high = (np.array(doubles_around(end)[side], order="C") for side, end in enumerate((low, high)))
     if low.shape != high.shape or low.shape[1:] != (inputs,):
         raise InputError(
             f"low and high have shapes {low.shape} and {high.shape}; give both as (boxes, {inputs})"

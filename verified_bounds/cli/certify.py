@@ -14,6 +14,7 @@ from verified_bounds.cli.progress import search_progress
 if TYPE_CHECKING:
     from verified_bounds.search.result import Result
 
+_READING_SECONDS = 10.0  # allowed under any time limit
 _PASSED_ON = (
     "gap",
     "time_limit",
@@ -49,7 +50,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    problem = options.load_problem(arguments.problem)
+    options.problem_path(arguments.problem)  # a wrong name is refused before the slow imports
+    from verified_bounds.search.budget import Budget
+
+    # Reading has a clock of its own, so that a large log takes nothing from the search.
+    with Budget(arguments.time_limit, arguments.memory_limit) as budget, budget.setting_up(_READING_SECONDS):
+        problem = options.load_problem(arguments.problem)
     from verified_bounds.report.summary import result_text
     from verified_bounds.report.wording import privacy
     from verified_bounds.search.certify import certify

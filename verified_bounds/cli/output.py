@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from verified_bounds.report.plain import printable
@@ -14,6 +15,11 @@ def show(text: str) -> None:
 
 def show_json(value: dict[str, Any]) -> None:
     print(json.dumps(value, allow_nan=False), flush=True)
+
+
+def show_json_pieces(pieces: Iterable[str]) -> None:
+    sys.stdout.writelines(pieces)
+    print(flush=True)
 
 
 def say(text: str) -> None:

@@ -6,7 +6,7 @@ Starts, parameters and disturbances are uniformly random. Exit status: 0, or 1 i
 import argparse
 
 from verified_bounds.cli import options
-from verified_bounds.cli.output import show, show_json
+from verified_bounds.cli.output import show, show_json_pieces
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     simulation = simulate(problem, arguments.runs, arguments.seed)
     if arguments.json:
-        show_json(simulation.to_json())
+        show_json_pieces(simulation.json_pieces())
     else:
         show(simulation_text(simulation))
     return 0 if simulation.runs else 1

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.binomial import at_most, last_passing
-from verified_bounds.knowledge.overlap import applying_together
+from verified_bounds.knowledge.overlap import most_together
 from verified_bounds.knowledge.sources import Source, stated_sources
 from verified_bounds.knowledge.wording import rounded_down
 from verified_bounds.model.problem import Noise, Problem, next_of
@@ -25,8 +25,8 @@ def transitions(problem: Problem) -> int:
 def step_alpha(problem: Problem, sources: Sequence[Source]) -> Fraction:
     """1 − Σ(1 − αᵢ) over the per-step sources that apply together, in the worst case."""
     soft = [source for source in sources if source.per_step]
-    cases = applying_together(problem, [source.when for source in soft])
-    return max(1 - max(sum((soft[i].risk for i in case), Fraction(0)) for case in cases), Fraction(0))
+    risk = most_together(problem, [source.when for source in soft], [source.risk for source in soft])
+    return max(1 - risk, Fraction(0))
 
 
 def run_probability(problem: Problem, sources: Sequence[Source], excursions: int) -> Fraction:

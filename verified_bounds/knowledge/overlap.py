@@ -1,5 +1,6 @@
 """Which conditions can hold at the same step."""
 
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
@@ -18,8 +19,8 @@ Subject = tuple[int, ...]
 Cases = int  # a set of them, with a bit for each
 
 
-def applying_together(problem: Problem, conditions: Sequence[int]) -> set[tuple[int, ...]]:
-    """Sets of indices, such that the conditions that hold at any one step all lie in one of them.
+def most_together(problem: Problem, conditions: Sequence[int], weights: Sequence[Fraction]) -> Fraction:
+    """At least the total weight of the conditions that hold at any one step.
 
     A condition that reads the step's own outcome counts as always holding: it is not known beforehand, so two
     of them can each claim their share of bad luck even though they exclude each other.
@@ -28,10 +29,13 @@ def applying_together(problem: Problem, conditions: Sequence[int]) -> set[tuple[
     known = known_beforehand(problem)
     cases = _Cases(graph, [c if graph.reads(c) <= known else graph.constant(1) for c in conditions])
     if not conditions or cases.count > _MOST_CASES:
-        return {tuple(range(len(conditions)))}
-    table = np.array([cases.flags(truth) for truth in cases.truths()])
-    distinct = {np.packbits(case).tobytes(): case for case in table.T}
-    return {tuple(np.flatnonzero(case).tolist()) for case in distinct.values()}
+        return sum(weights, Fraction(0))
+    scale = math.lcm(*(weight.denominator for weight in weights))
+    totals = np.zeros(cases.count, np.int64 if scale * sum(weights) < 2**63 else object)
+    for truth, weight in zip(cases.truths(), weights, strict=True):
+        checkpoint()
+        totals[cases.flags(truth)] += int(weight * scale)
+    return Fraction(int(totals.max()), scale)
 
 
 class _Cases:
@@ -110,4 +114,4 @@ class _Cases:
 
     def flags(self, cases: Cases) -> np.ndarray:
         packed = np.frombuffer(cases.to_bytes(self.count // 8 + 1, "little"), np.uint8)
-        return np.unpackbits(packed, count=self.count, bitorder="little")
+        return np.unpackbits(packed, count=self.count, bitorder="little").view(bool)

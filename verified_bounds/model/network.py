@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.network_layer import ACTIVATIONS, FLOAT_TYPES, Layer
 from verified_bounds.errors import InputError, UnreadableCertificate
 
@@ -30,6 +31,7 @@ class Network:
     digest: str = field(init=False)
 
     def __post_init__(self) -> None:
+        require_safe_arithmetic()  # the layers have just converted their weights
         object.__setattr__(self, "layers", tuple(self.layers))
         _check_chain(self.layers, self.arithmetic)
         description, arrays = self.to_data()

@@ -91,7 +91,7 @@ def compare(
     with connected(client) as cluster, Budget(time_limit) as budget, np.errstate(all="ignore"):
         rivals = []
         for name, problem in named.items():
-            with located(name):
+            with located(name), budget.setting_up():
                 require_policy(problem)
                 rivals.append(_Rival(name, Contender(Knowledge(problem), budget, gap)))
             spread = tube_spreader(cluster, problem)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure, FigureBase
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.errors import InputError
 from verified_bounds.report.plain import printable
@@ -209,6 +210,7 @@ def plot_result(result: Result, figure: FigureBase | None = None) -> Any:
 
 
 def _sized(figure: FigureBase | None, height: float, width: float = WIDTH) -> Any:
+    require_safe_arithmetic()
     if figure is None:
         from matplotlib import pyplot
 

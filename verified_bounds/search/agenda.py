@@ -48,11 +48,14 @@ class Agenda:
         self._asked = asked = _excursions_for(knowledge, question, excursions)
         self._top = _top_rung(knowledge, question, asked)
         scopes = dict(_scopes(knowledge, question, sides, asked, excursions))
+        self.set_up_seconds = 0.0  # of the latest claim. Listing a run takes as long again
         for scope in scopes | self._saved:
             # With long formulas, even setting up takes seconds.
-            if not self._jobs or scope in self._saved or budget.elapsed() <= budget.limit:
+            began = budget.elapsed()
+            if not self._jobs or scope in self._saved or began + 3 * self.set_up_seconds <= budget.limit:
                 is_rung = scope not in scopes and self._is_on_the_ladder(scope)
                 self._add(scope, scopes.get(scope, not is_rung or scope.excursions != 0), is_rung)
+                self.set_up_seconds = budget.elapsed() - began
         for one, other in itertools.permutations((job.pursuit for job in self._jobs.values()), 2):
             if replace(one.scope, side=other.scope.side) == other.scope:
                 one.other_side = other

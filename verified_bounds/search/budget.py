@@ -13,11 +13,14 @@ from typing import Any, Self
 import psutil
 from numba.core import event
 
+from verified_bounds.errors import InputError
+from verified_bounds.halting import halting_by
 from verified_bounds.proof.watch import Halted, Watch
 from verified_bounds.search import termination
 
 _DEFAULT_BYTES = 4e9
 _POLL = 0.01
+_SETTING_UP_SECONDS = 5.0  # allowed under any time limit, and a fifth of that under any memory limit
 _COMPILER = "numba:compiler_lock"
 _outer: ContextVar[Watch | None] = ContextVar("outer", default=None)
 
@@ -80,6 +83,29 @@ class Budget(event.Listener):
         self.release()
         event.unregister(_COMPILER, self)
 
+    @contextlib.contextmanager
+    def setting_up(self, least: float = 0.0) -> Iterator[None]:
+        """For work without which there is no result at all. It gets at least `least` seconds."""
+        due, allowed = 0.0, max(self.limit, least, _SETTING_UP_SECONDS)
+
+        def check() -> None:
+            nonlocal due
+            if (now := time.perf_counter()) > due:
+                due = now + _POLL
+                if self.elapsed() > allowed:
+                    raise Halted("time")
+                if self.elapsed() > _SETTING_UP_SECONDS / 5 and self.room() < 0:
+                    raise Halted("memory")
+
+        try:
+            with halting_by(check):
+                yield
+        except Halted as halted:
+            raise InputError(
+                f"setting up this problem takes more {halted.reason} than allowed, so nothing was proved: "
+                f"raise --{halted.reason}-limit, or use shorter formulas, fewer experts or a smaller log"
+            ) from None
+
     def enforce(self, reserve: float = 0.0) -> None:
         """`reserve` is the time that wrapping up will take."""
         self.limit = max(self.limit - reserve, self.limit / 4)
@@ -98,7 +124,8 @@ class Budget(event.Listener):
         """Leaves the block at a limit, ours or the system's, ready for wrapping up."""
         self.enforce(reserve)
         try:
-            yield
+            with halting_by(self.watch.check):
+                yield
         except MemoryError:
             self.watch.halt("memory")
         except Halted:

@@ -74,12 +74,17 @@ def certify(
             Budget(time_limit, memory_limit) as budget,
             np.errstate(all="ignore"),
         ):
-            saved = Certificate(Knowledge(problem), ()) if resume is None else _saved(resume, problem)
-            require_premises_along_runs(saved.knowledge)
-            agenda = Agenda(saved, question, sides, excursions, strategies, gap, budget, cluster)
+            # A saved certificate is proved again whatever the limits, so that the result is never worse.
+            with budget.setting_up() if resume is None else contextlib.nullcontext():
+                saved = Certificate(Knowledge(problem), ()) if resume is None else _saved(resume, problem)
+                require_premises_along_runs(saved.knowledge)
+                _ = saved.knowledge.notes, saved.knowledge.assumptions  # now, while the limits still count
+                agenda = Agenda(saved, question, sides, excursions, strategies, gap, budget, cluster)
             values = len(sides) * (3 + len(problem.variables))  # that a step of the runs takes to show
             steps = min(problem.horizon, max(time_limit / 4, 0.5) / (_SHOWING_SECONDS * values))
-            with budget.enforced(reserve=_SHOWING_SECONDS * values * steps):
+            with budget.enforced(
+                reserve=_SHOWING_SECONDS * values * steps + len(sides) * agenda.set_up_seconds
+            ):
                 _search(agenda, budget, progress, Checkpoints(output))
             steps = min(steps, max(budget.room(), _LEAST_ROOM) / (_SHOWING_BYTES * values))
             result = wrap_up(agenda, budget, math.ceil(steps))
