@@ -1,10 +1,10 @@
-"""Writes files so that a failure, or a kill, leaves the earlier one whole."""
+"""Writes files so that a failure or a kill leaves the earlier one whole, and no more widely readable than their sources."""
 
 import contextlib
 import os
 import secrets
-import shutil
-from collections.abc import Iterator
+import stat
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,14 +21,21 @@ def require_writable(path: str | os.PathLike[str]) -> None:
 
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(path: str | os.PathLike[str], sources: Iterable[Path | None] = ()) -> Iterator[BinaryIO]:
+    """`sources` are the files whose content it tells of. None stands for data of unknown origin, which is private."""
     require_writable(path)
     target = Path(path).resolve()
     partial = target.with_name(f".{secrets.token_hex(6)}.partial")
     try:
-        with partial.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, partial)  # it may be private
+        with open(partial, "xb") as empty:  # to learn the mode and the group that a new file gets here
+            usual = os.fstat(empty.fileno())
+        partial.unlink()
+        mode = stat.S_IMODE((target.stat() if target.exists() else usual).st_mode)
+        for source in (*sources, *[target] * target.exists()):
+            mode &= _shared_bits(source, target, usual.st_gid)
+        # Private from the first, since whoever opens it now could read all that follows.
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            partial.chmod(mode)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -39,3 +46,19 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         ) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _shared_bits(source: Path | None, target: Path, group: int) -> int:
+    """The permissions that a file at `target` may have, without letting in anyone who cannot read `source`."""
+    if source is None or not source.exists():
+        return stat.S_IRWXU
+    source, allowed = source.resolve(), 0o777
+    # A closed folder protects the source, and the target too if it is in there.
+    gates = [(folder, stat.S_IXOTH) for folder in source.parents if folder not in target.parents]
+    for place, right in [(source, stat.S_IROTH), *gates]:
+        found = place.stat()
+        if not found.st_mode & right:
+            allowed &= ~stat.S_IRWXO
+        if not found.st_mode & (right << 3 if found.st_gid == group else right):
+            allowed &= ~stat.S_IRWXG
+    return allowed

@@ -4,6 +4,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from fractions import Fraction
 from functools import partial, reduce
 from typing import Any
@@ -12,7 +13,7 @@ from flint import ctx
 
 from .archive import Arrays, Unreadable, rational, read_archive, require, typed, whole
 from .cells import CellProof
-from .learning import learn
+from .learning import is_adaptive, learn
 from .lipschitz import lipschitz_source
 from .objective import Objective
 from .odds import Odds, Source
@@ -61,7 +62,8 @@ class Knowledge:
 class Claim:
     """`bound` holds for all starts, and `threshold` for at least `share` of those that are allowed."""
 
-    def __init__(self, fields: Any, arrays: Arrays, knowledge: Knowledge) -> None:
+    def __init__(self, fields: Any, arrays: Arrays, knowledge: Knowledge, restated: bool) -> None:
+        self.restated = restated
         excursions = None if fields["excursions"] is None else whole(fields["excursions"], 0, 10**6)
         self.scope, self.sign = (
             Scope(fields["side"], excursions, typed(fields["mean"], bool)),
@@ -89,10 +91,17 @@ class Claim:
                     for i, proof in enumerate(self.proofs)
                 ]
                 self.landscape = reduce(Landscape.raised_by, landscapes)
+            if self.restated:
+                self._restate()
             flaw, goal = self._shortfall()
             if flaw is None:
                 break
         return flaw
+
+    def _restate(self) -> None:
+        proved, self.share = self.landscape.bound, None
+        if self.bound is not None and not self.sign * self.bound <= proved:
+            self.bound = self.sign * Fraction(proved) if proved > -INF else None
 
     def proved_share(self) -> Fraction | None:
         if self.threshold is None:
@@ -136,15 +145,22 @@ def _findings(
     return found | {"valid": reason is None, "reason": reason, "inputs": [] if log is None else log.inputs}
 
 
+def _learned_too_boldly(problem: Record) -> bool:
+    outside = problem.log.outside(len(problem.noises)) if problem.noises else []
+    return any(
+        is_adaptive(problem, n) or any(o.values()) for n, o in zip(problem.noises, outside, strict=True)
+    )
+
+
 def _read(path: str | os.PathLike[str]) -> tuple[Knowledge, list[Claim], Question]:
     try:
         description, arrays = read_archive(path)
         knowledge = Knowledge(read_problem(description["problem"], arrays.under("problem")))
         whole(len(typed(description["claims"], list)), 1, 4096)
-        claims = [
-            Claim(entry, arrays.under(f"claims.{i}"), knowledge)
-            for i, entry in enumerate(description["claims"])
-        ]
+        claims, restated = [], description["version"] == 1 and _learned_too_boldly(knowledge.problem)
+        for i, entry in enumerate(description["claims"]):
+            with suppress(Unreadable) if restated else nullcontext():
+                claims.append(Claim(entry, arrays.under(f"claims.{i}"), knowledge, restated))
         probability = None if description.get("probability") is None else rational(description["probability"])
     except OSError as error:
         raise Unreadable(f"{path}: {error.strerror or error}. Give the path of a .vbc file") from None
@@ -153,7 +169,7 @@ def _read(path: str | os.PathLike[str]) -> tuple[Knowledge, list[Claim], Questio
             f"{path} is not a whole certificate ({error!r}). Give a .vbc file written by `certify`"
         ) from error
     require(
-        not claims[0].scope.mean and len({claim.scope for claim in claims}) == len(claims),
+        claims and not claims[0].scope.mean and len({claim.scope for claim in claims}) == len(claims),
         "the claims' scopes",
     )
     require(probability is None or 0 < probability <= 1, "expected a probability")

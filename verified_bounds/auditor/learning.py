@@ -44,9 +44,7 @@ def learn(problem: Record, noise: Record, alpha: Fraction) -> Source | None:
     else:
         blurred = [graph.add(op, node, blur) for node in residuals for op in ("SUB", "ADD")]
         regimes = _by_steps(problem, keys, blurred, applies)
-    adaptive = noise.independent == "steps" and (
-        problem.log.selective or not graph.reads(problem.terminal, noise.when, *keys) <= _clocks(problem)
-    )
+    adaptive = is_adaptive(problem, noise)
     boxes, seen = {}, max(len(regimes), 1)
     risk *= weight(seen + sum(outside.values())) if adaptive and keys else Fraction(1, seen)
     for key, (count, samples) in regimes.items():
@@ -67,6 +65,13 @@ def learn(problem: Record, noise: Record, alpha: Fraction) -> Source | None:
     when = graph.all_of(noise.when, _table(graph, keys, dict.fromkeys(boxes, graph.constant(1))))
     ranges = {x: (end(i, c, 0, "SUB"), end(i, c, 1, "ADD")) for i, (x, c) in enumerate(noise.around.items())}
     return Source(when, ranges, alpha, per_run=noise.independent == "episodes")
+
+
+def is_adaptive(problem: Record, noise: Record) -> bool:
+    if noise.independent != "steps" or (noise.mean is not None and noise.mean.linear):
+        return False
+    selectors = [problem.terminal, noise.when, *_grid(problem.graph, noise)[0]]
+    return problem.log.selective or not problem.graph.reads(*selectors) <= _clocks(problem)
 
 
 def _clocks(problem: Record) -> set[str]:

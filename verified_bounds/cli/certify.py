@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     output = f"{problem.name}.vbc" if arguments.output is None else arguments.output
     outputs = [output] if arguments.report is None else [output, arguments.report]
-    require_own_outputs(outputs, options.problem_path(arguments.problem), problem)
+    require_own_outputs(outputs, problem)
     passed_on = {name: getattr(arguments, name) for name in _PASSED_ON}
     with like_ctrl_c(then_end=False), search_progress(arguments.time_limit) as progress:
         result = certify(problem, output=output, progress=progress, **passed_on)

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     require_writable(arguments.output)
     certificate = str(Path(arguments.output).with_suffix(".vbc"))
-    require_own_outputs([arguments.output, certificate], source, problem)
+    require_own_outputs([arguments.output, certificate], problem)
     passed_on = {name: getattr(arguments, name) for name in ("feedback", "optimistic", "gap", "time_limit")}
     with like_ctrl_c(then_end=False):
         with search_progress(arguments.time_limit) as progress:

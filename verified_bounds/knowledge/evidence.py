@@ -40,6 +40,11 @@ class Evidence:
         learned = [entry.tails for entry in self.learned if entry.source and entry.tails]
         return [entry.tails for entry in self.supports] + learned
 
+    @property
+    def pays_for_selection(self) -> bool:
+        """Whether some entry's rows were selected in a way that the noise may have had a say in."""
+        return any(e.adaptive or any(r.outside for r in e.regimes.values()) for e in self.learned)
+
     def objections_along(self, points: Points) -> list[str]:
         """Further reasons to refuse the problem, from the rows near points that its runs visit."""
         tested = self.tails

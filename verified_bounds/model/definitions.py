@@ -34,6 +34,7 @@ class Definitions:
         self._policy, self._choices = top.section("policy"), top.section("choices")
         self.labels: dict[str, int] = {}
         self.network_files: dict[str, NetworkFile] = {}
+        self.files: dict[Path | None, str] = {}
         self._trainings: dict[str, Training] = {}
         self.policy: dict[str, int] = {}
         self.choices: dict[str, tuple[int, ...]] = {}
@@ -74,6 +75,7 @@ class Definitions:
             path = self._folder / table.text("file")
             with located(table.where):
                 columns = read_table(path, sheet)
+            self.files[path.absolute()] = "a table of the problem"
         for column, numbers in columns.items():
             self._scope.bind_column(f"{name}.{column}", numbers)
 

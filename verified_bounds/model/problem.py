@@ -20,6 +20,7 @@ from verified_bounds.model.whole import STEP as STEP
 Number: TypeAlias = float | Fraction | Decimal | str
 Formula: TypeAlias = Number | Callable[..., Any]
 Table: TypeAlias = Mapping[Any, Any]
+Files: TypeAlias = Mapping[Path | None, str]
 
 
 def next_of(state: str) -> str:
@@ -166,6 +167,8 @@ class Problem:
     # Where the networks and the log came from, kept only for saving the problem again.
     network_files: Mapping[str, NetworkFile] = field(default_factory=dict)
     log_files: LogFiles | None = None
+    # Every file that was read, with its role. A log that was given in memory is there as None.
+    files: Files = field(default_factory=dict)
 
     @overload
     def __init__(

@@ -1,5 +1,6 @@
 """Reads a problem file."""
 
+import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -44,7 +45,8 @@ def load(path: str | PathLike[str]) -> Problem:
     """The problem in a TOML file, with its logs, tables and networks. Bad input raises `InputError`."""
     path = Path(path)
     with located(path):
-        return problem_from_table(_read_toml(path), path.parent, path.stem)
+        problem = problem_from_table(_read_toml(path), path.parent, path.stem)
+    return replace(problem, files={path.absolute(): "the problem file", **problem.files})
 
 
 def problem_from_table(table: Mapping[str, Any], folder: Path, name: str = "problem") -> Problem:
@@ -133,6 +135,12 @@ class _Reader:
             title=top.text("title", ""),
             name=name,
             network_files=named.network_files,
+            files=named.files
+            | {
+                n.path.absolute(): "a network of the problem"
+                for n in named.network_files.values()
+                if n.content is None
+            },
         )
         used = {*scope.used, *top.section("next"), *top.section("data").section("columns")}
         self._refuse_misplaced([key for key in TOP_KEYS if key not in used])
@@ -270,4 +278,9 @@ class _Reader:
         log = log_by_fresh_process(*request) if forks.inherited_polars() else None
         if log is None:
             log = read_log(*request)
-        return replace(problem, log=log, log_files=LogFiles(table, self.folder.absolute(), log))
+        paths = [self.folder.absolute() / entry.file for entry in log.inputs]
+        files = dict.fromkeys(
+            (path if os.path.exists(path) else None for path in paths), "a log of the problem"
+        )
+        origin = LogFiles(table, self.folder.absolute(), log)
+        return replace(problem, log=log, log_files=origin, files={**problem.files, **files})

@@ -92,7 +92,7 @@ def save_problem(problem: Problem, path: str | os.PathLike[str]) -> None:
             table["data"] = _data_table(problem, problem.log, path)
     except OSError as error:
         raise InputError(f"{path}: cannot write the file: {error.strerror}; choose another path") from None
-    with replacing(path) as file:
+    with replacing(path, filter(None, problem.files)) as file:
         file.write(toml_text(table).encode())
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from verified_bounds.errors import InputError
+from verified_bounds.files import replacing
 from verified_bounds.model.logs.column import Column, Exact
 from verified_bounds.model.logs.log import Log
 from verified_bounds.model.numerals import as_decimal
@@ -21,7 +22,8 @@ def write_frame(frame: Any, path: Path) -> str:
     from verified_bounds.model.logs.sheet_frame import frame_sheet
 
     columns = {cells.name: cells for cells in frame_sheet(frame, path.name).cells}
-    polars.DataFrame(columns).write_parquet(path)
+    with replacing(path, [None]) as file:
+        polars.DataFrame(columns).write_parquet(file)
     return path.name
 
 
@@ -35,7 +37,8 @@ def write_log(log: Log, names: Iterable[str], path: Path) -> dict[str, Any]:
             "save its rows to a file, and name that file in [data]"
         )
     columns = {name: _cells(log.values[name], f"{path}: `{name}`") for name in names if name in log.values}
-    polars.DataFrame({_EPISODE: log.episode, **columns}).write_parquet(path)
+    with replacing(path, [None]) as file:
+        polars.DataFrame({_EPISODE: log.episode, **columns}).write_parquet(file)
     return {"files": [path.name], "episode": _EPISODE, "columns": {name: name for name in columns}}
 
 

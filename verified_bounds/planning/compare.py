@@ -23,6 +23,7 @@ from verified_bounds.proof.cluster_tubes import tube_spreader
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.pursuit import Pursuit
 from verified_bounds.search.starts import require_a_start
+from verified_bounds.search.visits import require_premises_along_runs
 
 
 @dataclass
@@ -94,6 +95,7 @@ def compare(
             with located(name), budget.setting_up():
                 require_policy(problem)
                 rivals.append(_Rival(name, Contender(Knowledge(problem), budget, gap)))
+                require_premises_along_runs(rivals[-1].contender.knowledge)
             spread = tube_spreader(cluster, problem)
             for pursuit in (rivals[-1].below, rivals[-1].above):
                 spread(pursuit.scope, pursuit.objective)

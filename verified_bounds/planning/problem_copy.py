@@ -25,7 +25,7 @@ def write_with_policy(
     table["define"] = {**table.get("define", {}), **define}
     problem_from_table(table, source.parent)  # refuse, before writing, what `load` would refuse
     _move_paths(table, source.parent.resolve(), target.parent.resolve())
-    with replacing(target) as file:
+    with replacing(target, [source]) as file:
         file.write(toml_text(table).encode())
 
 

@@ -5,6 +5,7 @@ import math
 import os
 import zipfile
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,12 @@ _TYPES = ("bool", "uint8", "int8", "int16", "int32", "int64", "uint32", "uint64"
 _LEAST_DEFLATED = 1 / 1100  # deflate cannot shrink anything further
 
 
-def write_archive(path: str | os.PathLike[str], description: dict[str, Any], arrays: Arrays) -> None:
+def write_archive(
+    path: str | os.PathLike[str],
+    description: dict[str, Any],
+    arrays: Arrays,
+    sources: Iterable[Path | None] = (),
+) -> None:
     listed = [
         {"name": name, "type": array.dtype.name, "shape": array.shape} for name, array in arrays.items()
     ]
@@ -33,7 +39,7 @@ def write_archive(path: str | os.PathLike[str], description: dict[str, Any], arr
         name: array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
         for name, array in arrays.items()
     }
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(path, sources) as file, zipfile.ZipFile(file, "w") as archive:
         for name, content in {_DESCRIPTION: json.dumps(heading, allow_nan=False).encode(), **members}.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 

@@ -1,17 +1,20 @@
 """The certificate: a problem and claims about it. docs/certificate.md is its specification."""
 
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.jit import Floats
+from verified_bounds.errors import UnreadableCertificate
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model import limits
-from verified_bounds.model.problem import Problem
+from verified_bounds.model.problem import Files, Problem
 from verified_bounds.model.stored import problem_from_data, problem_to_data
 from verified_bounds.proof.archive import read_archive, write_archive
 from verified_bounds.proof.balls import BallHints, FonteneauHints
@@ -28,6 +31,11 @@ from verified_bounds.proof.watch import Watch
 MOST_CLAIMS = 4096
 MOST_PROOFS = 8
 _NODE_BYTES = 32  # for each state: the ends of a node's region, and a copy
+
+_RESTATED = (
+    "The certificate is of version 1, which learned less cautiously. These are the bounds that its proofs give "
+    "under today's rules; certify again for tighter ones."
+)
 
 _HINTS: list[type[Hints]] = [
     CellHints,
@@ -59,6 +67,9 @@ class Certificate:
     probability: Fraction | None = None  # that was asked for
     counterexample: Counterexample | None = None
     lacks_share: bool = False  # version 1 counted the starts that `assume` excludes, so its share is not kept
+    is_restated: bool = (
+        False  # version 1 learned narrower boxes, so its claims are what its hints prove on ours
+    )
 
     @property
     def question(self) -> Question:
@@ -70,10 +81,10 @@ class Certificate:
         proofs = [hints for claim in self.claims for hints in claim.proofs]
         trusting = [hints for hints in proofs if isinstance(hints, BallHints | FonteneauHints)]
         trusted = [sentence for hints in trusting for sentence in hints.assumptions(self.knowledge.problem)]
-        return [*self.knowledge.assumptions, *dict.fromkeys(trusted)]
+        return [*self.knowledge.assumptions, *dict.fromkeys(trusted), *[_RESTATED] * self.is_restated]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_archive(path, *self.to_data())
+        write_archive(path, *self.to_data(), self.knowledge.problem.files)
 
     def to_data(self) -> Stored:
         problem, own = problem_to_data(self.knowledge.problem)
@@ -86,19 +97,32 @@ class Certificate:
         return description, arrays
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str], watch: Watch | None = None) -> "Certificate":
-        """Raises `UnreadableCertificate`, or a plain `InputError` if its log contradicts its problem."""
-        return cls.from_data(*read_archive(path), watch)
+    def read(
+        cls, path: str | os.PathLike[str], watch: Watch | None = None, files: Files | None = None
+    ) -> "Certificate":
+        """Raises `UnreadableCertificate`, or a plain `InputError` if its log contradicts its problem.
+
+        `files` are those that the problem was read from, if they are known.
+        """
+        return cls.from_data(
+            *read_archive(path), watch, {Path(path).absolute(): "its certificate"} if files is None else files
+        )
 
     @classmethod
     def from_data(
-        cls, description: dict[str, Any], arrays: Arrays, watch: Watch | None = None
+        cls,
+        description: dict[str, Any],
+        arrays: Arrays,
+        watch: Watch | None = None,
+        files: Files | None = None,
     ) -> "Certificate":
         fields = Fields(description, arrays)
-        knowledge = Knowledge(stored_problem(description, arrays))
-        claims = tuple(
-            _read_claim(entry, knowledge, watch) for entry in fields.objects("claims", MOST_CLAIMS)
-        )
+        knowledge = Knowledge(replace(stored_problem(description, arrays), files=files or {}))
+        entries = fields.objects("claims", MOST_CLAIMS)
+        if is_restated := description.get("version") == 1 and knowledge.evidence.pays_for_selection:
+            claims = tuple(_restated(entries, knowledge, watch))
+        else:
+            claims = tuple(_read_claim(entry, knowledge, watch) for entry in entries)
         if not claims or claims[0].scope.mean or len({claim.scope for claim in claims}) < len(claims):
             fields.refuse("claims", "expected different claims, the first of them on every run")
         probability = fields.rational("probability") if "probability" in description else None
@@ -107,10 +131,10 @@ class Certificate:
         run = None
         if description.get("counterexample") is not None:
             run = _read_run(Fields(description["counterexample"], arrays, "counterexample."), knowledge)
-        lacks_share = description.get("version") == 1 and bool(knowledge.problem.assume)
+        lacks_share = description.get("version") == 1 and bool(knowledge.problem.assume) and not is_restated
         if lacks_share:
             claims = tuple(replace(claim, share=claim.share and Fraction(0)) for claim in claims)
-        return cls(knowledge, claims, probability, run, lacks_share)
+        return cls(knowledge, claims, probability, run, lacks_share, is_restated)
 
 
 def stored_problem(description: dict[str, Any], arrays: Arrays) -> Problem:
@@ -163,6 +187,21 @@ def _read_claim(fields: Fields, knowledge: Knowledge, watch: Watch | None) -> Cl
         fields.refuse("share", "a share and a threshold go together")
     proofs = tuple(_read_hints(entry, objective) for entry in fields.objects("proofs", MOST_PROOFS))
     return Claim(scope, proofs, fields.rational("bound"), threshold, share)
+
+
+def _restated(entries: Iterable[Fields], knowledge: Knowledge, watch: Watch | None) -> Iterator[Claim]:
+    for entry in entries:
+        try:
+            old = _read_claim(entry, knowledge, watch)
+        except UnreadableCertificate:  # it was about likely sets that are no longer learned
+            continue
+        objective = old.scope.objective(knowledge, watch)
+        assert objective is not None  # reading refuses a scope without one
+        with np.errstate(all="ignore"):
+            landscape = old.landscape(objective)
+            claim = old.established_by(landscape).with_share(objective, landscape)
+        holds = old.bound is None or objective.sign * old.bound <= landscape.bound
+        yield replace(claim, bound=old.bound) if holds else claim
 
 
 def _read_hints(fields: Fields, objective: Objective) -> Hints:

@@ -41,7 +41,7 @@ def write_report(result: Result, path: str | os.PathLike[str]) -> bool:
         problem_is_cut=len(text) > _MOST_PROBLEM_TEXT,
         version=version("verified-bounds"),
     )
-    with replacing(path) as file:
+    with replacing(path, result.problem.files) as file:
         file.write(page.encode())
     return True
 

@@ -103,7 +103,7 @@ def _search(agenda: Agenda, budget: Budget, progress: Progress | None, checkpoin
 
 
 def _saved(path: str | os.PathLike[str], problem: Problem) -> Certificate:
-    saved = Certificate.read(path)
+    saved = Certificate.read(path, files=problem.files)
     if key := first_difference(saved.knowledge.problem, problem):
         raise InputError(f"{path} is about another problem ({key} differs): certify without --resume")
     return saved

@@ -87,7 +87,10 @@ def _on_cluster(cluster: Cluster, entries: list[_Entry], watch: Watch) -> list[R
     )
     for fields, _ in found:
         fields["trusted"] = cluster.members()
-    return [Result(**fields, proof=Certificate.from_data(*stored)) for fields, stored in found]
+    return [
+        Result(**fields, proof=Certificate.from_data(*stored, files=entry.problem.files))
+        for entry, (fields, stored) in zip(entries, found, strict=True)
+    ]
 
 
 def _certify_stored(_: None, entry: _Entry, watch: Watch) -> tuple[dict[str, Any], Stored]:
