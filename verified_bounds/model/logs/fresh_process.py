@@ -52,9 +52,9 @@ def log_by_fresh_process(
 
 def _with_empty_log(problem: Problem) -> Problem:
     """Only a valid problem can be sent, and one that learns is valid only with a log."""
-    none = np.zeros(0, np.int64)
+    none, flags = np.zeros(0, np.int64), np.zeros(0, np.bool_)
     values = dict.fromkeys(problem.input_names, Exact.of_doubles(np.zeros(0)))
-    return replace(problem, log=Log(values, none, none, none, none.astype(np.bool_), ()))
+    return replace(problem, log=Log(values, none, none, none, flags, flags, ()))
 
 
 def table_by_fresh_process(path: Path, sheet: str | None) -> dict[str, TableColumn]:
