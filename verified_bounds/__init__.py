@@ -4,6 +4,7 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
+from verified_bounds import forks  # noqa: F401 (it must know of every fork from now on)
 from verified_bounds.errors import InputError, UnreadableCertificate, UnsafeArithmetic
 
 if TYPE_CHECKING:

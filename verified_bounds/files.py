@@ -1,4 +1,4 @@
-"""Writes files so that a failure or a kill leaves the earlier one whole, and no more widely readable than their sources."""
+"""Writes files as private as their sources, and so that a failure or a kill leaves the earlier one whole."""
 
 import contextlib
 import os

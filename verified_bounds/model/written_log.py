@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from verified_bounds import forks
 from verified_bounds.errors import InputError
 from verified_bounds.files import replacing
 from verified_bounds.model.logs.column import Column, Exact
@@ -31,6 +32,7 @@ def write_log(log: Log, names: Iterable[str], path: Path) -> dict[str, Any]:
     """Writes these variables as Parquet, which holds doubles exactly. Returns the `[data]` that reads it."""
     import polars
 
+    forks.require_live_polars()
     if not log.intact.all() or any(entry.excluded for entry in log.inputs):
         raise InputError(
             f"{path}: the log has lost rows to `exclude` or to gaps in time, and a copy would hide that; "

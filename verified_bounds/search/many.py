@@ -88,7 +88,7 @@ def _on_cluster(cluster: Cluster, entries: list[_Entry], watch: Watch) -> list[R
     for fields, _ in found:
         fields["trusted"] = cluster.members()
     return [
-        Result(**fields, proof=Certificate.from_data(*stored, files=entry.problem.files))
+        Result(**fields, proof=Certificate.from_data(stored[0], stored[1], files=entry.problem.files))
         for entry, (fields, stored) in zip(entries, found, strict=True)
     ]
 

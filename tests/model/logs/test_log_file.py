@@ -30,6 +30,16 @@ def test_interleaved_episodes_are_paired_apart(tmp_path):
     assert log.row.tolist() == [2, 4, 3]
 
 
+def test_a_count_that_starts_again_is_refused_unless_that_step_is_excluded(tmp_path):
+    text = "step,x,u\n0,1,0\n1,2,0\n0,50,0\n1,51,0\n"
+    with pytest.raises(InputError, match="row 4: column `step` goes back"):
+        csv_log(tmp_path, text)
+    assert pairs(csv_log(tmp_path, text, exclude=[{"when": "step == 1", "why": "ends"}])) == [
+        (1, 2),
+        (50, 51),
+    ]
+
+
 def test_next_columns_use_every_row(tmp_path):
     assert pairs(csv_log(tmp_path, TEXT, {"x": "x", "next": {"x": "u"}})) == [
         (1, 10),

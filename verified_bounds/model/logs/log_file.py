@@ -3,8 +3,9 @@
 import contextlib
 import glob
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from verified_bounds.model.logs.log import GAP, Input, Log
 from verified_bounds.model.logs.log_formula import RowFormula
 from verified_bounds.model.logs.log_rules import Reading, Rules, read_rules
 from verified_bounds.model.logs.log_time import CALENDAR, Clock
+from verified_bounds.model.logs.row_order import require_consecutive
 from verified_bounds.model.logs.sheet import Sheet, as_text, plain_name
 from verified_bounds.model.logs.sheet_file import read_sheet
 from verified_bounds.model.logs.sheet_frame import (
@@ -66,6 +68,8 @@ def read_log(
             f"[data]: no transition is left in {log.inputs[0].file} "
             f"({lost or 'no row has a successor in its episode'}); check `episode`, `time` and `exclude`"
         )
+    if problem is None:
+        _require_order(parts, np.ones(len(log), np.bool_))
     return log if problem is None else _screened(problem, log, parts)
 
 
@@ -75,6 +79,13 @@ class _Part(NamedTuple):
     log: Log
     times: Hashes | None
     excluded: Excluded
+    require_order: Callable[[NDArray[np.bool_]], None]  # of those of its transitions that are kept
+
+
+def _require_order(parts: Sequence[_Part], kept: NDArray[np.bool_]) -> None:
+    ends = np.cumsum([len(part.log) for part in parts])
+    for part, own in zip(parts, np.split(kept, ends[:-1]), strict=True):
+        part.require_order(own)
 
 
 def _screened(problem: Problem, log: Log, parts: Sequence[_Part]) -> Log:
@@ -82,6 +93,7 @@ def _screened(problem: Problem, log: Log, parts: Sequence[_Part]) -> Log:
     stamps = [part.times for part in parts if part.times is not None]
     repeated, suspect = copies(problem, log, np.concatenate(stamps) if stamps else None)
     log = replace(log, counted=~suspect)
+    _require_order(parts, ~repeated)
     if repeated.any():
         first = log.where(int(repeated.argmax()))
         log = log.without(repeated, "rows repeat earlier ones", f"a copy counts once; the first is {first}")
@@ -188,8 +200,18 @@ class _Pairing:
         rough = {name: self._read_roughly(own, candidates[aside]) for name, own in self._readings.items()}
         rows = replace(whole.without(~aside, "", ""), values=rough)
         return _Part(
-            replace(log, values=values), self._times(places), Excluded(rows, rule[aside], ground[aside])
+            replace(log, values=values),
+            self._times(places),
+            Excluded(rows, rule[aside], ground[aside]),
+            partial(self._require_order, places),
         )
+
+    def _require_order(self, places: Ints, kept: NDArray[np.bool_]) -> None:
+        """Without a time column to pair by, the rows must look like consecutive steps."""
+        if not self._clock and self._back + self._ahead:
+            links = places[kept] - (not self._ahead)
+            variables = [name for reading in self._readings.values() for name in reading.names]
+            require_consecutive(self._sheet, self._order[links], self._order[links + 1], variables)
 
     def _times(self, places: Ints) -> Hashes | None:
         if not (self._calendar and self._rules.time):

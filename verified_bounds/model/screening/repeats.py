@@ -43,7 +43,7 @@ def copies(problem: Problem, log: Log, times: Hashes | None = None) -> Copies:
         certain |= _at_the_same_time(log, names, times)
     for precision in (np.float64, np.float32):  # one export may have been saved in single precision
         content = _hashed(log, names, precision)
-        if (fewer := 1 + np.count_nonzero(np.diff(np.sort(content)))) < distinct:
+        if (fewer := 1 + int(np.count_nonzero(np.diff(np.sort(content))))) < distinct:
             found, distinct = _by_content(problem, log, sources, content, precision), fewer
             certain, suspect = certain | found.certain, suspect | found.suspect
     return Copies(certain, suspect & ~certain)
