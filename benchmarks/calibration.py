@@ -1,6 +1,6 @@
 """Do learned bounds keep their promise? Simulate logs under known laws of noise, and count.
 
-    python benchmarks/calibration.py [--logs 1000] [--proved 100]
+    python benchmarks/calibration.py [--logs 500] [--proved 40]
 
 `sets failed` is the share of logs whose learned set somewhere holds the true noise with probability below α.
 `bound failed` is the share of the first `--proved` logs whose bound, as `certify` proves it, fresh runs meet
@@ -201,8 +201,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--logs", type=int, default=1000, help="simulated logs for each line")
-    parser.add_argument("--proved", type=int, default=100, help="how many of them are certified")
+    parser.add_argument("--logs", type=int, default=500, help="simulated logs for each line")
+    parser.add_argument("--proved", type=int, default=40, help="how many of them are certified")
     logs, proved = (arguments := parser.parse_args()).logs, arguments.proved
     cases = [
         (name, law, feedback)

@@ -210,9 +210,10 @@ def test_version_1_is_read_by_the_words_of_its_exclusions(unexcluded, when, coun
         log["inputs"][0]["excluded"] = count
         log["exclusions"] = [{"when": when, "why": "doubtful", "count": count}]
 
-    for path, valid in zip(unexcluded, (plain, selective), strict=True):
-        old = rewritten(path, path.with_name("old.vbc"), as_version_1)
-        assert audit(old)["valid"] == vb.check(old).valid == valid
+    for path, stands in zip(unexcluded, (plain, selective), strict=True):
+        old, claimed = rewritten(path, path.with_name("old.vbc"), as_version_1), vb.check(path).lower
+        for lower in (audit(old)["lower"], vb.check(old).lower):
+            assert lower == claimed if stands else lower < claimed
 
 
 @pytest.mark.parametrize("change", [{"confidence": "999999/1000000"}, {"alpha": "95/100"}])

@@ -89,4 +89,5 @@ def test_the_auditor_reads_many_long_proofs_in_little_memory(tmp_path):
     claims = [Claim(Scope("lower", k), (cells(bush(0)),) * MOST_PROOFS) for k in range(40)]
     Certificate(Knowledge(problem(HORIZON)), tuple(claims)).save(tmp_path / "long.vbc")
     status, said, peak = run("verified_bounds.auditor", tmp_path / "long.vbc")
-    assert status == 0 and peak < 2 * GIGABYTES, said
+    assert status == 1 and not said  # they were all read, and claim no bound
+    assert peak < 2 * GIGABYTES, said
