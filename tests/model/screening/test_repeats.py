@@ -74,6 +74,11 @@ def test_a_block_of_transitions_counts_once(random, keys):
     assert len(problem_of(WALK + noise(keys), pasted).log) == 200
 
 
+def test_a_paste_casts_no_doubt_on_the_ties_within_it(random):
+    log = steps(np.zeros(3000), random.normal(size=3000).round(3))
+    assert samples(problem_of(WALK + noise(), taken(log, np.r_[:3000, :3000]))) == 3000
+
+
 @pytest.mark.parametrize("times", [2, 3])
 def test_shuffled_copies_count_once(random, times):
     log = steps(np.zeros(100), random.normal(size=100).round(5))
@@ -147,6 +152,7 @@ TIES = {
     ),
     "counts": lambda random: steps(np.zeros(300), random.poisson(400, 300)),
     "a coarse sensor": lambda random: fed_back(random.normal(0, 0.06, 5000), decimals=1),
+    "vast numbers": lambda random: steps(np.zeros(500), random.normal(size=500) * 1e100),
     "one start": from_one_start,
     "a short cycle": lambda random: steps(np.zeros(1000), np.arange(1000) % 20 == 0),
 }

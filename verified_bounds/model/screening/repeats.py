@@ -7,7 +7,7 @@ as a sample, which can only widen a box, but does not count towards the confiden
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +56,7 @@ def _by_content(
     problem: Problem, log: Log, sources: Sequence[Noise], content: Hashes, precision: type
 ) -> Copies:
     first, place, count = np.unique(content, return_index=True, return_inverse=True, return_counts=True)[1:]
-    original, count = first[place] == np.arange(len(log)), count[place]
+    original = first[place] == np.arange(len(log))
     chance, crowded = np.ones(len(log)), np.ones(len(log), np.bool_)
     for noise in sources:
         for rows, values, resolution, blur in _columns(problem, log, noise, precision):
@@ -69,9 +69,11 @@ def _by_content(
     if all(noise.independent == "steps" for noise in sources):
         # Pairing rows across the seam of a paste makes a step that never happened.
         stretches[:-1] |= stretches[1:] & _joined_to_the_next(problem, log)
-        return Copies(stretches, _scattered(count, original, crowded, chance < 1))
+        return Copies(
+            stretches, _scattered(np.bincount(place, ~stretches)[place], original, crowded, chance < 1)
+        )
     # Here only whole episodes are independent, so only a stretch of those is beyond chance.
-    return Copies(_repeated_episodes(problem, log, content), stretches & (count <= _MOST_COPIES))
+    return Copies(_repeated_episodes(problem, log, content), stretches & (count[place] <= _MOST_COPIES))
 
 
 def _repeated_episodes(problem: Problem, log: Log, content: Hashes) -> Mask:
@@ -91,8 +93,8 @@ def _hashed(log: Log, names: Iterable[str], precision: type = np.float64) -> Has
     """The last bits of a double are left out, so that a decimal and its nearest double are alike."""
     hashes = np.full(len(log), _ODD)
     for name in names:
-        with np.errstate(over="ignore"):
-            bits = (log.columns[name][0].astype(precision).astype(np.float64) + 0.0).view(np.uint64)
+        fraction, exponent = np.frexp(log.columns[name][0])  # so that nothing overflows in single precision
+        bits = (np.ldexp(fraction.astype(precision).astype(np.float64), exponent) + 0.0).view(np.uint64)
         hashes = _mixed(_mixed(hashes, (bits + np.uint64(2**9)) >> np.uint64(10)), hashes >> np.uint64(7))
     return hashes
 
@@ -181,7 +183,7 @@ def _joined_to_the_next(problem: Problem, log: Log) -> Mask:
     return chained & (np.diff(log.episode) == 0) & (np.diff(log.position) == 1) & bool(states)
 
 
-def _scattered(count: Ints, original: Mask, crowded: Mask, noisy: Mask) -> Mask:
+def _scattered(count: NDArray[Any], original: Mask, crowded: Mask, noisy: Mask) -> Mask:
     """Many rows that occur a few times each, where residuals are so fine that they seldom come close."""
     by_chance = (original & noisy & crowded).sum() / (2 * _NEAR)
     few_times = (original & noisy & (count > 1) & (count <= _MOST_COPIES)).sum()
