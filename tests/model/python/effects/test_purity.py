@@ -165,6 +165,9 @@ def store_in(kind):
         case "frame":
             frame = pd.DataFrame({"on": [0]})
             return lambda: frame.on[0], lambda new: frame.loc.__setitem__((0, "on"), new)
+        case "polars":
+            table = pl.DataFrame({"on": [0]})
+            return lambda: table[0, "on"], lambda new: table.__setitem__((0, "on"), new)
         case "records":
             records = [Pid(0) for _ in range(5000)]
             return lambda: records[4000].integral, records[4000].__init__
@@ -225,6 +228,22 @@ def test_a_latch_on_a_path_that_no_sample_takes_is_refused(kind):
     finally:
         os.unsetenv("TRACED_LATCH")
     assert not read() or kind in ("frame", "rows", "records", "bytes")
+
+
+@pytest.mark.parametrize("kind", ["frame", "polars", "rows", "bytes"])
+def test_a_latch_that_one_attempt_left_set_does_not_pass_the_next(kind):
+    read, write = store_in(kind)
+
+    def latch(x):
+        if x > FAR:
+            write(1)
+        return -x if read() else x
+
+    for message in ("the function changes", "an earlier attempt", "an earlier attempt"):
+        with pytest.raises(InputError, match=message):
+            problem_of(latch)
+    write(0)
+    assert traced(lambda x: -x if read() else x) == "x"
 
 
 @pytest.mark.parametrize("kind", NUMBERS)

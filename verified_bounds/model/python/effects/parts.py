@@ -51,6 +51,15 @@ def _frame_checksum(frame: Any) -> list[Any]:
     return [frame.shape, numbers, repr(frame.to_numpy().tolist()) if frame.size <= _MOST_ITEMS else None]
 
 
+def _polars_checksum(frame: Any) -> list[Any]:
+    return [
+        _checksum(column.to_numpy())
+        if column.dtype.is_float() or column.dtype.is_integer()
+        else repr(column[:_MOST_ITEMS].to_list())
+        for column in (frame.get_columns() if len(frame.shape) == 2 else [frame])
+    ]
+
+
 def _array_holders(thing: np.ndarray, name: str) -> Iterator[Holder]:
     array = np.asarray(thing)
     if array.dtype == object:
@@ -120,6 +129,8 @@ def holders_of(thing: Any, name: str) -> Iterator[Holder]:
     elif package_of(kind.__module__) == "pandas":
         if kind.__name__ in ("DataFrame", "Series"):
             yield Checksum(thing, name, partial(_frame_checksum, thing))
+    elif package_of(kind.__module__) == "polars" and kind.__name__ in ("DataFrame", "Series"):
+        yield Checksum(thing, name, partial(_polars_checksum, thing))
     elif not (isinstance(thing, io.IOBase) and _is_output(thing)):
         yield from _instance_holders(thing, name)
 

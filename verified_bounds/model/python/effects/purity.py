@@ -7,7 +7,7 @@ passes. If the unknown is read, the real values are tried, and they must be few:
 """
 
 import operator
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from verified_bounds.errors import InputError
 from verified_bounds.model.python.effects.flags import assigned_flags
-from verified_bounds.model.python.effects.holders import ABSENT, ATOMS, WHOLE, Container, Namespace
+from verified_bounds.model.python.effects.holders import ABSENT, ATOMS, WHOLE, Container, Holder, Namespace
 from verified_bounds.model.python.effects.likeness import is_data, likeness
 from verified_bounds.model.python.effects.memory import Memory, Spot
 from verified_bounds.model.python.effects.observer import DRAWS, Observer
@@ -25,6 +25,8 @@ from verified_bounds.model.python.paths import KEEPS_STATE, Nodes
 _MOST_VALUES = 8  # of one variable
 _MOST_MEMORIES = 64
 _FEW_KEYS = 3
+# What a failed attempt wrote and could not put back. A latch that it set would show no change in the next.
+_left_changed: deque[Holder] = deque(maxlen=32)
 
 Writes = dict[Spot, Any]
 Observed = Callable[[Callable[[], Any]], Any]  # makes a call under observation
@@ -53,6 +55,7 @@ class Purity:
         self._first_writes: list[list[Writes]] = []  # by function and path
         self._unknown: dict[Spot, None] = {}
         self._read: dict[Spot, None] = {}
+        self._inherited: set[Spot] = set()
 
     def trace(self, function: Any, where: str, tracer: Tracer) -> Nodes:
         self._memory.watch_generators()
@@ -71,12 +74,24 @@ class Purity:
 
     def require(self) -> None:
         """Call this once every function has been traced, since one may read what another writes."""
+        self._recall_failed_attempts()
         while self._writer:
             with suppress(_Retry):
                 self._explore()
                 break
         for flag, other in assigned_flags(self._memory, self._observer.users_code):
             self._require_not_latched(flag, other)
+        for holder in [holder for holder in _left_changed if holder.thing in self._memory]:
+            _left_changed.remove(holder)
+
+    def _recall_failed_attempts(self) -> None:
+        """What is still as they left it counts as written."""
+        left = {id(old.thing) for old in _left_changed if old.thing in self._memory and not old.changed()}
+        spots = [Spot(h, WHOLE) for h in self._memory.holders if id(h.thing) in left and not h.restorable]
+        if writes := {spot: spot.get() for spot in spots if spot not in self._writer}:
+            self._writer |= dict.fromkeys(writes, self._traces[0].where)
+            self._inherited.update(writes)
+            self._first_writes.append([writes])
 
     @contextmanager
     def plain_calls(self, where: str) -> Iterator[Observed]:
@@ -101,6 +116,9 @@ class Purity:
         writes = {spot: spot.get() for spot in self._memory.changed(thorough)}
         for spot in writes:
             spot.restore()
+            holder = spot.holder
+            if not (holder.restorable or holder.draws or spot in self._unknown or holder in _left_changed):
+                _left_changed.append(holder)
         return writes
 
     def _traced(self, where: str, tracer: Tracer, memory: Writes, writes: list[Writes]) -> Nodes:
@@ -243,6 +261,11 @@ class Purity:
         read = [spot for spot in spots if spot in self._read or spot.holder.draws] or spots
         if not read:
             return InputError(f"{self._traces[0].where}: two traces differ; {KEEPS_STATE}")
+        if read[0] in self._inherited:
+            return InputError(
+                f"an earlier attempt's functions changed `{read[0].name}`, and these read it; build it afresh, "
+                "and make a state of whatever they write to it"
+            )
         return InputError(f"{self._writer[read[0]]}: {_cause(read)}")
 
 
