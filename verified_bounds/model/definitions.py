@@ -67,14 +67,15 @@ class Definitions:
         from verified_bounds.model.logs.sheet_frame import frame_sheet
         from verified_bounds.model.logs.table_file import read_table, table_columns
 
-        table = self._top.section("tables").section(name).allow(("file", "sheet"))
+        table = self._top.section("tables").section(name).allow(("file", "sheet", "decimal"))
         sheet = table.text("sheet") if "sheet" in table else None
+        decimal = table.option("decimal", (".", ",")) if "decimal" in table else None
         if isinstance(table["file"], FrameSource):
             columns = table_columns(frame_sheet(table["file"].frame, table.where))
         else:
             path = self._folder / table.text("file")
             with located(table.where):
-                columns = read_table(path, sheet)
+                columns = read_table(path, sheet, decimal)
             self.files[path.absolute()] = "a table of the problem"
         for column, numbers in columns.items():
             self._scope.bind_column(f"{name}.{column}", numbers)

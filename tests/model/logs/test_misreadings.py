@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from logged import csv_log, exact_values
 
+import verified_bounds as vb
 from verified_bounds.errors import InputError
 from verified_bounds.model.logs.row_order import require_consecutive
 from verified_bounds.model.logs.sheet_file import read_sheet
@@ -33,6 +34,7 @@ def pairs(folder, text, **keys):
         ("hour;price / 0;0.980 / 1;1.200", [0.98, 1.2]),
         ("share;price / 0.5;1.200 / 0.7;2.350", [1.2, 2.35]),
         ("hour,price / 0,1 / 1,1.125", [1, 1.125]),
+        ("load,price / 5.095,1.250 / 8.604,2.500", [1.25, 2.5]),
         ("share;price / 0,5;1,200 / 0,7;2,350", [1.2, 2.35]),
         ('hour,price,note / 0,1,night / 1,2," / 2,30," / 3,4,"wet, cold"', [1, 2, 30, 4]),
         ('note,price / night,1 / ",2 / ",30 / ",4', [1, 2, 30, 4]),
@@ -74,6 +76,10 @@ def test_a_table_that_has_one_meaning_is_read(tmp_path, text, expected):
         ("hour,price,load,note / 0,1,5,a / 1,6,b / 2,7,5,c", "row 3: .*3 of the header's 4"),
         ("id,price,load / 1,5 / 2,6", "row 2: .*2 of the header's 3"),
         ("hour,price,note / 0,980, / 1,1,200, / 2,7,", "row 3: it has more cells"),
+        ("hour,price,load / 0,1,200, / 1,980,5", "row 2: it has more cells"),
+        ("hour,price / 0,0.125 / 1,4.251 / 2,8.731 / ,4.37", "row 5: .*mean"),
+        ("band,price / a,1 / b,4 / c,3 / d,9 / e,7 / Std dev,3.19", "row 7: .*deviation"),
+        ("band,price / a,1 / b,4 / c,30 / d,9 / e,7 / Count,5", "row 7: .*count"),
         ("hour,price / 0,=2*10 / 1,=2*12", "row 2: .*never calculated"),
         ("hour,price / 0,1 / 1,#DIV/0!", "row 3: .*spreadsheet error"),
         ("hour,price / 0,5% / 1,7%", "row 2: .*%"),
@@ -108,6 +114,8 @@ def test_a_table_that_could_be_misread_is_refused_by_row(tmp_path, text, message
         "run,x / 1-11,1 / 11-1,50 / 1-11,2 / 11-1,51",
         "run,x / -1,1 / -1,2 / 1,50 / 1,51",
         "run,x / a,1 / a,2 / b,9 / A,50 / A,51",
+        "run,step,x / a,0,1 / a,1,2 / A,0,50 / A,1,51",
+        "run,t,x / 1,0,1 / 01,0,50 / 1,1,2 / 01,1,51",
         "run,x / total,1 / total,2 / mean,50 / mean,51",
         "run,x / 1,1 / 1,2 / run,x / 2,50 / 2,51",
         "run,x / 1,1 / 1,2 / \ufeffX,Run / 50,2 / 51,2",
@@ -127,6 +135,7 @@ def test_runs_are_kept_apart(tmp_path, text):
                 *[("Süd", "Sud"), ("a", "ａ."), ("1.1", "1.10")],
             ]
         ),
+        ("run,step,x / a,0,1 / a,1,2 / A,2,7 / A,3,4", "row 4: the episode"),
         ("run,x / north,1 / nroth,2 / north,7", "row 3: it is the only row"),
         ("run,x / north,1 / north,2 / nroth,7", "row 4: it is the only row"),
         ('run,x / a,1 / ",2 / ",7', "row 3: .*ditto"),
@@ -198,6 +207,24 @@ def test_chance_makes_no_summaries_and_real_ones_are_found():
         assert len(frame_sheet(columns, "frame")) == rows
         with pytest.raises(InputError, match=f"row {rows}: .*sum"):
             frame_sheet({name: [*own, round(sum(own), digits)] for name, own in columns.items()}, "frame")
+
+
+@pytest.mark.parametrize(("mark", "other"), [".,", ",."])
+def test_a_stated_decimal_mark_settles_three_digits(tmp_path, mark, other):
+    text = f"u;x / 0;1{mark}125 / 1;2{mark}375"
+    assert pairs(tmp_path, text, decimal=mark) == [(1.125, 2.375)]
+    for keys in ({}, {"decimal": other}):
+        with pytest.raises(InputError, match=f'thousands.*decimal = "{mark}"'):
+            pairs(tmp_path, text, **keys)
+    (path := tmp_path / "t.csv").write_text(text.replace(" / ", "\n"))
+    tables = {"t": {"file": path, "decimal": mark}}
+    problem = vb.Problem(horizon=1, start={"x": 0}, reward="sum(t.x)", tables=tables)
+    assert problem.graph.value(problem.reward) == 3.5
+
+
+def test_a_state_in_a_column_named_step_may_fall(tmp_path):
+    log = csv_log(tmp_path, "step\n9\n7\n4\n2\n", {"x": "step"})
+    assert exact_values(log, "next.x") == [7, 4, 2]
 
 
 def test_only_a_used_cell_can_be_doubtful(tmp_path):

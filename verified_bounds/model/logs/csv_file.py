@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.jit import Ints
 from verified_bounds.errors import InputError
@@ -82,12 +83,23 @@ def _require_no_long_rows(name: str, body: Split, first_row: int, width: int) ->
         raise InputError(f"{name}, row {first_row + long.argmax()}: {_too_long(width)}")
 
 
+def _may_hold_thousands(sheet: Sheet) -> NDArray[np.bool_]:
+    """The rows in which two neighbouring cells could be one number, as in 1,200."""
+    lines = pl.select(
+        pl.concat_str([cells.fill_null("") for cells in sheet.cells], separator=",")
+    ).to_series()
+    split_number = lines.str.contains(r"(^|,)-?[1-9]\d{0,2},\d{3}(\.\d+)?(,|$)").to_numpy()
+    return split_number & (sheet.origin is Origin.POINTS)
+
+
 def _require_cells_in_place(sheet: Sheet, lengths: Ints) -> None:
     """A cell too few or too many moves the rest of its row into other columns."""
     width = len(sheet.headings)
     # Where the last column may be empty, a cell too many need not stick out.
-    if (long := lengths > width).any() and not long.all() and sheet.cells[-1].null_count():
-        raise sheet.refusal(int(long.argmax()), _too_long(width))
+    if (long := lengths > width).any() and not long.all():
+        moved = long if sheet.cells[-1].null_count() else long & _may_hold_thousands(sheet)
+        if moved.any():
+            raise sheet.refusal(int(moved.argmax()), _too_long(width))
     if not (short := lengths < width).any():
         return
     named = max(place for place, heading in enumerate(sheet.headings, 1) if heading)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from verified_bounds.arithmetic.jit import Ints
+from verified_bounds.model.logs.row_order import start_alike
 from verified_bounds.model.logs.sheet import (
     DITTO,
     MERGED,
@@ -91,9 +92,12 @@ def _require_one_spelling(sheet: Sheet, labels: pl.Series, rows: Ints, episode: 
         alike = gist.eq_missing(gist.shift(1))
     else:
         alike = ~gist.is_first_distinct()
-    if len(found := alike.arg_true()):
-        later = found[0]
+    for count, later in enumerate(alike.arg_true()):
         earlier = (gist.head(later) == gist[later]).arg_true()[-1]
+        if count < _MOST_COMPARED and start_alike(
+            sheet, *(np.flatnonzero(episode == k) for k in (earlier, later))
+        ):
+            continue
         raise sheet.refusal(
             rows[later],
             f"the episode {quoted(labels[later])} may be {quoted(labels[earlier])} of row "

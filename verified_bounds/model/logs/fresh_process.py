@@ -57,8 +57,8 @@ def _with_empty_log(problem: Problem) -> Problem:
     return replace(problem, log=Log(values, none, none, none, flags, flags, ()))
 
 
-def table_by_fresh_process(path: Path, sheet: str | None) -> dict[str, TableColumn]:
-    refusals, arrays = _ask({"table": str(path), "sheet": sheet}, {})
+def table_by_fresh_process(path: Path, sheet: str | None, decimal: str | None) -> dict[str, TableColumn]:
+    refusals, arrays = _ask({"table": str(path), "sheet": sheet, "decimal": decimal}, {})
     return {
         name: TableColumn(refusal or Exact(*(arrays[f"{j}.{part}"] for part in ("digits", "twos", "tens"))))
         for j, (name, refusal) in enumerate(refusals.items())
@@ -135,9 +135,8 @@ def _read_log(request: Any, arrays: Arrays) -> tuple[Any, Arrays]:
 def _read_table(request: Any) -> tuple[Any, Arrays]:
     from verified_bounds.model.logs.table_file import read_table
 
-    contents = {
-        name: own.content for name, own in read_table(Path(request["table"]), request["sheet"]).items()
-    }
+    columns = read_table(Path(request["table"]), request["sheet"], request["decimal"])
+    contents = {name: own.content for name, own in columns.items()}
     arrays = {
         f"{j}.{part}": array
         for j, content in enumerate(contents.values())

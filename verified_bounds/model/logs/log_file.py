@@ -121,7 +121,10 @@ def _sheets(rules: Rules, folder: Path) -> Iterator[tuple[Sheet, str | None]]:
                 if is_minari(path):
                     yield minari_sheet(path, name), MINARI_EPISODE
                 else:
-                    yield read_sheet(folder / name, name, rules.tab, rules.headings), rules.episode
+                    yield (
+                        read_sheet(folder / name, name, rules.tab, rules.headings, rules.decimal),
+                        rules.episode,
+                    )
 
 
 def _matches(pattern: str, folder: Path) -> list[str]:
@@ -210,7 +213,7 @@ class _Pairing:
         """Without a time column to pair by, the rows must look like consecutive steps."""
         if not self._clock and self._back + self._ahead:
             links = places[kept] - (not self._ahead)
-            variables = [name for reading in self._readings.values() for name in reading.names]
+            variables = [name for key, own in self._readings.items() if key != STEP for name in own.names]
             require_consecutive(self._sheet, self._order[links], self._order[links + 1], variables)
 
     def _times(self, places: Ints) -> Hashes | None:

@@ -38,6 +38,7 @@ class Rules:
     episode: str | None
     time: TimeRule | None
     tab: str | None
+    decimal: str | None
 
     @property
     def headings(self) -> set[str]:
@@ -55,7 +56,9 @@ class Rules:
 
 
 def read_rules(table: Mapping[str, Any], states: Sequence[str], others: Sequence[str]) -> Rules:
-    data = Section(table, "[data]").allow(("files", "columns", "episode", "exclude", "time", "sheet"))
+    data = Section(table, "[data]").allow(
+        ("files", "columns", "episode", "exclude", "time", "sheet", "decimal")
+    )
     sources = as_list(data["files"])
     if not sources:
         raise data.mistake("files", "at least one file")
@@ -76,6 +79,7 @@ def read_rules(table: Mapping[str, Any], states: Sequence[str], others: Sequence
         data.text("episode") if "episode" in data else None,
         TimeRule.read(data.section("time")) if "time" in data else None,
         data.text("sheet") if "sheet" in data else None,
+        data.option("decimal", (".", ",")) if "decimal" in data else None,
     )
 
 

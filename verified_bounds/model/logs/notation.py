@@ -79,6 +79,10 @@ class _Marks:
     def thousands_points(self) -> bool:
         return self._has(".", _THOUSANDS_POINTS)
 
+    @functools.cached_property
+    def wholes(self) -> bool:
+        return self._has("", r"^-?\d+$")
+
     def _matching(self, pattern: str) -> pl.Series:
         return self._plain.filter(self._plain.str.contains(pattern))
 
@@ -95,15 +99,15 @@ class _Marks:
     def odd_as_decimals(self) -> bool:
         """A program that writes the last zeros of 1.200 writes those of 7.000, and uses its third decimal."""
         padded = self._matching(_POINT_OR_THOUSANDS).str.ends_with("0")
-        return padded.all() or (padded.any() and self._has("", r"^-?\d+$"))
+        return padded.all() or (padded.any() and self.wholes)
 
 
 class Notation:
     """Of one sheet. Each method takes some cells of a column, which is known by their name."""
 
-    def __init__(self, columns: Sequence[pl.Series], origin: Origin) -> None:
+    def __init__(self, columns: Sequence[pl.Series], origin: Origin, decimal: str | None) -> None:
         self._marks = {cells.name: _Marks(cells) for cells in columns if cells.dtype == pl.String}
-        self._origin = origin
+        self._origin, self._decimal = origin, decimal
 
     @functools.cached_property
     def _numeric(self) -> list[_Marks]:
@@ -113,6 +117,8 @@ class Notation:
         own = self._marks.get(cells.name)
         if own is None or not own.commas or own.points:
             return False
+        if self._decimal:
+            return self._decimal == ","
         return own.decimal_commas or (
             self._origin is Origin.EITHER
             and any(marks.decimal_commas for marks in self._numeric)
@@ -129,10 +135,17 @@ class Notation:
         return plain_numerals(cells).str.contains(_POINT_OR_THOUSANDS).fill_null(False)
 
     def _may_group(self, own: _Marks) -> bool:
+        if self._decimal:
+            return self._decimal == ","
         if self._origin is Origin.PASTED or own.closer_as_thousands:
             return True
         if any(m.decimal_commas or m.thousands_points for m in self._numeric if not m.decimal_points):
             return True
         if any(marks.decimal_points for marks in self._numeric):
             return False
-        return self._origin is Origin.EITHER or own.odd_as_decimals
+        if self._origin is Origin.EITHER:
+            return True
+        # One file has one kind of point, so a column that reads as decimals speaks for the others.
+        return own.odd_as_decimals and not any(
+            marks.points and not (marks.odd_as_decimals or marks.wholes) for marks in self._numeric
+        )

@@ -43,10 +43,20 @@ def require_consecutive(
     _require_no_break(sheet, before, after, named)
 
 
+def start_alike(sheet: Sheet, first: Ints, second: Ints) -> bool:
+    """Whether a count or a time runs up from the same value in both sets of rows, as in two separate runs."""
+    return any(
+        times[first[0]] == times[second[0]]
+        and all(times[rows[-1]] > times[rows[0]] for rows in (first, second))
+        for _, readings, _ in _clocks(sheet, set())
+        for times in readings
+    )
+
+
 def _clocks(sheet: Sheet, variables: set[str]) -> Iterator[tuple[int, list[Floats], bool]]:
     """Each column that may tell the time, with its possible readings, and whether they are dates."""
     for place, (heading, cells) in enumerate(zip(map(plain_name, sheet.headings), sheet.cells, strict=True)):
-        if heading in variables and heading != "step":
+        if heading in variables:
             continue
         named = _COUNTER.fullmatch(heading) or _PERIOD.fullmatch(heading)
         if sheet.is_numeric(place):

@@ -36,6 +36,7 @@ class Sheet:
     repeated_headers: tuple[int, ...] = ()  # the numbers of those rows, which are not among `rows`
     cleared_rows: tuple[int, ...] = ()  # in a CSV file, the empty rows that have their separators
     hidden_rows: tuple[int, ...] = ()
+    decimal: str | None = None  # the decimal mark, if the user has stated it
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -93,7 +94,7 @@ class Sheet:
 
     @functools.cached_property
     def _notation(self) -> Notation:
-        return Notation(self.cells, self.origin)
+        return Notation(self.cells, self.origin, self.decimal)
 
     @functools.cached_property
     def estimates(self) -> dict[int, Floats]:
@@ -165,7 +166,7 @@ def why_no_value(cell: Any) -> str | None:
 def _why_doubtful(cell: str) -> str:
     return (
         f"holds {quoted(cell)}, whose point may mark thousands or decimals; write thousands without a point, "
-        "as in 1200, or give one of the column's decimals a fourth digit, as in 1.2000"
+        'as in 1200, or add `decimal = "."` beside `file` or `files` if the points are decimal'
     )
 
 
@@ -174,7 +175,12 @@ def _why_unread(cell: Any) -> str:
         return cause
     if re.match(r"\d{4}-\d\d-\d\d", str(cell)):
         return f"holds the date or time {quoted(cell)}; format the cell as a number, and type it again"
-    if isinstance(cell, str) and cell.lstrip("+-−")[:1].isdigit() and set(cell) & set(",' %\xa0\u202f"):
+    if re.fullmatch(r"[-+−]?\d{1,3},\d{3}", str(cell)):
+        advice = (
+            'write it without thousands separators, or add `decimal = ","` beside `file` or `files` if the commas '
+            "are decimal"
+        )
+    elif isinstance(cell, str) and cell.lstrip("+-−")[:1].isdigit() and set(cell) & set(",' %\xa0\u202f"):
         advice = "save numbers with a decimal point, and without thousands separators, units or %"
     else:
         advice = (

@@ -6,6 +6,7 @@ import io
 import zipfile
 import zlib
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +26,14 @@ MOST_BYTES = 8 * 2**30
 _BLOCK = 2**22
 
 
-def read_sheet(path: Path, name: str, tab: str | None, wanted: Collection[str]) -> Sheet:
+def read_sheet(
+    path: Path, name: str, tab: str | None, wanted: Collection[str], decimal: str | None = None
+) -> Sheet:
     """`tab` picks a workbook's sheet. The `wanted` headings show which row is the header."""
     forks.require_live_polars()
     sheet = _read(path, name, tab, wanted)
+    if decimal:
+        sheet = replace(sheet, decimal=decimal)
     require_no_summary(sheet)
     return sheet
 

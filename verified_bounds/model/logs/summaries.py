@@ -21,12 +21,13 @@ _TOTALS = (
 _MEANS = "average|mean"
 _STATISTICS = (
     r"avg|median|min(imum)?|max(imum)?|std(ev)?|count|overall|all|mittel(wert)?|durchschnitt|moyenne|promedio"
-    r"|среднее|平均|평균|Ø"
+    r"|sd|st\.? ?dev|deviation|variance|standardabweichung|anzahl|среднее|平均|평균|Ø"
 )
 _HAS_WORD = rf"(?i)(^|\W)({_TOTALS}|{_MEANS}|{_STATISTICS})($|\W)"
 _IS_TOTAL = re.compile(rf"({_TOTALS})\W?", re.IGNORECASE)
 _IS_MEAN = re.compile(rf"({_MEANS})\W?", re.IGNORECASE)
 _MOST_TRIED = 20
+_FEWEST_DESCRIBED = 5  # rows that anyone would take the count or the spread of
 _SAMPLE = 200
 Mask = NDArray[np.bool_]
 
@@ -171,7 +172,7 @@ def _summing_column(
             continue
         if unmarked and _counts_through(values, index):
             return None  # though 3 is the sum of 0, 1 and 2
-        if (match := _statistic(value, others, sign is _Sign.LABEL)) is None:
+        if (match := _statistic(value, others, sign)) is None:
             misses += 1
             if unmarked:
                 return None
@@ -192,19 +193,29 @@ def _counts_through(values: Floats, index: int) -> bool:
     return bool(steps[0] and (steps == steps[0]).all())
 
 
-def _statistic(value: float, others: Floats, labelled: bool) -> tuple[str, float] | None:
+def _statistic(value: float, others: Floats, sign: _Sign) -> tuple[str, float] | None:
     """The statistic that the value is, to its last digit, and roughly how likely that is by chance."""
     shown = np.append(others[:: len(others) // _SAMPLE + 1], value)
-    digits = next((k for k in range(10) if (np.round(shown, k) == shown).all()), None)
+    digits = _decimals(shown)
+    if digits and sign in (_Sign.LABEL, _Sign.GAP):  # a summary may show fewer decimals than its terms
+        digits = _decimals(shown[-1:]) or digits
     last_digit = 1e-9 * np.abs(shown).max() if digits is None else 10.0**-digits
     # The terms of a sum may have been rounded after it was taken.
     drift = math.sqrt(len(others)) / 2 if digits and len(others) >= 10 else 0
     statistics = {"sum": (others.sum(), 0.5 + drift), "mean": (others.mean(), 0.5)}
-    if labelled:
+    if sign is _Sign.LABEL:
         statistics |= {
             "median": (np.median(others), 0.5),
             "least": (others.min(), 0),
             "most": (others.max(), 0),
+        }
+    if sign is _Sign.LABEL and len(others) >= _FEWEST_DESCRIBED:
+        statistics |= {
+            "count": (len(others), 0),
+            "deviation": (others.std(), 0.5),
+            "sample deviation": (others.std(ddof=1), 0.5),
+            "variance": (others.var(), 0.5),
+            "sample variance": (others.var(ddof=1), 0.5),
         }
     for name, (exact, slack) in statistics.items():
         if abs(value - exact) <= slack * last_digit:
@@ -214,6 +225,10 @@ def _statistic(value: float, others: Floats, labelled: bool) -> tuple[str, float
             alike = np.count_nonzero(np.abs(others - value) <= slack * last_digit) / len(others)
             return name, min(max(last_digit * max(grain, 2 * slack) / spread, alike), 1.0)
     return None
+
+
+def _decimals(values: Floats) -> int | None:
+    return next((k for k in range(10) if (np.round(values, k) == values).all()), None)
 
 
 def _is_geometric(value: float, others: Floats, leads: bool) -> bool:

@@ -15,11 +15,11 @@ from verified_bounds.model.logs.table_columns import TableColumn, with_plain_nam
 MOST_TABLE_CELLS = 1_000_000
 
 
-def read_table(path: Path, sheet: str | None = None) -> dict[str, TableColumn]:
+def read_table(path: Path, sheet: str | None = None, decimal: str | None = None) -> dict[str, TableColumn]:
     """Each column of numbers, by its heading and by a plain name."""
     if forks.inherited_polars():
-        return table_by_fresh_process(path, sheet)
-    table = read_sheet(path, path.name, sheet, ())
+        return table_by_fresh_process(path, sheet, decimal)
+    table = read_sheet(path, path.name, sheet, (), decimal)
     _require_rows_in_place(table)
     return table_columns(table)
 
