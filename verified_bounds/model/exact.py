@@ -81,7 +81,7 @@ def _apply(op: Op, operands: list[_Number], payload: Any) -> _Number:
     if op is Op.UNDEFINED:
         raise Undefined(payload)
     if op in (Op.NETWORK, Op.SLACK):
-        raise Undecided("a network has no exact value")
+        raise Undecided("a network, or a number with a slack for rounding, has no exact value")
     if all(isinstance(operand, Fraction) for operand in operands):
         folded = fold(op, *operands, most_bits=_RATIONAL_BITS)
         if folded is not None:

@@ -98,6 +98,8 @@ class Samples:
         values, margins = [self[x] for x in operands], [doubts[x] for x in operands]
         if op is Op.SELECT:
             return np.where(margins[0] == 0, np.where(values[0], margins[1], margins[2]), np.inf)
+        if op is Op.SLACK:
+            return margins[0] + values[1]
         if op in COMPARISONS:
             margin = margins[0] + margins[1]
             return np.where((margin == 0) | (abs(values[0] - values[1]) > margin), 0, np.inf)

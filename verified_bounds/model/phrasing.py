@@ -58,11 +58,6 @@ class Phrasing:
     def text(self, node: int) -> str:
         return self._texts[node][0]
 
-    @property
-    def has_slack(self) -> bool:
-        """Whether the text mentions a network's rounding, which no formula can state."""
-        return any(self._graph[node].op is Op.SLACK and node not in self._outputs for node in self._forms)
-
     def _write(self, roots: list[int], longest_repeat: int) -> None:
         order = list(self._parts_first(roots))
         inner = Counter(part for node in order for part in self._slots(node))

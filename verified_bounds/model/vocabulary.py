@@ -52,6 +52,7 @@ _ITEMS = ("[a, b, …]",)
 FUNCTIONS = {
     **{op.name.lower(): Function(primitive(op), ("x",)) for op in NAMED_PRIMITIVES},
     "atan2": Function(primitive(Op.ATAN2), ("y", "x")),
+    "slack": Function(primitive(Op.SLACK), ("x", "bound")),
     "sign": Function(functions.sign, ("x",)),
     "ceil": Function(functions.ceil, ("x",)),
     "round": Function(functions.round_half_even, ("x",)),

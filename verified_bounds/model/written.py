@@ -74,7 +74,7 @@ def save_problem(problem: Problem, path: str | os.PathLike[str]) -> None:
     """
     path = Path(path)
     table, phrasing = _problem_table(problem, problem.network_files)
-    if phrasing.networks or phrasing.has_slack:
+    if phrasing.networks:
         raise InputError(
             f"{path}: cannot save a network that came from a certificate; save the problem that was certified"
         )

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from tracing import assert_same, problem_of, traced
 
+import verified_bounds as vb
 from verified_bounds.errors import InputError
 
 NARROW = np.array([[0.1, 0.3], [-0.7, 1.0]], dtype=np.float32)
@@ -68,6 +69,7 @@ CODE = [
     lambda s: ((s > 0).astype(np.int8) * 100 + 100)[0],
     lambda s: (NARROW @ s)[0] + NARROW[0, 0] * s[1] + np.clip(s, NARROW[1, 0], NARROW[0]).sum(),
     lambda s: s[0] + (s[1] > 0) * NARROW[0, 0] + np.where(s > 0, NARROW[0], 0)[1],
+    lambda s: np.sum(NARROW * s) + np.outer(s, s).max() + (np.outer(s, s) > 0).mean(),
     added_in_place,
     refilled,
     Elsewhere().count.__call__,
@@ -94,17 +96,41 @@ def test_a_function_may_suit_only_one_kind_of_number():
         (lambda state: (state[0] > 0) - (state[1] > 0), "no `subtract` of bool and bool"),
         (lambda state: -(state > 0)[0], "no `negative` of bool"),
         (lambda state: (~(state > 0).astype(int))[0], "on comparisons only"),
-        (lambda x: x + NARROW[0, 0], "rounding to float32"),
-        (lambda x: np.minimum(x, NARROW[0])[0], "rounding to float32"),
-        (lambda state: ((state > 0) @ NARROW)[0], "rounding to float32"),
         (lambda state: np.exp(state[0] > 0), "rounding to float16"),
-        (lambda state: stored(np.zeros_like(state, dtype=np.float32), state[0]), "rounding to float32"),
+        (lambda state: stored(np.zeros_like(state, dtype=np.float16), state[0]), "rounding to float16"),
         (lambda x: stored(np.array([0, 0]), x), "array of integers.*dtype=float"),
     ],
 )
 def test_what_depends_on_a_type_is_refused(function, message):
     with pytest.raises(InputError, match=message):
         problem_of(function)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x / NARROW[0, 1],
+        lambda x: (x + np.float32(1e6)) - np.float32(1e6),
+        lambda x: 0.3 * np.clip(x * NARROW[0, 1], -1, 1),
+        lambda x: 0.3 * max(NARROW[1, 0], min(NARROW[0, 1], x)),
+        lambda x: np.minimum(x, NARROW[1])[1],
+        lambda x: np.dot(NARROW.ravel(), np.tanh(NARROW.ravel() * x)),
+        lambda x: np.linalg.norm(NARROW[0] * x) + np.mean(NARROW * x),
+        lambda x: stored(np.zeros_like(x, dtype=np.float32, shape=2), x),
+    ],
+)
+def test_float32_is_covered_whether_or_not_it_rounds(function):
+    x = np.random.default_rng(0).uniform(0.5, 1)
+    result = vb.certify(problem_of(function, horizon=1, start={"x": x}, next={"x": "x"}), gap=1e9)
+    for value in (float(function(x)), float(function(np.float64(x)))):
+        assert value - 2 < result.lower <= value <= result.upper < value + 2
+
+
+def test_a_problem_with_float32_can_be_saved(tmp_path):
+    problem = problem_of(lambda x: x / NARROW[0, 1])
+    problem.save(tmp_path / "p.toml")
+    assert "slack(" in str(problem)
+    assert str(vb.load(tmp_path / "p.toml")) == str(problem)
 
 
 def test_an_array_of_whole_states_may_hold_integers():

@@ -150,7 +150,7 @@ def in_place(x):
         (lambda x: float(x), r"leave out `float"),
         (lambda x: int(x), r"np.trunc"),
         (in_place, r"PLAIN\[0\] = x.*np.array"),
-        (lambda x: np.array([x], dtype=np.float32)[0], "float32 cannot be traced"),
+        (lambda x: np.array([x], dtype=np.float16)[0], "float16 cannot be traced"),
         (lambda x: np.nextafter(x, 1), "`nextafter` cannot be traced"),
         (lambda x, y: (x > 0) & y, "bracket them"),
         (lambda x: x + np.nan, "not a real number"),

@@ -24,15 +24,23 @@ def result_of(run: Run, ufunc: np.ufunc, nodes: Sequence[int], kinds: Sequence[K
     if kind is None:
         listed = " and ".join(kind.__name__ for kind in kinds)
         run.refuse(f"NumPy has no `{name}` of {listed}; write `1 * (x > 0)` to use a comparison as a number")
-    if kind in dtypes.ROUNDED:
-        masks = name == "multiply" and any(kind in dtypes.TRUTHS for kind in kinds)
-        if not masks and name not in dtypes.NEVER_ROUND:
-            _refuse_rounding(run, kind)
-        nodes = [conversion(run, node, before, kind) for node, before in zip(nodes, kinds, strict=True)]
+    given, is_float = list(nodes), dtypes.in_python(kind) is float
+    masks = name == "multiply" and any(kind in dtypes.TRUTHS for kind in kinds)
+    is_narrow = kind in dtypes.ROUNDED or (is_float and not run.rounding.narrow.isdisjoint(given))
+    rounds = is_narrow and not masks and name not in dtypes.NEVER_ROUND
+    if rounds and kind is np.float16:
+        _refuse_float16(run)
+    if rounds or kind in dtypes.ROUNDED:
+        narrow = np.float32 if rounds else kind
+        nodes = [conversion(run, node, before, narrow) for node, before in zip(nodes, kinds, strict=True)]
     if name in FORMULAS:
         node = parse_formula(graph, FORMULAS[name], dict(zip("xy", nodes, strict=False)), name)
     else:
         node = (dtypes.on_truths(name, kind) or BUILDERS[name])(graph, *nodes)
+    if rounds:
+        return run.rounding.result(name, node, given), kind
+    if is_float:
+        return run.rounding.inherited(node, list(nodes)), kind
     return (dtypes.as_integer(graph, name, node, kind) if issubclass(kind, np.integer) else node), kind
 
 
@@ -43,14 +51,16 @@ def conversion(run: Run, node: int, before: Kind, kind: Kind) -> int:
     if kind in dtypes.ROUNDED:
         value = graph.value(node)
         if not (np.can_cast(before, kind) if value is None else float(kind(value)) == value):
-            _refuse_rounding(run, kind)
+            if kind is np.float16:
+                _refuse_float16(run)
+            return run.rounding.rounded(node)
     elif dtypes.in_python(kind) is int and not np.can_cast(before, kind):
         return dtypes.overflowed(graph, node if node in run.whole else BUILDERS["trunc"](graph, node), kind)
     return node
 
 
-def _refuse_rounding(run: Run, kind: Kind) -> None:
+def _refuse_float16(run: Run) -> None:
     run.refuse(
-        f"NumPy's rounding to {kind.__name__} cannot be traced; use float64, and convert any narrower operand "
+        "NumPy's rounding to float16 cannot be traced; use float64, and convert any narrower operand "
         "with `float(…)` or `.astype(float)`"
     )

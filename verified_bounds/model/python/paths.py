@@ -14,6 +14,7 @@ from verified_bounds.errors import InputError
 from verified_bounds.model import functions
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.python.merging import Merger
+from verified_bounds.model.python.rounding import Rounding
 from verified_bounds.model.whole import WholeNodes
 
 MOST_PATHS = 1024
@@ -71,6 +72,7 @@ class Run:
         self.settled: dict[int, int] = {}  # the values that the forks so far imply
         self.refusal: InputError | None = None
         self.solved: set[int] = set()  # solutions of linear systems, which NumPy rounds in its own way
+        self.rounding = Rounding(graph)
         self.over = False
         self._planned = planned
 

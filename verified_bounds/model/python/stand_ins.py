@@ -117,6 +117,8 @@ def _extreme(builtin: Callable[..., Any], ufunc: np.ufunc) -> Callable[..., Any]
         kinds = set(map(kind_of, items))
         kind = dtypes.common(map(dtypes.in_numpy, kinds))
         result = reduce(ufunc, [converted(item, kind) for item in items])
+        if np.float32 in kinds and isinstance(result, Traced):
+            result.run.rounding.narrow.add(result.node)
         return converted(result, dtypes.in_python(kind)) if kinds <= set(dtypes.PYTHONS) else result
 
     return extreme

@@ -27,6 +27,7 @@ from verified_bounds.model.python.ufuncs import (
     REFLECTED_OPERATORS,
     Builder,
 )
+from verified_bounds.model.section import as_list
 
 _NO_EFFECT = {"minimum": math.inf, "fmin": math.inf, "maximum": -math.inf, "fmax": -math.inf}
 
@@ -67,7 +68,8 @@ def kind_of(number: Any) -> Kind:
 def built(run: Run, kind: Kind, build: Builder, *arguments: Any) -> "Traced":
     """`build(graph, …)` of numbers and lists of numbers."""
     nodes = [[node_of(run, x) for x in a] if isinstance(a, list) else node_of(run, a) for a in arguments]
-    return Traced(run, build(run.graph, *nodes), kind)
+    operands = [node for part in nodes for node in as_list(part)]
+    return Traced(run, run.rounding.inherited(build(run.graph, *nodes), operands), kind)
 
 
 def converted(number: Any, kind: Kind) -> Any:
@@ -186,7 +188,8 @@ def _apply(run: Run, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], opti
     elif ufunc.__name__ in COMPARISONS:
         kind = None
     if ufunc.signature is None:
-        ufunc = np.frompyfunc(partial(_element, run, ufunc), ufunc.nin, 1)
+        # Naming an identity, even None, lets NumPy reduce over several axes at once.
+        ufunc = np.frompyfunc(partial(_element, run, ufunc), ufunc.nin, 1, identity=None)
     return wrapped(getattr(ufunc, method)(*(typed(value, kind) for value in inputs), **options))
 
 
