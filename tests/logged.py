@@ -2,8 +2,24 @@
 
 from decimal import Decimal
 
-from verified_bounds.model.logs.log_file import read_log
+from verified_bounds.model.graph import Graph
+from verified_bounds.model.logs import log_file
+from verified_bounds.model.logs.log_time import CALENDAR
+from verified_bounds.model.problem import Problem, Variable
 from verified_bounds.model.problem_file import problem_from_table
+
+
+def read_log(section, folder, states, actions):
+    """For a problem that has these variables and the calendar's, and learns nothing."""
+    zero = (graph := Graph()).constant(0)
+    own, calendar = (
+        tuple(Variable(name, zero, zero) for name in names)
+        for names in (states, CALENDAR * ("time" in section))
+    )
+    problem = Problem(
+        graph, horizon=1, reward=zero, terminal=zero, states=own, disturbances=calendar, actions=actions
+    )
+    return log_file.read_log(section, folder, problem)
 
 
 def csv_log(folder, content, columns=None, name="log.csv", **keys):

@@ -43,7 +43,7 @@ class Op(IntEnum):
     EQ = 32
 
     SELECT = 33  # (condition, if 1, if 0); the condition is 0 or 1; only the branch taken must be defined
-    SLACK = 34  # (x, bound): any value within `bound` of x. It stands for a network's own rounding
+    SLACK = 34  # (x, bound): any value within `bound` of x. It stands for a deployed program's rounding
 
     NETWORK = 35  # (inputs…), payload: a Network. Read through OUTPUT
     OUTPUT = 36  # (call), payload: which output

@@ -18,8 +18,11 @@ def network_assumptions(problem: Problem) -> Iterator[str]:
     graph, used = problem.graph, _nodes_in_use(problem)
     networks: set[Network] = {graph[node].payload for node in used if graph[node].op is Op.NETWORK}
     kinds = {network.arithmetic for network in networks}
-    if kinds <= {"real"} and any(graph[node].op is Op.SLACK for node in used):  # a file with no dense layer
-        kinds.add("its own float type")
+    if kinds <= {"real"} and any(graph[node].op is Op.SLACK for node in used):
+        if networks or problem.network_names:  # a file with no dense layer
+            kinds.add("its own float type")
+        else:
+            yield "Each `slack` in the formulas covers all rounding of the value that it stands for."
     yield from map(_named, names_in_use(problem, used))
     if kinds and not problem.network_names:
         yield _UNNAMED

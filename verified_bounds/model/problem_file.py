@@ -273,11 +273,9 @@ class _Reader:
         from verified_bounds.model.logs.log_file import read_log
 
         table = self.top.section("data").table
-        measured = [*self.top.section("disturbance"), *self.top.section("parameter")]
-        request = table, self.folder, self.states, [*problem.actions, *measured], problem
-        log = log_by_fresh_process(*request) if forks.inherited_polars() else None
+        log = log_by_fresh_process(table, self.folder, problem) if forks.inherited_polars() else None
         if log is None:
-            log = read_log(*request)
+            log = read_log(table, self.folder, problem)
         paths = [self.folder.absolute() / entry.file for entry in log.inputs]
         files = dict.fromkeys(
             (path if os.path.exists(path) else None for path in paths), "a log of the problem"

@@ -2,10 +2,9 @@ import hashlib
 from fractions import Fraction
 
 import pytest
-from logged import csv_log, exact_values
+from logged import csv_log, exact_values, read_log
 
 from verified_bounds.errors import InputError
-from verified_bounds.model.logs.log_file import read_log
 from verified_bounds.model.problem_file import load
 
 TEXT = "x,u\n1,10\n2,20\n3,30\n4,40\n"

@@ -4,11 +4,10 @@ from fractions import Fraction
 import polars as pl
 import pytest
 import xlsxwriter
-from logged import csv_log, exact_values
+from logged import csv_log, exact_values, read_log
 
 from verified_bounds.errors import InputError
 from verified_bounds.model.logs import sheet_file
-from verified_bounds.model.logs.log_file import read_log
 from verified_bounds.model.logs.table_file import read_table
 
 CLEAN = "x,u\n0.1,-2\n1234.5,0\n3,1\n"

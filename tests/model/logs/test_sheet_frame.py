@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from logged import exact_values
+from logged import exact_values, read_log
 
 from verified_bounds.errors import InputError
-from verified_bounds.model.logs.log_file import read_log
 from verified_bounds.model.logs.sheet_frame import frame_sheet
 
 COLUMNS = {"x": [0.1, 0.2, 0.3], "u": [1, 2, 3], "run": ["a", "a", "b"]}

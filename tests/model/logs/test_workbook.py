@@ -4,10 +4,9 @@ from fractions import Fraction
 
 import pytest
 import xlsxwriter
-from logged import exact_values
+from logged import exact_values, read_log
 
 from verified_bounds.errors import InputError
-from verified_bounds.model.logs.log_file import read_log
 from verified_bounds.model.logs.table_file import read_table
 
 

@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from decimal import Decimal
 from pathlib import Path
@@ -31,9 +31,7 @@ _PROBLEM = "problem."
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as own; own.answer()"
 
 
-def log_by_fresh_process(
-    section: Mapping[str, Any], folder: Path, states: Sequence[str], others: Sequence[str], problem: Problem
-) -> Log | None:
+def log_by_fresh_process(section: Mapping[str, Any], folder: Path, problem: Problem) -> Log | None:
     """None if the section holds something that cannot be sent, such as a polars frame."""
     problem = _with_empty_log(problem)
     validate(problem)
@@ -46,7 +44,7 @@ def log_by_fresh_process(
         return None
     if not sources or None in sources:
         return None
-    request = {"rules": rules, "sources": sources, "folder": str(folder), "names": [states, others]}
+    request = {"rules": rules, "sources": sources, "folder": str(folder)}
     return Log.from_data(*_ask(request | {"problem": stored}, arrays))
 
 
@@ -128,8 +126,8 @@ def _read_log(request: Any, arrays: Arrays) -> tuple[Any, Arrays]:
     ]
     section = tomllib.loads(request["rules"], parse_float=Decimal) | {"files": files}
     own = {key.removeprefix(_PROBLEM): array for key, array in arrays.items() if key.startswith(_PROBLEM)}
-    problem, (states, others) = problem_from_data(request["problem"], own), request["names"]
-    return read_log(section, Path(request["folder"]), states, others, replace(problem, log=None)).to_data()
+    problem = problem_from_data(request["problem"], own)
+    return read_log(section, Path(request["folder"]), replace(problem, log=None)).to_data()
 
 
 def _read_table(request: Any) -> tuple[Any, Arrays]:
