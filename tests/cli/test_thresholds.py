@@ -10,6 +10,7 @@ from audited import assert_both_accept, rewritten
 from commands import UNBOUNDED, WALK, certified, run, written
 from logged_problems import SURE, noise, problem_of
 from logged_problems import WALK as LOGGED_WALK
+from matplotlib.figure import Figure
 
 import verified_bounds as vb
 
@@ -135,6 +136,42 @@ def test_a_counterexample_is_replayed_and_not_believed(tmp_path, how):
     assert run("check", "a.vbc", "--json", *how).json["verdict"] == "undecided"
     proof.save("a.vbc")
     assert run("check", "a.vbc", "--at-most", -1, "--json", *how).json["verdict"] == "undecided"
+
+
+@both_ways
+def test_a_share_is_not_published_with_a_probability_that_it_lacks(tmp_path, how):
+    text = DRIFT.replace("x = 0", "x = [0, 1]")
+    proof = certified(tmp_path, text, at_least=-4, probability=0.5).proof
+    proof.save("a.vbc")
+    assert run("check", "a.vbc", "--json", *how).json["share"] > 0.4
+    replace(proof, probability=Fraction(99, 100)).save("b.vbc")
+    found = run("check", "b.vbc", "--json", *how).json
+    assert found["share"] is found["boxes"] is None
+
+
+def test_a_refutation_is_worded_with_the_exact_threshold(tmp_path):
+    denial = "not every run returns at least -17.99999999999999."
+    assert denial in run("certify", written(tmp_path, DRIFT), "--at-least", "-17.99999999999999").text
+    assert denial in run("check", "walk.vbc").text
+
+
+def test_a_mean_beside_a_sure_verdict_names_its_confidence():
+    vb.certify(learned(), side="lower", output="a.vbc")
+    text = run("check", "a.vbc", "--at-least", -2000).text
+    assert "at confidence" in text.split("Mean return")[1]
+
+
+def test_a_resumed_bound_on_the_other_side_is_no_success(tmp_path):
+    problem = written(tmp_path, WALK)
+    run("certify", problem, "--side", "lower")
+    ran = run("certify", problem, "--side", "upper", "--resume", "walk.vbc", "--time-limit", 1e-9, "--json")
+    assert ran.json["lower"] is not None and (ran.status, ran.json["upper"]) == (1, None)
+
+
+def test_plotted_ranges_say_which_runs_they_hold(tmp_path):
+    result = certified(tmp_path, DRIFT, at_least=-7, probability=1)
+    assert result.worst["states"][-1]["x"] < vb.reachable_ranges(result).low["x"][-1]
+    assert "likely sets" in vb.plot_ranges(result, Figure()).legends[0].get_texts()[0].get_text()
 
 
 def test_a_bound_with_more_excursions_holds_with_fewer(tmp_path):

@@ -134,10 +134,11 @@ def _findings(
     headline, log = claims[0], knowledge.problem.log
     chance = partial(knowledge.odds.probability, knowledge.sources)
     published = Published({claim.scope: claim.bound for claim in claims}, chance, knowledge.confidence)
-    share = None
-    if asked is None or (asked[:2] == stored[:2] and published.headline_is_likely_enough(asked)):
+    share, question = None, asked or stored
+    must_be_likely = asked is not None or stored.probability is not None
+    if question[:2] == stored[:2] and (not must_be_likely or published.headline_is_likely_enough(question)):
         share = headline.proved_share() if headline.share is None else headline.share
-    found, reason = published.numbers(asked or stored, share), None
+    found, reason = published.numbers(question, share), None
     if found["lower"] is None and found["upper"] is None:
         reason = "it claims no finite bound"
     elif asked is not None and not published.proves(asked):

@@ -86,4 +86,5 @@ def run(arguments: argparse.Namespace) -> int:
 def _succeeded(result: "Result") -> bool:
     if result.verdict is not None:
         return result.verdict == "proved"
-    return result.lower is not None or result.upper is not None
+    # A bound that `--resume` kept, on a side that was not asked for, is no success.
+    return any(getattr(result, side) is not None for side in result.landscapes)

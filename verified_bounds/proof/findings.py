@@ -37,6 +37,7 @@ class Findings:
     assumptions: list[str] = field(default_factory=list)
     inputs: list[dict[str, Any]] = field(default_factory=list)
     trusted: list[str] = field(default_factory=list)  # other machines, whose answers nobody checked
+    question: Question = field(default=Question(), repr=False, metadata={"json": False})  # unrounded
 
     def to_json(self) -> dict[str, Any]:
         public = (entry.name for entry in fields(self) if entry.metadata.get("json", True))
@@ -55,11 +56,11 @@ def findings_of(
     certificate: Certificate, landscape: Landscape, asked: Question | None = None, watch: Watch | None = None
 ) -> dict[str, Any]:
     """The fields of `Findings`, for claims that have been proved. `landscape` is the headline's."""
-    found = _numbers(certificate, asked)
+    found = numbers_of(certificate, asked)
     return found | illustrated(found, certificate, landscape, asked or certificate.question, watch)
 
 
-def _numbers(certificate: Certificate, asked: Question | None) -> dict[str, Any]:
+def numbers_of(certificate: Certificate, asked: Question | None) -> dict[str, Any]:
     knowledge, bounds, question = certificate.knowledge, Bounds(certificate), asked or certificate.question
 
     def bound(side: Side, excursions: Excursions, mean: bool = False) -> float | None:
@@ -99,10 +100,11 @@ def _numbers(certificate: Certificate, asked: Question | None) -> dict[str, Any]
 
 
 def _headline_share(certificate: Certificate, asked: Question | None) -> float | None:
-    headline = certificate.claims[0]
-    applies = asked is None or (
-        (asked.side, asked.threshold) == (headline.scope.side, headline.threshold)
-        and is_likely_enough(certificate.knowledge, asked, headline.scope.excursions)
+    headline, question = certificate.claims[0], asked or certificate.question
+    # A file's own threshold without a probability is published with that of its headline.
+    applies = (asked is None and question.probability is None) or (
+        (question.side, question.threshold) == (headline.scope.side, headline.threshold)
+        and is_likely_enough(certificate.knowledge, question, headline.scope.excursions)
     )
     return shown(headline.share) if applies and headline.share is not None else None
 
@@ -115,7 +117,7 @@ def illustrated(
     watch: Watch | None,
 ) -> dict[str, Any]:
     """What goes with the numbers, whichever checker gave them: the assumptions, the boxes and a refutation."""
-    found: dict[str, Any] = {"assumptions": certificate.assumptions}
+    found: dict[str, Any] = {"assumptions": certificate.assumptions, "question": question}
     if numbers.get("verdict") == "undecided" and is_refuted(certificate, question, watch):
         found["verdict"] = "refuted"
     if question.threshold is not None and numbers["share"] is not None:

@@ -82,6 +82,7 @@ def _content(result: Result) -> dict[str, Any]:
         "notes": result.notes,
         "inputs": wording.input_lines(result),
         "curve": wording.curve_rows(result),
+        "covered_runs": wording.covered_runs(result),
         "run_name": name,
         "run_caption": run and wording.run_caption(name, run),
         "run": run and wording.run_rows(run, _MOST_STEPS),

@@ -13,11 +13,12 @@ from matplotlib.ticker import MaxNLocator
 
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.jit import Floats
+from verified_bounds.arithmetic.rounding import float_down, float_up
 from verified_bounds.errors import InputError
 from verified_bounds.report.plain import printable
 from verified_bounds.report.ranges import reachable_ranges
 from verified_bounds.report.start_map import StartMap, start_map
-from verified_bounds.report.wording import as_stated, headline, shown_run
+from verified_bounds.report.wording import as_stated, covered_runs, headline, shown_run
 from verified_bounds.search.result import Result
 
 PROVED, PROVED_AREA, RUN, GUIDE, UNPROVED = "#1f5fa8", "#c5daf0", "#c8401e", "#555555", "#d9d9d9"
@@ -53,7 +54,8 @@ def plot_ranges(result: Result, figure: FigureBase | None = None) -> Any:
         axes.plot(path, color=RUN, label=f"{run_name} found", marker="." if len(path) <= 30 else "")
         _band(axes, ranges.low[name], ranges.high[name], path)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    handles = [Patch(facecolor=PROVED_AREA, edgecolor=PROVED, label="proved range")]
+    label = "proved range" if result.excursions is None else f"proved for {covered_runs(result)}"
+    handles = [Patch(facecolor=PROVED_AREA, edgecolor=PROVED, label=label)]
     figure.legend(handles=handles + (figure.axes[0].lines[:1] if run else []), **_ABOVE)
     return figure
 
@@ -91,8 +93,8 @@ def plot_start_map(result: Result, figure: FigureBase | None = None) -> Any:
 
 
 def _draw_map(result: Result, found: StartMap, figure: FigureBase) -> FigureBase:
-    stated = as_stated(result)
-    threshold = stated.at_least if found.side == "lower" else stated.at_most
+    exact, inward = result.question.threshold, float_up if found.side == "lower" else float_down
+    threshold = None if exact is None else inward(exact)
     label = f"proved {found.side} bound on the return"
     axes = _axes(figure, found.names[0], found.names[1] if found.names[1:] else "return")
     draw = _profile if len(found.names) == 1 else _heat_map

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 from verified_bounds.knowledge.wording import counted, rounded_down, rounded_up
+from verified_bounds.proof.claims import shown
 from verified_bounds.proof.findings import Findings
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 Facts = list[tuple[str, str]]
 Rows = list[list[str]]
 
-_DIGITS, _ALL_DIGITS = 6, 17
+_DIGITS, _SHORT_DIGITS, _ALL_DIGITS = 6, 15, 17
 _STOPPED = {
     "gap": "the gap is met",
     "settled": "the question is settled",
@@ -79,8 +80,11 @@ def _confidence(found: Findings) -> float:
 def _runs_return(what: str, probability: float, confidence: float) -> str:
     runs = "every run" if probability == 1 else "a run"
     chance = "" if probability == 1 else f", with probability at least {_odds(probability)}"
-    trust = "" if confidence == 1 else f", at confidence {down(confidence)} in the data"
-    return f"{runs} returns {what}{chance}{trust}"
+    return f"{runs} returns {what}{chance}{_trust(confidence)}"
+
+
+def _trust(confidence: float) -> str:
+    return "" if confidence == 1 else f", at confidence {down(confidence)} in the data"
 
 
 def _odds(probability: float) -> str:
@@ -89,10 +93,11 @@ def _odds(probability: float) -> str:
 
 
 def _asked(found: Findings) -> str:
-    """The question, as a clause."""
-    if found.probability_asked is None:
-        return f"every run returns {_threshold(found)}"
-    return f"a run returns {_threshold(found)} with probability at least {found.probability_asked}"
+    """The question, as a clause. It is rounded to say more, so that a denial of it stays true."""
+    what, probability = _threshold(found, stronger=True), found.question.probability
+    if probability is None:
+        return f"every run returns {what}"
+    return f"a run returns {what} with probability at least {rounded_up(probability, _SHORT_DIGITS)}"
 
 
 def _reached(found: Findings) -> str:
@@ -114,10 +119,12 @@ def trusted_facts(found: Findings) -> Facts:
     return [("Trusted", f"{', '.join(found.trusted)}. `check` without --scheduler trusts no other machine")]
 
 
-def _threshold(found: Findings) -> str | None:
-    if found.at_least is not None:
-        return f"at least {down(found.at_least, _ALL_DIGITS)}"
-    return None if found.at_most is None else f"at most {up(found.at_most, _ALL_DIGITS)}"
+def _threshold(found: Findings, stronger: bool = False) -> str | None:
+    threshold, is_lower = found.question.threshold, found.question.side == "lower"
+    if threshold is None:
+        return None
+    rounded = rounded_up if is_lower == stronger else rounded_down
+    return f"at {'least' if is_lower else 'most'} {rounded(threshold, _ALL_DIGITS)}"
 
 
 def claim(found: Findings) -> str | None:
@@ -132,8 +139,9 @@ def conclusions(found: Findings) -> Facts:
     facts = []
     if found.share is not None and found.verdict != "proved":
         percent = rounded_down(100 * Fraction(repr(found.share)), _DIGITS)
-        chance = found.probability_asked or _chance(found)
-        trust = found.confidence or 0.0 if found.probability_asked else _confidence(found)
+        chance, trust = _chance(found), _confidence(found)
+        if (asked := found.question.probability) is not None:
+            chance, trust = _short(asked) or shown(asked), found.confidence or 0.0
         facts.append(
             (
                 "Share",
@@ -145,7 +153,9 @@ def conclusions(found: Findings) -> Facts:
         proved = "none was proved" if sure == "unbounded" else f"every run returns {sure}"
         facts.append(("Sure bound", f"{proved}, from sure knowledge alone"))
     if found.expected_lower is not None:
-        facts.append(("Mean return", f"at least {down(found.expected_lower)}"))
+        # A sure headline names no confidence, but the mean still rests on it.
+        unnamed = _trust(found.confidence or 0.0) if found.excursions is None else ""
+        facts.append(("Mean return", f"at least {down(found.expected_lower)}{unnamed}"))
     return facts
 
 
@@ -176,20 +186,29 @@ def input_lines(found: Findings) -> list[str]:
 
 def as_stated(result: "Result") -> "Result":
     """For print only: where the exact number is a short decimal, 0.9 need not read 0.89999999999."""
-    knowledge, first = result.proof.knowledge, result.proof.claims[0]
+    knowledge = result.proof.knowledge
     chance = knowledge.probability(result.excursions)
     exact = {
         "probability": chance if result.probability else None,
         "probability_reached": chance if result.probability == result.probability_reached != 0 else None,
         "confidence": knowledge.confidence if result.confidence != 1 else None,
-        "at_least" if first.scope.side == "lower" else "at_most": first.threshold,
     }
-    short: dict[str, Any] = {
-        key: float(value)
-        for key, value in exact.items()
-        if value is not None and abs(value) < 1e308 and Fraction(repr(float(value))) == value
-    }
+    short: dict[str, Any] = {key: _short(value) for key, value in exact.items() if value and _short(value)}
     return replace(result, **short)
+
+
+def _short(chance: Fraction) -> float | None:
+    """The double that prints as exactly this, if there is one."""
+    return float(chance) if Fraction(repr(float(chance))) == chance else None
+
+
+def covered_runs(found: Findings) -> str:
+    """Those that the published bounds and the proved ranges speak of, which a threshold's may outnumber."""
+    if found.excursions is None:
+        return "every run"
+    if found.excursions == 0:
+        return "every run that stays in the likely sets"
+    return f"every run with at most {counted(found.excursions, 'excursion')}"
 
 
 def headline(result: "Result") -> str:
