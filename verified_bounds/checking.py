@@ -3,6 +3,7 @@
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from dataclasses import replace
@@ -10,6 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+import psutil
 
 from verified_bounds.errors import InputError, UnreadableCertificate, UnsafeArithmetic
 from verified_bounds.halting import halting_by
@@ -125,9 +127,16 @@ def _audited(
     watch: Watch,
 ) -> Checked:
     from verified_bounds import auditor
+    from verified_bounds.auditor.workers import at_work
     from verified_bounds.cluster_audit import ClusterAudit
 
+    due = 0.0
+
     def report(done: float) -> None:
+        nonlocal due
+        if (began := time.monotonic()) >= due:
+            watch.require_room(sum(map(_own_bytes, at_work.copy())))
+            due = began + 10 * (time.monotonic() - began)  # many large workers are slow to measure
         watch.check()
         if progress is not None:
             progress(done)
@@ -151,6 +160,18 @@ def _audited(
         return compiled.concluded(valid, found | more, read, asked)
 
     return _obeying(watch, conclude)
+
+
+def _own_bytes(pid: int) -> int:
+    """What a forked worker takes besides the pages that it shares with this process."""
+    try:
+        worker = psutil.Process(pid)
+        try:
+            return int(worker.memory_full_info().uss)
+        except psutil.AccessDenied:  # as on macOS
+            return int(max(0, worker.memory_info().rss - psutil.Process().memory_info().rss))
+    except psutil.Error:
+        return 0
 
 
 def _as_ours(audited: Any, read: Certificate, watch: Watch) -> Landscape:

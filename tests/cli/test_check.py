@@ -1,11 +1,15 @@
 import hashlib
+import sys
+import time
 from dataclasses import replace
 from fractions import Fraction
 
+import psutil
 import pytest
 from commands import LOGGED, WALK, certified, run, written
 
 import verified_bounds as vb
+from verified_bounds.auditor import workers
 
 both_ways = pytest.mark.parametrize("how", [[], ["--exact"]])
 
@@ -74,3 +78,21 @@ def test_exact_rests_on_the_auditor_alone(tmp_path, monkeypatch):
     monkeypatch.setattr("verified_bounds.proof.check.proved_again", None)
     assert vb.check("walk.vbc", exact=True, progress=shares.append) == usual
     assert shares and all(0 <= share <= 1 for share in shares)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the workers are forked")
+def test_the_memory_limit_counts_the_auditors_workers(tmp_path, monkeypatch):
+    def hoard(_):
+        held = b"x" * 150_000_000
+        time.sleep(5)
+        return len(held)
+
+    certified(tmp_path, WALK).save("a.vbc")
+    monkeypatch.setenv("VERIFIED_BOUNDS_THREADS", "2")
+    monkeypatch.setattr(
+        "verified_bounds.auditor.claims.Claim.flaw",
+        lambda _, report: str(workers.forked(hoard, [0, 1], 1, report)),
+    )
+    limit = (psutil.Process().memory_info().rss + 2e8) / 0.85e9
+    assert run("check", "a.vbc", "--exact", "--memory-limit", limit).is_refusal("more memory")
+    assert not workers.at_work

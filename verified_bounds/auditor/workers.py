@@ -16,6 +16,8 @@ _ALONE_SECONDS = 0.03  # less work than this is not worth new processes
 _BATCH_SECONDS = 0.2
 _POLL_SECONDS = 0.05
 
+at_work: set[int] = set()  # the workers' process ids, for whoever limits their memory
+
 
 def cores() -> int:
     """Workers are forked, as Arb's numbers cannot be sent to them. Where that is impossible, one core works."""
@@ -61,7 +63,9 @@ def _workers(count: int, function: Callable[[Any], Any], items: Sequence[Any]) -
                     target=_serve, args=(function, items, theirs, os.getpid()), daemon=True
                 )
                 worker.start()
+            at_work.add(pid := cast(int, worker.pid))
             stack.callback(worker.join)
+            stack.callback(at_work.discard, pid)
             stack.callback(worker.kill)
         try:
             yield lines
