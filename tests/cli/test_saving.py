@@ -82,6 +82,63 @@ def test_an_invalid_certificate_or_another_problems_is_replaced(tmp_path):
         assert cut.save("a.vbc") and vb.check("a.vbc").lower == cut.lower
 
 
+def test_a_proved_threshold_is_saved_where_the_earlier_hints_do_not_fit(tmp_path):
+    text = 'horizon = 1\nreward = "sin(9*x) + x"\nnext = { x = "x", y = "y" }\n[start]\n'
+    sides = ["x = [0, 1]\n", "y = [0, 1]\n"]
+    certified(tmp_path, text + "".join(sides), side="upper", gap=1e-4, output="a.vbc")
+    cut = replace(certified(tmp_path, text + "".join(sides[::-1]), at_least=-5), stopped="time")
+    assert cut.verdict == "proved" and cut.save("a.vbc") and vb.check("a.vbc", at_least=-5).valid
+
+
+def test_ctrl_c_in_a_sweep_still_adds_to_the_earlier_certificate(tmp_path):
+    earlier = certified(tmp_path, WAVE, side="upper", output="a.vbc")
+    (cut,) = vb.certify_many([earlier.problem], side="lower", gap=0, progress=after_rounds(1), output="a.vbc")
+    checked = vb.check("a.vbc")
+    assert (checked.lower, checked.upper) == (cut.lower, earlier.upper) and cut.lower is not None
+
+
+def test_only_a_report_of_the_same_problem_stays_beside_a_kept_certificate(tmp_path, monkeypatch):
+    monkeypatch.setattr("verified_bounds.report.page._pictures", lambda _: [])
+    other, result = certified(tmp_path, WALK.replace("= 3", "= 2")), certified(tmp_path, WALK)
+    outdone = replace(result, is_outdone=True)
+    assert vb.write_report(other, "a.html") and vb.write_report(outdone, "a.html")
+    assert not vb.write_report(outdone, "a.html")
+
+
+def test_a_set_up_past_its_limit_loses_neither_a_sweep_nor_a_plan(tmp_path, monkeypatch):
+    monkeypatch.setattr("verified_bounds.search.budget._SETTING_UP_SECONDS", 0.0)
+    problem = vb.load(written(tmp_path, WALK))
+    first, late, last = vb.certify_many([problem, (problem, {"time_limit": 1e-9, "at_most": 1}), problem])
+    assert first.lower is not None and last.lower is not None
+    assert (late.lower, late.upper, late.verdict, late.stopped) == (None, None, "undecided", "time")
+    assert "--time-limit" in str(late) and late.to_json()["at_most"] == 1
+    assert vb.reachable_ranges(late).low["x"][0] == 0
+    assert vb.plan(vb.load(written(tmp_path, STEERED)), "new.toml", time_limit=1e-9).file == "new.toml"
+
+
+@pytest.mark.parametrize(
+    ("edit", "edited", "is_kept"),
+    [
+        (("", ""), "walk", True),
+        (("v = 0", "v = 1"), "walk", False),
+        (("[0, 1, 2]", "[0, 2]"), "walk", False),
+        (("= 4", "= 5"), "new", False),
+    ],
+)
+def test_an_earlier_plan_stays_only_for_the_same_problem(tmp_path, monkeypatch, edit, edited, is_kept):
+    text = STEERED.replace("x + u", "x + u + v").replace("[0, 0.1]", "0") + "\npolicy = { v = 0 }"
+    run("plan", written(tmp_path, text), "-o", "new.toml", "--time-limit", 1)
+    path = tmp_path / f"{edited}.toml"
+    path.write_text(path.read_text().replace(*edit))
+    monkeypatch.setattr(
+        "verified_bounds.planning.plan.certify",
+        lambda *given, **options: replace(vb.certify(*given, **options), lower=-99.0, stopped="time"),
+    )
+    assert (
+        vb.plan(vb.load("walk.toml"), "new.toml", source="walk.toml", time_limit=1).file is None
+    ) == is_kept
+
+
 def test_a_long_run_saves_on_the_way(tmp_path, monkeypatch):
     monkeypatch.setattr(saving, "_CHECKPOINT_SECONDS", 0.0)
 

@@ -16,7 +16,8 @@ from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.errors import InputError
 from verified_bounds.files import require_writable
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.model.problem import Problem
+from verified_bounds.model.difference import first_difference
+from verified_bounds.model.problem import STEP, Problem
 from verified_bounds.model.problem_file import load
 from verified_bounds.model.written import save_problem
 from verified_bounds.planning.choices import Choices, choices_of
@@ -26,10 +27,10 @@ from verified_bounds.planning.planned_policy import planned_problem, write_plann
 from verified_bounds.planning.rules import Rule
 from verified_bounds.proof.claims import Scope, shown
 from verified_bounds.proof.watch import Halted
-from verified_bounds.search.budget import Budget
+from verified_bounds.search.budget import Budget, patiently
 from verified_bounds.search.certify import Progress, certify
 from verified_bounds.search.result import Result
-from verified_bounds.search.saving import claims_at, valid_at
+from verified_bounds.search.saving import certificate_at, claims_at, seems_valid
 
 _SEARCH_SHARE = 0.65  # of the time limit; the rest is for the proof
 _PROOF_MARGIN = 3  # a full proof has both sides, and so takes longer than a trial
@@ -83,7 +84,8 @@ def plan(
         continued = None if progress is None else lambda seconds, bounds: progress(began + seconds, bounds)
         seconds = max(until - began, min(time_limit / 10, 1.0))
         proved.append(rule)
-        return certify(planned, gap=gap, time_limit=seconds, progress=continued)
+        with patiently():
+            return certify(planned, gap=gap, time_limit=seconds, progress=continued)
 
     proved: list[Rule] = []  # the last is the result's
     with _draft_of(output) as draft, Budget(_SEARCH_SHARE * time_limit) as budget, np.errstate(all="ignore"):
@@ -96,9 +98,7 @@ def plan(
         result.seconds = budget.elapsed()
         if output is not None and draft != output:
             is_cut_short = result.is_cut_short or stopped in ("time", "memory", "interrupted")
-            result.is_outdone = _is_outdone(
-                result, optimistic, is_cut_short, Path(output).with_suffix(".vbc")
-            )
+            result.is_outdone = _is_outdone(result, choices, optimistic, feedback, is_cut_short, Path(output))
             if not result.is_outdone:
                 written = _planned(choices, proved[-1], source, output)
                 result.proof = replace(result.proof, knowledge=Knowledge(written))
@@ -125,17 +125,36 @@ def _draft_of(output: str | os.PathLike[str] | None) -> Iterator[str | os.PathLi
             path.unlink()
 
 
-def _is_outdone(result: Result, optimistic: bool, is_cut_short: bool, certificate: Path) -> bool:
+def _is_outdone(
+    result: Result, choices: Choices, optimistic: bool, feedback: bool, is_cut_short: bool, output: Path
+) -> bool:
+    certificate = output.with_suffix(".vbc")
     scope = Scope("upper" if optimistic else "lower", result.excursions)
     bound = result.upper if optimistic else result.lower
     claimed = [claim for claim in claims_at(certificate) if claim.bound is not None]
     if bound is None:
         return bool(claimed)
     rivals = [c.bound for c in claimed if c.scope == scope and c.bound is not None]
-    is_better = any(shown(rival) > bound for rival in rivals)
-    return (
-        is_cut_short and is_better and valid_at(certificate, result.problem, but_for_policy=True) is not None
+    if not (is_cut_short and any(shown(rival) > bound for rival in rivals)):
+        return False
+    try:
+        earlier = load(output)
+    except InputError:
+        return False
+    if not _is_a_plan_for(result.problem, earlier, choices, feedback):
+        return False
+    saved = certificate_at(certificate, earlier)
+    return saved is not None and seems_valid(saved, result.seconds)
+
+
+def _is_a_plan_for(problem: Problem, earlier: Problem, choices: Choices, feedback: bool) -> bool:
+    """Whether the two differ only in what this search was free to choose."""
+    ours, theirs = (
+        replace(p, policy={action: node for action, node in p.policy.items() if action not in choices.values})
+        for p in (problem, earlier)
     )
+    chosen = [node for action, node in earlier.policy.items() if action in choices.values]
+    return first_difference(ours, theirs) is None and (feedback or earlier.graph.reads(*chosen) <= {STEP})
 
 
 def _final(

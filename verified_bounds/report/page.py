@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import hashlib
 import io
 import os
 import warnings
@@ -25,18 +26,21 @@ _MOST_PROBLEM_TEXT = 100_000
 def write_report(result: Result, path: str | os.PathLike[str]) -> bool:
     """Write one HTML page that needs no other file, no network and no scripts, and say whether that was done.
 
-    An earlier report stays if this result proves nothing, or if `save` kept an earlier certificate in its place.
+    An earlier report stays if this result proves nothing. One of the same problem also stays if `save` kept an
+    earlier certificate in this result's place.
     """
     require_writable(path)
     is_empty = not result.share and not result.probability_reached and wording.claim(result) is None
-    if (is_empty or result.is_outdone) and _shows_a_proof(Path(path)):
+    text = problem_text(result.problem)
+    digest = hashlib.sha256(repr((text, result.inputs)).encode()).hexdigest()
+    if (is_empty or result.is_outdone) and _shows_a_proof(Path(path), "" if is_empty else digest):
         result.notes.append(f"{path} still holds the earlier report.")
         return False
-    text = problem_text(result.problem)
     page = _template("page.html").render(
         _content(result),
         pictures=list(_pictures(result)),
         is_empty=is_empty,
+        digest=digest,
         problem=text[:_MOST_PROBLEM_TEXT].split("\n"),
         problem_is_cut=len(text) > _MOST_PROBLEM_TEXT,
         version=version("verified-bounds"),
@@ -46,9 +50,11 @@ def write_report(result: Result, path: str | os.PathLike[str]) -> bool:
     return True
 
 
-def _shows_a_proof(path: Path) -> bool:
+def _shows_a_proof(path: Path, digest: str) -> bool:
     page = path.read_bytes() if path.is_file() and os.access(path, os.R_OK) else b""
-    return b"Made by verified-bounds" in page and b'<main class="empty">' not in page
+    return (
+        b"Made by verified-bounds" in page and b'<main class="empty">' not in page and digest.encode() in page
+    )
 
 
 def notebook_html(result: Result) -> str:

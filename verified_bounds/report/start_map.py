@@ -32,7 +32,8 @@ def start_map(result: Result) -> StartMap | None:
     """Along the sides that matter most. None if every run starts at one point, or no start has a bound."""
     require_safe_arithmetic()
     scope = result.proof.claims[0].scope
-    landscape = result.landscapes[scope.side]
+    if (landscape := result.landscapes.get(scope.side)) is None:
+        return None
     box = landscape.start
     wide = np.flatnonzero(~is_point(box) & (np.maximum(-box.low, box.high) < 1e150)).tolist()
     if not wide:

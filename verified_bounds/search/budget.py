@@ -23,6 +23,13 @@ _POLL = 0.01
 _SETTING_UP_SECONDS = 5.0  # allowed under any time limit, and a fifth of that under any memory limit
 _COMPILER = "numba:compiler_lock"
 _outer: ContextVar[Watch | None] = ContextVar("outer", default=None)
+_is_patient = ContextVar("is_patient", default=False)
+
+
+class CostlySetUp(InputError):
+    """Setting up passed a limit. `reason` is "time" or "memory"."""
+
+    reason = ""
 
 
 def checking_seconds(certificate: str | os.PathLike[str], exact: bool) -> float:
@@ -39,6 +46,16 @@ def obeying(watch: Watch) -> Iterator[None]:
         yield
     finally:
         _outer.reset(token)
+
+
+@contextlib.contextmanager
+def patiently() -> Iterator[None]:
+    """For a problem that was set up before, and whose proof earlier work depends on: no set-up inside is refused."""
+    token = _is_patient.set(True)
+    try:
+        yield
+    finally:
+        _is_patient.reset(token)
 
 
 class Budget(event.Listener):
@@ -86,6 +103,10 @@ class Budget(event.Listener):
     @contextlib.contextmanager
     def setting_up(self, least: float = 0.0) -> Iterator[None]:
         """For work without which there is no result at all. It gets at least `least` seconds."""
+        if _is_patient.get():
+            yield
+            self.limit = max(self.limit, self.elapsed() + self.limit / 2)
+            return
         due, allowed = 0.0, max(self.limit, least, _SETTING_UP_SECONDS)
 
         def check() -> None:
@@ -101,10 +122,12 @@ class Budget(event.Listener):
             with halting_by(check):
                 yield
         except Halted as halted:
-            raise InputError(
+            error = CostlySetUp(
                 f"setting up this problem takes more {halted.reason} than allowed, so nothing was proved: "
                 f"raise --{halted.reason}-limit, or use shorter formulas, fewer experts or a smaller log"
-            ) from None
+            )
+            error.reason = halted.reason
+            raise error from None
 
     def enforce(self, reserve: float = 0.0) -> None:
         """`reserve` is the time that wrapping up will take."""

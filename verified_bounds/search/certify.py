@@ -85,12 +85,12 @@ def certify(
             with budget.enforced(
                 reserve=_SHOWING_SECONDS * values * steps + len(sides) * agenda.set_up_seconds
             ):
-                _search(agenda, budget, progress, Checkpoints(output))
+                _search(agenda, budget, progress, Checkpoints(output, memory_limit))
             steps = min(steps, max(budget.room(), _LEAST_ROOM) / (_SHOWING_BYTES * values))
             result = wrap_up(agenda, budget, math.ceil(steps))
             result.trusted = [] if cluster is None else cluster.members()
         if output is not None:
-            result.save_quietly(output)
+            result.save_quietly(output, memory_limit)
     return result
 
 

@@ -3,18 +3,25 @@
 import inspect
 import math
 import os
+import time
 from collections.abc import Iterable, Mapping
+from dataclasses import astuple
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 from verified_bounds.errors import InputError
+from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.formula import located
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored import problem_from_data, problem_to_data
 from verified_bounds.proof.certificate import Certificate
+from verified_bounds.proof.claims import Claim, Scope
 from verified_bounds.proof.cluster import Cluster, Scheduler, connected
 from verified_bounds.proof.fields import Stored
+from verified_bounds.proof.findings import numbers_of
+from verified_bounds.proof.question import question_of
 from verified_bounds.proof.watch import Watch
-from verified_bounds.search.budget import Budget, obeying
+from verified_bounds.search.budget import Budget, CostlySetUp, obeying
 from verified_bounds.search.certify import certify
 from verified_bounds.search.result import Result
 
@@ -37,7 +44,8 @@ def certify_many(
     """`certify` each problem, in order. A pair's own options override the common ones.
 
     With `client`, a Dask client or a scheduler's address, the workers take one problem each at a time. Limits
-    apply to each problem. After Ctrl-C every result still comes back, with the best bounds so far, if any.
+    apply to each problem, and one that passes them while it is set up has a result without bounds.
+    After Ctrl-C every result still comes back, with the best bounds so far, if any.
     """
     if isinstance(problems, Problem | Mapping):
         raise InputError("certify_many takes a list of problems, or of (problem, options) pairs")
@@ -68,8 +76,44 @@ def _entry(place: int, item: Any, common: dict[str, Any], travels: bool) -> _Ent
 
 
 def _certify(entry: _Entry, watch: Watch) -> Result:
+    began = time.perf_counter()
     with obeying(watch), located(entry.label):
-        return certify(entry.problem, **entry.options)
+        try:
+            return certify(entry.problem, **entry.options)
+        except CostlySetUp as error:
+            stopped, note = error.reason, f"{str(error).capitalize()}."
+    proof = _without_bounds(entry)
+    return Result(
+        **numbers_of(proof, None),
+        question=proof.question,
+        stopped=stopped,
+        method=[],
+        notes=[note],
+        progress=[],
+        seconds=time.perf_counter() - began,
+        proof=proof,
+        landscapes={},
+    )
+
+
+class _Unweighed(Knowledge):
+    """Puts off the work that passed a limit until something, such as a picture, needs it."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_"):
+            super().__init__(self.problem)
+        return super().__getattribute__(name)
+
+
+def _without_bounds(entry: _Entry) -> Certificate:
+    side, threshold, probability = astuple(
+        question_of(*map(entry.options.get, ("at_least", "at_most", "probability")))
+    )
+    claim = Claim(Scope(side), (), threshold=threshold, share=None if threshold is None else Fraction(0))
+    return Certificate(_Unweighed(entry.problem), (claim,), probability)
 
 
 def _on_cluster(cluster: Cluster, entries: list[_Entry], watch: Watch) -> list[Result]:
@@ -88,11 +132,18 @@ def _on_cluster(cluster: Cluster, entries: list[_Entry], watch: Watch) -> list[R
     for fields, _ in found:
         fields["trusted"] = cluster.members()
     return [
-        Result(**fields, proof=Certificate.from_data(stored[0], stored[1], files=entry.problem.files))
+        Result(**fields, proof=_received(entry, stored))
         for entry, (fields, stored) in zip(entries, found, strict=True)
     ]
 
 
-def _certify_stored(_: None, entry: _Entry, watch: Watch) -> tuple[dict[str, Any], Stored]:
+def _received(entry: _Entry, stored: Stored | None) -> Certificate:
+    if stored is None:
+        return _without_bounds(entry)
+    return Certificate.from_data(stored[0], stored[1], files=entry.problem.files)
+
+
+def _certify_stored(_: None, entry: _Entry, watch: Watch) -> tuple[dict[str, Any], Stored | None]:
     fields = vars(_certify(entry._replace(problem=problem_from_data(*entry.problem)), watch))
-    return fields, fields.pop("proof").to_data()
+    proof = fields.pop("proof")
+    return fields, None if isinstance(proof.knowledge, _Unweighed) else proof.to_data()

@@ -61,10 +61,12 @@ class Result(Findings):
             warnings.warn(self.notes[-1], stacklevel=2)
         return saved
 
-    def save_quietly(self, path: str | os.PathLike[str]) -> bool:
+    def save_quietly(self, path: str | os.PathLike[str], memory_limit: float | None = None) -> bool:
         """As `save`, with a note in place of the warning."""
         is_empty = self.lower is None and self.upper is None and not self.share
-        saved, note = save_unless_worse(self.proof, path, unfinished=self.is_cut_short or is_empty)
+        saved, note = save_unless_worse(
+            self.proof, path, self.is_cut_short or is_empty, self.seconds, memory_limit
+        )
         self.certificate = os.fspath(path) if saved else None
         self.is_outdone = not saved
         if saved and self.seconds > checking_seconds(path, exact=False):

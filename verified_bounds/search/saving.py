@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 
@@ -20,48 +20,55 @@ from verified_bounds.proof.check import proved_again
 from verified_bounds.proof.claims import SIGNS, Claim, Hints, Scope, combined
 from verified_bounds.proof.fields import Fields
 from verified_bounds.proof.landscape import Landscape
+from verified_bounds.proof.verdict import Bounds
 from verified_bounds.proof.watch import Halted, Watch
-from verified_bounds.search.budget import Budget, checking_seconds
+from verified_bounds.search.budget import Budget, checking_seconds, obeying
 
 Path = str | os.PathLike[str]
 
 _CHECKPOINT_SECONDS = 60.0
+_LEAST_CHECKING_SECONDS = 2.0
 
 
 class Checkpoints:
     """Saves between rounds: before the next one would end more than a minute after the last save."""
 
-    def __init__(self, path: Path | None) -> None:
-        self._path, self._latest = path, time.monotonic()
+    def __init__(self, path: Path | None, memory_limit: float | None) -> None:
+        self._path, self._memory_limit, self._latest = path, memory_limit, time.monotonic()
         self._due = self._latest + _CHECKPOINT_SECONDS
 
     def save_if_due(self, certificate: Callable[[], Certificate]) -> None:
         now = time.monotonic()
         if self._path is not None and now + 2 * (now - self._latest) >= self._due:
             with contextlib.suppress(InputError):  # the last save will say so, if the disk is still full
-                save_unless_worse(certificate(), self._path, unfinished=True)
+                save_unless_worse(certificate(), self._path, True, 0.0, self._memory_limit)
             self._due = time.monotonic() + max(_CHECKPOINT_SECONDS, 10 * (time.monotonic() - now))
         self._latest = time.monotonic()
 
 
-def save_unless_worse(new: Certificate, path: Path, unfinished: bool) -> tuple[bool, str | None]:
+def save_unless_worse(
+    new: Certificate, path: Path, unfinished: bool, seconds: float, memory_limit: float | None
+) -> tuple[bool, str | None]:
     """Returns whether the file was written, and what a user should know.
 
     A certificate that proves nothing replaces none that claims something. An `unfinished` one keeps whatever an
-    earlier, valid one of the same problem proves beyond it.
+    earlier, valid one of the same problem proves beyond it. `seconds` is the time that the run has taken.
     """
     claimed = claims_at(path) if unfinished or not _proves_something(new.claims) else ()
     if _proves_something(claimed) and not _proves_something(new.claims):
         return False, f"This run proved nothing, so {path} still holds the earlier certificate."
-    note = None
-    if _exceeds(claimed, new.claims) and (earlier := valid_at(path, new.knowledge.problem)):
-        gains = _exceeds(new.claims, earlier.claims) or (new.counterexample and not earlier.counterexample)
-        merged = _merged(new, earlier) if gains else None
-        if merged is None:
+    if _exceeds(claimed, new.claims) and (earlier := certificate_at(path, new.knowledge.problem)):
+        merged = None
+        if _exceeds(new.claims, earlier.claims) or (new.counterexample and not earlier.counterexample):
+            with _limited(checking_seconds(path, exact=False), memory_limit) as watch:
+                merged = _merged(new, earlier, watch)
+        if merged is not None:
+            merged.save(path)
+            return True, f"{path} also keeps what the earlier certificate proved beyond this run."
+        if not _answers_better(new, earlier) and seems_valid(earlier, seconds, memory_limit):
             return False, f"The earlier certificate proves more than this run did, so {path} still holds it."
-        new, note = merged, f"{path} also keeps what the earlier certificate proved beyond this run."
     new.save(path)
-    return True, note
+    return True, None
 
 
 def claims_at(path: Path) -> tuple[Claim, ...]:
@@ -83,23 +90,29 @@ def claims_at(path: Path) -> tuple[Claim, ...]:
         return ()
 
 
-def valid_at(path: Path, problem: Problem, but_for_policy: bool = False) -> Certificate | None:
-    """The certificate at a path, if it is about this problem and not found invalid within the limits of `check`."""
+def certificate_at(path: Path, problem: Problem) -> Certificate | None:
+    """Not yet proved. None unless it is about this problem."""
     try:
         stored = read_archive(path)
-        theirs = stored_problem(*stored)
-        pair = [replace(p, policy={}) for p in (theirs, problem)] if but_for_policy else [theirs, problem]
-        if first_difference(*pair):
-            return None
-        earlier = Certificate.from_data(*stored)
+        return None if first_difference(stored_problem(*stored), problem) else Certificate.from_data(*stored)
     except InputError:
         return None
-    with Budget(checking_seconds(path, exact=False)) as budget, np.errstate(all="ignore"):
+
+
+def seems_valid(certificate: Certificate, seconds: float, memory_limit: float | None = None) -> bool:
+    """Whether it is not found invalid in a small part of the `seconds` that the run has taken."""
+    with _limited(max(_LEAST_CHECKING_SECONDS, seconds / 4), memory_limit) as watch:
+        return not isinstance(proved_again(certificate, None, watch), str)
+    return True
+
+
+@contextlib.contextmanager
+def _limited(seconds: float, memory_limit: float | None) -> Iterator[Watch]:
+    """Leaves the block at a limit, but not for the Ctrl-C that ended a sweep."""
+    with obeying(Watch()), Budget(seconds, memory_limit) as budget, np.errstate(all="ignore"):
         budget.monitor()
         with contextlib.suppress(Halted, MemoryError):
-            if isinstance(proved_again(earlier, None, budget.watch), str):
-                return None
-    return earlier
+            yield budget.watch
 
 
 def _proves_something(claims: tuple[Claim, ...]) -> bool:
@@ -126,20 +139,23 @@ def _exceeds(claims: tuple[Claim, ...], rivals: tuple[Claim, ...]) -> bool:
     return any(_says_more(claim, by_scope.get(claim.scope)) for claim in claims)
 
 
-def _merged(new: Certificate, earlier: Certificate) -> Certificate | None:
-    """None if the earlier hints do less for the new problem, as when its variables come in another order."""
+def _answers_better(new: Certificate, earlier: Certificate) -> bool:
+    """Whether a user who was told the new result would be misled by the earlier file."""
+    headline, ours, theirs = new.claims[0], Bounds(new), Bounds(earlier)
+    if new.question.threshold is not None and (ours.proves(new.question) or theirs.proves(new.question)):
+        return not theirs.proves(new.question)
+    return _height(headline) > _height(replace(headline, bound=theirs[headline.scope]))
+
+
+def _merged(new: Certificate, earlier: Certificate, watch: Watch) -> Certificate | None:
+    """None if the earlier hints prove less than they claim, as when the variables now come in another order."""
     claims = {claim.scope: claim for claim in new.claims}
-    with Budget(math.inf) as budget, np.errstate(all="ignore"):
-        budget.monitor()
-        for old in earlier.claims:
-            if _says_more(old, claims.get(old.scope)):
-                try:
-                    claims[old.scope] = _united(claims.get(old.scope, old), old, new.knowledge, budget.watch)
-                except (Halted, MemoryError):
-                    return None
-                if _height(claims[old.scope]) < _height(old):
-                    return None
-    return replace(new, claims=tuple(claims.values()), counterexample=new.counterexample)
+    for old in earlier.claims:
+        if _says_more(old, claims.get(old.scope)):
+            claims[old.scope] = _united(claims.get(old.scope, old), old, new.knowledge, watch)
+            if _height(claims[old.scope]) < _height(old):
+                return None
+    return replace(new, claims=tuple(claims.values()))
 
 
 def _united(claim: Claim, old: Claim, knowledge: Knowledge, watch: Watch) -> Claim:
