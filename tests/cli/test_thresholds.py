@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from itertools import chain, repeat
 from math import comb
 
 import numpy as np
@@ -172,6 +173,26 @@ def test_plotted_ranges_say_which_runs_they_hold(tmp_path):
     result = certified(tmp_path, DRIFT, at_least=-7, probability=1)
     assert result.worst["states"][-1]["x"] < vb.reachable_ranges(result).low["x"][-1]
     assert "likely sets" in vb.plot_ranges(result, Figure()).legends[0].get_texts()[0].get_text()
+
+
+@pytest.mark.parametrize(("condition", "is_doubted"), [("x < 0.3", True), ("x < 0.4", False)])
+def test_check_says_if_there_may_be_no_start(tmp_path, condition, is_doubted):
+    certified(tmp_path, f'assume = ["x > 0.3", "{condition}"]' + WALK, at_least=-9).save("a.vbc")
+    assert ("Some start meets" in run("check", "a.vbc").text) == is_doubted
+
+
+def test_a_share_that_was_measured_in_haste_is_accepted(tmp_path):
+    text = 'horizon = 1\nreward = "x"\nstart = { x = [0, 1], y = [0, 1] }\nnext = { x = "x", y = "y" }\n'
+    result = certified(tmp_path, text + 'assume = ["x*x + y*y < 1", "y > x*x"]', at_least=0.5, gap=0.1)
+    claim, shares = result.proof.claims[0], []
+    objective = claim.scope.objective(result.proof.knowledge)
+    for polls in (0, 5, 12, 20):
+        is_late = chain([False] * polls, repeat(True)).__next__
+        hasty = claim.with_share(objective, result.landscapes["lower"], is_late)
+        replace(result.proof, claims=(hasty,)).save("a.vbc")
+        assert assert_both_accept("a.vbc")["valid"]
+        shares.append(hasty.share)
+    assert shares == sorted(shares) and shares[0] < shares[-1] <= claim.share
 
 
 def test_a_bound_with_more_excursions_holds_with_fewer(tmp_path):

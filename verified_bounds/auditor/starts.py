@@ -39,7 +39,7 @@ def proved_share(
         order = (0, 1) if (most - least) * most_lost >= (most_lost - least_lost) * most else (1, 0)
         for which in order:
             if finer := next(rounds[which], None):
-                ends[which] = finer
+                ends[which] = max(ends[which][0], finer[0]), min(ends[which][1], finer[1])
                 break
         else:
             return share

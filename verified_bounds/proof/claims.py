@@ -11,6 +11,7 @@ from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.fields import Fields, Stored
 from verified_bounds.proof.landscape import Landscape
 from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.paving import IsLate, never
 from verified_bounds.proof.starts import proved_share
 from verified_bounds.proof.watch import Watch
 
@@ -79,12 +80,11 @@ class Claim:
             bound = sign * self.threshold
         return replace(self, bound=None if bound is None else sign * bound, share=share)
 
-    def with_share(self, objective: Objective, landscape: Landscape) -> "Claim":
+    def with_share(self, objective: Objective, landscape: Landscape, is_late: IsLate = never) -> "Claim":
         if self.threshold is None:
             return self
-        return replace(
-            self, share=with_margin(proved_share(objective, landscape, objective.sign * self.threshold))
-        )
+        share = proved_share(objective, landscape, objective.sign * self.threshold, is_late=is_late)
+        return replace(self, share=with_margin(share))
 
     def flaw(self, objective: Objective, landscape: Landscape) -> str | None:
         """Why the landscape does not prove the claim, if it does not. There is no tolerance."""
@@ -92,7 +92,7 @@ class Claim:
         if self.bound is not None and not sign * self.bound <= landscape.bound:
             return f"it claims the {side} bound {shown(self.bound, sign)}, but proves only {sign * landscape.bound}"
         if self.threshold is not None and self.share:
-            proved = proved_share(objective, landscape, sign * self.threshold)
+            proved = proved_share(objective, landscape, sign * self.threshold, self.share)
             if not self.share <= proved:
                 return f"it claims a share of {shown(self.share)} of the starts, but proves only {proved}"
         return None

@@ -122,13 +122,18 @@ def _point(values: Floats) -> Interval:
 def _part_below(level: Interval, spans: list[Interval]) -> Interval:
     """The part of the unit cube where Σ spanᵢ·uᵢ ≤ level, by inclusion and exclusion of its corners."""
     scale = reduce(Interval.__add__, spans).high + 1e-300
-    corners, divisor = [(1, level / scale)], _point(np.full(len(scale), float(math.factorial(len(spans)))))
+    heights, divisor = (
+        (level / scale)[np.newaxis],
+        _point(np.full(len(scale), float(math.factorial(len(spans))))),
+    )
     for span in spans:
         part = span / scale
-        corners += [(-sign, height - part) for sign, height in corners]
+        beyond = heights - part
+        heights = Interval(np.vstack([heights.low, beyond.low]), np.vstack([heights.high, beyond.high]))
         divisor = divisor * part
-    heights = ((sign, Interval(np.maximum(h.low, 0.0), np.maximum(h.high, 0.0))) for sign, h in corners)
-    total = reduce(Interval.__add__, (height ** len(spans) * sign for sign, height in heights))
+    terms = Interval(np.maximum(heights.low, 0.0), np.maximum(heights.high, 0.0)) ** len(spans)
+    for i in reversed(range(len(spans))):
+        terms = terms[: 2**i] - terms[2**i :]
     usable = divisor.low > 0
-    part = total / Interval(np.where(usable, divisor.low, 1.0), np.where(usable, divisor.high, 1.0))
+    part = terms[0] / Interval(np.where(usable, divisor.low, 1.0), np.where(usable, divisor.high, 1.0))
     return Interval(np.where(usable, part.low, 0.0), np.where(usable, part.high, 1.0))

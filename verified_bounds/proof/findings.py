@@ -9,7 +9,7 @@ from verified_bounds.proof.certificate import Certificate
 from verified_bounds.proof.claims import SIGNS, Scope, Side, shown
 from verified_bounds.proof.landscape import Landscape
 from verified_bounds.proof.question import Question
-from verified_bounds.proof.starts import Named, proved_boxes
+from verified_bounds.proof.starts import Named, proved_boxes, surely_has_a_start
 from verified_bounds.proof.verdict import Bounds, Excursions, is_likely_enough, is_refuted
 from verified_bounds.proof.watch import Watch
 
@@ -117,11 +117,16 @@ def illustrated(
     watch: Watch | None,
 ) -> dict[str, Any]:
     """What goes with the numbers, whichever checker gave them: the assumptions, the boxes and a refutation."""
+    knowledge, scope = certificate.knowledge, certificate.claims[0].scope
     found: dict[str, Any] = {"assumptions": certificate.assumptions, "question": question}
     if numbers.get("verdict") == "undecided" and is_refuted(certificate, question, watch):
         found["verdict"] = "refuted"
+    if knowledge.problem.assume and not surely_has_a_start(scope.runs_objective(knowledge, watch)):
+        found["assumptions"].append(
+            "Some start meets `assume`. If none does, the bounds speak of no run at all."
+        )
     if question.threshold is not None and numbers["share"] is not None:
-        objective = certificate.claims[0].scope.runs_objective(certificate.knowledge, watch)
+        objective = scope.runs_objective(knowledge, watch)
         threshold = SIGNS[question.side] * question.threshold
         if numbers["verdict"] == "proved":
             landscape, threshold = Landscape.flat(objective.start, 0.0), Fraction(0)

@@ -1,5 +1,7 @@
 """Which parts of the start box `assume` allows, by halving boxes until they are decided."""
 
+from collections import deque
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +16,14 @@ _FEW_HALVES = 512
 _COARSE, _FINE = 2.0**-8, 2.0**-20  # how far apart the ends on the allowed volume may be, relative to it
 _ROUNDING = 2.0**-50  # more than two roundings of a fraction can add
 _COUNTABLE = 2.0**50
+_CORNERS_AT_ONCE = 2**18
 
 Mask = NDArray[np.bool_]
+IsLate = Callable[[], bool]
+
+
+def never() -> bool:
+    return False
 
 
 class Paving(NamedTuple):
@@ -31,8 +39,13 @@ class Paving(NamedTuple):
 
 
 class Paver:
-    def __init__(self, objective: Objective) -> None:
-        self._start, self._conditions = objective.start, conditions_of(objective)
+    """Once it `is_late`, it measures no more boxes and begins no further round."""
+
+    def __init__(self, objective: Objective, is_late: IsLate = never) -> None:
+        self._start, self._conditions, self._is_late = objective.start, conditions_of(objective), is_late
+        self._sides = min(
+            max([4, *(int(condition.reads.sum()) for condition in self._conditions)]), MOST_SLOPES
+        )
 
     def test(self, boxes: Floats, measured: bool = False) -> tuple[Floats, Mask]:
         """Ends on each box's allowed fraction, which are 0 or 1 unless `measured`; and the sides that are in doubt."""
@@ -41,29 +54,35 @@ class Paver:
             own = condition.decide(boxes)
             undecided = (own[:, 0] < own[:, 1]) & (fractions[:, 1] > 0)
             wanted[undecided] |= condition.reads
-            if measured:
-                own[undecided] = condition.measure(boxes[undecided])
+            rows, size = np.flatnonzero(undecided & measured), _CORNERS_AT_ONCE >> self._sides
+            for first in range(0, len(rows), size):
+                if not self._is_late():
+                    own[rows[first : first + size]] = condition.measure(boxes[rows[first : first + size]])
             fractions[:, 0] = np.maximum(fractions[:, 0] - (1 - own[:, 0]) - _ROUNDING * undecided, 0.0)
             fractions[:, 1] = np.minimum(fractions[:, 1], own[:, 1])
         return fractions, wanted
 
-    def measure(self, boxes: Floats) -> Paving:
-        sides = max((int(condition.reads.sum()) for condition in self._conditions), default=0)
-        return self.pave(boxes, 2 ** (20 - min(max(sides, 4), MOST_SLOPES)), measured=True)
+    def measure(self, boxes: Floats) -> Iterator[Paving]:
+        """The paving after each round."""
+        return self._rounds(boxes, 2 ** (20 - self._sides), measured=True)
 
     def pave(self, boxes: Floats, most_halves: int, measured: bool = False) -> Paving:
+        return deque(self._rounds(boxes, most_halves, measured), maxlen=1)[0]
+
+    def _rounds(self, boxes: Floats, most_halves: int, measured: bool) -> Iterator[Paving]:
         done, halves = Paving(boxes[:0], np.zeros((0, 2))), 0
         while True:
             fractions, wanted = self.test(boxes, measured)
             kept = fractions[:, 1] > 0
             whole = _extended(done, boxes[kept], fractions[kept])
+            yield whole
             least, most = sizes(self._start, whole.boxes) @ whole.fractions
             if most - least <= (_COARSE if halves >= _FEW_HALVES else _FINE) * least or halves >= most_halves:
-                return whole
+                return
             in_doubt = kept & (fractions[:, 1] - fractions[:, 0] > _FINE)
             halved, cut = _halved(self._start, boxes, wanted & in_doubt[:, np.newaxis])
-            if not cut.any():
-                return whole
+            if not cut.any() or self._is_late():
+                return
             done = _extended(done, boxes[kept & ~cut], fractions[kept & ~cut])
             boxes, halves = halved, halves + len(halved)
 

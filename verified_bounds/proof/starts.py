@@ -13,31 +13,46 @@ from verified_bounds.model.tape import enclose_constants
 from verified_bounds.proof.landscape import Landscape, is_point
 from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.proof.partition import LEAF
-from verified_bounds.proof.paving import Paver, Paving, sizes
+from verified_bounds.proof.paving import IsLate, Paver, Paving, never, sizes
+from verified_bounds.proof.replay import admissible
 
 Named = dict[str, list[float]]
 
 _MOST_BOXES = 10**6
+_TRIES = 2**9
 _HALVES_TO_LIST = 2**14
 _HALVES_TO_OUTLINE = 2**12  # where every start is proved, the boxes only trace `assume`
 
 
-def proved_share(objective: Objective, landscape: Landscape, threshold: Fraction) -> float:
-    """A lower bound on the share of the allowed starts, by volume, whose runs all reach the threshold."""
+def proved_share(
+    objective: Objective, landscape: Landscape, threshold: Fraction, enough: Fraction | None = None,
+    is_late: IsLate = never,
+) -> float:  # fmt: skip
+    """A lower bound on the share of the allowed starts, by volume, whose runs all reach the threshold.
+
+    No round of paving lowers it, so a checker reaches whatever an early end gave.
+    """
     start, (leaves, low, high) = landscape.start, landscape.pieces
     pieces, failing = np.stack([low, high], axis=1), landscape.values[leaves] < float_up(threshold)
     if not objective.problem.assume or not failing.any():
         return landscape.share(threshold)
     if not np.isfinite(pieces).all():
         return 0.0
-    paver = Paver(objective)
+    paver = Paver(objective, is_late)
     inner = np.stack([np.maximum(low, start.inner_low), np.minimum(high, start.inner_high)], axis=1)
     inner = np.where(is_point(start), pieces, inner)[~failing]
+    if not len(inner := inner[(inner[:, 0] <= inner[:, 1]).all(axis=1)]):
+        return 0.0
     with np.errstate(all="ignore"):
-        proved = _volume(start, paver.measure(inner[(inner[:, 0] <= inner[:, 1]).all(axis=1)]))[0]
-        if (proved := proved - _overlap(landscape, pieces)) <= 0:
-            return 0.0
-        return float_down(proved / (proved + _volume(start, paver.measure(pieces[failing]))[1]))
+        overlap, proved, share = _overlap(landscape, pieces), Fraction(0), 0.0
+        lost = _volume(start, Paving(pieces[failing], np.ones((failing.sum(), 2))))[1]
+        for ours, others in itertools.zip_longest(paver.measure(inner), paver.measure(pieces[failing])):
+            proved = proved if ours is None else max(proved, _volume(start, ours)[0] - overlap)
+            lost = lost if others is None else min(lost, _volume(start, others)[1])
+            share = float_down(proved / (proved + lost)) if proved else 0.0
+            if enough is not None and share >= enough:
+                break
+    return share
 
 
 def _volume(start: Box, paving: Paving) -> tuple[Fraction, Fraction]:
@@ -54,6 +69,16 @@ def _overlap(landscape: Landscape, pieces: Floats) -> Fraction:
     axis, cut = axis[axis != LEAF], cut[axis != LEAF]
     shared = is_point(start)[axis] | ((start.whole[axis] == 1) & (cut == np.floor(cut)))
     return _volume(start, Paving(pieces, np.ones((len(pieces), 2))))[1] - 1 if shared.any() else Fraction(0)
+
+
+def surely_has_a_start(objective: Objective) -> bool:
+    """Whether a quick look finds a box or a point that `assume` allows."""
+    start, paver = objective.start, Paver(objective)
+    with np.errstate(all="ignore"):
+        places = np.random.default_rng(0).random((_TRIES, len(start.low)))
+        points = admissible(start, np.nan_to_num(start.low * (1 - places) + start.high * places))
+        tries = ((np.stack(points, axis=1), 0), (np.array([[start.low, start.high]]), _TRIES))
+        return any(len(paver.pave(boxes, halves).inside) for boxes, halves in tries)
 
 
 def proved_boxes(objective: Objective, landscape: Landscape, threshold: Fraction) -> list[Named]:

@@ -22,6 +22,7 @@ from verified_bounds.search.pursuit import Pursuit, Strategies
 from verified_bounds.search.witness import Witness
 
 _ASIDE_SECONDS = 0.4  # what a bound that nobody asked for may take, beyond half the headline's time
+_LEAST_SHARE_SECONDS, _MOST_SHARE_SECONDS = 0.5, 60.0
 _CURVE_POINTS = 24
 _ALMOST_SURE = 1 - Fraction(1, 10**7)  # more excursions than give this would not show in a message
 
@@ -48,6 +49,9 @@ class Agenda:
         self._asked = asked = _excursions_for(knowledge, question, excursions)
         self._top = _top_rung(knowledge, question, asked)
         scopes = dict(_scopes(knowledge, question, sides, asked, excursions))
+        is_paved = question.threshold is not None and bool(knowledge.problem.assume)
+        # For measuring the share, once the search has ended.
+        self.share_seconds = min(max(budget.limit / 5, _LEAST_SHARE_SECONDS), _MOST_SHARE_SECONDS) * is_paved
         self.set_up_seconds = 0.0  # of the latest claim. Listing a run takes as long again
         for scope in scopes | self._saved:
             # With long formulas, even setting up takes seconds.
@@ -164,17 +168,24 @@ class Agenda:
                     found.append((job.pursuit, witness))
         return min(found, key=lambda pair: pair[1].high, default=None)
 
-    def certificate(self) -> Certificate:
+    def certificate(self, is_last: bool = False) -> Certificate:
+        seconds, budget = self.share_seconds, self._budget
+        if budget.watch.reason == "interrupted":
+            seconds = _LEAST_SHARE_SECONDS
+        elif is_last:
+            seconds = max(seconds, budget.limit - budget.elapsed())
         counterexample = None
         if refutation := self.refutation():
             pursuit, witness = refutation
             counterexample = Counterexample(
                 pursuit.scope, witness.choices.start, witness.choices.noise, witness.pinned
             )
-        return Certificate(self.knowledge, tuple(self._claims()), self.question.probability, counterexample)
+        return Certificate(
+            self.knowledge, tuple(self._claims(seconds)), self.question.probability, counterexample
+        )
 
-    def _claims(self) -> Iterator[Claim]:
-        yield self.headline[0].final_claim()
+    def _claims(self, seconds: float) -> Iterator[Claim]:
+        yield self.headline[0].final_claim(seconds)
         is_proved = self.is_proved()
         for scope, job in list(self._jobs.items())[1:]:
             is_spare = job.rung and is_proved and scope not in self._saved

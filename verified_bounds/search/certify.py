@@ -82,9 +82,8 @@ def certify(
                 agenda = Agenda(saved, question, sides, excursions, strategies, gap, budget, cluster)
             values = len(sides) * (3 + len(problem.variables))  # that a step of the runs takes to show
             steps = min(problem.horizon, max(time_limit / 4, 0.5) / (_SHOWING_SECONDS * values))
-            with budget.enforced(
-                reserve=_SHOWING_SECONDS * values * steps + len(sides) * agenda.set_up_seconds
-            ):
+            showing = _SHOWING_SECONDS * values * steps + len(sides) * agenda.set_up_seconds
+            with budget.enforced(reserve=showing + agenda.share_seconds):
                 _search(agenda, budget, progress, Checkpoints(output, memory_limit))
             steps = min(steps, max(budget.room(), _LEAST_ROOM) / (_SHOWING_BYTES * values))
             result = wrap_up(agenda, budget, math.ceil(steps))

@@ -79,8 +79,10 @@ class Pursuit:
         witness = self.witnesses.best()
         return witness is not None and witness.high < self.objective.sign * self.threshold
 
-    def final_claim(self) -> Claim:
-        return self.claim.with_share(self.objective, self.landscape)
+    def final_claim(self, seconds: float) -> Claim:
+        """Its share is measured for about so long."""
+        until = self.budget.elapsed() + seconds
+        return self.claim.with_share(self.objective, self.landscape, lambda: self.budget.elapsed() > until)
 
     def advance(self) -> None:
         began = self.budget.elapsed()

@@ -6,6 +6,8 @@ from verified_bounds.errors import InputError
 from verified_bounds.proof.paving import Paver
 from verified_bounds.search.pursuit import Pursuit
 
+_MEASURING_SECONDS = 0.3
+
 
 def require_a_start(pursuit: Pursuit) -> None:
     """A bound over no runs at all would be true and misleading."""
@@ -22,7 +24,9 @@ def remarks_on_starts(pursuit: Pursuit, share: float | None, boxes: object) -> l
         ]
     start = pursuit.objective.start
     if share in (0, 1) and not boxes:
-        paving = Paver(pursuit.objective).pave(np.array([[start.low, start.high]]), 2**11, measured=True)
+        until = pursuit.budget.elapsed() + _MEASURING_SECONDS
+        paver = Paver(pursuit.objective, lambda: pursuit.budget.elapsed() > until)
+        paving = paver.pave(np.array([[start.low, start.high]]), 2**11, measured=True)
         if not paving.fractions[:, 0].any():
             return [
                 "The starts that `assume` allows have no volume that could be measured, as under an equality. So there "

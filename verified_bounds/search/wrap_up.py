@@ -21,7 +21,7 @@ def wrap_up(agenda: Agenda, budget: Budget, steps: int) -> Result:
     headline, knowledge = agenda.headline, agenda.knowledge
     first = headline[0]
     require_a_start(first)
-    certificate = agenda.certificate()
+    certificate = agenda.certificate(is_last=True)
     found = findings_of(certificate, first.landscape)
     runs = _runs(agenda, found["excursions"], steps)
     scale = (
