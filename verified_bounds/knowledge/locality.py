@@ -16,7 +16,7 @@ from verified_bounds.model.screening.rarity import surprise
 Points = Mapping[str, Floats]  # by state, action or `step`: values that runs take together
 
 _MOST_ANCHORS = 48
-_SIZES = np.unique(np.geomspace(3, 3072, 21).round().astype(int))
+_SIZES = np.unique(np.geomspace(3, 384, 15).round().astype(int))
 _MOST_DISTANCES = 2e7
 
 
