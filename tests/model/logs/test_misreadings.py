@@ -138,6 +138,8 @@ def test_runs_are_kept_apart(tmp_path, text):
         ("run,step,x / a,0,1 / a,1,2 / A,2,7 / A,3,4", "row 4: the episode"),
         ("run,x / north,1 / nroth,2 / north,7", "row 3: it is the only row"),
         ("run,x / north,1 / north,2 / nroth,7", "row 4: it is the only row"),
+        ("run,x / **north**,1 / north,2 / north,7", "row 2: it is the only row"),
+        ("run,x / 7,1 / 7,2 / 7 (stopped),7", "row 4: it is the only row"),
         ('run,x / a,1 / ",2 / ",7', "row 3: .*ditto"),
         ("run,x / a,1 / #N/A,2 / #N/A,7", "row 3: .*spreadsheet error"),
         ("run,x / 1.23457E+15,1 / 1.23457E+15,2", "row 2: .*cut short"),

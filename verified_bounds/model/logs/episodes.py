@@ -136,7 +136,9 @@ def _require_no_stray_rows(sheet: Sheet, labels: pl.Series, episode: Ints) -> No
 
 
 def _is_typo(label: str, neighbour: str) -> bool:
-    """The same digits, and nearly the same letters, but not just another last letter as in `run b`."""
+    """The neighbour in markup or with a remark; or its digits and nearly its letters, unlike `run b` by `run a`."""
+    if neighbour in label and re.search(r"[\x1b<*(]|\s\D{3}", label.replace(neighbour, "", 1)):
+        return True
     if re.sub(r"\D", "", label) != re.sub(r"\D", "", neighbour) or label[:-1] == neighbour[:-1]:
         return False
     return SequenceMatcher(None, label[:100], neighbour[:100]).ratio() >= 0.75
