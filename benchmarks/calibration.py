@@ -24,9 +24,9 @@ from tqdm import tqdm
 import verified_bounds as vb
 from verified_bounds.knowledge.evidence import FALSE_ALARM
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.model.lanes import BoxEvaluator
-from verified_bounds.model.problem_file import problem_from_table
-from verified_bounds.search.visits import require_premises_along_runs
+from verified_bounds.model.evaluation.boxes import BoxEvaluator
+from verified_bounds.readers.toml.problem_file import problem_from_table
+from verified_bounds.search.runs.visits import require_premises_along_runs
 
 ALPHA, DELTA, STEPS, ROWS, RUNS = 0.9, 0.1, 5, 600, 4000
 SLACK = 1e-9  # the simulation's own rounding must not push a tied value off a face

@@ -15,11 +15,11 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 import verified_bounds as vb
-from verified_bounds.arithmetic.threads import thread_count
+from verified_bounds.arithmetic.compiled.threads import thread_count
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.proof.certificate import Certificate
-from verified_bounds.proof.claims import Claim, Scope
-from verified_bounds.proof.tubes import TubeHints
+from verified_bounds.proof.certificate.claim import Claim, Scope
+from verified_bounds.proof.certificate.contents import Certificate
+from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.search.trees import grid, grid_counts
 
 

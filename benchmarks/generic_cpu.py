@@ -18,7 +18,7 @@ TESTS = Path(__file__).resolve().parents[1] / "tests"
 
 
 def proved(certificates: list[str], **settings: str) -> list[str]:
-    command = [sys.executable, str(TESTS / "proved_bits.py"), *certificates]
+    command = [sys.executable, str(TESTS / "drivers/proved_bits.py"), *certificates]
     done = subprocess.run(command, env=os.environ | settings, stdout=subprocess.PIPE, text=True, check=True)
     return done.stdout.splitlines()
 

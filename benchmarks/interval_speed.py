@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from verified_bounds.model.lanes import BoxEvaluator
-from verified_bounds.model.problem_file import load
+from verified_bounds.api.stating import load
+from verified_bounds.model.evaluation.boxes import BoxEvaluator
 
 PROBLEM = Path(__file__).parents[2] / "shared/problems/pendulum_gusts.toml"
 PEER = Path(__file__).parent / "peers/immrax_step.py"

@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 sys.path.insert(0, str(ROOT / "tests"))
 
-from interval_truth import standard_cases, ulps  # noqa: E402
+from oracles.interval_truth import standard_cases, ulps  # noqa: E402
 
 
 def main():

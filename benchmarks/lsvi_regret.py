@@ -12,7 +12,7 @@ import numpy as np
 from tqdm import trange
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from combination_lock import combination_lock, regret
+from cases.combination_lock import combination_lock, regret
 
 LEARNERS = {
     "greedy": {"bonus": 0},

@@ -19,7 +19,7 @@ from verified_bounds.planning.linear_mdp import LinearMDP
 from verified_bounds.planning.lsvi import LSVIUCB
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from lsvi_reference import direct_lsvi
+from oracles.lsvi_reference import direct_lsvi
 
 
 def ours(mdp: LinearMDP, episodes: int) -> None:

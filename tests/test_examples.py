@@ -3,7 +3,7 @@ import runpy
 from pathlib import Path
 
 import pytest
-from commands import run
+from drivers.commands import run
 
 import verified_bounds as vb
 from verified_bounds.examples import copy_example, example_titles

@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
-from bombs import MEGABYTE, add_zip_bomb, certificate_bomb, gzip_bomb, sparse
-from commands import LOGGED, WALK, Ran, run, written
+from cases.bombs import MEGABYTE, add_zip_bomb, certificate_bomb, gzip_bomb, sparse
+from drivers.commands import LOGGED, WALK, Ran, run, written
 
 import verified_bounds as vb
-from verified_bounds.search import budget, certify
+from verified_bounds.api import certify
+from verified_bounds.search import budget
 
 resource = pytest.importorskip("resource")
 
@@ -30,7 +31,7 @@ CAPPED = """
 import json, resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (1500 * 2**20,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (200, 200))
-from commands import run
+from drivers.commands import run
 for words in json.loads(sys.argv[1]):
     print(json.dumps(run(*words)), flush=True)
 """
@@ -185,7 +186,7 @@ def test_ctrl_c_saves_the_best_bound(tmp_path):
     code = """
 import sys
 from verified_bounds.cli import main
-from verified_bounds.search import certify
+from verified_bounds.api import certify
 search = certify.certify
 certify.certify = lambda *given, **options: search(*given, **options | {"progress": lambda *_: print(flush=True)})
 sys.exit(main(sys.argv[1:]))

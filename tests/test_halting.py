@@ -3,9 +3,10 @@
 import itertools
 
 import pytest
-from logged_problems import problem_of, steps
+from cases.logged_problems import problem_of, steps
 
 import verified_bounds as vb
+from verified_bounds.advice.coverage import notes_on
 from verified_bounds.halting import Halted, halting_by
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.graph import Graph
@@ -36,14 +37,14 @@ def test_each_stage_meets_a_checkpoint_for_each_expert():
     for stage in (
         lambda: problem_of(EXPERTS),
         lambda: Knowledge(problem),
-        lambda: knowledge.notes,
+        lambda: notes_on(knowledge.evidence, problem),
         lambda: knowledge.system(1),
         lambda: objective.tube_tape,
     ):
         with pytest.raises(Halted), halted_after(40):
             stage()
     fresh = Knowledge(problem_of(EXPERTS, LOG))
-    assert knowledge.notes == fresh.notes
+    assert notes_on(knowledge.evidence, problem) == notes_on(fresh.evidence, fresh.problem)
     assert (objective.tube_tape.code == Objective(fresh.problem, fresh.system(1)).tube_tape.code).all()
 
 

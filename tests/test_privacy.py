@@ -5,7 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from audited import description_of
+from drivers.audited import description_of
 
 import verified_bounds as vb
 

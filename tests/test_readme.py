@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
-from commands import run
+from drivers.commands import run
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")

@@ -6,9 +6,9 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
-from certified import certified
-from exact_formulas import evaluate, within
-from logged_problems import problem_of
+from cases.logged_problems import problem_of
+from drivers.certified import certified
+from oracles.exact_formulas import evaluate, within
 
 import verified_bounds as vb
 

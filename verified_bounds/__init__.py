@@ -8,16 +8,19 @@ from verified_bounds import forks  # noqa: F401 (it must know of every fork from
 from verified_bounds.errors import InputError, UnreadableCertificate, UnsafeArithmetic
 
 if TYPE_CHECKING:
+    from verified_bounds.advice.sampling import inspect, simulate
+    from verified_bounds.api.certify import certify
+    from verified_bounds.api.checking import check
+    from verified_bounds.api.many import certify_many
+    from verified_bounds.api.result import Result
+    from verified_bounds.api.stating import Problem, load
     from verified_bounds.arithmetic.interval_array import Interval, UndecidedComparison
     from verified_bounds.bridges.replay import Replay, replay
     from verified_bounds.bridges.stable_baselines import from_stable_baselines
-    from verified_bounds.checking import check
     from verified_bounds.examples import example_path
-    from verified_bounds.model.problem import Problem
-    from verified_bounds.model.problem_file import load
     from verified_bounds.planning.compare import Comparison, compare
     from verified_bounds.planning.plan import Plan, plan
-    from verified_bounds.proof.check import Checked
+    from verified_bounds.proof.certificate.published import Checked
     from verified_bounds.report.page import write_report
     from verified_bounds.report.plots import (
         plot_curve,
@@ -27,29 +30,25 @@ if TYPE_CHECKING:
         plot_start_map,
     )
     from verified_bounds.report.ranges import reachable_ranges
-    from verified_bounds.search.certify import certify
-    from verified_bounds.search.many import certify_many
-    from verified_bounds.search.result import Result
-    from verified_bounds.search.sampling import inspect, simulate
 
 # Imported on first use, so that `--help` and the auditor never load Numba.
 _HOMES = {
-    "Checked": "proof.check",
+    "Checked": "proof.certificate.published",
     "Comparison": "planning.compare",
     "Interval": "arithmetic.interval_array",
     "Plan": "planning.plan",
-    "Problem": "model.problem",
+    "Problem": "api.stating",
     "Replay": "bridges.replay",
-    "Result": "search.result",
+    "Result": "api.result",
     "UndecidedComparison": "arithmetic.interval_array",
-    "certify": "search.certify",
-    "certify_many": "search.many",
-    "check": "checking",
+    "certify": "api.certify",
+    "certify_many": "api.many",
+    "check": "api.checking",
     "compare": "planning.compare",
     "example_path": "examples",
     "from_stable_baselines": "bridges.stable_baselines",
-    "inspect": "search.sampling",
-    "load": "model.problem_file",
+    "inspect": "advice.sampling",
+    "load": "api.stating",
     "plan": "planning.plan",
     "plot_curve": "report.plots",
     "plot_progress": "report.plots",
@@ -58,7 +57,7 @@ _HOMES = {
     "plot_start_map": "report.plots",
     "reachable_ranges": "report.ranges",
     "replay": "bridges.replay",
-    "simulate": "search.sampling",
+    "simulate": "advice.sampling",
     "write_report": "report.page",
 }
 

@@ -35,7 +35,8 @@ def replacing(path: str | os.PathLike[str], sources: Iterable[Path | None] = ())
             mode &= _shared_bits(source, target, usual.st_gid)
         # Private from the first, since whoever opens it now could read all that follows.
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            partial.chmod(mode)
+            with contextlib.suppress(OSError):  # some file systems have no modes
+                partial.chmod(mode)
             yield file
             file.flush()
             os.fsync(file.fileno())

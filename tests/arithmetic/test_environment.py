@@ -14,12 +14,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from commands import DRIFT, LOGGED, WALK, run, written
+from drivers.commands import DRIFT, LOGGED, WALK, run, written
 from matplotlib.figure import Figure
 
 import verified_bounds as vb
 from verified_bounds import auditor
-from verified_bounds.arithmetic import threads
+from verified_bounds.arithmetic.compiled import threads
 from verified_bounds.arithmetic.network_boxes import bound_boxes
 from verified_bounds.arithmetic.network_layer import Layer
 from verified_bounds.model.network import Network

@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from network_truth import exact_outputs, precise, random_network
+from oracles.network_truth import exact_outputs, precise, random_network
 
 from verified_bounds.arithmetic.network_boxes import bound_boxes
 from verified_bounds.arithmetic.network_layer import Layer

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from interval_truth import EDGES, LARGEST, doubles, ulps
+from oracles.interval_truth import EDGES, LARGEST, doubles, ulps
 
 from verified_bounds.arithmetic import rounding
 from verified_bounds.arithmetic.rounding import float_down, float_up

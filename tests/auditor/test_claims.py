@@ -6,26 +6,26 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from audited import assert_both_accept, claiming, rewritten, save_claim
-from brute_force import BruteForce
-from exact_formulas import ends
-from exact_runs import Case
+from cases.logged_problems import problem_of
+from cases.random_hints import RANDOM_HINTS, random_partition
+from cases.random_problems import any_cases, cases, examples, randoms
+from cases.tampering import change_array, change_description, write_unchecked
+from drivers.audited import assert_both_accept, claiming, rewritten, save_claim
 from hypothesis import given
 from hypothesis import strategies as st
-from logged_problems import problem_of
-from random_hints import RANDOM_HINTS, random_partition
-from random_problems import any_cases, cases, examples, randoms
-from tampering import change_array, change_description, write_unchecked
+from oracles.brute_force import BruteForce
+from oracles.exact_formulas import ends
+from oracles.exact_runs import Case
 
 import verified_bounds as vb
 from verified_bounds.auditor import Unreadable, audit
-from verified_bounds.proof.archive import read_archive
-from verified_bounds.proof.claims import SIGNS, Scope
-from verified_bounds.proof.closed_loop import ClosedLoop
-from verified_bounds.proof.infima import BoxHints, ConvexHints, Infima
+from verified_bounds.proof.certificate.archive import read_archive
+from verified_bounds.proof.certificate.claim import SIGNS, Scope
 from verified_bounds.proof.partition import Partition
-from verified_bounds.proof.products import products_of
-from verified_bounds.proof.tubes import TubeHints
+from verified_bounds.proof.regions.closed_loop import ClosedLoop
+from verified_bounds.proof.regions.infima import BoxHints, ConvexHints, Infima
+from verified_bounds.proof.tubes.products import products_of
+from verified_bounds.proof.tubes.propagation import TubeHints
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 HAIR = Fraction(1, 10**40)

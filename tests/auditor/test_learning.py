@@ -4,9 +4,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from audited import assert_both_accept, claiming, description_of, rewritten
-from logged import lipschitz_problem
-from logged_problems import SURE, noise, problem_of, steps
+from cases.logged import lipschitz_problem
+from cases.logged_problems import SURE, noise, problem_of, steps
+from drivers.audited import assert_both_accept, claiming, description_of, rewritten
 
 import verified_bounds as vb
 from verified_bounds.auditor import Unreadable, audit

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from audited import assert_both_accept, claiming, description_of, rewritten
-from logged_problems import problem_of
-from proved_bits import proved_bits
+from cases.logged_problems import problem_of
+from drivers.audited import assert_both_accept, claiming, description_of, rewritten
+from drivers.proved_bits import proved_bits
 
 import verified_bounds as vb
 from verified_bounds import auditor
 from verified_bounds.auditor import workers
-from verified_bounds.proof.certificate import _KINDS
+from verified_bounds.proof.certificate.contents import _KINDS
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = sorted(ROOT.glob("tests/fixtures/version-*/*.vbc"))

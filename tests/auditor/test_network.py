@@ -6,11 +6,11 @@ import mpmath
 import numpy as np
 import pytest
 from flint import arb, ctx
-from network_truth import bound_rows, exact_outputs, precise, random_network, read_out, rows_around
+from oracles.network_truth import bound_rows, exact_outputs, precise, random_network, read_out, rows_around
 
-from verified_bounds.arithmetic.layout import HIGH, LOW
+from verified_bounds.arithmetic.forms.layout import HIGH, LOW
 from verified_bounds.arithmetic.network_layer import Layer
-from verified_bounds.arithmetic.network_packing import AS_RUN
+from verified_bounds.arithmetic.networks.packing import AS_RUN
 from verified_bounds.auditor import network as audited
 from verified_bounds.auditor.archive import Arrays
 from verified_bounds.auditor.forms import ZERO, flat, settled

@@ -5,11 +5,11 @@ from fractions import Fraction
 
 import mpmath
 import pytest
-from exact_formulas import ends
 from flint import arb, ctx
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from interval_truth import BINARY, UNARY, doubles, enclosure, true_value
+from oracles.exact_formulas import ends
+from oracles.interval_truth import BINARY, UNARY, doubles, enclosure, true_value
 
 from verified_bounds.arithmetic.ops import DEFINED, Op
 from verified_bounds.auditor.graph import Graph

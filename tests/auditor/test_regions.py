@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from audited import assert_both_accept, claiming, save_claim
-from logged_problems import problem_of
+from cases.logged_problems import problem_of
+from drivers.audited import assert_both_accept, claiming, save_claim
 
 import verified_bounds as vb
 from verified_bounds.auditor import audit
-from verified_bounds.proof.claims import Scope
-from verified_bounds.search.convex_search import ConvexSearch
-from verified_bounds.search.runs import RunFinder
+from verified_bounds.proof.certificate.claim import Scope
+from verified_bounds.search.paper.convex_search import ConvexSearch
+from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.strategy import Aim
 
 MOVES = """

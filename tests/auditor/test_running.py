@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from audited import rewritten
+from drivers.audited import rewritten
 
 from verified_bounds import auditor
 from verified_bounds.auditor import workers

@@ -5,10 +5,10 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from formula_cases import load_text
+from cases.formula_cases import load_text
 
 import verified_bounds as vb
-from verified_bounds.model.environments import READY_MODELS
+from verified_bounds.readers.environments import READY_MODELS
 
 ROOT = Path(__file__).parents[2]
 

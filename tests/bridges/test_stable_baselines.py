@@ -4,8 +4,8 @@ import onnxruntime
 import pytest
 
 import verified_bounds as vb
-from verified_bounds.model.difference import first_difference
-from verified_bounds.model.floating import Samples
+from verified_bounds.model.evaluation.floating import Samples
+from verified_bounds.model.stored.difference import first_difference
 
 sb3 = pytest.importorskip("stable_baselines3", reason="needs stable-baselines3 and torch, which are large")
 torch = pytest.importorskip("torch")

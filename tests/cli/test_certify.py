@@ -1,5 +1,5 @@
 import pytest
-from commands import DRIFT, LOGGED, UNBOUNDED, WALK, run, written
+from drivers.commands import DRIFT, LOGGED, UNBOUNDED, WALK, run, written
 
 import verified_bounds as vb
 
@@ -99,7 +99,7 @@ def test_bad_input_leaves_an_earlier_certificate(tmp_path, words, naming):
 @pytest.mark.parametrize("option", ["-o", "--report"])
 @pytest.mark.parametrize("victim", ["walk.toml", "log.csv", "link", "table.txt", "policy.onnx", "."])
 def test_no_output_replaces_an_input(tmp_path, monkeypatch, option, victim):
-    monkeypatch.setattr("verified_bounds.search.certify.certify", None)  # refused before solving
+    monkeypatch.setattr("verified_bounds.api.certify.certify", None)  # refused before solving
     network = 'networks = { n = { file = "policy.onnx", inputs = ["x", "x"] } }\n'
     written(tmp_path, LOGGED + network + 'tables = { t = { file = "table.txt" } }')
     (tmp_path / "table.txt").write_text("a\n1\n")

@@ -1,4 +1,4 @@
-from commands import LOGGED, UNBOUNDED, WALK, run, written
+from drivers.commands import LOGGED, UNBOUNDED, WALK, run, written
 
 
 def test_inspect_reads_the_log_and_solves_nothing(tmp_path):

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from commands import WALK, run, written
+from drivers.commands import WALK, run, written
 
 from verified_bounds.cli import COMMANDS
 
@@ -55,7 +55,7 @@ def test_an_abrupt_end_has_its_own_status_and_spares_the_certificate(
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr("verified_bounds.search.certify.certify", fail)
+    monkeypatch.setattr("verified_bounds.api.certify.certify", fail)
     (tmp_path / "walk.vbc").write_text("earlier")
     ran = run("certify", written(tmp_path, WALK))
     assert (ran.status, ran.out) == (status, "")

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from commands import run
+from drivers.commands import run
 
 import verified_bounds as vb
 

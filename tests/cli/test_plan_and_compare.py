@@ -1,5 +1,5 @@
 import pytest
-from commands import run, written
+from drivers.commands import run, written
 
 WALK = """
 horizon = 3

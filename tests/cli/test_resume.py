@@ -2,13 +2,13 @@ from dataclasses import replace
 from fractions import Fraction
 
 import pytest
-from commands import DRIFT, WALK, run, written
+from drivers.commands import DRIFT, WALK, run, written
 
-from verified_bounds.proof.certificate import Certificate
-from verified_bounds.search import methods
-from verified_bounds.search.convex_search import ConvexSearch
-from verified_bounds.search.infimum_search import InfimumSearch, boxes
-from verified_bounds.search.shared_search import SharedSearch
+from verified_bounds.proof.certificate.contents import Certificate
+from verified_bounds.search.cells.shared_search import SharedSearch
+from verified_bounds.search.paper.convex_search import ConvexSearch
+from verified_bounds.search.paper.infimum_search import InfimumSearch, boxes
+from verified_bounds.search.scheduler import methods
 
 WAVE = """
 horizon = {horizon}

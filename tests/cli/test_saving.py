@@ -9,10 +9,10 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
-from commands import UNBOUNDED, WALK, certified, run, written
+from drivers.commands import UNBOUNDED, WALK, certified, run, written
 
 import verified_bounds as vb
-from verified_bounds.search import saving
+from verified_bounds.api import saving
 
 WAVE = """
 horizon = 8
@@ -160,7 +160,7 @@ def test_a_signal_saves_the_bounds_so_far(tmp_path, monkeypatch, name):
             signal.raise_signal(number)
 
     monkeypatch.setattr(
-        "verified_bounds.search.certify.certify",
+        "verified_bounds.api.certify.certify",
         lambda *given, **options: certify(*given, **options | {"progress": send_twice}),
     )
     usual = signal.signal(number, signal.SIG_DFL)

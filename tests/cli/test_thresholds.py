@@ -7,10 +7,10 @@ from math import comb
 
 import numpy as np
 import pytest
-from audited import assert_both_accept, rewritten
-from commands import UNBOUNDED, WALK, certified, run, written
-from logged_problems import SURE, noise, problem_of
-from logged_problems import WALK as LOGGED_WALK
+from cases.logged_problems import SURE, noise, problem_of
+from cases.logged_problems import WALK as LOGGED_WALK
+from drivers.audited import assert_both_accept, rewritten
+from drivers.commands import UNBOUNDED, WALK, certified, run, written
 from matplotlib.figure import Figure
 
 import verified_bounds as vb
@@ -188,7 +188,7 @@ def test_a_share_that_was_measured_in_haste_is_accepted(tmp_path):
     objective = claim.scope.objective(result.proof.knowledge)
     for polls in (0, 5, 12, 20):
         is_late = chain([False] * polls, repeat(True)).__next__
-        hasty = claim.with_share(objective, result.landscapes["lower"], is_late)
+        hasty = claim.with_share(objective, result.side_bounds["lower"], is_late)
         replace(result.proof, claims=(hasty,)).save("a.vbc")
         assert assert_both_accept("a.vbc")["valid"]
         shares.append(hasty.share)
@@ -228,5 +228,5 @@ def test_check_gives_up_at_its_time_limit(tmp_path, monkeypatch, how):
     rewritten("a.vbc", "b.vbc", lambda description: description["problem"].update(horizon=10**6))
     assert run("check", "b.vbc", "--time-limit", 0.2, *how).is_refusal("no verdict", "--time-limit")
     assert run("check", "a.vbc", "--time-limit", 0, *how).is_refusal("more than 0")
-    monkeypatch.setattr("verified_bounds.checking.checking_seconds", lambda *_: 0.2)
+    monkeypatch.setattr("verified_bounds.api.checking.checking_seconds", lambda *_: 0.2)
     assert run("check", "b.vbc", *how).is_refusal("no verdict", "--time-limit")

@@ -8,21 +8,21 @@ from fractions import Fraction
 from random import Random
 
 import numpy as np
-from logged_problems import SURE, noise, problem_of, steps
-from random_hints import RANDOM_HINTS
-from random_problems import random_case
-from tampering import change_array, change_description, places, write_unchecked
+from cases.logged_problems import SURE, noise, problem_of, steps
+from cases.random_hints import RANDOM_HINTS
+from cases.random_problems import random_case
+from cases.tampering import change_array, change_description, places, write_unchecked
 
 import verified_bounds as vb
 from verified_bounds import auditor
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.proof.archive import read_archive
-from verified_bounds.proof.certificate import Certificate
-from verified_bounds.proof.claims import Claim, Scope, combined
-from verified_bounds.proof.infima import BoxHints, ConvexHints, Infima
+from verified_bounds.proof.certificate.archive import read_archive
+from verified_bounds.proof.certificate.claim import Claim, Scope, combined
+from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.proof.partition import Partition
-from verified_bounds.proof.tubes import TubeHints
+from verified_bounds.proof.regions.infima import BoxHints, ConvexHints, Infima
+from verified_bounds.proof.tubes.propagation import TubeHints
 
 # Proving takes time in proportion to the horizon, so a longer one is only read.
 LONGEST_PROVED = 12
@@ -46,13 +46,13 @@ def _proved(problem, scope, make_proofs):
     knowledge = Knowledge(problem)
     objective = scope.objective(knowledge)
     proofs = tuple(make_proofs(objective))
-    landscape = combined(objective, [hints.prove(objective) for hints in proofs])
+    start_bounds = combined(objective, [hints.prove(objective) for hints in proofs])
     return Certificate(
         knowledge,
         (
             Claim(scope, proofs, threshold=Fraction(0))
-            .established_by(landscape)
-            .with_share(objective, landscape),
+            .established_by(start_bounds)
+            .with_share(objective, start_bounds),
         ),
     )
 

@@ -7,16 +7,16 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from logged_problems import problem_of
+from cases.logged_problems import problem_of
 
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.limits import HORIZON
-from verified_bounds.proof.cells import CellHints, Plan
-from verified_bounds.proof.certificate import MOST_PROOFS, Certificate
-from verified_bounds.proof.claims import Claim, Scope
-from verified_bounds.proof.images import MOST_LEVELS
+from verified_bounds.proof.cells.images import MOST_LEVELS
+from verified_bounds.proof.cells.per_step import CellHints, Plan
+from verified_bounds.proof.certificate.claim import Claim, Scope
+from verified_bounds.proof.certificate.contents import MOST_PROOFS, Certificate
 from verified_bounds.proof.partition import LEAF, Partition
-from verified_bounds.proof.tubes import MOST_ORDER, MOST_PIECES, TubeHints
+from verified_bounds.proof.tubes.propagation import MOST_ORDER, MOST_PIECES, TubeHints
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="measures and caps memory as Linux does")
 

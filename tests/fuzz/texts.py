@@ -8,12 +8,12 @@ from pathlib import Path
 from random import Random
 
 import tomli_w
-from formula_cases import parsed
-from random_problems import formula, random_case
-from tampering import places
+from cases.formula_cases import parsed
+from cases.random_problems import formula, random_case
+from cases.tampering import places
 
 import verified_bounds as vb
-from verified_bounds.model.vocabulary import FUNCTIONS
+from verified_bounds.model.language.vocabulary import FUNCTIONS
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 _TOKEN = re.compile(r"[\w.]+|\*\*|//|[<>=!]=|\S")

@@ -3,13 +3,13 @@ from fractions import Fraction
 import numpy as np
 import onnx
 import pytest
-from logged_problems import SURE, WALK, noise, problem_of, steps
-from system_runs import returns, worst_mean
+from cases.logged_problems import SURE, WALK, noise, problem_of, steps
+from oracles.system_runs import returns, worst_mean
 
+from verified_bounds.api.stating import load
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.model.problem_file import load
-from verified_bounds.model.stored import problem_from_data, problem_to_data
+from verified_bounds.model.stored.problem_data import problem_from_data, problem_to_data
 
 DRIFT = """
 horizon = 11
@@ -47,7 +47,7 @@ def test_sure_knowledge_is_certain():
 def test_too_few_rows_fall_back_to_sure_sources_and_say_so():
     knowledge = Knowledge(problem_of(WALK + SURE + noise(alpha=0.95), steps(np.zeros(129), 0)))
     assert knowledge.is_sure and knowledge.probability(0) == knowledge.confidence == 1
-    assert "has 129 rows and needs 130" in knowledge.notes[0]
+    assert "has 129 rows and needs 130" in knowledge.evidence.notes()[0]
     assert not any('"n"' in sentence for sentence in knowledge.assumptions)
 
 

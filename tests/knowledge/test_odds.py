@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from logged_problems import SURE, WALK, noise, problem_of, steps
+from cases.logged_problems import SURE, WALK, noise, problem_of, steps
 
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge

@@ -3,10 +3,10 @@ import random
 from fractions import Fraction
 
 import pytest
-from logged_problems import problem_of
+from cases.logged_problems import problem_of
 
 from verified_bounds.knowledge.overlap import most_together
-from verified_bounds.model.exact import Point
+from verified_bounds.model.evaluation.exact import Point
 
 PLANE = 'horizon = 2\nreward = "x"\nstart = { x = 0, y = 0 }\nnext = { x = "x", y = "y" }\n'
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from logged_problems import WALK, problem_of, steps
+from cases.logged_problems import WALK, problem_of, steps
 
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
@@ -43,7 +43,7 @@ def soft_log(outside):
 
 def test_a_soft_expert_learns_what_the_log_supports():
     knowledge = Knowledge(problem_of("confidence = 0.95\n" + WALK + TENTH + "alpha = 0.95", soft_log(2)))
-    assert "2 of 100" in knowledge.notes[0] and "alpha = 0.93838;" in knowledge.notes[0]
+    assert "2 of 100" in knowledge.evidence.notes()[0] and "alpha = 0.93838;" in knowledge.evidence.notes()[0]
     assert (float(knowledge.alpha), knowledge.confidence) == (0.95, 1)
 
 

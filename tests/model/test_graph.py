@@ -1,7 +1,7 @@
 from fractions import Fraction
 
 import pytest
-from formula_cases import parsed, value_of
+from cases.formula_cases import parsed, value_of
 
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.graph import Graph

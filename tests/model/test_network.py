@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from network_truth import random_network
+from oracles.network_truth import random_network
 
 from verified_bounds.arithmetic.network_layer import Layer
 from verified_bounds.errors import InputError, UnreadableCertificate

@@ -1,5 +1,5 @@
 import pytest
-from formula_cases import formulas, parsed, points, value_at
+from cases.formula_cases import formulas, parsed, points, value_at
 from hypothesis import given, settings
 
 from verified_bounds.model.whole import whole_nodes

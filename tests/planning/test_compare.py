@@ -1,7 +1,7 @@
 from fractions import Fraction
 
 import pytest
-from logged_problems import problem_of
+from cases.logged_problems import problem_of
 
 import verified_bounds as vb
 

@@ -1,9 +1,9 @@
 import gymnasium
 import numpy as np
 import pytest
-from combination_lock import combination_lock, regret
+from cases.combination_lock import combination_lock, regret
 from gymnasium import spaces
-from lsvi_reference import direct_lsvi
+from oracles.lsvi_reference import direct_lsvi
 
 from verified_bounds.errors import InputError
 from verified_bounds.planning.linear_env import LinearEnv

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import verified_bounds as vb
+from verified_bounds.api.stating import load
 from verified_bounds.errors import InputError
-from verified_bounds.model.exact import enclose
-from verified_bounds.model.problem_file import load
+from verified_bounds.model.evaluation.exact import enclose
 from verified_bounds.planning.formula_features import FormulaFeatures
 from verified_bounds.planning.linear_mdp import Episodes
 from verified_bounds.planning.lsvi import LSVIUCB

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from brute_force import BruteForce
+from cases.logged_problems import problem_of
+from cases.random_problems import cases
 from hypothesis import assume, given, settings
-from logged_problems import problem_of
-from random_problems import cases
+from oracles.brute_force import BruteForce
 
 import verified_bounds as vb
-from verified_bounds.model.difference import first_difference
+from verified_bounds.model.stored.difference import first_difference
 from verified_bounds.proof.watch import Halted
 
 STOCK = """

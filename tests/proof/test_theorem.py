@@ -5,16 +5,23 @@ from functools import reduce
 
 import numpy as np
 import pytest
-from exact_forms import fits
-from exact_formulas import add, ends, evaluate, multiply, subtract, within
+from cases.random_hints import (
+    RANDOM_HINTS,
+    objective_of,
+    random_cells,
+    random_shared_cells,
+    random_tubes,
+    state_at,
+)
+from cases.random_problems import any_cases, cases, examples, random_case, randoms
 from hypothesis import given
-from random_hints import RANDOM_HINTS, objective_of, random_cells, random_shared_cells, random_tubes, state_at
-from random_problems import any_cases, cases, examples, random_case, randoms
+from oracles.exact_forms import fits
+from oracles.exact_formulas import add, ends, evaluate, multiply, subtract, within
 
-from verified_bounds.model.branches import CONTINUES, DOUBTFUL, ENDS
-from verified_bounds.proof.cells import cover, settle_layers
-from verified_bounds.proof.claims import combined
-from verified_bounds.proof.tubes import follow
+from verified_bounds.proof.cells.per_step import cover, settle_layers
+from verified_bounds.proof.certificate.claim import combined
+from verified_bounds.proof.tubes.propagation import follow
+from verified_bounds.step.branches import CONTINUES, DOUBTFUL, ENDS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -35,13 +42,13 @@ def holding(low, high, point):
     return perhaps, surely
 
 
-def assert_holds(landscape, objective, case, runs):
-    leaves, low, high = landscape.pieces
+def assert_holds(start_bounds, objective, case, runs):
+    leaves, low, high = start_bounds.pieces
     for run in runs:
         total = multiply(objective.sign, run.total)
         perhaps, surely = holding(low, high, state_at(objective, case, run, 0))
-        assert perhaps and within(landscape.bound, total, None)
-        assert all(within(value, total, None) for value in landscape.values[leaves[surely]].tolist())
+        assert perhaps and within(start_bounds.bound, total, None)
+        assert all(within(value, total, None) for value in start_bounds.values[leaves[surely]].tolist())
 
 
 def still_to_come(case, run, step):
@@ -140,10 +147,10 @@ def test_proofs_of_every_kind_agree_with_the_runs_and_each_other(kind, rng):
     runs, bounds = case.runs(rng, 10, excursions or 0), []
     for side in ("lower", "upper"):
         objective = objective_of(case.load(), side, excursions)
-        landscapes = [hints(rng, objective, runs).prove(objective) for hints in rng.sample(RANDOM_HINTS, 3)]
-        for landscape in [*landscapes, combined(objective, landscapes)]:
-            assert_holds(landscape, objective, case, runs)
-        bounds.append(max(landscape.bound for landscape in landscapes))
+        side_bounds = [hints(rng, objective, runs).prove(objective) for hints in rng.sample(RANDOM_HINTS, 3)]
+        for start_bounds in [*side_bounds, combined(objective, side_bounds)]:
+            assert_holds(start_bounds, objective, case, runs)
+        bounds.append(max(start_bounds.bound for start_bounds in side_bounds))
     assert bounds[0] <= -bounds[1]
 
 

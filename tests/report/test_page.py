@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from commands import DRIFT, UNBOUNDED, WALK, certified, run, written
+from drivers.commands import DRIFT, UNBOUNDED, WALK, certified, run, written
 from matplotlib.figure import Figure
 
 import verified_bounds as vb

@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from commands import DRIFT, UNBOUNDED, WALK, certified
+from drivers.commands import DRIFT, UNBOUNDED, WALK, certified
 
 import verified_bounds as vb
 from verified_bounds.report.start_map import start_map

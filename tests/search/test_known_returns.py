@@ -5,7 +5,7 @@ from fractions import Fraction
 from math import comb
 
 import pytest
-from certified import certified
+from drivers.certified import certified
 
 import verified_bounds as vb
 

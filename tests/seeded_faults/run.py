@@ -25,8 +25,8 @@ THEOREMS = {
 }
 # Modules whose tests go by another name.
 MIRRORS = {
-    "proof/balls.py": "search/test_paper_methods.py",
-    "proof/infima.py": "proof/test_sweep.py",
+    "proof/regions/balls.py": "search/test_paper_methods.py",
+    "proof/regions/infima.py": "proof/test_sweep.py",
 }
 _FAILED = re.compile(r"^(?:FAILED|ERROR) (tests/\S+?\.py::\w+)", re.MULTILINE)
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
-from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.arithmetic.rounding import float_down, float_up
 from verified_bounds.errors import InputError
 

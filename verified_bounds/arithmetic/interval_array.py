@@ -10,11 +10,11 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
+from verified_bounds.arithmetic.batches.program import single_operation
+from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.doubles import doubles_around
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
-from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.arithmetic.ops import DEFINED, NEVER_DEFINED, Op
-from verified_bounds.arithmetic.program import single_operation
 from verified_bounds.errors import InputError
 
 _PRODUCTS_AT_ONCE = 1 << 18

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from verified_bounds.arithmetic.jit import inlined
+from verified_bounds.arithmetic.compiled.jit import inlined
 from verified_bounds.arithmetic.rounding import INF, add_down, add_up, div_down, div_up, mul_down, mul_up
 
 Range = tuple[float, float]

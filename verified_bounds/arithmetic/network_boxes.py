@@ -3,20 +3,20 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints, address_of, call_at, kernel
+from verified_bounds.arithmetic.compiled.threads import in_parallel
+from verified_bounds.arithmetic.compiled.vectors import plain
 from verified_bounds.arithmetic.doubles import doubles_around
-from verified_bounds.arithmetic.jit import Floats, Ints, address_of, call_at, kernel
-from verified_bounds.arithmetic.layout import CENTRE, ERROR, FIRST, HIGH, LOW
-from verified_bounds.arithmetic.network import bound_network
-from verified_bounds.arithmetic.network_lanes import plain
-from verified_bounds.arithmetic.network_packing import (
+from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, FIRST, HIGH, LOW
+from verified_bounds.arithmetic.networks.packing import (
     AS_RUN,
     Chain,
     PackedNetworks,
     pack_networks,
     scratch_size,
 )
+from verified_bounds.arithmetic.networks.readouts import bound_network
 from verified_bounds.arithmetic.rounding import INF
-from verified_bounds.arithmetic.threads import in_parallel
 from verified_bounds.errors import InputError
 
 _BOXES_PER_JOB = 512

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verified_bounds.arithmetic.jit import Floats
+from verified_bounds.arithmetic.compiled.jit import Floats
 
 # Each activation, with the number of its parameters.
 ACTIVATIONS = {

@@ -8,8 +8,8 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic
 
+from verified_bounds.arithmetic.compiled.jit import inlined
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
-from verified_bounds.arithmetic.jit import inlined
 
 INF = math.inf
 LARGEST = sys.float_info.max

@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from verified_bounds.api.result import Result
 from verified_bounds.bridges.wrappers import changing_wrappers
 from verified_bounds.errors import InputError
-from verified_bounds.model.environments import ACTION, ReadyModel, ready_model
-from verified_bounds.model.floating import Samples
-from verified_bounds.model.onnx.training import ACTIONS, EITHER, OBSERVATIONS
+from verified_bounds.model.evaluation.floating import Samples
 from verified_bounds.model.problem import STEP, Problem
-from verified_bounds.model.scope import Scope
-from verified_bounds.search.result import Result
+from verified_bounds.readers.environments import ACTION, ReadyModel, ready_model
+from verified_bounds.readers.onnx.training import ACTIONS, EITHER, OBSERVATIONS
+from verified_bounds.readers.scope import Scope
 
 Policy = Callable[[np.ndarray], Any]
 

@@ -11,8 +11,8 @@ from onnx.reference import ReferenceEvaluator
 from verified_bounds.bridges.normalization import last_raw_observations, require_statistics_of_training
 from verified_bounds.bridges.wrappers import training_wrappers
 from verified_bounds.errors import InputError
-from verified_bounds.model.onnx.training import Ranges, Training
-from verified_bounds.model.onnx.writer import Chain
+from verified_bounds.readers.onnx.training import Ranges, Training
+from verified_bounds.readers.onnx.writer import Chain
 
 POINTS = 500
 _TOLERANCE = 1e-3  # of an action's range; two float32 runs differ by far less

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from verified_bounds.model.onnx.training import ACTIONS, EITHER, OBSERVATIONS
+from verified_bounds.readers.onnx.training import ACTIONS, EITHER, OBSERVATIONS
 
 # These only watch, end episodes or change rewards.
 _HARMLESS = {

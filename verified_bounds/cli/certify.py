@@ -12,7 +12,7 @@ from verified_bounds.cli.output import say, show, show_json
 from verified_bounds.cli.progress import search_progress
 
 if TYPE_CHECKING:
-    from verified_bounds.search.result import Result
+    from verified_bounds.api.result import Result
 
 _READING_SECONDS = 10.0  # allowed under any time limit
 _PASSED_ON = (
@@ -56,9 +56,9 @@ def run(arguments: argparse.Namespace) -> int:
     # Reading has a clock of its own, so that a large log takes nothing from the search.
     with Budget(arguments.time_limit, arguments.memory_limit) as budget, budget.setting_up(_READING_SECONDS):
         problem = options.load_problem(arguments.problem)
+    from verified_bounds.api.certify import certify
+    from verified_bounds.report.sentences import privacy
     from verified_bounds.report.summary import result_text
-    from verified_bounds.report.wording import privacy
-    from verified_bounds.search.certify import certify
     from verified_bounds.search.termination import like_ctrl_c
 
     output = f"{problem.name}.vbc" if arguments.output is None else arguments.output
@@ -87,4 +87,4 @@ def _succeeded(result: "Result") -> bool:
     if result.verdict is not None:
         return result.verdict == "proved"
     # A bound that `--resume` kept, on a side that was not asked for, is no success.
-    return any(getattr(result, side) is not None for side in result.landscapes)
+    return any(getattr(result, side) is not None for side in result.side_bounds)

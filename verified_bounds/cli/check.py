@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from verified_bounds.checking import check
+    from verified_bounds.api.checking import check
     from verified_bounds.report.summary import checked_text
 
     problem = None if arguments.problem is None else options.load_problem(arguments.problem)

@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     problem = options.load_problem(arguments.problem)
+    from verified_bounds.advice.sampling import inspect
     from verified_bounds.report.summary import inspection_text
-    from verified_bounds.search.sampling import inspect
 
     inspection = inspect(problem)
     if arguments.json:

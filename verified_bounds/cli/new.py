@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from verified_bounds.model.starter import PLAIN_STARTER
+    from verified_bounds.writers.starter import PLAIN_STARTER
 
     path = Path(arguments.file if Path(arguments.file).suffix else f"{arguments.file}.toml")
     if path.suffix != ".toml":
@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
     require_writable(path)
     text = PLAIN_STARTER
     if arguments.log is not None:
-        from verified_bounds.model.starter_from_log import starter_from_log
+        from verified_bounds.writers.starter_from_log import starter_from_log
 
         text = starter_from_log(Path(arguments.log), path.parent, arguments.sheet)
     with replacing(path) as file:

@@ -69,6 +69,6 @@ def problem_path(given: str) -> Path:
 
 def load_problem(given: str) -> "Problem":
     path = problem_path(given)
-    from verified_bounds.model.problem_file import load
+    from verified_bounds.api.stating import load
 
     return load(path)

@@ -30,7 +30,7 @@ def search_progress(time_limit: float) -> Iterator[Callable[[float, dict[str, fl
     if not sys.stderr.isatty():
         yield None
         return
-    from verified_bounds.knowledge.wording import rounded_down, rounded_up
+    from verified_bounds.model.figures import rounded_down, rounded_up
 
     outward = {"lower": rounded_down, "upper": rounded_up}
     limited = 0 < time_limit < math.inf

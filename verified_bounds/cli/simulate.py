@@ -18,8 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     problem = options.load_problem(arguments.problem)
+    from verified_bounds.advice.sampling import simulate
     from verified_bounds.report.summary import simulation_text
-    from verified_bounds.search.sampling import simulate
 
     simulation = simulate(problem, arguments.runs, arguments.seed)
     if arguments.json:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 
-from verified_bounds.knowledge.learned import Learned
+from verified_bounds.knowledge.learned.entry import Learned
 from verified_bounds.knowledge.network_assumptions import network_assumptions
 from verified_bounds.knowledge.sources import stated_sources
-from verified_bounds.knowledge.wording import counted, interval
+from verified_bounds.model.figures import counted, interval
+from verified_bounds.model.language.phrasing import LONGEST_PART, Phrasing
 from verified_bounds.model.numerals import numeral
-from verified_bounds.model.phrasing import LONGEST_PART, Phrasing
 from verified_bounds.model.problem import (
     STEP,
     Expert,

@@ -6,18 +6,18 @@ from fractions import Fraction
 import numpy as np
 
 from verified_bounds.errors import InputError
-from verified_bounds.knowledge.learned import Learned, name_of
-from verified_bounds.knowledge.locality import Points, Tails
+from verified_bounds.knowledge.learned.entry import Learned, name_of
+from verified_bounds.knowledge.learned.ridge import learn_linear_mean
+from verified_bounds.knowledge.learned.tolerance import learn_by_episodes, learn_by_steps
 from verified_bounds.knowledge.odds import noise_alphas
-from verified_bounds.knowledge.ridge import learn_linear_mean
 from verified_bounds.knowledge.sources import LIPSCHITZ, Source, stated_sources
 from verified_bounds.knowledge.stated import Support, contradiction, support
-from verified_bounds.knowledge.tolerance import learn_by_episodes, learn_by_steps
-from verified_bounds.knowledge.wording import counted
+from verified_bounds.knowledge.statistics.locality import Points, Tails
+from verified_bounds.model.figures import counted
 from verified_bounds.model.logs.log import Log
-from verified_bounds.model.logs.rows import Rows, is_readable
 from verified_bounds.model.problem import LinearMean, Problem, next_of
 from verified_bounds.model.regimes import formulas_of
+from verified_bounds.model.rows import Rows, is_readable
 from verified_bounds.model.screening.repeats import copies
 
 # The chance that some statistical test refuses a problem whose every statement is true. The tests of the whole
@@ -118,7 +118,7 @@ def _refuse_copies(evidence: Evidence, problem: Problem, log: Log) -> None:
 
 
 def _add_lipschitz(evidence: Evidence, problem: Problem) -> None:
-    from verified_bounds.knowledge.lipschitz import lipschitz_ranges, refuse_contradictions
+    from verified_bounds.knowledge.lipschitz.source import lipschitz_ranges, refuse_contradictions
 
     try:
         evidence.sources.append(Source(LIPSCHITZ, problem.graph.constant(1), lipschitz_ranges(problem)))

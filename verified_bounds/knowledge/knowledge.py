@@ -3,14 +3,13 @@
 from fractions import Fraction
 from functools import cached_property
 
+from verified_bounds.claims.lowering.chain import lower
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.assumptions import assumptions_of
-from verified_bounds.knowledge.coverage import coverage_notes
 from verified_bounds.knowledge.evidence import weigh
-from verified_bounds.knowledge.lowering import lower
 from verified_bounds.knowledge.odds import run_probability, step_alpha
-from verified_bounds.knowledge.system import System
 from verified_bounds.model.problem import Problem
+from verified_bounds.step.system import System
 
 
 class Knowledge:
@@ -32,11 +31,6 @@ class Knowledge:
     @cached_property
     def assumptions(self) -> list[str]:
         return assumptions_of(self.problem, self.evidence.learned)
-
-    @cached_property
-    def notes(self) -> list[str]:
-        """What a user should know beside the bound: fallbacks, the log's view of soft experts, holes."""
-        return self.evidence.notes() + coverage_notes(self.problem, self.sources)
 
     def system(self, excursions: int | None) -> System:
         """With None, the sure sources alone. Otherwise all, but that many steps may leave the likely sets."""

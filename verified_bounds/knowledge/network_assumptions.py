@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.network import DEEPEST_ELU, Network
 from verified_bounds.model.problem import NetworkName, Problem, names_in_use
-from verified_bounds.model.stored_fields import MEANING
+from verified_bounds.model.stored.schema import MEANING
 
 _UNNAMED = (
     "Which output of which file each network is, is not recorded. Its inputs are not cast to whole numbers, and "

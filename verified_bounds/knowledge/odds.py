@@ -5,10 +5,10 @@ from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
 
 from verified_bounds.errors import InputError
-from verified_bounds.knowledge.binomial import at_most, last_passing
 from verified_bounds.knowledge.overlap import most_together
 from verified_bounds.knowledge.sources import Source, stated_sources
-from verified_bounds.knowledge.wording import rounded_down
+from verified_bounds.knowledge.statistics.binomial import at_most, last_passing
+from verified_bounds.model.figures import rounded_down
 from verified_bounds.model.problem import Noise, Problem, next_of
 
 _RISK_GRID = 10**9

@@ -5,14 +5,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from verified_bounds.knowledge.binomial import part, refutes, supported_alpha
-from verified_bounds.knowledge.locality import Tails
 from verified_bounds.knowledge.sources import Source
-from verified_bounds.knowledge.wording import counted, rounded_down, rounded_up
-from verified_bounds.model.logs.rows import Rows
+from verified_bounds.knowledge.statistics.binomial import part, refutes, supported_alpha
+from verified_bounds.knowledge.statistics.locality import Tails
+from verified_bounds.model.figures import counted, rounded_down, rounded_up
 from verified_bounds.model.numerals import numeral
 from verified_bounds.model.problem import next_of
 from verified_bounds.model.regimes import is_adaptive
+from verified_bounds.model.rows import Rows
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""The problem as one expression graph, its readers and its evaluators."""
+"""The problem as one expression graph."""

@@ -4,22 +4,16 @@ Formulas read these inputs: each state, parameter, disturbance and action by its
 `next.STATE`. Actions stay inputs, so that a formula can be read at a logged row as well as under the policy.
 """
 
-import os
-from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import MISSING, dataclass, field, fields, replace
-from decimal import Decimal
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, overload
+from typing import Any, Literal, TypeAlias
 
-from verified_bounds.errors import InputError
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.logs.log import Log
 from verified_bounds.model.whole import STEP as STEP
 
-Number: TypeAlias = float | Fraction | Decimal | str
-Formula: TypeAlias = Number | Callable[..., Any]
-Table: TypeAlias = Mapping[Any, Any]
 Files: TypeAlias = Mapping[Path | None, str]
 
 
@@ -124,21 +118,9 @@ class LogFiles:
     log: Log
 
 
-@dataclass(frozen=True, eq=False, init=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Problem:
-    """What a problem file states. The keywords are its keys, and a function may stand for any formula:
-
-        Problem(
-            horizon=20,
-            start={"x": (-1, 1)},
-            policy={"u": lambda x: np.clip(-2 * x, -1, 1)},
-            next={"x": lambda x, u: x + 0.1 * u},
-            reward=lambda x: -abs(x),
-        )
-
-    A function's parameters are named after what it reads. Bad input raises `InputError`. The attributes are
-    the lowered form, in which a formula is a node of `graph`; `print(problem)` shows it as a file.
-    """
+    """Users meet it as `vb.Problem`, which adds keywords, text and saving."""
 
     graph: Graph
     horizon: int
@@ -170,53 +152,7 @@ class Problem:
     # Every file that was read, with its role. A log that was given in memory is there as None.
     files: Files = field(default_factory=dict)
 
-    @overload
-    def __init__(
-        self,
-        *,
-        horizon: int | None = None,
-        start: Table | None = None,
-        policy: Any = None,
-        next: Table | Callable[..., Any] | Sequence[Callable[..., Any]] | None = None,
-        reward: Formula | None = None,
-        terminal: Formula | None = None,
-        final_reward: Formula | None = None,
-        return_: Literal["sum", "min", "max"] = "sum",
-        discount: Number = 1,
-        parameter: Table | None = None,
-        disturbance: Table | None = None,
-        integer: Sequence[str] = (),
-        assume: Formula | Sequence[Formula] = (),
-        choices: Table | None = None,
-        define: Table | None = None,
-        networks: Table | None = None,
-        tables: Table | None = None,
-        expert: Table | Sequence[Table] = (),
-        data: Any = None,
-        lipschitz: Table | None = None,
-        noise: Table | Sequence[Table] = (),
-        confidence: Number = "0.99",
-        gymnasium: str | None = None,
-        title: str = "",
-    ) -> None: ...
-
-    @overload
-    def __init__(self, graph: Graph, **lowered: Any) -> None: ...
-
-    def __init__(self, graph: Graph | None = None, **given: Any) -> None:
-        if graph is None:
-            from verified_bounds.model.python.keywords import problem_from_keywords
-
-            vars(self).update(vars(problem_from_keywords(given)))
-            return
-        if not isinstance(graph, Graph):
-            raise InputError("Problem takes keywords, such as horizon=10; read a file with vb.load(path)")
-        given["graph"] = graph
-        for own in fields(self):
-            default = own.default if own.default_factory is MISSING else own.default_factory()
-            vars(self)[own.name] = given.pop(own.name) if default is MISSING else given.pop(own.name, default)
-        if given:
-            raise TypeError(f"a problem has no field `{min(given)}`")
+    def __post_init__(self) -> None:
         vars(self)["actions"] = tuple(dict.fromkeys([*self.actions, *self.policy, *self.choices]))
         vars(self)["network_names"] = self.network_names or tuple(
             f.named for f in self.network_files.values()
@@ -225,20 +161,6 @@ class Problem:
     def __repr__(self) -> str:
         states = ", ".join(state.name for state in self.states)
         return f"<Problem {self.title or self.name!r}: {self.horizon:,} steps of {states}>"
-
-    def __str__(self) -> str:
-        from verified_bounds.model.written import problem_text
-
-        return problem_text(self)
-
-    def _repr_pretty_(self, printer: Any, _: bool) -> None:
-        printer.text(str(self))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a problem file that `load` reads as this problem. What was given in memory goes beside it."""
-        from verified_bounds.model.written import save_problem
-
-        save_problem(self, path)
 
     @property
     def variables(self) -> tuple[Variable, ...]:

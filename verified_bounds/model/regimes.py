@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from verified_bounds.arithmetic.ops import Op
-from verified_bounds.model.functions import floor_divide, total
 from verified_bounds.model.graph import Graph
+from verified_bounds.model.language.builders import floor_divide, total
 from verified_bounds.model.problem import STEP, LinearMean, LipschitzMean, Noise, Problem, next_of
 
 

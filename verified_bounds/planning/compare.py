@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
+from verified_bounds.cluster.connection import Scheduler, connected
+from verified_bounds.cluster.tube_jobs import tube_spreader
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.model.difference import first_difference
-from verified_bounds.model.formula import located
+from verified_bounds.model.language.formula import located
 from verified_bounds.model.problem import Problem
-from verified_bounds.model.validation import require_policy
+from verified_bounds.model.rules.validation import require_policy
+from verified_bounds.model.stored.difference import first_difference
 from verified_bounds.planning.contender import Contender, require_limits
-from verified_bounds.proof.claims import shown
-from verified_bounds.proof.cluster import Scheduler, connected
-from verified_bounds.proof.cluster_tubes import tube_spreader
+from verified_bounds.proof.certificate.claim import shown
 from verified_bounds.search.budget import Budget
-from verified_bounds.search.pursuit import Pursuit
-from verified_bounds.search.starts import require_a_start
-from verified_bounds.search.visits import require_premises_along_runs
+from verified_bounds.search.runs.visits import require_premises_along_runs
+from verified_bounds.search.scheduler.claim_search import ClaimSearch
+from verified_bounds.search.scheduler.start_facts import require_a_start
 
 
 @dataclass
@@ -97,8 +97,8 @@ def compare(
                 rivals.append(_Rival(name, Contender(Knowledge(problem), budget, gap)))
                 require_premises_along_runs(rivals[-1].contender.knowledge)
             spread = tube_spreader(cluster, problem)
-            for pursuit in (rivals[-1].below, rivals[-1].above):
-                spread(pursuit.scope, pursuit.objective)
+            for claim_search in (rivals[-1].below, rivals[-1].above):
+                spread(claim_search.scope, claim_search.objective)
         with budget.enforced():
             _refine(rivals)
         rivals.sort(key=lambda rival: -rival.lower)
@@ -182,27 +182,27 @@ class _Rival:
         )
 
 
-def _found(pursuit: Pursuit) -> float | None:
-    """The return of the pursuit's run: over the real numbers, where a replay could tell."""
-    run = pursuit.witnesses.best() or pursuit.finder.best
-    return None if run is None else pursuit.objective.sign * run.total + 0.0
+def _found(claim_search: ClaimSearch) -> float | None:
+    """The return of the search's run: over the real numbers, where a replay could tell."""
+    run = claim_search.witnesses.best() or claim_search.finder.best
+    return None if run is None else claim_search.objective.sign * run.total + 0.0
 
 
 def _refine(rivals: Sequence[_Rival]) -> None:
-    owners = {pursuit: rival.name for rival in rivals for pursuit in (rival.below, rival.above)}
+    owners = {claim_search: rival.name for rival in rivals for claim_search in (rival.below, rival.above)}
     while True:
-        needed = [pursuit for pursuit in owners if not pursuit.history]
+        needed = [claim_search for claim_search in owners if not claim_search.history]
         needed = needed or [
-            pursuit for pair in itertools.permutations(rivals, 2) for pursuit in _needed(*pair)
+            claim_search for pair in itertools.permutations(rivals, 2) for claim_search in _needed(*pair)
         ]
-        if not (waiting := [pursuit for pursuit in needed if pursuit.stopped is None]):
+        if not (waiting := [claim_search for claim_search in needed if claim_search.stopped is None]):
             return
-        pursuit = min(waiting, key=lambda pursuit: pursuit.seconds)
-        with located(owners[pursuit]):
-            pursuit.advance()
+        claim_search = min(waiting, key=lambda claim_search: claim_search.seconds)
+        with located(owners[claim_search]):
+            claim_search.advance()
 
 
-def _needed(first: _Rival, second: _Rival) -> list[Pursuit]:
+def _needed(first: _Rival, second: _Rival) -> list[ClaimSearch]:
     """The bounds whose refinement might yet prove more of `first`'s advantage."""
     if first.lower > second.upper:
         return []
@@ -215,7 +215,9 @@ def _needed(first: _Rival, second: _Rival) -> list[Pursuit]:
 
 def _verdict(first: _Rival, second: _Rival) -> Verdict:
     """`first` has the greater lower bound. Chances of failure add up, since nothing is known to be independent."""
-    settled = all(pursuit.stopped == "gap" for pursuit in _needed(first, second) + _needed(second, first))
+    settled = all(
+        claim_search.stopped == "gap" for claim_search in _needed(first, second) + _needed(second, first)
+    )
     probability = first.contender.probability + second.contender.probability - 1
     confidence = first.contender.confidence + second.contender.confidence - 1
     verdict = Verdict(first.name, second.name, "none", settled, sure=probability == confidence == 1)

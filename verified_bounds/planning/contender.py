@@ -6,10 +6,10 @@ from functools import cached_property
 
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.proof.claims import Scope, Side
+from verified_bounds.proof.certificate.claim import Scope, Side
 from verified_bounds.search.budget import Budget
-from verified_bounds.search.methods import strategies_for
-from verified_bounds.search.pursuit import Pursuit
+from verified_bounds.search.scheduler.claim_search import ClaimSearch
+from verified_bounds.search.scheduler.methods import strategies_for
 
 
 class Contender:
@@ -20,12 +20,12 @@ class Contender:
         self.excursions = None if knowledge.is_sure else 0
 
     @cached_property
-    def lower(self) -> Pursuit:
-        return self._pursuit("lower")
+    def lower(self) -> ClaimSearch:
+        return self._claim_search("lower")
 
     @cached_property
-    def upper(self) -> Pursuit:
-        return self._pursuit("upper")
+    def upper(self) -> ClaimSearch:
+        return self._claim_search("upper")
 
     @cached_property
     def probability(self) -> Fraction:
@@ -35,10 +35,10 @@ class Contender:
     def confidence(self) -> Fraction:
         return Fraction(1) if self.excursions is None else self.knowledge.confidence
 
-    def _pursuit(self, side: Side) -> Pursuit:
+    def _claim_search(self, side: Side) -> ClaimSearch:
         scope = Scope(side, self.excursions)
         objective = scope.runs_objective(self.knowledge, self._budget.watch)
-        return Pursuit(scope, objective, strategies_for("auto", None), self._budget, self._gap)
+        return ClaimSearch(scope, objective, strategies_for("auto", None), self._budget, self._gap)
 
 
 def require_limits(time_limit: float, gap: float) -> None:

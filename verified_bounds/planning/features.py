@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from verified_bounds.arithmetic.jit import Floats
+from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.errors import InputError
 
 # From n states, stacked along the first axis, to an array of shape (n, actions, d).

@@ -6,11 +6,11 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verified_bounds.arithmetic.jit import Floats
+from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.errors import InputError
-from verified_bounds.model.exact import NoValue, enclose
-from verified_bounds.model.formula import parse_formula
+from verified_bounds.model.evaluation.exact import NoValue, enclose
 from verified_bounds.model.graph import Graph
+from verified_bounds.model.language.formula import parse_formula
 from verified_bounds.planning.features import check_count, numbers
 
 

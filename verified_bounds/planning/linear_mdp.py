@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from verified_bounds.arithmetic.jit import Floats, Ints
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.errors import InputError
 from verified_bounds.planning.features import ROUNDING_SLACK, features_at, numbers
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from verified_bounds.arithmetic.jit import Floats
+from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.errors import InputError
 from verified_bounds.planning.features import (
     FeatureMap,
@@ -16,9 +16,9 @@ from verified_bounds.planning.features import (
     check_reward_range,
     features_at,
 )
-from verified_bounds.planning.linear_policy import LinearPolicy
-from verified_bounds.planning.lsvi_regression import Regression
-from verified_bounds.planning.lsvi_ties import ExportablePolicy
+from verified_bounds.planning.linear.linear_policy import LinearPolicy
+from verified_bounds.planning.linear.lsvi_regression import Regression
+from verified_bounds.planning.linear.lsvi_ties import ExportablePolicy
 
 MOST_ACTIONS = 100_000
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from verified_bounds.arithmetic.jit import Floats
+from verified_bounds.api.stating import load
+from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.errors import InputError
-from verified_bounds.model.problem_file import load
 from verified_bounds.planning.formula_features import FormulaFeatures
-from verified_bounds.planning.linear_policy import LinearPolicy
-from verified_bounds.planning.problem_copy import write_with_policy
+from verified_bounds.planning.linear.linear_policy import LinearPolicy
+from verified_bounds.planning.policies.problem_copy import write_with_policy
 
 _CHOICE = "learned_choice"
 

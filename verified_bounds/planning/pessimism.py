@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
-from verified_bounds.arithmetic.jit import Floats, Ints
 from verified_bounds.arithmetic.rounding import float_down
 from verified_bounds.errors import InputError
 from verified_bounds.planning.features import (
@@ -18,9 +18,9 @@ from verified_bounds.planning.features import (
     features_at,
     numbers,
 )
+from verified_bounds.planning.linear.lsvi_ties import ExportablePolicy
+from verified_bounds.planning.linear.pessimistic_fit import fit_step, lower_values
 from verified_bounds.planning.linear_mdp import Episodes, Policy
-from verified_bounds.planning.lsvi_ties import ExportablePolicy
-from verified_bounds.planning.pessimistic_fit import fit_step, lower_values
 
 _TRIALS = 1000  # of the first action
 

@@ -12,25 +12,25 @@ from pathlib import Path
 
 import numpy as np
 
+from verified_bounds.api.certify import Progress, certify
+from verified_bounds.api.result import Result
+from verified_bounds.api.saving import certificate_at, claims_at, seems_valid
+from verified_bounds.api.stating import load
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.errors import InputError
 from verified_bounds.files import require_writable
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.model.difference import first_difference
 from verified_bounds.model.problem import STEP, Problem
-from verified_bounds.model.problem_file import load
-from verified_bounds.model.written import save_problem
-from verified_bounds.planning.choices import Choices, choices_of
+from verified_bounds.model.stored.difference import first_difference
 from verified_bounds.planning.contender import require_limits
-from verified_bounds.planning.contest import Contest
-from verified_bounds.planning.planned_policy import planned_problem, write_planned
-from verified_bounds.planning.rules import Rule
-from verified_bounds.proof.claims import Scope, shown
+from verified_bounds.planning.policies.choices import Choices, choices_of
+from verified_bounds.planning.policies.planned_policy import planned_problem, write_planned
+from verified_bounds.planning.policies.rules import Rule
+from verified_bounds.planning.searches.rounds import Rounds
+from verified_bounds.proof.certificate.claim import Scope, shown
 from verified_bounds.proof.watch import Halted
 from verified_bounds.search.budget import Budget, patiently
-from verified_bounds.search.certify import Progress, certify
-from verified_bounds.search.result import Result
-from verified_bounds.search.saving import certificate_at, claims_at, seems_valid
+from verified_bounds.writers.problem_text import save_problem
 
 _SEARCH_SHARE = 0.65  # of the time limit; the rest is for the proof
 _PROOF_MARGIN = 3  # a full proof has both sides, and so takes longer than a trial
@@ -89,12 +89,12 @@ def plan(
 
     proved: list[Rule] = []  # the last is the result's
     with _draft_of(output) as draft, Budget(_SEARCH_SHARE * time_limit) as budget, np.errstate(all="ignore"):
-        contest = Contest(choices, -1 if optimistic else 1, feedback, budget)
+        rounds = Rounds(choices, -1 if optimistic else 1, feedback, budget)
         budget.enforce()
         with contextlib.suppress(Halted):
-            contest.run(progress)
-        stopped = contest.stopped
-        result = _final(contest, prove, budget, time_limit)
+            rounds.run(progress)
+        stopped = rounds.stopped
+        result = _final(rounds, prove, budget, time_limit)
         result.seconds = budget.elapsed()
         if output is not None and draft != output:
             is_cut_short = result.is_cut_short or stopped in ("time", "memory", "interrupted")
@@ -157,19 +157,17 @@ def _is_a_plan_for(problem: Problem, earlier: Problem, choices: Choices, feedbac
     return first_difference(ours, theirs) is None and (feedback or earlier.graph.reads(*chosen) <= {STEP})
 
 
-def _final(
-    contest: Contest, prove: Callable[[Rule, float], Result], budget: Budget, deadline: float
-) -> Result:
+def _final(rounds: Rounds, prove: Callable[[Rule, float], Result], budget: Budget, deadline: float) -> Result:
     """A policy with better runs than the best so far may lack only a longer proof. It gets the first chance."""
-    needed = _PROOF_MARGIN * (contest.proof_seconds + 0.2)
-    hurried, hopeful = budget.watch.reason == "interrupted", contest.hopeful()
+    needed = _PROOF_MARGIN * (rounds.proof_seconds + 0.2)
+    hurried, hopeful = budget.watch.reason == "interrupted", rounds.hopeful()
     if hopeful is not None and not hurried and deadline - budget.elapsed() > 2 * needed:
         with contextlib.suppress(InputError):
             result = prove(hopeful, deadline - needed)
-            if contest.is_beaten_by(result):
+            if rounds.is_beaten_by(result):
                 return result
             hurried = result.stopped == "interrupted"
-    result = prove(contest.winner(), min(deadline, budget.elapsed() + needed) if hurried else deadline)
+    result = prove(rounds.winner(), min(deadline, budget.elapsed() + needed) if hurried else deadline)
     if hurried and result.stopped == "time":
         result.stopped = "interrupted"
     return result

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_bounds.errors import UnreadableCertificate
-from verified_bounds.model.stored_fields import read_rational
-from verified_bounds.proof.images import MOST_LEVELS, Levels
+from verified_bounds.model.stored.schema import read_rational
+from verified_bounds.proof.cells.images import MOST_LEVELS, Levels
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import LEAF, Partition
 

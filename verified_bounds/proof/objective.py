@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verified_bounds.arithmetic.jit import Floats, Ints, kernel
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints, kernel
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.arithmetic.rounding import float_down, float_up, mul_down, mul_up
-from verified_bounds.knowledge.system import System
-from verified_bounds.model.branches import Workspace, make_workspace
 from verified_bounds.model.problem import STEP, Problem, Variable
-from verified_bounds.model.tape import Tape, compile_step, enclose_constants
-from verified_bounds.proof.products import products_of
+from verified_bounds.proof.tubes.products import products_of
 from verified_bounds.proof.watch import Watch
+from verified_bounds.step.branches import Workspace, make_workspace
+from verified_bounds.step.system import System
+from verified_bounds.step.tape import Tape, compile_step, enclose_constants
 
 # A tape's inputs are the states, the disturbances, then these three.
 _WEIGHT, _SO_FAR = "#discount so far", "#return so far"
@@ -46,7 +46,9 @@ class Objective:
         if system.discount != 1:
             _powers(*self.discount, self.weights)
         self._local = threading.local()
-        self.follower: Callable[..., Any] | None = None  # follows tubes on a cluster: see cluster_tubes.py
+        self.follower: Callable[..., Any] | None = (
+            None  # follows tubes on a cluster: see cluster/tube_jobs.py
+        )
 
         graph = system.graph
         self.reward = system.reward if sign > 0 else graph.add(Op.NEG, system.reward)

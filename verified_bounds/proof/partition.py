@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verified_bounds.arithmetic.jit import Floats, Ints, inlined, kernel
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kernel
 from verified_bounds.arithmetic.rounding import INF
 from verified_bounds.proof.objective import Box
 

@@ -14,23 +14,23 @@ from typing import Any
 import jinja2
 
 from verified_bounds.files import replacing, require_writable
-from verified_bounds.model.written import problem_text
-from verified_bounds.report import wording
+from verified_bounds.report import sentences
 from verified_bounds.report.plain import printable
-from verified_bounds.search.result import Result
+from verified_bounds.search.solution import Solution
+from verified_bounds.writers.problem_text import problem_text
 
 _MOST_STEPS = 500
 _MOST_PROBLEM_TEXT = 100_000
 
 
-def write_report(result: Result, path: str | os.PathLike[str]) -> bool:
+def write_report(result: Solution, path: str | os.PathLike[str]) -> bool:
     """Write one HTML page that needs no other file, no network and no scripts, and say whether that was done.
 
     An earlier report stays if this result proves nothing. One of the same problem also stays if `save` kept an
     earlier certificate in this result's place.
     """
     require_writable(path)
-    is_empty = not result.share and not result.probability_reached and wording.claim(result) is None
+    is_empty = not result.share and not result.probability_reached and sentences.claim(result) is None
     text = problem_text(result.problem)
     digest = hashlib.sha256(repr((text, result.inputs)).encode()).hexdigest()
     if (is_empty or result.is_outdone) and _shows_a_proof(Path(path), "" if is_empty else digest):
@@ -57,7 +57,7 @@ def _shows_a_proof(path: Path, digest: str) -> bool:
     )
 
 
-def notebook_html(result: Result) -> str:
+def notebook_html(result: Solution) -> str:
     return _template("notebook.html").render(_content(result))
 
 
@@ -73,30 +73,30 @@ def _template(name: str) -> jinja2.Template:
     ).get_template(name)
 
 
-def _content(result: Result) -> dict[str, Any]:
-    result = wording.as_stated(result)
-    name, run = wording.shown_run(result)
+def _content(result: Solution) -> dict[str, Any]:
+    result = sentences.as_stated(result)
+    name, run = sentences.shown_run(result)
     return {
         "title": result.problem.title or result.problem.name,
-        "headline": wording.headline(result),
-        "standing": result.verdict or ("proved" if wording.claim(result) else "undecided"),
+        "headline": sentences.headline(result),
+        "standing": result.verdict or ("proved" if sentences.claim(result) else "undecided"),
         "horizon": result.problem.horizon,
         "combine": result.problem.combine,
-        "is_sure": wording.is_sure(result),
-        "facts": wording.result_facts(result),
+        "is_sure": sentences.is_sure(result),
+        "facts": sentences.result_facts(result),
         "assumptions": result.assumptions,
         "notes": result.notes,
-        "inputs": wording.input_lines(result),
-        "curve": wording.curve_rows(result),
-        "covered_runs": wording.covered_runs(result),
+        "inputs": sentences.input_lines(result),
+        "curve": sentences.curve_rows(result),
+        "covered_runs": sentences.covered_runs(result),
         "run_name": name,
-        "run_caption": run and wording.run_caption(name, run),
-        "run": run and wording.run_rows(run, _MOST_STEPS),
+        "run_caption": run and sentences.run_caption(name, run),
+        "run": run and sentences.run_rows(run, _MOST_STEPS),
         "certificate": result.certificate,
     }
 
 
-def _pictures(result: Result) -> Iterator[tuple[str, str]]:
+def _pictures(result: Solution) -> Iterator[tuple[str, str]]:
     """Each picture that the result has, as an image's data: nothing in an image can act on the page."""
     from matplotlib import style
     from matplotlib.figure import Figure

@@ -11,15 +11,15 @@ from matplotlib.figure import Figure, FigureBase
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
-from verified_bounds.arithmetic.jit import Floats
 from verified_bounds.arithmetic.rounding import float_down, float_up
 from verified_bounds.errors import InputError
 from verified_bounds.report.plain import printable
 from verified_bounds.report.ranges import reachable_ranges
+from verified_bounds.report.sentences import as_stated, covered_runs, headline, shown_run
 from verified_bounds.report.start_map import StartMap, start_map
-from verified_bounds.report.wording import as_stated, covered_runs, headline, shown_run
-from verified_bounds.search.result import Result
+from verified_bounds.search.solution import Solution
 
 PROVED, PROVED_AREA, RUN, GUIDE, UNPROVED = "#1f5fa8", "#c5daf0", "#c8401e", "#555555", "#d9d9d9"
 MOST_STATES = 12
@@ -35,7 +35,7 @@ class NothingToPlot(InputError):
     """This result has no such picture."""
 
 
-def plot_ranges(result: Result, figure: FigureBase | None = None) -> Any:
+def plot_ranges(result: Solution, figure: FigureBase | None = None) -> Any:
     """The proved range of each state over time, with the worst run."""
     names = [state.name for state in result.problem.states][:MOST_STATES]
     if not names:
@@ -84,7 +84,7 @@ def _view(values: Floats, essential: Floats) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def plot_start_map(result: Result, figure: FigureBase | None = None) -> Any:
+def plot_start_map(result: Solution, figure: FigureBase | None = None) -> Any:
     """The proved bound over the start region, along the two variables that matter most."""
     found = start_map(result)
     if found is None:
@@ -92,7 +92,7 @@ def plot_start_map(result: Result, figure: FigureBase | None = None) -> Any:
     return _draw_map(result, found, _sized(figure, 3.4 if len(found.names) == 1 else 5.2))
 
 
-def _draw_map(result: Result, found: StartMap, figure: FigureBase) -> FigureBase:
+def _draw_map(result: Solution, found: StartMap, figure: FigureBase) -> FigureBase:
     exact, inward = result.question.threshold, float_up if found.side == "lower" else float_down
     threshold = None if exact is None else inward(exact)
     label = f"proved {found.side} bound on the return"
@@ -149,7 +149,7 @@ def _threshold_line(axes: Axes, threshold: float | None) -> list[Any]:
     return [axes.axhline(threshold, color=GUIDE, linestyle="--", linewidth=1, label="asked for")]
 
 
-def plot_progress(result: Result, figure: FigureBase | None = None) -> Any:
+def plot_progress(result: Solution, figure: FigureBase | None = None) -> Any:
     """How the proved bound and the worst run closed in on each other."""
     seconds, bound, run = (
         _drawable([point[key] for point in result.progress]) for key in ("seconds", "bound", "run")
@@ -172,7 +172,7 @@ def plot_progress(result: Result, figure: FigureBase | None = None) -> Any:
     return figure
 
 
-def plot_curve(result: Result, figure: FigureBase | None = None) -> Any:
+def plot_curve(result: Solution, figure: FigureBase | None = None) -> Any:
     """The bound against its probability, as more steps may leave the likely sets, up to the sure bound."""
     side = result.proof.claims[0].scope.side
     points = [point for point in result.curve if point[side] is not None]
@@ -195,7 +195,7 @@ def plot_curve(result: Result, figure: FigureBase | None = None) -> Any:
     return figure
 
 
-def plot_result(result: Result, figure: FigureBase | None = None) -> Any:
+def plot_result(result: Solution, figure: FigureBase | None = None) -> Any:
     """The claim over the proved ranges, and beside them the map of the start region if there is one."""
     figure = _sized(figure, 4.4, width=11)
     title = printable(result.problem.title or result.problem.name)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
-from verified_bounds.arithmetic.jit import Floats
-from verified_bounds.proof.claims import SIGNS, Side
-from verified_bounds.proof.landscape import Landscape, is_point
+from verified_bounds.proof.certificate.claim import SIGNS, Side
+from verified_bounds.proof.maps.start_pixels import bounds_by_pixel, least_by_pixel
 from verified_bounds.proof.objective import Box
-from verified_bounds.proof.start_map import bounds_by_pixel, least_by_pixel
+from verified_bounds.proof.start_bounds import StartBounds, is_point
 from verified_bounds.search.budget import Budget
-from verified_bounds.search.result import Result
+from verified_bounds.search.solution import Solution
 
 _PIXELS = {1: 600, 2: 160}  # along a side
 _BLOCK = 5  # pixels along a side that share a tube
@@ -28,24 +28,24 @@ class StartMap:
     bounds: Floats  # [pixel along each name]
 
 
-def start_map(result: Result) -> StartMap | None:
+def start_map(result: Solution) -> StartMap | None:
     """Along the sides that matter most. None if every run starts at one point, or no start has a bound."""
     require_safe_arithmetic()
     scope = result.proof.claims[0].scope
-    if (landscape := result.landscapes.get(scope.side)) is None:
+    if (start_bounds := result.side_bounds.get(scope.side)) is None:
         return None
-    box = landscape.start
+    box = start_bounds.start
     wide = np.flatnonzero(~is_point(box) & (np.maximum(-box.low, box.high) < 1e150)).tolist()
     if not wide:
         return None
-    axes = sorted(sorted(wide, key=lambda i: -_influence(landscape, i))[:2])
+    axes = sorted(sorted(wide, key=lambda i: -_influence(start_bounds, i))[:2])
     cuts = {i: _cuts(box, i, _PIXELS[len(axes)]) for i in axes}
     # A proof splits only where its claim gains, and may be flat. But a share must be shown as it is claimed.
     blocks = [1 if len(along) * _BLOCK <= _PIXELS[len(cuts)] else _BLOCK for along in cuts.values()]
     detail = blocks if result.verdict in (None, "proved") else None
     with Budget(_TUBE_SECONDS) as budget, np.errstate(all="ignore"):
         budget.enforce()
-        values = bounds_by_pixel(result.proof, landscape, cuts, detail, budget.watch)
+        values = bounds_by_pixel(result.proof, start_bounds, cuts, detail, budget.watch)
     if not np.isfinite(values).any():
         return None
     states = result.proof.knowledge.system(scope.excursions).states
@@ -57,9 +57,9 @@ def start_map(result: Result) -> StartMap | None:
     )
 
 
-def _influence(landscape: Landscape, axis: int) -> float:
+def _influence(start_bounds: StartBounds, axis: int) -> float:
     """How much the bound differs between slices across a side."""
-    values = least_by_pixel(landscape, {axis: _cuts(landscape.start, axis, 16)})
+    values = least_by_pixel(start_bounds, {axis: _cuts(start_bounds.start, axis, 16)})
     return float(np.ptp(np.clip(values, -1e300, 1e300)))
 
 

@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from verified_bounds.knowledge.wording import counted
-from verified_bounds.report import wording
+from verified_bounds.model.figures import counted
+from verified_bounds.report import sentences
 from verified_bounds.report.plain import bullets, joined, labelled, printable, section, table, wrapped
 
 if TYPE_CHECKING:
-    from verified_bounds.knowledge.inspection import Inspection
-    from verified_bounds.proof.check import Checked
-    from verified_bounds.search.result import Result
-    from verified_bounds.search.sampling import Simulation
+    from verified_bounds.advice.inspection import Inspection
+    from verified_bounds.advice.sampling import Simulation
+    from verified_bounds.proof.certificate.published import Checked
+    from verified_bounds.search.solution import Solution
 
 _STEPS_OF_THE_WORST_RUN = 6
 _STEPS_OF_A_SAMPLE = 25
@@ -18,43 +18,43 @@ _SAMPLES_LISTED = 20
 _CURVE = "If some steps leave the likely sets"
 
 
-def result_text(result: "Result", report: str | None = None) -> str:
-    result = wording.as_stated(result)
-    name, run = wording.shown_run(result)
+def result_text(result: "Solution", report: str | None = None) -> str:
+    result = sentences.as_stated(result)
+    name, run = sentences.shown_run(result)
     return joined(
         wrapped(result.problem.title or result.problem.name),
         section("Assumptions", bullets(result.assumptions)),
-        section(wording.run_caption(name, run), table(wording.run_rows(run, _STEPS_OF_THE_WORST_RUN)))
+        section(sentences.run_caption(name, run), table(sentences.run_rows(run, _STEPS_OF_THE_WORST_RUN)))
         if run
         else "",
-        section(_CURVE, table(wording.curve_rows(result))),
+        section(_CURVE, table(sentences.curve_rows(result))),
         section("Notes", bullets(result.notes)),
         section(
-            wording.headline(result),
-            labelled([*wording.result_facts(result), *([("Report", report)] if report else [])]),
+            sentences.headline(result),
+            labelled([*sentences.result_facts(result), *([("Report", report)] if report else [])]),
         ),
     )
 
 
-def checked_text(checked: "Checked", confirmed: wording.Facts) -> str:
+def checked_text(checked: "Checked", confirmed: sentences.Facts) -> str:
     """`confirmed` lists what else was asked of a valid certificate."""
-    trusted = wording.trusted_facts(checked)
+    trusted = sentences.trusted_facts(checked)
     if not checked.valid:
         return "\n".join(
-            [wrapped(f"Invalid{wording.trusting(checked)}: {checked.reason}."), *labelled(trusted)]
+            [wrapped(f"Invalid{sentences.trusting(checked)}: {checked.reason}."), *labelled(trusted)]
         )
-    verdict = f"Valid{wording.trusting(checked)}: under these assumptions, {wording.claim(checked)}."
+    verdict = f"Valid{sentences.trusting(checked)}: under these assumptions, {sentences.claim(checked)}."
     if checked.verdict is not None and all(label != "Threshold" for label, _ in confirmed):
-        confirmed = [("Threshold", wording.answer(checked)), *confirmed]
+        confirmed = [("Threshold", sentences.answer(checked)), *confirmed]
     return joined(
         section(
             "The problem, as checked",
             [f"  {printable(line)}".rstrip() for line in str(checked.problem).split("\n")],
         ).rstrip(),
-        section("Inputs", bullets(wording.input_lines(checked))),
+        section("Inputs", bullets(sentences.input_lines(checked))),
         section("Assumptions", bullets(checked.assumptions)),
-        section(_CURVE, table(wording.curve_rows(checked))),
-        "\n".join([wrapped(verdict), *labelled([*wording.conclusions(checked), *confirmed, *trusted])]),
+        section(_CURVE, table(sentences.curve_rows(checked))),
+        "\n".join([wrapped(verdict), *labelled([*sentences.conclusions(checked), *confirmed, *trusted])]),
     )
 
 
@@ -64,12 +64,12 @@ def simulation_text(simulation: "Simulation") -> str:
         return section("No run could be completed", bullets(simulation.notes))
     listed = [["run", *runs[0]["start"], *runs[0]["parameters"], "steps", "return"]]
     for i, run in enumerate(runs[:_SAMPLES_LISTED], 1):
-        values = map(wording.number, [*run["start"].values(), *run["parameters"].values()])
-        listed.append([str(i), *values, str(len(run["rewards"])), wording.number(run["return"])])
-    least, mean, most = map(wording.number, (min(returns), sum(returns) / len(runs), max(returns)))
+        values = map(sentences.number, [*run["start"].values(), *run["parameters"].values()])
+        listed.append([str(i), *values, str(len(run["rewards"])), sentences.number(run["return"])])
+    least, mean, most = map(sentences.number, (min(returns), sum(returns) / len(runs), max(returns)))
     return joined(
         wrapped(simulation.title),
-        section("Run 1", table(wording.run_rows(runs[0], _STEPS_OF_A_SAMPLE))),
+        section("Run 1", table(sentences.run_rows(runs[0], _STEPS_OF_A_SAMPLE))),
         section(
             "Starts and returns" + (f" of the first {_SAMPLES_LISTED}" if runs[_SAMPLES_LISTED:] else ""),
             table(listed),

@@ -5,11 +5,11 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from verified_bounds.arithmetic.jit import Floats
+from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.rounding import LARGEST
-from verified_bounds.proof.claims import Hints
-from verified_bounds.proof.landscape import Landscape
-from verified_bounds.search.runs import RunFinder
+from verified_bounds.proof.certificate.claim import Hints
+from verified_bounds.proof.start_bounds import StartBounds
+from verified_bounds.search.runs.worst_run import RunFinder
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Aim:
 
     target: float  # +∞ if no run is known
     everywhere: bool  # true: only the least bound matters. False: every part of the start region counts
-    known: Landscape | None  # the best that any strategy has proved
+    known: StartBounds | None  # the best that any strategy has proved
 
     def shortfall(self, values: Floats, low: Floats, high: Floats, finder: RunFinder | None = None) -> Floats:
         """How far the bounds on these boxes of starts must rise. A finder spots those that never could."""
@@ -38,7 +38,7 @@ class Aim:
 @dataclass(frozen=True)
 class Proof:
     hints: Hints
-    landscape: Landscape
+    start_bounds: StartBounds
 
 
 class Strategy(Protocol):

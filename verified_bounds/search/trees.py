@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_bounds.arithmetic.jit import Floats, Ints, kernel
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints, kernel
 from verified_bounds.proof.partition import LEAF, Partition
 
 Mask = NDArray[np.bool_]

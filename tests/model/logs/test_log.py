@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from logged import csv_log, exact_values
+from cases.logged import csv_log, exact_values
 
 from verified_bounds.errors import UnreadableCertificate
 from verified_bounds.model.logs.log import Log

@@ -2,12 +2,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from logged_problems import SURE, WALK, noise
+from cases.logged_problems import SURE, WALK, noise
 
 import verified_bounds as vb
-from verified_bounds.knowledge.binomial import largest_rank
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.model.stored import problem_from_data, problem_to_data
+from verified_bounds.knowledge.statistics.binomial import largest_rank
+from verified_bounds.model.stored.problem_data import problem_from_data, problem_to_data
 
 ROWS = 2000
 NOISES = np.random.default_rng(5).normal(size=ROWS).round(6)

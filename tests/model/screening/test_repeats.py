@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from logged_problems import WALK, noise, problem_of, steps
+from cases.logged_problems import WALK, noise, problem_of, steps
 
 import verified_bounds as vb
 from verified_bounds.knowledge.knowledge import Knowledge

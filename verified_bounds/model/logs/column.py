@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_bounds.arithmetic.jit import Floats, Ints, kernel
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints, kernel
 from verified_bounds.arithmetic.rounding import above, below, float_down, float_up, fma
 
 LIMB_DIGITS = 18

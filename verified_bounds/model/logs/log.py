@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_bounds.arithmetic.jit import Floats, Ints
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.errors import UnreadableCertificate
 from verified_bounds.model.logs.column import LIMB, MOST_LIMBS, MOST_TENS, MOST_TWOS, Column, Enclosed, Exact
 

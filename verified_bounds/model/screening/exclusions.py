@@ -11,10 +11,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from verified_bounds.arithmetic.jit import Ints
+from verified_bounds.arithmetic.compiled.jit import Ints
 from verified_bounds.model.logs.log import Key, Log
-from verified_bounds.model.logs.rows import Mask, Rows, is_readable
 from verified_bounds.model.problem import Noise, Problem, next_of
+from verified_bounds.model.rows import Mask, Rows, is_readable
 from verified_bounds.model.screening.rarity import rarities, surprise
 from verified_bounds.model.screening.residuals import Residuals, uncertain_sources
 

@@ -5,8 +5,8 @@ A *rarity* u is a p-value: under one law, at most a share u of the rows have one
 
 import numpy as np
 
-from verified_bounds.arithmetic.jit import Floats
-from verified_bounds.model.logs.rows import Ends
+from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.model.rows import Ends
 
 _ENOUGH = 20_000  # values to judge a resolution by
 

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_bounds.arithmetic.jit import Floats, Ints
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.model.logs.log import Log
-from verified_bounds.model.logs.rows import Mask
 from verified_bounds.model.problem import STEP, Noise, Problem, next_of
+from verified_bounds.model.rows import Mask
 from verified_bounds.model.screening.rarity import resolution_of
 from verified_bounds.model.screening.residuals import Residuals, uncertain_sources
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from verified_bounds.arithmetic.jit import Floats, Ints
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.model.logs.column import group_rows
 from verified_bounds.model.logs.log import Key, Log
-from verified_bounds.model.logs.rows import Mask, Rows, is_readable
 from verified_bounds.model.problem import LinearMean, Noise, Problem
 from verified_bounds.model.regimes import formulas_of, grid, residuals
+from verified_bounds.model.rows import Mask, Rows, is_readable
 
 
 def uncertain_sources(problem: Problem) -> list[Noise]:

@@ -1,0 +1,144 @@
+"""`certify`: checks what is asked, runs the search within its limits, and saves what it proves."""
+
+import contextlib
+import math
+import os
+from collections.abc import Callable
+
+import numpy as np
+
+from verified_bounds.advice.coverage import notes_on
+from verified_bounds.api.result import Result
+from verified_bounds.api.saving import Checkpoints
+from verified_bounds.api.wrap_up import wrap_up
+from verified_bounds.arithmetic.environment import require_safe_arithmetic
+from verified_bounds.claims.question import Number, Question, question_of
+from verified_bounds.cluster.connection import Scheduler, connected
+from verified_bounds.errors import InputError
+from verified_bounds.files import require_writable
+from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.model.problem import Problem
+from verified_bounds.model.stored.difference import first_difference
+from verified_bounds.proof.certificate.claim import Side
+from verified_bounds.proof.certificate.contents import Certificate
+from verified_bounds.search.budget import Budget
+from verified_bounds.search.runs.visits import require_premises_along_runs
+from verified_bounds.search.scheduler.agenda import Agenda
+from verified_bounds.search.scheduler.methods import strategies_for
+from verified_bounds.search.termination import like_ctrl_c
+
+Progress = Callable[[float, dict[str, float]], None]  # seconds, and the bounds so far by side
+
+_SHOWING_SECONDS = 1.2e-6  # to replay and write out one variable of a run at one step
+_SHOWING_BYTES = 200  # likewise
+_LEAST_ROOM = 1e7
+
+
+def certify(
+    problem: Problem,
+    *,
+    gap: float = 0.01,
+    time_limit: float = 60.0,
+    memory_limit: float | None = None,
+    side: str | None = None,
+    at_least: Number | None = None,
+    at_most: Number | None = None,
+    probability: Number | None = None,
+    method: str = "auto",
+    cells: int | None = None,
+    excursions: int = 0,
+    resume: str | os.PathLike[str] | None = None,
+    output: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+    client: Scheduler = None,
+) -> Result:
+    """Prove bounds on the problem's return, and find its worst and best runs.
+
+    It refines until the relative `gap` is met, `at_least` or `at_most` is settled, or nothing improves. A threshold
+    speaks of every run. With `probability`, it and the bounds speak of a run with at least that probability.
+    At `time_limit` seconds, `memory_limit` GB or Ctrl-C it returns the best bounds so far. With `resume`, it carries on
+    from a saved certificate of the same problem. With `output`, it saves the certificate there: at the end, about
+    every minute, and before SIGTERM or SIGHUP ends the process. With `client`, a Dask client or a scheduler's
+    address, large batches of tubes go to that cluster.
+    """
+    require_safe_arithmetic()
+    _require_sensible(problem, gap, time_limit, memory_limit, excursions)
+    question = question_of(at_least, at_most, probability)
+    if excursions and question.probability is not None:
+        raise InputError("--probability picks the excursions itself: leave out --excursions")
+    sides, strategies = _sides(side, question), strategies_for(method, cells)
+    if output is not None:
+        require_writable(output)
+    with contextlib.nullcontext() if output is None else like_ctrl_c(then_end=True):
+        with (
+            connected(client) as cluster,
+            Budget(time_limit, memory_limit) as budget,
+            np.errstate(all="ignore"),
+        ):
+            # A saved certificate is proved again whatever the limits, so that the result is never worse.
+            with budget.setting_up() if resume is None else contextlib.nullcontext():
+                saved = Certificate(Knowledge(problem), ()) if resume is None else _saved(resume, problem)
+                require_premises_along_runs(saved.knowledge)
+                notes, _ = (
+                    notes_on(saved.knowledge.evidence, problem),
+                    saved.knowledge.assumptions,
+                )  # within the limits
+                agenda = Agenda(saved, question, sides, excursions, strategies, gap, budget, cluster)
+            values = len(sides) * (3 + len(problem.variables))  # that a step of the runs takes to show
+            steps = min(problem.horizon, max(time_limit / 4, 0.5) / (_SHOWING_SECONDS * values))
+            showing = _SHOWING_SECONDS * values * steps + len(sides) * agenda.set_up_seconds
+            with budget.enforced(reserve=showing + agenda.share_seconds):
+                _search(agenda, budget, progress, Checkpoints(output, memory_limit))
+            steps = min(steps, max(budget.room(), _LEAST_ROOM) / (_SHOWING_BYTES * values))
+            result = wrap_up(agenda, budget, math.ceil(steps), notes)
+            result.trusted = [] if cluster is None else cluster.members()
+        if output is not None:
+            result.save_quietly(output, memory_limit)
+    return result
+
+
+def _search(agenda: Agenda, budget: Budget, progress: Progress | None, checkpoints: Checkpoints) -> None:
+    while agenda.advance():
+        checkpoints.save_if_due(agenda.certificate)
+        if progress is not None:
+            bounds = {p.scope.side: p.objective.sign * p.start_bounds.bound for p in agenda.headline}
+            progress(budget.elapsed(), {str(side): bound for side, bound in bounds.items()})
+
+
+def _saved(path: str | os.PathLike[str], problem: Problem) -> Certificate:
+    saved = Certificate.read(path, files=problem.files)
+    if key := first_difference(saved.knowledge.problem, problem):
+        raise InputError(f"{path} is about another problem ({key} differs): certify without --resume")
+    return saved
+
+
+def _require_sensible(
+    problem: Problem, gap: float, time_limit: float, memory_limit: float | None, excursions: int
+) -> None:
+    if not isinstance(problem, Problem):
+        raise InputError(
+            f"certify takes a problem, not {type(problem).__name__}: read a file with vb.load(path)"
+        )
+    if missing := [action for action in problem.actions if action not in problem.policy]:
+        raise InputError(
+            f"[policy] has no formula for {missing[0]}: add one, or let `verified-bounds plan` choose"
+        )
+    if not 0 <= gap < math.inf:
+        raise InputError(f"--gap must be 0 or more, not {gap}: 0.01 stands for 1%")
+    for option, value in (("--time-limit", time_limit), ("--memory-limit", memory_limit)):
+        if value is not None and not value > 0:
+            raise InputError(f"{option} must be more than 0, not {value}")
+    if not isinstance(excursions, int) or excursions < 0:
+        raise InputError(f"--excursions must be a whole number of steps, 0 or more, not {excursions}")
+
+
+def _sides(side: str | None, question: Question) -> list[Side]:
+    wanted = question.threshold is not None
+    both: list[Side] = ["upper", "lower"] if question.side == "upper" else ["lower", "upper"]
+    if side not in (None, "both", *both):
+        raise InputError(f"unknown side {side!r}: choose lower, upper or both")
+    if wanted and side == both[1]:
+        raise InputError(f"that threshold needs the {both[0]} bound: leave out --side {side}")
+    if side == "both" or (side is None and not wanted):
+        return both
+    return [both[side == both[1]]]

@@ -1,0 +1,104 @@
+"""Turns a search that has ended into a result. What is proved comes from `proof/`; the runs and the advice do not."""
+
+import math
+from typing import Any
+
+from verified_bounds.advice.loose_bounds import diagnose
+from verified_bounds.api.result import Result
+from verified_bounds.model.problem import Problem
+from verified_bounds.proof.certificate.claim import Side
+from verified_bounds.proof.certificate.published import published_by
+from verified_bounds.search.budget import Budget
+from verified_bounds.search.scheduler.agenda import Agenda
+from verified_bounds.search.scheduler.claim_search import ClaimSearch
+from verified_bounds.search.scheduler.start_facts import remarks_on_starts, require_a_start
+
+_BY_GRAVITY = ["gap", "settled", "stalled", "time", "memory", "interrupted"]
+
+
+def wrap_up(agenda: Agenda, budget: Budget, steps: int, notes: list[str]) -> Result:
+    """The runs are shown for at most `steps`."""
+    headline, knowledge = agenda.headline, agenda.knowledge
+    first = headline[0]
+    require_a_start(first)
+    certificate = agenda.certificate(is_last=True)
+    found = published_by(certificate, first.start_bounds)
+    runs = _runs(agenda, found["excursions"], steps)
+    scale = (
+        max((abs(x) for run in runs.values() for x in [run["return"], *run["rewards"]]), default=0.0) or 1.0
+    )
+    gaps = {
+        side: abs(run["return"] - found[side]) / scale
+        for side, run in runs.items()
+        if found[side] is not None
+    }
+    reasons = [
+        _why_stopped(p, found, gaps.get(p.scope.side, math.inf), budget.watch.reason) for p in headline
+    ]
+    return Result(
+        **found,
+        worst=runs.get("lower"),
+        best=runs.get("upper"),
+        gap=gaps.get("lower"),
+        upper_gap=gaps.get("upper"),
+        stopped=max(reasons, key=_BY_GRAVITY.index),
+        method=[hints.kind for hints in first.claim.proofs],
+        notes=[
+            *filter(None, (_advice(p, reason, found) for p, reason in zip(headline, reasons, strict=True))),
+            *notes,
+            *remarks_on_starts(first, found.get("share"), found.get("boxes")),
+            *_remark_on_runs(runs, steps, knowledge.problem),
+        ],
+        progress=[
+            {"seconds": seconds, "bound": first.objective.sign * bound, "run": first.objective.sign * run}
+            for seconds, bound, run in first.history
+        ],
+        proof=certificate,
+        side_bounds={p.scope.side: p.start_bounds for p in headline},
+        seconds=budget.elapsed(),
+    )
+
+
+def _runs(agenda: Agenda, excursions: int | None, steps: int) -> dict[Side, Any]:
+    """Those of the published bounds' scope, but a run that refutes comes first."""
+    sides = {claim_search.scope.side for claim_search in agenda.headline}
+    chosen = {
+        claim_search.scope.side: (claim_search, witness)
+        for claim_search in agenda.searches_of(excursions)
+        if claim_search.scope.side in sides and (witness := claim_search.witnesses.best())
+    }
+    if refutation := agenda.refutation():
+        chosen[agenda.question.side] = refutation
+    return {
+        side: claim_search.witnesses.describe(witness, steps)
+        for side, (claim_search, witness) in chosen.items()
+    }
+
+
+def _why_stopped(claim_search: ClaimSearch, found: dict[str, Any], gap: float, halted: str) -> str:
+    if claim_search.goal is None:
+        return "gap" if gap <= claim_search.gap else claim_search.stopped or halted
+    if found["verdict"] == "undecided":
+        return halted or "stalled"
+    return "settled" if found["verdict"] == "proved" or claim_search.stopped else halted
+
+
+def _advice(claim_search: ClaimSearch, stopped: str, found: dict[str, Any]) -> str | None:
+    if claim_search.goal is not None and found["verdict"] == "undecided" and claim_search.refuted():
+        return (
+            "Some run that the probability asked for must cover misses the threshold, so more time cannot prove it. "
+            "That does not refute it either: such runs may be rare."
+        )
+    if claim_search.goal is not None and found["verdict"] == "proved":
+        return None
+    advice = diagnose(claim_search, stopped)
+    is_elsewhere = advice and claim_search.scope.excursions is None and found["excursions"] is not None
+    return f"From sure knowledge alone: {advice}" if is_elsewhere else advice
+
+
+def _remark_on_runs(runs: dict[Side, Any], steps: int, problem: Problem) -> list[str]:
+    if steps == problem.horizon or all(len(run["rewards"]) < steps for run in runs.values()):
+        return []
+    return [
+        f"Runs are listed for their first {steps:,} steps. Higher limits on time and memory would list more."
+    ]

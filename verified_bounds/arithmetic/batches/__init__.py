@@ -1,0 +1,1 @@
+"""Interval instructions over many boxes at once."""

@@ -1,0 +1,1 @@
+"""Enclosures of the elementary functions, from their series."""

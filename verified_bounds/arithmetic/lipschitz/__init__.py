@@ -1,0 +1,1 @@
+"""The range that logged rows and a Lipschitz constant leave."""

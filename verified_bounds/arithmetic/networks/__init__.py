@@ -1,0 +1,1 @@
+"""Affine bounds through a network. docs/networks.md states the method."""

@@ -1,0 +1,1 @@
+"""What a `[[noise]]` entry learns from the log."""

@@ -1,0 +1,1 @@
+"""What `[lipschitz]` and the log say of a step."""

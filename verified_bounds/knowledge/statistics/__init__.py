@@ -1,0 +1,1 @@
+"""Binomial tails, and the tests that refuse a log which belies its premises."""

@@ -1,0 +1,1 @@
+"""The values of nodes: exactly at a point, enclosed over boxes, or in plain floats."""

@@ -1,0 +1,1 @@
+"""What the learners on linear MDPs share."""

@@ -1,0 +1,1 @@
+"""Planned policies, and how they are written down."""

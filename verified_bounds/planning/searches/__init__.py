@@ -1,0 +1,1 @@
+"""Searches for a policy. Nothing here is trusted."""

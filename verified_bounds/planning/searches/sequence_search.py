@@ -1,0 +1,148 @@
+"""Looks for the action sequence whose worst run is best, or for an optimist, whose best run is.
+
+A sequence is scored on a few scenarios: a start, and the noise at every step. A beam and then local changes
+find the best for those, the search for runs answers with a scenario that matters more, and so on.
+"""
+
+import numpy as np
+
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints
+from verified_bounds.planning.policies.rules import Rule, by_step
+from verified_bounds.planning.searches.action_beam import Path, beam_search
+from verified_bounds.planning.searches.candidate import FIRST_WORK, THOROUGH_COST, Candidate
+from verified_bounds.planning.searches.moves import Moves
+from verified_bounds.planning.searches.spread import lattice
+from verified_bounds.search.runs.worst_run import RunFinder, placed
+
+_MOST_SCENARIOS = 24
+_ANSWERS = 4  # new scenarios in one round
+_BATCH = 200_000  # simulated steps held at once
+_LUCKY_OPTIONS = 8
+
+
+class SequenceSearch:
+    def __init__(self, moves: Moves, sign: int) -> None:
+        self.moves, self.sign = moves, sign
+        self._random = np.random.default_rng(0)
+        self._starts, self._noise = self._first_scenarios()
+        self._best = self._best_constant()
+        self._value = -np.inf  # of the most telling run found for the best sequence
+        self._work = float(FIRST_WORK)
+
+    @property
+    def rule(self) -> Rule:
+        return by_step(self._best.tolist())
+
+    def advance(self, growth: float) -> Candidate:
+        self._work *= growth
+        known, work = self._starts, int(self._work)
+        paths = [self._beam(work)] if self.sign > 0 else [self._lucky_beam(work // 2), self._beam(work // 2)]
+        rivals = [path.sequence for path in paths]
+        for _ in range(_ANSWERS):
+            sequence, score = self._improved(np.stack([self._best, *rivals]), work // _ANSWERS)
+            if not self._answer(sequence, score):
+                break
+            rivals.append(sequence)
+        exhausted = all(path.exhaustive for path in paths) and self._starts is known
+        return Candidate(self.rule, work * self.moves.cost >= THOROUGH_COST, exhausted)
+
+    def _best_constant(self) -> Ints:
+        """Quick at any horizon, so that there is something to show whenever the time is up."""
+        tried = np.linspace(0, self.moves.count - 1, min(self.moves.count, self._batch())).astype(np.int64)
+        return self._fittest(np.repeat(tried[:, np.newaxis], self.moves.horizon, axis=1))[0]
+
+    def _first_scenarios(self) -> tuple[Floats, Floats]:
+        """Corners and middles of the start region, with noise that is held at its own."""
+        starts, noise = self._allowed_starts(4), lattice(self.moves.noise, 4, self._random)
+        turn = np.arange(max(len(starts), len(noise)))
+        held = np.repeat(noise[turn % len(noise), np.newaxis], self.moves.horizon, axis=1)
+        return starts[turn % len(starts)], held
+
+    def _allowed_starts(self, count: int) -> Floats:
+        moves = self.moves
+        starts = lattice(moves.start, count, self._random)
+        if moves.allows(starts).all():
+            return starts
+        tried = np.vstack([starts, placed(moves.start, self._random.random((4096, len(moves.names))))])
+        allowed = tried[moves.allows(tried)]
+        return allowed[: len(starts)] if len(allowed) else starts
+
+    def _scores(self, returns: Floats) -> Floats:
+        """Over the last axis, which holds the scenarios. Not even an optimist takes a run that breaks."""
+        worst = returns.min(axis=-1)
+        return worst if self.sign > 0 else np.where(worst > -np.inf, returns.max(axis=-1), worst)
+
+    def _batch(self) -> int:
+        return max(2, _BATCH // (self.moves.horizon * len(self._starts)))
+
+    def _fittest(self, sequences: Ints) -> tuple[Ints, float]:
+        scores = self._scores(self.moves.returns(self._starts, self._noise, sequences))
+        return sequences[scores.argmax()], float(scores.max())
+
+    def _add_scenario(self, start: Floats, noise: Floats) -> None:
+        same = (self._starts == start).all(axis=1) & (self._noise == noise).all(axis=(1, 2))
+        if not same.any():
+            self._starts = np.vstack([self._starts, start])[-_MOST_SCENARIOS:]
+            self._noise = np.concatenate([self._noise, noise[np.newaxis]])[-_MOST_SCENARIOS:]
+
+    def _beam(self, work: int) -> Path:
+        noise = self._noise.swapaxes(0, 1)[:, np.newaxis]
+        return beam_search(self.moves, self._starts[np.newaxis], noise, self._scores, work)
+
+    def _lucky_beam(self, work: int) -> Path:
+        """An optimist also picks the start and the noise. What it picks becomes a scenario."""
+        starts, options = (
+            self._allowed_starts(_LUCKY_OPTIONS),
+            lattice(self.moves.noise, _LUCKY_OPTIONS, self._random),
+        )
+        noise = np.broadcast_to(
+            options[:, np.newaxis], (self.moves.horizon, len(options), 1, options.shape[1])
+        )
+        path = beam_search(self.moves, starts[:, np.newaxis], noise, self._scores, work)
+        self._add_scenario(starts[path.start], options[path.options])
+        return path
+
+    def _improved(self, sequences: Ints, work: int) -> tuple[Ints, float]:
+        sequence, score = self._fittest(sequences)
+        trials = work // (self.moves.horizon * len(self._starts))
+        batch = min(self._batch(), max(8, int(trials**0.5)))
+        for _ in range(trials // batch):
+            rival, rival_score = self._fittest(self._mutations(sequence, batch))
+            if rival_score >= score:
+                sequence, score = rival, rival_score
+        return sequence, score
+
+    def _mutations(self, sequence: Ints, count: int) -> Ints:
+        """A stretch is set to one choice, turned by a step, or has its ends swapped; some get one more change."""
+        random, steps, choices = self._random, np.arange(len(sequence)), self.moves.count
+        first, kind, direction = random.integers(0, [len(steps), 4, 2], (count, 3)).T[:, :, np.newaxis]
+        length = np.minimum(
+            ((len(steps) + 1) ** random.random((count, 1)) ** 2).astype(np.int64), len(steps) - first
+        )
+        last, inside = first + length - 1, (first <= steps) & (steps < first + length)
+        source = np.where(inside & (kind == 0), first + (steps - first + 2 * direction - 1) % length, steps)
+        source = np.where((kind == 1) & ((steps == first) | (steps == last)), first + last - steps, source)
+        changed = np.where(inside & (kind > 1), random.integers(0, choices, (count, 1)), sequence[source])
+        twice = np.flatnonzero((kind == 3) | (length == 1) & (kind < 2))
+        changed[twice, (last[twice, 0] + random.geometric(0.5, len(twice))) % len(steps)] = random.integers(
+            0, choices, len(twice)
+        )
+        return changed
+
+    def _answer(self, sequence: Ints, score: float) -> bool:
+        """Look for the sequence's worst run (best, for an optimist). True if that is a new scenario."""
+        objective = self.moves.under(by_step(sequence.tolist()), self.sign)
+        finder = RunFinder(objective)
+        finder.attempt(self._starts, self._noise)
+        finder.sample()
+        finder.polish()
+        run = finder.broken or finder.best
+        if run is None:
+            return False
+        value = -np.inf if finder.broken else self.sign * run.total
+        if value >= self._value:
+            self._best, self._value = sequence, value
+        if value == score or abs(value - score) < 1e-4 * abs(score):
+            return False
+        self._add_scenario(run.start, run.noise)
+        return True

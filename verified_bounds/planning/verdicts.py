@@ -1,0 +1,85 @@
+"""What `plan` and `compare` print."""
+
+from verified_bounds.planning.compare import Comparison, Standing, Verdict
+from verified_bounds.planning.plan import Plan
+from verified_bounds.report.plain import bullets, joined, labelled, section, wrapped
+from verified_bounds.report.sentences import between, down, number
+from verified_bounds.report.summary import result_text
+
+_SEARCH_STOPPED = {
+    "optimal": "it covered every state, choice and disturbance",
+    "stalled": "more work found nothing better",
+    "time": "its share of the time was up; a longer --time-limit may find a better policy",
+    "memory": "memory ran short",
+    "interrupted": "it was interrupted",
+}
+_STOPPED = {
+    "settled": "tighter bounds would not change the ranking, to within --gap",
+    "stalled": "the bounds no longer improve",
+    "time": "the time was up; a longer --time-limit may prove more",
+    "memory": "memory ran short",
+    "interrupted": "interrupted",
+}
+
+
+def plan_text(plan: Plan) -> str:
+    written = (
+        f"Wrote the policy to {plan.file}. The search ended because {_SEARCH_STOPPED[plan.search_stopped]}."
+    )
+    kept = "The policy above was not written: the earlier plan and its certificate are kept."
+    return joined(result_text(plan), wrapped(kept if plan.file is None else written))
+
+
+def comparison_text(comparison: Comparison) -> str:
+    policies = comparison.policies
+    trusted = [("Trusted", ", ".join(comparison.trusted))] if comparison.trusted else []
+    shared = [text for text in policies[0].assumptions if all(text in p.assumptions for p in policies)]
+    own = [f"{p.name}: {text}" for p in policies for text in p.assumptions if text not in shared]
+    return joined(
+        section("Assumptions", bullets([*shared, *own])),
+        section("Returns", labelled([(policy.name, _standing(policy)) for policy in policies])),
+        section("Pairs", bullets(map(_verdict, comparison.pairs))),
+        section("Notes", bullets(comparison.notes)),
+        section(
+            _headline(comparison),
+            labelled(
+                [("Stopped", f"after {comparison.seconds:.2f} s: {_STOPPED[comparison.stopped]}"), *trusted]
+            ),
+        ),
+    )
+
+
+def _odds(probability: float | None, confidence: float | None) -> str:
+    chance = f", with probability at least {down(probability or 0.0)}" if probability != 1 else ""
+    return chance + (f", at confidence {down(confidence or 0.0)} in the data" if confidence != 1 else "")
+
+
+def _standing(policy: Standing) -> str:
+    found = [number(value) for value in (policy.worst, policy.best) if value is not None]
+    runs = f" (runs found: {' to '.join(dict.fromkeys(found))})" if found else ""
+    return between(policy.lower, policy.upper) + _odds(policy.probability, policy.confidence) + runs
+
+
+def _verdict(pair: Verdict) -> str:
+    first, second = pair.first, pair.second
+    if pair.relation == "beats":
+        if pair.sure:
+            return f"{first} beats {second}: each of its runs returns more than any of the other's."
+        return f"{first} beats {second}: a run of it returns more{_odds(pair.probability, pair.confidence)}."
+    if pair.relation == "better_worst_case":
+        among = "" if pair.sure else ", among runs that stay in the likely sets"
+        return f"{first} has a better worst case than {second}{among}. That it beats it is not proved."
+    if pair.settled:
+        return f"{first} and {second}: neither is proved better, and their worst cases cannot be told apart."
+    return f"{first} and {second}: undecided."
+
+
+def _headline(comparison: Comparison) -> str:
+    leading = [pair for pair in comparison.pairs if pair.first == comparison.policies[0].name]
+    terms = "" if all(pair.sure for pair in leading) else ", on the terms above"
+    terms += f", if {comparison.trusted[0]} and its workers are sound" if comparison.trusted else ""
+    if comparison.best is not None:
+        return f"Proved: {comparison.best} beats each other policy{terms}."
+    if comparison.best_worst_case is not None:
+        return f"Proved: {comparison.best_worst_case} has the best worst case{terms}."
+    return "No policy is proved to be the best."

@@ -1,0 +1,1 @@
+"""The certificate, and what its claims amount to."""

@@ -1,0 +1,125 @@
+"""A claim: one bound on one system, and the hints from which it can be proved again."""
+
+import math
+from dataclasses import dataclass, replace
+from decimal import ROUND_FLOOR, Context, Decimal
+from fractions import Fraction
+from functools import reduce
+from typing import ClassVar, Literal, Protocol, Self
+
+from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.proof.fields import Fields, Stored
+from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.start_bounds import StartBounds
+from verified_bounds.proof.starts.paving import IsLate, never
+from verified_bounds.proof.starts.share import proved_share
+from verified_bounds.proof.watch import Watch
+
+Side = Literal["lower", "upper"]
+SIGNS: dict[Side, int] = {"lower": 1, "upper": -1}
+
+_DIGITS = Context(prec=11, rounding=ROUND_FLOOR)
+_MARGIN = Fraction(2, 10**11)  # room for a checker whose linearisations differ in the last bits
+_TINY = Fraction(1, 10**300)
+
+
+class Hints(Protocol):
+    """What a search found. Whatever they are, the bounds that they lead to are true."""
+
+    kind: ClassVar[str]
+
+    def prove(self, objective: Objective) -> StartBounds: ...
+
+    def to_data(self) -> Stored: ...
+
+    @classmethod
+    def from_data(cls, fields: Fields, objective: Objective) -> Self: ...
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which bound: on every run that uses at most `excursions` (None: sure knowledge alone), or on the mean."""
+
+    side: Side
+    excursions: int | None = None
+    mean: bool = False
+
+    def objective(self, knowledge: Knowledge, watch: Watch | None = None) -> Objective | None:
+        if not self.mean:
+            return self.runs_objective(knowledge, watch)
+        system = knowledge.mean_system()
+        return None if system is None else Objective(knowledge.problem, system, SIGNS[self.side], watch)
+
+    def runs_objective(self, knowledge: Knowledge, watch: Watch | None = None) -> Objective:
+        """For a scope that is not the mean's, which alone may have none."""
+        return Objective(knowledge.problem, knowledge.system(self.excursions), SIGNS[self.side], watch)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`bound` holds for all allowed starts, and `threshold` for `share` of them. Both are in the return's terms."""
+
+    scope: Scope
+    proofs: tuple[Hints, ...]
+    bound: Fraction | None = None
+    threshold: Fraction | None = None
+    share: Fraction | None = None
+
+    def start_bounds(self, objective: Objective) -> StartBounds:
+        return combined(objective, [hints.prove(objective) for hints in self.proofs])
+
+    def established_by(self, start_bounds: StartBounds) -> "Claim":
+        """The claim with the bound that these prove, rounded outward to a short decimal, and no share yet."""
+        sign, share = SIGNS[self.scope.side], None if self.threshold is None else Fraction(0)
+        bound = with_margin(start_bounds.bound) if math.isfinite(start_bounds.bound) else None
+        if (
+            bound is not None
+            and self.threshold is not None
+            and bound < sign * self.threshold <= start_bounds.bound
+        ):
+            bound = sign * self.threshold
+        return replace(self, bound=None if bound is None else sign * bound, share=share)
+
+    def with_share(self, objective: Objective, start_bounds: StartBounds, is_late: IsLate = never) -> "Claim":
+        if self.threshold is None:
+            return self
+        share = proved_share(objective, start_bounds, objective.sign * self.threshold, is_late=is_late)
+        return replace(self, share=with_margin(share))
+
+    def flaw(self, objective: Objective, start_bounds: StartBounds) -> str | None:
+        """Why the start bounds do not prove the claim, if it does not. There is no tolerance."""
+        sign, side = SIGNS[self.scope.side], self.scope.side
+        if self.bound is not None and not sign * self.bound <= start_bounds.bound:
+            return f"it claims the {side} bound {shown(self.bound, sign)}, but proves only {sign * start_bounds.bound}"
+        if self.threshold is not None and self.share:
+            proved = proved_share(objective, start_bounds, sign * self.threshold, self.share)
+            if not self.share <= proved:
+                return f"it claims a share of {shown(self.share)} of the starts, but proves only {proved}"
+        return None
+
+
+def combined(objective: Objective, proved: list[StartBounds]) -> StartBounds:
+    """On the first proof's pieces, the best that any of them gives."""
+    return reduce(StartBounds.raised_by, proved) if proved else StartBounds.flat(objective.start, -math.inf)
+
+
+def _floored(value: Fraction) -> Fraction:
+    if abs(value) < _TINY:
+        return Fraction(0) if value >= 0 else -_TINY
+    return Fraction(_DIGITS.divide(Decimal(value.numerator), Decimal(value.denominator)))
+
+
+def with_margin(value: float) -> Fraction:
+    """A short decimal at most `value`: the value itself if it is one, else a little lower."""
+    exact = Fraction(value)
+    return exact if _floored(exact) == exact else _floored(exact - abs(exact) * _MARGIN)
+
+
+def shown(value: Fraction, sign: int = 1) -> float:
+    """A double that is at most `value` (at least, for sign −1), both as a double and as it is printed."""
+    if sign < 0:
+        return 0.0 - shown(-value)
+    if abs(value) > 1e308:
+        return -math.inf if value < 0 else 1e308
+    short = _floored(value)
+    return float(short) if float(short) <= value else float(_floored(short - abs(short) / 10**12))

@@ -1,0 +1,1 @@
+"""Proved ranges and maps, for pictures."""

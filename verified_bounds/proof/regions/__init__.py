@@ -1,0 +1,1 @@
+"""Proofs over one region for each step."""

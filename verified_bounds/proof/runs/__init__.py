@@ -1,0 +1,1 @@
+"""Rigorous replay of one run."""

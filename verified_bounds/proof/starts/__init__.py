@@ -1,0 +1,1 @@
+"""The starts that `assume` allows, and the share of them that is proved."""

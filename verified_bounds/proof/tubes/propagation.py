@@ -1,0 +1,266 @@
+"""Tubes: one zonotope, with the return as a further coordinate, carried from a start box to the horizon."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kernel
+from verified_bounds.arithmetic.compiled.threads import in_parallel, thread_count
+from verified_bounds.arithmetic.forms.affine import SPREAD, copy_row, name_error, write_range
+from verified_bounds.arithmetic.forms.layout import ERROR, FIRST, HIGH, LOW
+from verified_bounds.arithmetic.networks.packing import AS_RUN
+from verified_bounds.arithmetic.rounding import INF, LARGEST
+from verified_bounds.proof.cells.images import write_clock, write_input
+from verified_bounds.proof.fields import Fields, Stored, partition_arrays, read_partitions
+from verified_bounds.proof.objective import SO_FAR_ROW, Objective
+from verified_bounds.proof.partition import Partition
+from verified_bounds.proof.start_bounds import StartBounds, occupied
+from verified_bounds.proof.tubes.products import CORNERS, products_of, take_off
+from verified_bounds.proof.tubes.zonotopes import admit, reduce_order
+from verified_bounds.step.branches import CONTINUES, DOUBTFUL, ENDS, Workspace, take_step
+from verified_bounds.step.tape import Tape
+
+MOST_ORDER = 4096
+MOST_PIECES = 256
+
+
+class Outcomes(NamedTuple):
+    """For each start box."""
+
+    lowest: Floats
+    highest: Floats  # only without multipliers
+    kinds: Ints  # of every branch on the way, or-ed
+    blur: Floats  # the mean logarithm of the width that the start box does not explain: advice for splitting
+
+
+class _Course(NamedTuple):
+    noise: Floats
+    weights: Floats
+    multipliers: Floats
+    order: int
+    give_up: float
+    mode: int
+
+
+class _Memory(NamedTuple):
+    pools: Floats  # [this step or the next, piece, row, column]
+    scores: Floats
+    scales: Floats
+    reach: Floats  # [step, state, end], if wanted
+
+
+@dataclass(frozen=True, eq=False)
+class TubeHints:
+    kind: ClassVar[str] = "tubes"
+
+    partition: Partition
+    order: int  # when a tube has more than twice this many symbols besides the start's, it keeps this many
+    pieces: int  # the most pieces that one tube holds at a step
+    give_up: float = -LARGEST  # a tube whose return so far may be below this is abandoned, and proves nothing
+    multipliers: NDArray[np.float32] | None = None  # [step, product, corner]: see products.py
+
+    def prove(self, objective: Objective) -> StartBounds:
+        return TubeProver(objective).prove(self)
+
+    def to_data(self) -> Stored:
+        arrays = partition_arrays([self.partition]) | {"give_up": np.array([self.give_up])}
+        if self.multipliers is not None:
+            arrays["multipliers"] = self.multipliers
+        return {"order": self.order, "pieces": self.pieces}, arrays
+
+    @classmethod
+    def from_data(cls, fields: Fields, objective: Objective) -> "TubeHints":
+        (partition,) = read_partitions(fields, objective, 1)
+        order, pieces = fields.whole("order", 1, MOST_ORDER), fields.whole("pieces", 1, MOST_PIECES)
+        give_up, multipliers = float(fields.array("give_up", np.float64, 1)[0]), None
+        if fields.has_array("multipliers"):
+            shape = (objective.horizon, len(products_of(objective.system)), CORNERS)
+            multipliers = fields.array("multipliers", np.float32, *shape)
+        return cls(partition, order, pieces, give_up, multipliers)
+
+    def follow(self, objective: Objective, low: Floats, high: Floats) -> Outcomes:
+        if objective.follower is None:
+            return self.follow_here(objective, low, high)
+        return objective.follower(objective, self, low, high)
+
+    def follow_here(self, objective: Objective, low: Floats, high: Floats) -> Outcomes:
+        return follow(
+            objective, low, high, self.order, self.pieces, self.give_up, multipliers=self.multipliers
+        )
+
+    def follows_like(self, other: "TubeHints") -> bool:
+        alike = (self.order, self.pieces, self.give_up) == (other.order, other.pieces, other.give_up)
+        return alike and self.multipliers is other.multipliers
+
+
+class TubeProver:
+    """Remembers its tubes, so that proving a refined partition costs only the new leaves."""
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective = objective
+        self._last: TubeHints | None = None
+        self._position: dict[bytes, int] = {}
+        self.outcomes = _blank(0)  # of the last proof's `StartBounds.pieces`
+
+    def prove(self, hints: TubeHints) -> StartBounds:
+        leaves, low, high = occupied(hints.partition, self.objective.start)
+        keys = np.hstack([low, high]).view(f"V{16 * low.shape[1]}").ravel().tolist()
+        known = self._position if self._last and hints.follows_like(self._last) else {}
+        position = np.array([known.get(key, -1) for key in keys], np.int64)
+        new = position < 0
+        fresh = hints.follow(self.objective, low[new], high[new])
+        position[new] = len(self.outcomes.lowest) + np.arange(new.sum())
+        self.outcomes = Outcomes(
+            *(np.concatenate(pair)[position] for pair in zip(self.outcomes, fresh, strict=True))
+        )
+        self._last, self._position = hints, dict(zip(keys, range(len(keys)), strict=True))
+        values = np.full(len(hints.partition), INF)
+        values[leaves] = self.outcomes.lowest
+        return StartBounds(self.objective.start, hints.partition, hints.partition.least_below(values))
+
+
+def _blank(boxes: int) -> Outcomes:
+    return Outcomes(np.full(boxes, INF), np.full(boxes, -INF), np.zeros(boxes, np.int64), np.zeros(boxes))
+
+
+def follow(
+    objective: Objective, low: Floats, high: Floats, order: int, pieces: int, give_up: float = -LARGEST, *,
+    noise: Floats | None = None, mode: int = AS_RUN, reach: Floats | None = None,
+    multipliers: NDArray[np.float32] | None = None,
+) -> Outcomes:  # fmt: skip
+    """Follow a tube from each box. `noise[step, disturbance]` holds ends that replace the disturbances' own."""
+    tape, (boxes, states) = objective.tube_tape if multipliers is None else objective.product_tape, low.shape
+    taken_off = np.empty((0, 0, 0)) if multipliers is None else multipliers.astype(np.float64)
+    if noise is None:
+        noise = np.stack([objective.noise.low, objective.noise.high], axis=1)[np.newaxis]
+    symbols = 2 * states + 2 * order + noise.shape[1] + tape.named + 1
+    course = _Course(noise, objective.weights, taken_off, order, give_up, mode)
+    outcomes = _blank(boxes)
+
+    def run(span: range) -> None:
+        pools = np.empty((2, pieces, states + 1, FIRST + symbols + 1))
+        memory = _Memory(
+            pools, np.empty(symbols), np.empty(states), np.empty((0, 0, 0)) if reach is None else reach
+        )
+        part = Outcomes._make(column[span.start : span.stop] for column in outcomes)
+        starts = (low[span.start : span.stop], high[span.start : span.stop])
+        space = objective.workspace(tape, symbols)
+        # Memory is taken as it is first written, and one step writes this much.
+        objective.watch.require_room(space.frames[0].nbytes + pools[:, 0].nbytes)
+        _follow(tape, space, memory, course, *starts, part, objective.watch.flag)
+
+    size = max(1, boxes // (8 * thread_count())) if reach is None else max(1, boxes)
+    in_parallel(run, [range(begin, begin + size) for begin in range(0, boxes, size)])
+    objective.watch.check()
+    return outcomes
+
+
+@inlined
+def _widen(forms: Floats, row: int, symbols: int, to: int) -> None:
+    for column in range(FIRST + symbols, FIRST + to):
+        forms[row, np.uint64(column)] = 0.0
+
+
+@inlined
+def _load(
+    inputs: Floats, piece: Floats, noise: Floats, step: int, weight: Floats, symbols: int, total: int
+) -> None:
+    """Write a piece and fresh disturbances as the tape's inputs."""
+    states, clock = len(piece) - 1, len(piece) - 1 + len(noise)
+    write_clock(inputs, clock, step, weight, total)
+    for row in range(states + 1):
+        to = row if row < states else clock + SO_FAR_ROW
+        copy_row(inputs, to, piece, row, symbols)
+        _widen(inputs, to, symbols, total)
+    for j in range(len(noise)):
+        write_input(inputs, states + j, noise[j, 0], noise[j, 1], symbols + j, total)
+
+
+@inlined
+def _survey(pieces: Floats, count: int, step: int, memory: _Memory) -> float:
+    """Note how far each state ranges, and return this step's blur."""
+    states, blur = len(memory.scales), 0.0
+    for i in range(states + 1):
+        low, high, unexplained = INF, -INF, 0.0
+        for piece in range(count):
+            low, high = min(low, pieces[piece, i, LOW]), max(high, pieces[piece, i, HIGH])
+            unexplained += pieces[piece, i, SPREAD] * (1.0 + 1e-9) + pieces[piece, i, ERROR]
+            for side in range(states):
+                unexplained -= abs(pieces[piece, i, FIRST + side])
+        blur += math.log(unexplained + 1e-13 * abs(high) + 1e-100)
+        if i < states:
+            memory.scales[i] = 1.0 / (high - low) if high - low > 1e-14 * abs(high) + 1e-200 else 0.0
+        if i < states and step < len(memory.reach):
+            memory.reach[step, i, 0] = min(memory.reach[step, i, 0], low)
+            memory.reach[step, i, 1] = max(memory.reach[step, i, 1], high)
+    return blur
+
+
+@inlined
+def _advance(
+    tape: Tape, space: Workspace, memory: _Memory, course: _Course, step: int, count: int, symbols: int,
+    outcomes: Outcomes, box: int,
+) -> tuple[int, int]:  # fmt: skip
+    """Take every piece through a step. Returns the number of pieces that go on, and of their symbols."""
+    now, later, states = memory.pools[step & 1], memory.pools[1 - (step & 1)], tape.states
+    noise, given, arrived = course.noise[step % len(course.noise)], symbols + course.noise.shape[1], 0
+    total = given + tape.named
+    for piece in range(count):
+        _load(space.frames[0], now[piece], noise, step, course.weights[step], symbols, total)
+        for branch in range(
+            take_step(tape, space, given, step == len(course.weights) - 1, False, course.mode)
+        ):
+            kind, result = space.kinds[branch], space.results[branch]
+            outcomes.kinds[box] |= kind
+            if kind & ENDS:
+                outcomes.lowest[box] = min(outcomes.lowest[box], result[states, LOW])
+                outcomes.highest[box] = max(outcomes.highest[box], result[states, HIGH])
+            if kind & CONTINUES:
+                if step < len(course.multipliers):
+                    take_off(result, states, course.multipliers[step], total)
+                for row in range(states + 1):
+                    _widen(result, row, total, total + 1)
+                arrived = admit(later, arrived, result[: states + 1], total + 1, memory.scales)
+    return arrived, total + 1
+
+
+@inlined
+def _renew(pieces: Floats, count: int, symbols: int, order: int, scores: Floats) -> int:
+    """Keep the symbols few, and give each state's error one of its own. Returns their number."""
+    states = pieces.shape[1] - 1
+    if symbols > 2 * order:
+        symbols = reduce_order(pieces, count, symbols, order, scores)
+    for piece in range(count):
+        for row in range(states + 1):
+            _widen(pieces[piece], row, symbols, symbols + states)
+            if row < states:
+                name_error(pieces[piece], row, symbols + row)
+    return symbols + states
+
+
+@kernel
+def _follow(
+    tape: Tape, space: Workspace, memory: _Memory, course: _Course, low: Floats, high: Floats, outcomes: Outcomes,
+    halt: Ints,
+) -> None:  # fmt: skip
+    states = low.shape[1]
+    for box in range(len(low)):
+        count, symbols = 1, states
+        for i in range(states):
+            write_input(memory.pools[0, 0], i, low[box, i], high[box, i], i, symbols)
+        write_range(memory.pools[0, 0], states, 0.0, 0.0, symbols)
+        for step in range(len(course.weights)):
+            blur, later = _survey(memory.pools[step & 1], count, step, memory), memory.pools[1 - (step & 1)]
+            outcomes.blur[box] += (blur - outcomes.blur[box]) / (step + 1)
+            count, symbols = _advance(tape, space, memory, course, step, count, symbols, outcomes, box)
+            lost = outcomes.kinds[box] & DOUBTFUL != 0 or halt[0] != 0
+            for piece in range(count):
+                lost |= later[piece, states, LOW] < course.give_up
+            if lost:
+                outcomes.lowest[box], outcomes.highest[box] = -INF, INF
+            if lost or count == 0:
+                break
+            symbols = _renew(later, count, symbols, course.order, memory.scores)

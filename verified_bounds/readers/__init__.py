@@ -1,0 +1,1 @@
+"""Outside things, read as a problem."""

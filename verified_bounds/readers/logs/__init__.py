@@ -1,0 +1,1 @@
+"""Logs and tables, read exactly from the files that people save."""

@@ -1,0 +1,1 @@
+"""Each ONNX operator, as a runtime may compute it."""

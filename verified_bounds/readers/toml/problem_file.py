@@ -1,0 +1,284 @@
+"""Reads a problem file."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from decimal import Decimal, InvalidOperation
+from fractions import Fraction
+from functools import cmp_to_key
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from verified_bounds import forks
+from verified_bounds.errors import InputError
+from verified_bounds.model import limits
+from verified_bounds.model.evaluation.exact import Point
+from verified_bounds.model.language import builders
+from verified_bounds.model.language.formula import located
+from verified_bounds.model.names import check_names, dependency_order
+from verified_bounds.model.problem import STEP, Expert, Lipschitz, LogFiles, Problem, Variable, next_of
+from verified_bounds.model.rules.dependencies import require_constant
+from verified_bounds.model.rules.validation import (
+    NORMS,
+    RETURNS,
+    check_count,
+    check_horizon,
+    evaluating,
+    validate,
+)
+from verified_bounds.readers.environments import with_ready_model
+from verified_bounds.readers.scope import Scope
+from verified_bounds.readers.section import MOVE_UP, TOP_KEYS, Section, as_list
+from verified_bounds.readers.toml.definitions import Definitions
+from verified_bounds.readers.toml.noise_section import read_noise
+from verified_bounds.readers.toml.spans import input_spans
+
+_VARIABLES = ("start", "parameter", "disturbance")
+_TABLES = (*_VARIABLES, "policy", "choices", "define", "networks", "tables", "next", "data", "lipschitz")
+_LIPSCHITZ = ("transition", "norm", "around", "scale", "noise", "discrete_actions", "reward", "policy")
+_DASHED_RANGE = re.compile(r" *(-?\d+\.?\d*) *- *(\d+\.?\d*) *")
+
+
+def read_problem(path: str | PathLike[str]) -> Problem:
+    path = Path(path)
+    with located(path):
+        problem = problem_from_table(_read_toml(path), path.parent, path.stem)
+    return replace(problem, files={path.absolute(): "the problem file", **problem.files})
+
+
+def problem_from_table(table: Mapping[str, Any], folder: Path, name: str = "problem") -> Problem:
+    """The problem in a file's parsed contents. Paths are relative to the folder."""
+    problem = _Reader(Section(with_ready_model(table), ""), folder).problem(name)
+    validate(problem)
+    return problem
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read the file: {error.strerror}; check its path") from None
+    if len(content) > limits.FILE_BYTES:
+        raise InputError(
+            f"the file is past the limit of {limits.FILE_BYTES >> 20} MB; move long lists to [tables]"
+        )
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"), parse_float=Decimal)
+    except UnicodeDecodeError:
+        raise InputError("the file is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"not valid TOML: {error}; {_toml_remedy(str(error))}") from None
+    except RecursionError:
+        raise InputError(f"the file is past the nesting limit of {limits.NESTING}; flatten it") from None
+    except (InvalidOperation, ValueError):
+        raise InputError(
+            f"a number is past the limit of ±{limits.DECIMAL_EXPONENT} on a decimal exponent; use other units"
+        ) from None
+
+
+def _toml_remedy(cause: str) -> str:
+    if "overwrite" in cause or "twice" in cause or "Duplicate" in cause:
+        return "give each key and table once"
+    if "Unescaped" in cause or "hex value" in cause:
+        return "write paths with `/`"
+    return "put formulas and text in straight double quotes, and write numbers as in 0.5"
+
+
+class _Reader:
+    def __init__(self, top: Section, folder: Path) -> None:
+        self.top = top.allow((*TOP_KEYS, *_TABLES, "expert", "noise"))
+        self.folder = folder
+        self.scope = Scope()
+        self.states = list(top.section("start"))
+        self.integer = set(top.texts("integer"))
+        self.declared: set[str] = set()
+        self.picks: list[Variable] = []
+
+    def problem(self, name: str) -> Problem:
+        top, scope = self.top, self.scope
+        self._refuse_misplaced(("horizon", "reward", "gymnasium"))
+        horizon = self._horizon()
+        actions = self._declare()
+        if "tables" in top:
+            scope.graph.spans = input_spans(top, scope, horizon)
+        named = Definitions(top, scope, self.folder, actions)
+        states, parameters, disturbances = (self._variables(top.section(key)) for key in _VARIABLES)
+        equations = self._ranges(top.section("next"))
+        experts = tuple(map(self._expert, top.sections("expert")))
+        problem = Problem(
+            graph=scope.graph,
+            horizon=horizon,
+            reward=scope.formula(top["reward"], "reward"),
+            terminal=scope.condition(top.get("terminal", False), "terminal"),
+            states=states,
+            parameters=parameters,
+            disturbances=(*disturbances, *self.picks),
+            actions=tuple(actions),
+            policy=self._in_order(named.policy),
+            choices={action: named.choices[action] for action in top.section("choices")},
+            equations=equations,
+            experts=experts,
+            lipschitz=self._lipschitz(actions) if "lipschitz" in top else None,
+            noises=tuple(read_noise(section, scope, self.states) for section in top.sections("noise")),
+            discount=scope.number(top.get("discount", 1), "discount"),
+            confidence=scope.number(top.get("confidence", "0.99"), "confidence"),
+            combine=top.option("return", RETURNS, "sum"),
+            final_reward=scope.formula(top["final_reward"], "final_reward")
+            if "final_reward" in top
+            else None,
+            assume=tuple(scope.condition(item, "assume") for item in as_list(top.get("assume", []))),
+            labels=named.labels,
+            title=top.text("title", ""),
+            name=name,
+            network_files=named.network_files,
+            files=named.files
+            | {
+                n.path.absolute(): "a network of the problem"
+                for n in named.network_files.values()
+                if n.content is None
+            },
+        )
+        used = {*scope.used, *top.section("next"), *top.section("data").section("columns")}
+        self._refuse_misplaced([key for key in TOP_KEYS if key not in used])
+        return self._with_log(problem) if "data" in top else problem
+
+    def _refuse_misplaced(self, keys: Sequence[str]) -> None:
+        """TOML files a key under the table above it, where it would pass for a variable or a definition."""
+        for key in keys:
+            for table in _TABLES:
+                if key not in self.top and table != "lipschitz" and key in self.top.section(table):
+                    raise InputError(f"`{key}` is inside [{table}]; {MOVE_UP}")
+
+    def _horizon(self) -> int:
+        written = self.top["horizon"]
+        if isinstance(written, Decimal | str) and re.fullmatch(r"\d{1,3}\.000", str(written)):
+            raise self.top.mistake("horizon", "a whole number without a point, such as 1000")
+        horizon = self.scope.number(written, "horizon")
+        check_horizon(horizon)
+        return int(horizon)
+
+    def _declare(self) -> list[str]:
+        """Checks every name, binds the variables, and returns the actions."""
+        top = self.top
+        sections = {f"[{key}]": list(top.section(key)) for key in (*_VARIABLES, "policy")}
+        sections["[choices]"] = [name for name in top.section("choices") if name not in top.section("policy")]
+        sections |= {f"[{key}]": list(top.section(key)) for key in ("define", "networks", "tables")}
+        self.declared = {name for names in sections.values() for name in names}
+        sections["[data] columns"] = self._logged_actions()
+        self.declared.update(sections["[data] columns"])
+        actions = [*sections["[policy]"], *sections["[choices]"], *sections["[data] columns"]]
+        variables = {name: top.section(key)[name] for key in _VARIABLES for name in top.section(key)}
+        check_count(len(variables) + len(actions))
+        check_names(sections)
+        Section(dict.fromkeys(sorted(self.integer)), "integer").allow(
+            variables, "state, parameter or disturbance"
+        )
+
+        self.scope.bind_input(STEP)
+        for name in variables:
+            self.scope.bind_input(name, name in self.integer)
+        for name in self.states:
+            self.scope.bind_input(next_of(name), name in self.integer)
+        return actions
+
+    def _logged_actions(self) -> list[str]:
+        """With `discrete_actions`, the log alone may name an action for planning to choose."""
+        if not self.top.section("lipschitz").flag("discrete_actions"):
+            return []
+        columns = self.top.section("data").section("columns")
+        known = {*self.declared, STEP, "next"}
+        return [name for name in columns if name.partition(".")[0] not in known]
+
+    def _in_order(self, policy: Mapping[str, int]) -> dict[str, int]:
+        """As written, except that an action comes after those that it reads."""
+        reads = {action: self.scope.graph.reads(policy[action]) for action in self.top.section("policy")}
+        return {action: policy[action] for action in dependency_order(reads)}
+
+    def _variables(self, section: Section) -> tuple[Variable, ...]:
+        return tuple(self._variable(name, section[name], section.place(name)) for name in section)
+
+    def _variable(self, name: str, value: Any, where: str) -> Variable:
+        dashed = _DASHED_RANGE.fullmatch(value) if isinstance(value, str) else None
+        if dashed and Decimal(dashed[1]) < Decimal(dashed[2]):
+            raise InputError(
+                f"{where}: `{value}` is a subtraction; write a range as [{dashed[1]}, {dashed[2]}]"
+            )
+        if not isinstance(value, Mapping):
+            return Variable(name, *self.scope.range(value, where), whole=name in self.integer)
+        graph, members = self.scope.graph, self.scope.finite_set(value, where)
+        require_constant(where, graph.reads(*members))
+        with evaluating(where):
+            values = sorted(members, key=cmp_to_key(Point(graph).compare))
+        return Variable(name, values[0], values[-1], name in self.integer, tuple(values))
+
+    def _ranges(self, section: Section) -> dict[str, tuple[int, int]]:
+        section.allow(self.states, "state")
+        return {state: self._range(state, section[state], section.place(state)) for state in section}
+
+    def _range(self, state: str, value: Any, where: str) -> tuple[int, int]:
+        """A finite set of next states is a formula of a new disturbance, which picks among them."""
+        if not isinstance(value, Mapping):
+            return self.scope.range(value, where)
+        graph, options = self.scope.graph, self.scope.finite_set(value, where)
+        name = f"{state}_pick"
+        while name in self.declared:
+            name += "_"
+        self.declared.add(name)
+        self.picks.append(Variable(name, graph.constant(0), graph.constant(len(options) - 1), whole=True))
+        picked = builders.index(graph, options, graph.variable(name), whole=True)
+        return picked, picked
+
+    def _expert(self, section: Section) -> Expert:
+        section.allow(("name", "when", "next", "alpha"))
+        return Expert(
+            name=section.text("name"),
+            when=self.scope.condition(section.get("when", True), section.place("when")),
+            ranges=self._ranges(section.section("next")),
+            alpha=self._optional_number(section, "alpha"),
+        )
+
+    def _optional_number(self, section: Section, key: str) -> Fraction | None:
+        return self.scope.number(section[key], section.place(key)) if key in section else None
+
+    def _lipschitz(self, actions: Sequence[str]) -> Lipschitz:
+        section = self.top.section("lipschitz").allow(_LIPSCHITZ)
+        around = section.section("around").allow(self.states, "state")
+        return Lipschitz(
+            transition=self.scope.number(section["transition"], section.place("transition")),
+            norm=section.option("norm", NORMS),
+            around={s: self.scope.formula(around.get(s, 0), around.place(s)) for s in self.states},
+            scale=self._number_for_each(section, "scale", [*self.states, *actions], default=1),
+            noise=self._number_for_each(section, "noise", self.states, default=0),
+            discrete_actions=section.flag("discrete_actions"),
+            reward=self._optional_number(section, "reward"),
+            policy=self._optional_number(section, "policy"),
+        )
+
+    def _number_for_each(
+        self, section: Section, key: str, names: Sequence[str], default: int
+    ) -> dict[str, Fraction]:
+        """One number for all the names, or a table of numbers by name."""
+        value = section.get(key, default)
+        if not isinstance(value, Mapping):
+            return dict.fromkeys(names, self.scope.number(value, section.place(key)))
+        table = section.section(key).allow(names, "name")
+        return {name: self.scope.number(table.get(name, default), table.place(name)) for name in names}
+
+    def _with_log(self, problem: Problem) -> Problem:
+        from verified_bounds.readers.logs.fresh_process import log_by_fresh_process
+        from verified_bounds.readers.logs.log_file import read_log
+
+        table = self.top.section("data").table
+        log = log_by_fresh_process(table, self.folder, problem) if forks.inherited_polars() else None
+        if log is None:
+            log = read_log(table, self.folder, problem)
+        paths = [self.folder.absolute() / entry.file for entry in log.inputs]
+        files = dict.fromkeys(
+            (path if os.path.exists(path) else None for path in paths), "a log of the problem"
+        )
+        origin = LogFiles(table, self.folder.absolute(), log)
+        return replace(problem, log=log, log_files=origin, files={**problem.files, **files})

@@ -1,0 +1,1 @@
+"""The methods of the return-bounds paper, and convex programs."""

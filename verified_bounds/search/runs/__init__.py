@@ -1,0 +1,1 @@
+"""Simulates runs, and finds the worst."""

@@ -1,0 +1,1 @@
+"""Decides which claim and which strategy gets the next turn."""

@@ -1,0 +1,268 @@
+"""The search for one claim: keeps its best proof and worst run, sets the aim, and decides when to stop."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_bounds.arithmetic.rounding import float_up
+from verified_bounds.proof.certificate.claim import Claim, Hints, Scope, combined
+from verified_bounds.proof.certificate.contents import MOST_PROOFS
+from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.start_bounds import StartBounds
+from verified_bounds.search.budget import Budget
+from verified_bounds.search.runs.witness import Witnesses
+from verified_bounds.search.runs.worst_run import RunFinder
+from verified_bounds.search.scheduler.rough_starts import RoughStarts
+from verified_bounds.search.scheduler.time_sharing import Entry, Standing, nobody_gains, whose_turn
+from verified_bounds.search.strategy import Aim, Proof, Resumable, Strategy
+
+# Each strategy comes with its share of the time, before anything is known.
+Strategies = Callable[[Objective, RunFinder], list[tuple[Strategy, float]]]
+
+_SAMPLING = 0.05  # the share of time for looking for bad runs at random
+_HEAD_START = 0.15  # seconds
+_DRAGGING = 0.5  # seconds
+_FINEST_GAP = 3e-10  # claims are rounded to about this
+
+
+class Moment(NamedTuple):
+    seconds: float  # of the whole search
+    bound: float
+    run: float
+
+
+class ClaimSearch:
+    def __init__(
+        self, scope: Scope, objective: Objective, strategies: Strategies, budget: Budget, gap: float,
+        threshold: Fraction | None = None, wants_share: bool = True,
+    ) -> None:  # fmt: skip
+        self.scope, self.objective, self.budget = scope, objective, budget
+        self.gap, self.threshold, self._wants_share = gap, threshold, wants_share
+        self.goal = None if threshold is None else float_up(objective.sign * threshold)
+        self.finder = RunFinder(objective)
+        self.witnesses = Witnesses(self.finder, self.goal)
+        self.entries = [
+            Entry(strategy, prior, objective.horizon * getattr(strategy, "seconds_per_step", 0.0))
+            for strategy, prior in strategies(objective, self.finder)
+        ]
+        self.start_bounds = StartBounds.flat(objective.start, -math.inf)
+        self.claim = Claim(scope, (), threshold=threshold, share=None if threshold is None else Fraction(0))
+        self._starts, self._share = RoughStarts(objective), 0.0
+        self.other_side: ClaimSearch | None = None  # the gap is relative to the runs of both sides
+        self.stopped: str | None = None
+        self.seconds = 0.0
+        self.history: list[Moment] = []
+        self._spent: list[float] = []  # our own seconds at each moment
+        self._saved: list[Proof] = []
+        self._sampling = 0.0
+        self._truly_failing = 0.0  # the estimated share of starts that no proof could cover
+
+    def resume(self, proofs: Sequence[Hints]) -> None:
+        """Prove a certificate's hints again, and refine from them where a strategy can."""
+        for hints in proofs:
+            able = (entry.strategy for entry in self.entries if isinstance(entry.strategy, Resumable))
+            resumed = next(filter(None, (strategy.resume(hints) for strategy in able)), None)
+            self._saved.append(resumed or Proof(hints, hints.prove(self.objective)))
+        if self._saved:
+            self._assemble()
+
+    def refuted(self) -> bool:
+        if self.threshold is None or self.finder.best is None:
+            return False
+        # A run that passes in floating point hardly ever fails in fact, so it is replayed only once the proof drags.
+        if self.finder.best.total > (self.goal or 0.0) and (self._share or self.seconds < _DRAGGING):
+            return False
+        witness = self.witnesses.best()
+        return witness is not None and witness.high < self.objective.sign * self.threshold
+
+    def final_claim(self, seconds: float) -> Claim:
+        """Its share is measured for about so long."""
+        until = self.budget.elapsed() + seconds
+        return self.claim.with_share(self.objective, self.start_bounds, lambda: self.budget.elapsed() > until)
+
+    def advance(self) -> None:
+        began = self.budget.elapsed()
+        try:
+            if not self.history or not self._reason_to_stop(sample=False):
+                self._give_a_turn()
+            proved_at = self.budget.elapsed()
+            self._look_for_runs()
+            run = math.inf if self.finder.best is None else self.finder.best.total
+            self.history.append(Moment(proved_at, self.start_bounds.bound, run))
+            self._spent.append(self.seconds + self.budget.elapsed() - began)
+            self.stopped = self._reason_to_stop(sample=True)
+        finally:
+            self.seconds += self.budget.elapsed() - began
+
+    def _look_for_runs(self) -> None:
+        began = self.budget.elapsed()
+        # A threshold may be about to be proved, so the search for runs starts small.
+        early = self.goal is not None and self.seconds < _HEAD_START and self.start_bounds.bound < self.goal
+        if self._sampling <= _SAMPLING * self.seconds:
+            self.finder.sample(self.finder.batch // 4 + 2 if early else self.finder.batch)
+            self._sampling += self.budget.elapsed() - began
+        # Where runs are costly, one that already closes the gap is good enough.
+        if not early and (self.finder.batch > 4 or not self._reason_to_stop(sample=False)):
+            self.finder.polish()
+        if not self.scope.mean:
+            self.witnesses.refuse_broken()
+
+    def _give_a_turn(self) -> None:
+        began = self.budget.elapsed()
+        entry = whose_turn(self.entries, self._distance, self.budget.limit - began)
+        proof = entry.strategy.advance(self._aim())
+        entry.record(proof, self._share_of([proof]) if proof else 0.0, self.budget.elapsed() - began)
+        if proof is not None:
+            self._assemble()
+
+    def _assemble(self) -> None:
+        """The fewest proofs that give the best bound and, for a threshold that is not met, the best share."""
+        found = [entry.proof for entry in self.entries if entry.proof] + self._saved
+        proofs = [max(found, key=lambda proof: proof.start_bounds.bound)]
+        wide = [entry.widest for entry in self.entries if entry.widest and entry.share > 0]
+        rivals = any(proof is not proofs[0] for proof in wide + self._saved)
+        if rivals and self.goal is not None and proofs[0].start_bounds.bound < self.goal:
+            mixes = [wide[i:] + wide[:i] for i in range(len(wide))]
+            chosen = max([proofs, *([proof] for proof in wide), self._saved, *mixes], key=self._share_of)
+            if self._combined(chosen).bound < proofs[0].start_bounds.bound:
+                chosen = chosen + proofs
+            proofs = chosen[:MOST_PROOFS]
+        self.start_bounds = self._combined(proofs)
+        hints = tuple(proof.hints for proof in proofs)
+        self.claim = replace(self.claim, proofs=hints).established_by(self.start_bounds)
+        if self.threshold is not None:
+            self._share = self._starts.share(self.start_bounds, self.objective.sign * self.threshold)
+
+    def _combined(self, proofs: list[Proof]) -> StartBounds:
+        return combined(self.objective, [proof.start_bounds for proof in proofs])
+
+    def _share_of(self, proofs: list[Proof]) -> float:
+        return (
+            0.0
+            if self.threshold is None
+            else self._starts.share(self._combined(proofs), self.objective.sign * self.threshold)
+        )
+
+    def _aim(self) -> Aim:
+        if self.goal is not None:
+            # With no counterexample in sight, the least bound leads to one; but give the share its turn too.
+            return Aim(self.goal, not self.refuted() and len(self.history) % 2 == 0, self.start_bounds)
+        run, witness = self.finder.best, None if self.scope.mean else self.witnesses.best()
+        if run is None:
+            return Aim(math.inf, True, None)
+        if witness is None:
+            return Aim(math.inf if self.scope.mean else run.total - self._tolerance(), True, None)
+        # Under Lipschitz knowledge no proof gets past `run`, although the knowledge may not quite allow it.
+        tolerance = self._tolerance()
+        return Aim(
+            min(witness.total - 0.98 * tolerance, run.total - 0.1 * tolerance) + self._rounding(), True, None
+        )
+
+    def _scale(self) -> float:
+        sides = [
+            side for side in (self, self.other_side) if side is not None and side.finder.best is not None
+        ]
+        return max((side.witnesses.scale() for side in sides), default=0.0) or 1.0
+
+    def _tolerance(self) -> float:
+        return max(self.gap, _FINEST_GAP) * self._scale()
+
+    def _rounding(self) -> float:
+        return 0.4 * _FINEST_GAP * abs(self.finder.best.total) if self.finder.best else 0.0
+
+    def _distance(self, standing: Standing) -> float:
+        if self.goal is not None and (standing.share > 0 or self.refuted()):
+            return max(
+                (1 - standing.share - self._truly_failing) / (self.gap / 10 or 1e-12),
+                1e-3,
+            )
+        if self.finder.best is None or self.scope.mean:
+            return (self.start_bounds.bound - standing.bound) / (
+                abs(self.start_bounds.bound) * 0.01 + 1e-300
+            ) + 1
+        total, tolerance = self.finder.best.total, self._tolerance() + 1e-300
+        if self.goal is not None:
+            return 1e4 * (2 + max(self.goal - standing.bound, 0.0) / (abs(total - self.goal) + tolerance))
+        return min(
+            max((total - standing.bound) / tolerance, 1e-300),
+            1e300 if standing.bound > -math.inf else math.inf,
+        )
+
+    def _reason_to_stop(self, sample: bool) -> str | None:
+        bound = self.start_bounds.bound
+        if self.goal is not None:
+            if bound >= self.goal or (
+                sample
+                and self.refuted()
+                and (not self._wants_share or self._undecided_share(self.goal) <= self.gap / 10)
+            ):
+                return "settled"
+        elif self.scope.mean:
+            if self._gain_since(self.seconds / 3, 3) <= self.gap * abs(bound) / 2 < math.inf:
+                return "gap"
+        elif self.claim.bound is not None and (witness := self.witnesses.best()):
+            short = witness.total - float(self.claim.bound) * self.objective.sign
+            if short <= self.gap * self._scale():
+                return "gap"
+            # What is left is rounding: in the claim, or in the run itself.
+            if self.witnesses.misled and self.finder.best is not None:
+                short -= max(0.0, witness.total - self.finder.best.total)
+            if short <= self._tolerance() + (
+                300 * (witness.high - witness.total) if witness.high < math.inf else 0.0
+            ):
+                return "stalled"
+        if all(entry.exhausted for entry in self.entries) or self._is_hopeless():
+            return "settled" if self.refuted() else "stalled"
+        return None
+
+    def _gain_since(self, seconds: float, rounds: int) -> float:
+        """How far the bound has risen since both that time and that many rounds ago."""
+        moments = zip(self._spent[:-rounds], self.history, strict=False)
+        earlier = [moment.bound for spent, moment in moments if spent <= seconds]
+        return self.start_bounds.bound - earlier[-1] if earlier else math.inf
+
+    def _is_hopeless(self) -> bool:
+        if self.start_bounds.values[0] == math.inf:
+            return True
+        if self.start_bounds.bound == -math.inf and not self._share:
+            if self.finder.broken is not None:
+                return len(self.history) >= 6
+            return self.seconds > min(0.25 * self.budget.limit, 15)
+        if self.goal is not None:
+            # Where rounding decides the runs, neither proofs nor samples get any further.
+            is_stuck = self.witnesses.misled and not self._share
+            return is_stuck and self.seconds > _DRAGGING and self._gain_since(self.seconds / 4, 1) == 0
+        if self.finder.best is None:
+            return self._gain_since(self.seconds / 4, 6) == 0 and self.seconds > 0.3
+        gain, left = self._gain_since(self.seconds / 12, 12), self.finder.best.total - self.start_bounds.bound
+        # A wild bound also creeps, until the cells or tubes are small enough not to blow up.
+        if self.seconds > 2.5 and left < 0.1 * self._scale() and nobody_gains(self.entries, self._distance):
+            return True
+        # No gain at all may be a plateau before a jump, unless the leader has looked closely for a long time.
+        return self.seconds > 10 and gain < 1e-3 * left and (gain > 0 or self._leader_is_done())
+
+    def _leader_is_done(self) -> bool:
+        leader = max(self.entries, key=lambda entry: entry.history[-1].bound if entry.history else -math.inf)
+        return leader.exhausted or len(leader.history) > 60
+
+    def _undecided_share(self, goal: float) -> float:
+        """The share of the allowed starts that is neither proved nor, going by a sample, failing."""
+        unproved = 1 - self._share
+        if unproved > self.gap / 10:
+            last_round = self._spent[-1] - ([0.0, *self._spent])[-2]
+            count = self.finder.batch * (2 + int(8 * last_round))
+            drawn = self._starts.draw(
+                self.start_bounds, goal, count, np.random.default_rng(len(self.history))
+            )
+            if not len(drawn):
+                return 0.0
+            runs = self.finder.sample_boxes(drawn[:, 0], drawn[:, 1], corners=False)
+            self.finder.polish()
+            # On the low side, so that a lucky sample does not end the search.
+            share = float(np.mean(runs.totals < goal))
+            self._truly_failing = unproved * max(0.0, share - 2 * math.sqrt(share * (1 - share) / len(drawn)))
+        return unproved - self._truly_failing

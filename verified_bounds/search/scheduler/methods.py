@@ -1,0 +1,67 @@
+"""Which strategies each `method` stands for."""
+
+from collections.abc import Callable
+from functools import partial
+
+from verified_bounds.errors import InputError
+from verified_bounds.proof.cells.shared import applies
+from verified_bounds.proof.objective import Objective
+from verified_bounds.search.cells.cell_search import CellSearch
+from verified_bounds.search.cells.shared_search import SharedSearch
+from verified_bounds.search.paper.convex_search import ConvexSearch
+from verified_bounds.search.paper.infimum_search import InfimumSearch, boxes
+from verified_bounds.search.paper.paper_methods import fonteneau, grid, require_cells, single_ball
+from verified_bounds.search.runs.worst_run import RunFinder
+from verified_bounds.search.scheduler.claim_search import Strategies
+from verified_bounds.search.strategy import Strategy
+from verified_bounds.search.tubes.tube_search import TubeSearch
+
+METHODS = ("auto", "cells", "tubes", "grid", "single-ball", "fonteneau")
+
+Weighted = list[tuple[Strategy, float]]
+
+
+def strategies_for(method: str, cells: int | None) -> Strategies:
+    if method not in METHODS:
+        raise InputError(f"unknown method {method!r}: choose one of {', '.join(METHODS)}")
+    if cells is not None and method != "grid":
+        raise InputError("--cells sets the size of a uniform grid: add --method grid, or leave it out")
+    if method == "grid":
+        return _only(partial(grid, cells=require_cells(cells)))
+    papers = {"single-ball": _only(single_ball), "fonteneau": _only(fonteneau)}
+    return {"auto": _auto, "cells": _cells, "tubes": _tubes, **papers}[method]
+
+
+def _only(strategy: Callable[[Objective], Strategy]) -> Strategies:
+    return lambda objective, _: [(strategy(objective), 1.0)]
+
+
+def _infima(objective: Objective, finder: RunFinder) -> Weighted:
+    """These may import a solver, so they wait until the others have had time to finish an easy problem."""
+    if objective.system.chance is not None or objective.start.whole.any():
+        return []
+    weighted: Weighted = [(ConvexSearch(objective, finder), 1.0)]
+    if len(objective.start.low) > 3:
+        weighted.append((InfimumSearch(objective, boxes), 0.01))
+    return weighted
+
+
+def _tubes(objective: Objective, finder: RunFinder) -> Weighted:
+    return [(TubeSearch(objective, finder), 1.0)]
+
+
+def _cells(objective: Objective, finder: RunFinder) -> Weighted:
+    """Cells suit few states. Each step's own cells have a fixed cost per step, which shared ones avoid."""
+    suited = min(1.0, 0.3 ** min(len(objective.start.low) - 3, 100)) * (
+        1.0 if len(objective.noise.low) else 0.4
+    )
+    weighted: Weighted = [(CellSearch(objective, finder), suited)]
+    if applies(objective) and objective.horizon > 30:
+        weighted.append((SharedSearch(objective, finder), suited * min(1.0, objective.horizon / 400)))
+    return weighted + _infima(objective, finder)
+
+
+def _auto(objective: Objective, finder: RunFinder) -> Weighted:
+    # A tube bounds the worst case, which says nothing better of the mean.
+    tubes = _tubes(objective, finder) if objective.system.chance is None else []
+    return tubes + _cells(objective, finder)

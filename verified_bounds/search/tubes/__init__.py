@@ -1,0 +1,1 @@
+"""Splits the start region into tubes."""

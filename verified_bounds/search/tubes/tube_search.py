@@ -1,0 +1,157 @@
+"""Best-first splitting of the start region into tubes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints
+from verified_bounds.arithmetic.rounding import LARGEST
+from verified_bounds.proof.certificate.claim import Hints
+from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.partition import Partition
+from verified_bounds.proof.start_bounds import StartBounds, is_point, volumes
+from verified_bounds.proof.tubes.propagation import MOST_ORDER, TubeHints, TubeProver
+from verified_bounds.search.runs.worst_run import RunFinder
+from verified_bounds.search.strategy import Aim, Proof
+from verified_bounds.search.trees import middles, refined
+from verified_bounds.search.tubes.multipliers import multipliers_for
+
+_PROBE_STRIDE = 3  # boxes split for each trial tube
+_SHORT_TUBE = 200  # steps × sides: such a tube is cheap enough to try every cut
+
+
+def _relative(gains: Floats) -> Floats:
+    return np.nan_to_num(gains / gains.max(axis=1, keepdims=True))
+
+
+class TubeSearch:
+    def __init__(self, objective: Objective, finder: RunFinder) -> None:
+        self.objective, self.finder = objective, finder
+        self.prover = TubeProver(objective)
+        states, disturbances = len(objective.start.low), len(objective.noise.low)
+        self.hints = TubeHints(Partition.whole(), order=4 * states + 16 * disturbances, pieces=8)
+        self.start_bounds: StartBounds | None = None
+        self._rounds = 0
+
+    def advance(self, aim: Aim) -> Proof | None:
+        if self.start_bounds is not None:
+            hints = self._refined(self.start_bounds, aim)
+            if hints is None:
+                return None
+            self.hints = replace(hints, give_up=self._give_up(aim))
+        return self._prove()
+
+    def resume(self, hints: Hints) -> Proof | None:
+        if not isinstance(hints, TubeHints):
+            return None
+        self.hints = hints
+        return self._prove()
+
+    def _prove(self) -> Proof:
+        self.start_bounds = self.prover.prove(self.hints)
+        self._rounds += 1
+        _, low, high = self.start_bounds.pieces
+        worst = np.argsort(self.prover.outcomes.lowest, kind="stable")[: 2 + len(low) // 32]
+        self.finder.sample_boxes(low[worst], high[worst])
+        return Proof(self.hints, self.start_bounds)
+
+    def _give_up(self, aim: Aim) -> float:
+        """Far below anything that the worst run passes through. A tube that has blown up is slow to finish."""
+        run = self.finder.best
+        if run is None:
+            return -LARGEST
+        rewards = self.finder.simulator.run(run.start[np.newaxis], run.noise[np.newaxis], trace=True).trace
+        so_far = np.nancumsum(rewards[0, :, len(run.start)])
+        dip = min(so_far.min(), 0.0) - run.total  # how far below its final return a run can go on the way
+        needed = aim.target + dip
+        margin = 0.1 * abs(aim.target) + 0.1 * abs(dip) if aim.known else 2 * np.abs(so_far).max()
+        # Changing it means following every tube again.
+        settled = -LARGEST < self.hints.give_up <= needed - margin / 2
+        return self.hints.give_up if settled or margin == 0 else max(float(needed - margin), -LARGEST)
+
+    def _refined(self, start_bounds: StartBounds, aim: Aim) -> TubeHints | None:
+        leaves, low, high = start_bounds.pieces
+        outcomes, start = self.prover.outcomes, self.objective.start
+        shortfall = aim.shortfall(outcomes.lowest, low, high, self.finder)
+        splittable = middles(low, high, start.whole)[1]
+        failing = np.flatnonzero((shortfall > 0) & splittable.any(axis=1))
+        if (len(failing) == 0 or self._rounds % 3 == 1) and (richer := self._richer(start_bounds, shortfall)):
+            return richer
+        if len(failing) == 0:
+            return None
+        size = volumes(start, low[failing], high[failing])
+        order = np.lexsort(
+            (-size, -shortfall[failing]) if aim.everywhere else (-outcomes.lowest[failing], -size)
+        )
+        chosen = failing[order[: max(8, len(leaves) // 2)]]
+        chosen.sort()
+        promise = self._promise(chosen, low[chosen], high[chosen])
+        if (
+            aim.known
+            and self.objective.problem.assume
+            and self.objective.horizon * low.shape[1] <= _SHORT_TUBE
+        ):
+            promise = self._rises(outcomes.lowest[chosen], low[chosen], high[chosen]) + _relative(promise) / 4
+        promise = np.where(splittable[chosen], promise, -1.0)
+        halvings: Ints = np.eye(len(start.low), dtype=np.int64)[promise.argmax(axis=1)]
+        partition, _ = refined(
+            self.hints.partition, None, leaves[chosen], low[chosen], high[chosen], start.whole, halvings
+        )
+        return replace(self.hints, partition=partition)
+
+    def _promise(self, chosen: Ints, low: Floats, high: Floats) -> Floats:
+        """What halving each side would gain: tried on a few boxes, and scaled by width for their neighbours."""
+        start, widths = self.objective.start, high - low
+        relative = np.nan_to_num(widths / (start.high - start.low))
+        sides = np.flatnonzero(~is_point(start))
+        if len(sides) < 2 or self.objective.horizon < 2:
+            return relative
+        stride = min(len(chosen), _PROBE_STRIDE * len(sides))
+        sample = np.arange(stride // 2, len(chosen), stride)
+        inset = widths[sample, np.newaxis] / 4 * np.eye(len(start.low))[sides]
+        inset = np.where(start.whole, np.floor(inset), inset)
+        boxes = [
+            end.reshape(-1, len(start.low))
+            for end in (low[sample, np.newaxis] + inset, high[sample, np.newaxis] - inset)
+        ]
+        blur = self.hints.follow(self.objective, *boxes).blur.reshape(len(sample), -1)
+        rates = np.zeros((len(sample), len(start.low)))
+        rates[:, sides] = np.maximum(self.prover.outcomes.blur[chosen[sample], np.newaxis] - blur, 0.0)
+        rates = np.nan_to_num(rates / widths[sample], posinf=0.0)
+        promise = widths * rates[np.minimum(np.arange(len(chosen)) // stride, len(sample) - 1)]
+        # No side is passed over for good: its gain may be one that blur does not show.
+        neglect = relative / relative.max(axis=1, keepdims=True)
+        return np.nan_to_num(promise + (0.02 * promise.max(axis=1, keepdims=True) + 1e-6) * neglect)
+
+    def _rises(self, lowest: Floats, low: Floats, high: Floats) -> Floats:
+        """What halving each side does for the better half. Widths mislead where `assume` leaves a sliver of a box."""
+        rises, drops = np.zeros((2, *low.shape))
+        middle = middles(low, high, self.objective.start.whole)[0]
+        for side in np.flatnonzero(~is_point(self.objective.start)):
+            left, right, gap = high.copy(), low.copy(), self.objective.start.whole[side] / 2
+            left[:, side] = np.maximum(middle[:, side] - gap, low[:, side])
+            right[:, side] = np.minimum(middle[:, side] + gap, high[:, side])
+            halves = self.hints.follow(
+                self.objective, np.vstack([low, right]), np.vstack([left, high])
+            ).lowest
+            rise = np.nan_to_num(halves.reshape(2, -1) - lowest, posinf=0.0, neginf=0.0).max(axis=0)
+            rises[:, side] = np.where(rise > 1e-12 * np.abs(lowest), rise, 0.0)
+            drops[:, side] = (halves == np.inf).reshape(2, -1).any(axis=0)
+        return _relative(rises) + drops / 2
+
+    def _richer(self, start_bounds: StartBounds, shortfall: Floats) -> TubeHints | None:
+        """More symbols, more pieces or multipliers, if a trial on the worst tube shows that it pays."""
+        _, low, high = start_bounds.pieces
+        worst, hints = int(shortfall.argmax()), self.hints
+        before = self.prover.outcomes.lowest[worst]
+        options = [replace(hints, order=min(2 * hints.order, MOST_ORDER))]
+        options += [replace(hints, pieces=2 * hints.pieces)] if hints.pieces < 64 else []
+        if len(low) > 8 and self.finder.best is not None and self.finder.batch > 4:
+            multipliers = multipliers_for(self.finder, self.finder.best)
+            options += [] if multipliers is None else [replace(hints, multipliers=multipliers)]
+        for option in options if shortfall[worst] > 0 and np.isfinite(before) else []:
+            after = option.follow(self.objective, low[[worst]], high[[worst]]).lowest[0]
+            if after - before > 0.2 * shortfall[worst]:
+                self._rounds -= 1  # so that the next round tries again
+                return option
+        return None

@@ -1,0 +1,1 @@
+"""A system, and the enclosure of one step of it."""

@@ -1,0 +1,1 @@
+"""A problem, written out as the files that state it."""

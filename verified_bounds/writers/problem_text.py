@@ -1,0 +1,252 @@
+"""A problem written out from its graph, as the TOML that states it."""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from verified_bounds.errors import InputError
+from verified_bounds.files import replacing, require_writable
+from verified_bounds.model.graph import Graph
+from verified_bounds.model.language.phrasing import LONGEST_PART, Phrasing
+from verified_bounds.model.logs.log import Log
+from verified_bounds.model.numerals import as_decimal, double_numeral, numeral
+from verified_bounds.model.problem import (
+    STEP,
+    Expert,
+    LinearMean,
+    Lipschitz,
+    LipschitzMean,
+    NetworkFile,
+    Noise,
+    Problem,
+    Variable,
+    next_of,
+)
+from verified_bounds.readers.section import as_list
+from verified_bounds.writers.log_table import write_frame, write_log
+
+_LONGEST_REPEAT = 16
+_LONGEST_LINE = 100
+_SPREAD_LIST = re.compile(r"\[\n((?: +[^\n]*,\n)+) *\]")
+
+
+def formula_text(graph: Graph, node: int, labels: Mapping[str, int]) -> str:
+    """One formula for a message. Its parts go by their labels; other names are explained after `where`."""
+    parts = {name: other for name, other in labels.items() if other != node}
+    phrasing = Phrasing(graph, [node], parts, graph.reads(node), longest_repeat=LONGEST_PART)
+    unnamed = [f"{name} = {text}" for name, text in phrasing.definitions.items() if name not in labels]
+    return phrasing.text(node) + (f", where {'; '.join(unnamed)}" if unnamed else "")
+
+
+def problem_text(problem: Problem) -> str:
+    """The problem as its graph has it, for reading.
+
+    Networks appear as the graph calls them, known by the digest of their weights, with `slack(x, bound)` for
+    their own rounding. Only `save_problem` writes files that networks and logs can be loaded from.
+    """
+    table, phrasing = _problem_table(problem, {})
+    for name, node in phrasing.networks.items():
+        _, inputs, network = problem.graph[node]
+        table.setdefault("networks", {})[name] = {
+            "inputs": [phrasing.text(operand) for operand in inputs],
+            "widths": [network.inputs, *(layer.outputs for layer in network.layers)],
+            "arithmetic": network.arithmetic,
+            "sha256": network.digest,
+        }
+    if problem.log is not None:
+        exclude = [{"when": entry.when, "why": entry.why} for entry in problem.log.exclusions]
+        table["data"] = _given(files=[entry.file for entry in problem.log.inputs], exclude=exclude)
+    return toml_text(table)
+
+
+def save_problem(problem: Problem, path: str | os.PathLike[str]) -> None:
+    """Writes a file that `load` reads as an equivalent problem.
+
+    Networks and logs stay in the files that they came from. Any others go beside it, as NAME.NETWORK.onnx and
+    NAME.log.parquet.
+    """
+    path = Path(path)
+    table, phrasing = _problem_table(problem, problem.network_files)
+    if phrasing.networks:
+        raise InputError(
+            f"{path}: cannot save a network that came from a certificate; save the problem that was certified"
+        )
+    require_writable(path)
+    for name in phrasing.used_lists:
+        source = problem.network_files[name]
+        table.setdefault("networks", {})[name] = _given(
+            file=_network_file(source, name, path),
+            inputs=[phrasing.text(node) for node in source.inputs],
+            output=source.output,
+            arithmetic="real" if source.real else None,
+        )
+    try:
+        if problem.log is not None:
+            table["data"] = _data_table(problem, problem.log, path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write the file: {error.strerror}; choose another path") from None
+    with replacing(path, filter(None, problem.files)) as file:
+        file.write(toml_text(table).encode())
+
+
+def _network_file(source: NetworkFile, name: str, path: Path) -> str:
+    if source.content is None:
+        return _relative(source.path, path.parent)
+    with replacing(beside := path.with_suffix(f".{name}.onnx")) as file:
+        file.write(source.content)
+    return beside.name
+
+
+def _data_table(problem: Problem, log: Log, path: Path) -> dict[str, Any]:
+    source = problem.log_files
+    files = as_list(source.table["files"]) if source else []
+    if source is None or source.log is not log or any(hasattr(file, "iterate_episodes") for file in files):
+        names = [STEP, *(variable.name for variable in problem.variables), *problem.actions]
+        names += [next_of(state.name) for state in problem.states]
+        return write_log(log, names, path.with_suffix(".log.parquet"))
+    folder = glob.escape(_relative(source.folder, path.parent))
+    saved = [
+        Path(folder, file).as_posix()
+        if isinstance(file, str | os.PathLike)
+        else write_frame(file, path.with_suffix(f".log{number if len(files) > 1 else ''}.parquet"))
+        for number, file in enumerate(files, 1)
+    ]
+    return {**source.table, "files": saved}
+
+
+def _relative(path: Path, folder: Path) -> str:
+    same_drive = path.resolve().anchor == folder.resolve().anchor
+    return Path(os.path.relpath(path.resolve(), folder.resolve()) if same_drive else path).as_posix()
+
+
+def toml_text(table: Mapping[str, Any]) -> str:
+    def on_one_line(spread: re.Match[str]) -> str:
+        line = "[" + re.sub(r"\n *", " ", spread[1]).strip(", ") + "]"
+        return line if len(line) <= _LONGEST_LINE else spread[0]
+
+    return _SPREAD_LIST.sub(on_one_line, tomli_w.dumps(table))
+
+
+def _problem_table(problem: Problem, networks: Mapping[str, NetworkFile]) -> tuple[dict[str, Any], Phrasing]:
+    roots: list[int] = []
+    _Tables(problem, roots.append).top({})
+    names = [*problem.actions, *(variable.name for variable in problem.variables)]
+    lists = {name: (source.outputs, source.inputs) for name, source in networks.items()}
+    phrasing = Phrasing(problem.graph, roots, problem.labels, names, _LONGEST_REPEAT, lists)
+    return _Tables(problem, phrasing.text).top(phrasing.definitions), phrasing
+
+
+def _given(**entries: Any) -> dict[str, Any]:
+    """The entries that say something."""
+    return {key: value for key, value in entries.items() if value not in (None, "", [], {})}
+
+
+def _number(value: Fraction | None) -> int | Decimal | str | None:
+    if value is None:
+        return None
+    if value.denominator == 1 and abs(value) < 2**63:
+        return value.numerator
+    return double_numeral(value) or as_decimal(value) or numeral(value)
+
+
+def _numbers(values: Mapping[str, Fraction], default: int | None = None) -> dict[str, Any]:
+    return {name: _number(value) for name, value in values.items() if value != default}
+
+
+class _Tables:
+    """The file's tables, but for `[networks]` and `[data]`. Keys at their defaults are left out."""
+
+    def __init__(self, problem: Problem, text: Callable[[int], str | None]) -> None:
+        self.problem, self.text = problem, text
+
+    def top(self, definitions: Mapping[str, str]) -> dict[str, Any]:
+        problem = self.problem
+        return _given(
+            title=problem.title,
+            horizon=problem.horizon,
+            discount=None if problem.discount == 1 else _number(problem.discount),
+            confidence=None if problem.confidence == Problem.confidence else _number(problem.confidence),
+            integer=[variable.name for variable in problem.variables if variable.whole],
+            reward=self.formula(problem.reward),
+            final_reward=self.formula(problem.final_reward),
+            **{"return": None if problem.combine == "sum" else problem.combine},
+            terminal=self.formula(problem.terminal, default=0),
+            assume=[self.formula(condition) for condition in problem.assume],
+            start=self.variables(problem.states),
+            parameter=self.variables(problem.parameters),
+            disturbance=self.variables(problem.disturbances),
+            policy={action: self.formula(node) for action, node in problem.policy.items()},
+            choices={action: list(map(self.formula, nodes)) for action, nodes in problem.choices.items()},
+            define=definitions,
+            next=self.ranges(problem.equations),
+            expert=list(map(self.expert, problem.experts)),
+            lipschitz=problem.lipschitz and self.lipschitz(problem.lipschitz),
+            noise=list(map(self.noise, problem.noises)),
+        )
+
+    def formula(self, node: int | None, default: int | None = None) -> Any:
+        if node is None:
+            return None
+        value = self.problem.graph.value(node)
+        if value is None:
+            return self.text(node)
+        return None if value == default else _number(value)
+
+    def range(self, low: int, high: int) -> Any:
+        return self.formula(low) if low == high else [self.formula(low), self.formula(high)]
+
+    def ranges(self, ranges: Mapping[str, tuple[int, int]]) -> dict[str, Any]:
+        return {state: self.range(*ends) for state, ends in ranges.items()}
+
+    def variables(self, variables: tuple[Variable, ...]) -> dict[str, Any]:
+        return {
+            v.name: {"values": list(map(self.formula, v.values))} if v.values else self.range(v.low, v.high)
+            for v in variables
+        }
+
+    def expert(self, expert: Expert) -> dict[str, Any]:
+        when = self.formula(expert.when, default=1)
+        return {"name": expert.name} | _given(
+            when=when, alpha=_number(expert.alpha), next=self.ranges(expert.ranges)
+        )
+
+    def lipschitz(self, lipschitz: Lipschitz) -> dict[str, Any]:
+        return _given(
+            transition=_number(lipschitz.transition),
+            norm=lipschitz.norm,
+            discrete_actions=lipschitz.discrete_actions or None,
+            reward=_number(lipschitz.reward),
+            policy=_number(lipschitz.policy),
+            around=_given(**{state: self.formula(x, default=0) for state, x in lipschitz.around.items()}),
+            scale=_numbers(lipschitz.scale, default=1),
+            noise=_numbers(lipschitz.noise, default=0),
+        )
+
+    def noise(self, noise: Noise) -> dict[str, Any]:
+        return {"name": noise.name} | _given(
+            when=self.formula(noise.when, default=1),
+            by=self.formula(noise.by),
+            alpha=None if noise.alpha == 1 else _number(noise.alpha),
+            probability=_number(noise.probability),
+            independent=None if noise.independent == "steps" else noise.independent,
+            around={state: self.formula(node) for state, node in noise.around.items()},
+            **self.mean(noise.mean),
+        )
+
+    def mean(self, mean: LipschitzMean | LinearMean | None) -> dict[str, Any]:
+        if isinstance(mean, LipschitzMean):
+            return {"lipschitz": _numbers(mean.slopes), "cell": _numbers(mean.cell)}
+        if isinstance(mean, LinearMean):
+            return {
+                "features": list(map(self.formula, mean.features)),
+                "weight_limit": _number(mean.weight_limit),
+                "bound" if mean.bounded else "sigma": _number(mean.sigma),
+            }
+        return {}
