@@ -7,7 +7,7 @@ import pytest
 from drivers.commands import DRIFT, LOGGED, UNBOUNDED, WALK, written
 
 import verified_bounds as vb
-from verified_bounds.api import sampling
+from verified_bounds.advice import sampling
 from verified_bounds.search.runs import listing, traces
 
 
