@@ -1,22 +1,26 @@
-"""The size of each reference problem's certificate, and the time that the independent auditor takes over it.
+"""The independent auditor's time on every benchmark problem, beside that of `certify` and `check`.
 
-    python benchmarks/audit.py [NAME ...] [--time-limit 60] [--patience 600]
+    python benchmarks/audit.py [NAME ...] [--keep FOLDER]
 
-The goals: no certificate is rejected, and four named problems at the default gap each take under 2 minutes.
-It exits with 1 if one is missed. An audit that outlasts `--patience` seconds is listed as unfinished.
+The reference problems get the options of their goals, and the varied ones 30 s. The goal: `check --exact` accepts
+each certificate within 10 s, or five times as long as the other two commands together. It exits with 1 on a miss.
 """
 
 import argparse
 import json
+import math
+import shlex
 import sys
 import tempfile
+import tomllib
 import zipfile
 from pathlib import Path
 
 import numpy as np
 from command import SHARED, heading, measure, require_shared, row
+from varied_problems import prepare
 
-QUICK, QUICK_SECONDS = ("pendulum_gusts", "puddle", "rover", "pendulum_sac"), 120
+LEAST_SECONDS, TIMES = 10, 5
 
 
 def proofs_in(certificate: Path) -> tuple[str, int]:
@@ -28,35 +32,43 @@ def proofs_in(certificate: Path) -> tuple[str, int]:
     return ", ".join(sorted(kinds)), sum(int((axes < 0).sum()) for axes in trees)
 
 
-def audited(name: str, certificate: Path, time_limit: float, patience: float) -> bool:
-    measure("certify", SHARED / "problems" / f"{name}.toml", "--time-limit", time_limit, "-o", certificate)
+def audited(problem: Path, options: list[str], certificate: Path) -> bool:
+    proved = measure("certify", problem, *options, "-o", certificate)
     checked = measure("check", certificate)
+    goal = max(LEAST_SECONDS, TIMES * (proved.seconds + checked.seconds))
     try:
-        answer, seconds, _ = measure("check", certificate, "--exact", patience=patience)
+        answer, seconds, gigabytes = measure("check", certificate, "--exact", patience=3 * goal)
         verdict = "valid" if answer.get("valid") else f"REJECTED: {answer.get('reason')}"
     except TimeoutError:
-        verdict, seconds = "unfinished", patience
+        verdict, seconds, gigabytes = "unfinished", 3 * goal, math.nan
     kinds, leaves = proofs_in(certificate)
-    size = f"{certificate.stat().st_size / 1e3:,.0f}"
-    row(name, kinds, f"{leaves:,}", size, f"{checked.seconds:.1f}", f"{seconds:.1f}", verdict)
-    if name in QUICK:
-        return verdict == "valid" and seconds < QUICK_SECONDS
-    return verdict in ("valid", "unfinished")
+    times = f"{proved.seconds:.1f}", f"{checked.seconds:.1f}", f"{seconds:.1f} ({goal:.0f})"
+    row(problem.stem, kinds, f"{leaves:,}", *times, f"{gigabytes:.2f}", verdict)
+    return verdict == "valid" and seconds <= goal
+
+
+def problems_in(folder: Path) -> dict[Path, list[str]]:
+    known = tomllib.loads((SHARED / "problems" / "known.toml").read_text())
+    reference = {
+        SHARED / "problems" / f"{name}.toml": shlex.split(goal["options"]) for name, goal in known.items()
+    }
+    return reference | {path: ["--time-limit", "30"] for path in prepare(folder)}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME")
-    parser.add_argument("--time-limit", type=float, default=60, help="for each search, in seconds")
-    parser.add_argument("--patience", type=float, default=600, help="for each audit, in seconds")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the certificates here")
     arguments = parser.parse_args()
     require_shared()
-    every = sorted(path.stem for path in (SHARED / "problems").glob("*.toml") if path.stem != "known")
-    heading("Problem", "Proofs", "Leaves", "Certificate, kB", "`check`, s", "`check --exact`, s", "Verdict")
-    with tempfile.TemporaryDirectory() as folder:
+    heading(
+        "Problem", "Proofs", "Leaves", "`certify`, s", "`check`, s", "`--exact`, s (goal)", "GB", "Verdict"
+    )
+    with tempfile.TemporaryDirectory() as scratch:
         met = [
-            audited(name, Path(folder) / "proof.vbc", arguments.time_limit, arguments.patience)
-            for name in arguments.names or every
+            audited(problem, options, (arguments.keep or Path(scratch)) / f"{problem.stem}.vbc")
+            for problem, options in problems_in(Path(scratch)).items()
+            if problem.stem in arguments.names or not arguments.names
         ]
     return 0 if all(met) else 1
 

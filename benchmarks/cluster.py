@@ -16,21 +16,23 @@ from distributed import Client, LocalCluster
 
 import verified_bounds as vb
 from verified_bounds.arithmetic.compiled.threads import thread_count
+from verified_bounds.claims.scope import Runs
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.proof.certificate.claim import Claim, Scope
+from verified_bounds.proof.certificate.claim import Claim
 from verified_bounds.proof.certificate.contents import Certificate
+from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.search.trees import grid, grid_counts
 
 
 def save_tubes(problem, tubes: int, path: Path) -> Path:
     """A fixed amount of work, which a search would not be."""
-    knowledge, scope = Knowledge(problem), Scope("lower")
-    objective = scope.objective(knowledge)
+    knowledge, scope = Knowledge(problem), Runs("lower")
+    objective = Objective.of(scope, knowledge)
     box = objective.start[:3]
     hints = TubeHints(grid(*box, grid_counts(*box, tubes)), order=16, pieces=4)
     with np.errstate(all="ignore"):
-        claim = Claim(scope, (hints,)).established_by(hints.prove(objective))
+        claim = Claim(scope, (hints,)).established_by(objective, hints.prove(objective))
     assert claim.bound is not None
     Certificate(knowledge, (claim,)).save(path)
     return path

@@ -7,6 +7,7 @@ from cases.logged_problems import problem_of, steps
 
 import verified_bounds as vb
 from verified_bounds.advice.coverage import notes_on
+from verified_bounds.claims.scope import Runs
 from verified_bounds.halting import Halted, halting_by
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.graph import Graph
@@ -33,19 +34,21 @@ def halted_after(calls):
 def test_each_stage_meets_a_checkpoint_for_each_expert():
     problem = problem_of(EXPERTS, LOG)
     knowledge = Knowledge(problem)
-    objective = Objective(problem, knowledge.system(1))
+    objective = Objective(problem, Runs("lower", 1).system(knowledge))
     for stage in (
         lambda: problem_of(EXPERTS),
         lambda: Knowledge(problem),
         lambda: notes_on(knowledge.evidence, problem),
-        lambda: knowledge.system(1),
-        lambda: objective.tube_tape,
+        lambda: Runs("lower", 1).system(knowledge),
+        lambda: objective.cell_tape,
     ):
         with pytest.raises(Halted), halted_after(40):
             stage()
     fresh = Knowledge(problem_of(EXPERTS, LOG))
     assert notes_on(knowledge.evidence, problem) == notes_on(fresh.evidence, fresh.problem)
-    assert (objective.tube_tape.code == Objective(fresh.problem, fresh.system(1)).tube_tape.code).all()
+    assert (
+        objective.cell_tape.code == Objective(fresh.problem, Runs("lower", 1).system(fresh)).cell_tape.code
+    ).all()
 
 
 @pytest.mark.parametrize("limit", ["time", "memory"])

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from cases.logged_problems import problem_of
-from cases.random_hints import RANDOM_HINTS, random_partition
+from cases.random_hints import RANDOM_HINTS, random_multipliers, random_order, random_partition
 from cases.random_problems import any_cases, cases, examples, randoms
 from cases.tampering import change_array, change_description, write_unchecked
 from drivers.audited import assert_both_accept, claiming, rewritten, save_claim
@@ -19,13 +19,12 @@ from oracles.exact_runs import Case
 
 import verified_bounds as vb
 from verified_bounds.auditor import Unreadable, audit
+from verified_bounds.claims.scope import SIGNS, Runs
 from verified_bounds.proof.certificate.archive import read_archive
-from verified_bounds.proof.certificate.claim import SIGNS, Scope
 from verified_bounds.proof.partition import Partition
-from verified_bounds.proof.regions.closed_loop import ClosedLoop
 from verified_bounds.proof.regions.infima import BoxHints, ConvexHints, Infima
-from verified_bounds.proof.tubes.products import products_of
 from verified_bounds.proof.tubes.propagation import TubeHints
+from verified_bounds.search.tubes.multipliers import products_of, with_products
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 HAIR = Fraction(1, 10**40)
@@ -47,27 +46,22 @@ def slipping():
 
 
 def random_regions(rng, objective, runs):
-    nodes = len(ClosedLoop(objective, linked=True).nodes)
-    multipliers = {
-        (step, node): {i: rng.choice([0.0, 1.0, rng.gauss(0, 1)]) for i in range(3)}
-        for step in range(objective.horizon + 1)
-        for node in range(nodes)
-        if rng.random() < 0.8
-    }
+    order = random_order(rng, objective)
+    multipliers = random_multipliers(rng, objective, len(order))
     tree = random_partition(rng, np.array([objective.start.low, objective.start.high]), 6)
-    return rng.choice([ConvexHints(multipliers), BoxHints(Infima((tree,), multipliers))])
+    return rng.choice([ConvexHints(multipliers, order), BoxHints(Infima((tree,), multipliers, order))])
 
 
 def random_products(rng, objective, runs):
     shape = (objective.horizon, len(products_of(objective.system)), 4)
     multipliers = np.random.default_rng(rng.getrandbits(32)).uniform(-1, 0.5, shape).astype(np.float32)
-    return TubeHints(Partition.whole(), 4, 2, multipliers=multipliers)
+    return with_products(TubeHints(Partition.whole(), 4, 2), objective, multipliers)
 
 
 def save_random_claim(path, case, rng):
     """Returns the claim, and runs that it covers."""
     likely = any("alpha" in expert for expert in case.table.get("expert", []))
-    scope = Scope(rng.choice(list(SIGNS)), rng.choice([0, 1]) if likely else None)
+    scope = Runs(rng.choice(list(SIGNS)), rng.choice([0, 1]) if likely else None)
     runs = case.runs(rng, 6, scope.excursions or 0)
     kinds = rng.choices([*RANDOM_HINTS, random_regions, random_products], k=rng.choice([1, 1, 2]))
     threshold = Fraction(rng.randint(-8, 8), 4) if rng.random() < 0.3 else None
@@ -118,7 +112,7 @@ def test_a_barely_false_share_or_mean_is_rejected(path):
 
 def test_a_tube_that_falls_short_is_halved(path):
     problem = problem_of('horizon = 1\nreward = "x*x*x - x"\nstart.x = [0, 1]\nnext.x = "x"')
-    claim = save_claim(path, problem, Scope("lower"), lambda _: [TubeHints(Partition.whole(), 4, 4)])
+    claim = save_claim(path, problem, Runs("lower"), lambda _: [TubeHints(Partition.whole(), 4, 4)])
     assert claim.bound < -0.6  # and the truth is −0.38490…
     assert audit(claiming(path, path, bound=-0.386))["valid"]
     assert not audit(claiming(path, path, bound=-0.3849))["valid"]
@@ -133,7 +127,7 @@ def test_a_vanishing_term_does_not_spoil_an_exact_bound(path, reward):
 @pytest.mark.parametrize("reward", ["sqrt(x - 0.5)", "1/x", "log(x)", "tan(2*x)", "[1][floor(x + 0.5)]"])
 def test_an_undefined_reward_has_no_bound(path, reward):
     problem = problem_of(WALK.replace('"x"', f'"0*({reward})"'))
-    save_claim(path, problem, Scope("lower"), lambda _: [TubeHints(Partition.whole(), 4, 4)])
+    save_claim(path, problem, Runs("lower"), lambda _: [TubeHints(Partition.whole(), 4, 4)])
     assert not audit(claiming(path, path, bound=-(10**9)))["valid"]
 
 

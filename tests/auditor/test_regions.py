@@ -7,7 +7,7 @@ from drivers.audited import assert_both_accept, claiming, save_claim
 
 import verified_bounds as vb
 from verified_bounds.auditor import audit
-from verified_bounds.proof.certificate.claim import Scope
+from verified_bounds.claims.scope import Runs
 from verified_bounds.search.paper.convex_search import ConvexSearch
 from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.strategy import Aim
@@ -36,7 +36,7 @@ def test_a_convex_bound_is_proved_to_the_solvers_accuracy_and_no_further(tmp_pat
         return [ConvexSearch(objective, RunFinder(objective)).advance(Aim(np.inf, True, None)).hints]
 
     path = tmp_path / "proof.vbc"
-    claim = save_claim(path, problem_of(f'reward = "{reward}"{MOVES}'), Scope("lower"), solved)
+    claim = save_claim(path, problem_of(f'reward = "{reward}"{MOVES}'), Runs("lower"), solved)
     assert_both_accept(path)
     assert not audit(claiming(path, path, bound=float(claim.bound) + 1e-8))["valid"]
 

@@ -7,18 +7,23 @@ import numpy as np
 from oracles.exact_formulas import ends, evaluate, multiply
 from oracles.exact_runs import COMBINE
 
-from verified_bounds.claims.lowering.chain import BUDGET, EXTREME
+from verified_bounds.claims.lowering.excursions import BUDGET
+from verified_bounds.claims.lowering.returns import EXTREME
+from verified_bounds.claims.scope import Mean, Runs
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.cells.per_step import CellHints, Plan
 from verified_bounds.proof.cells.shared import SharedHints
-from verified_bounds.proof.certificate.claim import Scope
+from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import LEAF, Partition
-from verified_bounds.proof.tubes.products import CORNERS, products_of
+from verified_bounds.proof.regions.closed_loop import ClosedLoop
+from verified_bounds.proof.tubes.products import CORNERS, Products
 from verified_bounds.proof.tubes.propagation import TubeHints
+from verified_bounds.search.tubes.multipliers import products_of, with_products
+from verified_bounds.step.hints import MOST_BRANCHES, MOST_DEPTH, MOST_FLATTEN, StepHints
 
 
 def objective_of(problem, side="lower", excursions=None, mean=False):
-    return Scope(side, excursions, mean).objective(Knowledge(problem))
+    return Objective.of(Mean(side) if mean else Runs(side, excursions), Knowledge(problem))
 
 
 def state_at(objective, case, run, step):
@@ -105,11 +110,61 @@ def random_shared_cells(rng, objective, runs):
 
 def random_tubes(rng, objective, runs):
     partition = random_partition(rng, points_of(objective, runs, 0), 10)
-    shape = (objective.horizon, len(products_of(objective.system)), CORNERS)
-    multipliers = np.reshape(rng.choices([0, 0, 0.01, 0.3, 1, -1, 1e30], k=np.prod(shape)), shape)
     hints = TubeHints(partition, rng.choice([1, 1, 2, 3, 20]), rng.choice([1, 2, 3, 64]))
-    changes = [{}, {"multipliers": multipliers.astype(np.float32)}] * 3 + [{"give_up": 0.0}]
-    return replace(hints, **rng.choice(changes))
+    if rng.random() < 0.5:
+        hints = replace(hints, join=rng.choice([0, 0.3, 1]), lean=rng.choice([0, 0.1, 1]))
+    if rng.random() < 0.2:
+        hints = replace(hints, named=random_names(rng, objective))
+    match rng.randrange(7):
+        case 0:
+            return replace(hints, give_up=0.0)
+        case 1 | 2:
+            return with_products(
+                hints, objective, _multipliers(rng, objective, len(products_of(objective.system)))
+            )
+        case 3:
+            factors = tuple(zip(random_names(rng, objective), random_names(rng, objective), strict=False))[:3]
+            return replace(hints, products=Products(factors, _multipliers(rng, objective, len(factors))))
+    return hints
+
+
+def _multipliers(rng, objective, products):
+    shape = (objective.horizon, products, CORNERS)
+    return np.reshape(rng.choices([0, 0, 0.01, 0.3, 1, -1, 1e30], k=np.prod(shape)), shape).astype(np.float32)
+
+
+def random_names(rng, objective):
+    """With repeats, and names of nothing."""
+    names = list(objective.step.nodes)
+    odd = [None, ("next", "nothing"), ("inverse", rng.choice(names)), ("difference", 0, 1)]
+    return tuple(rng.choices(names + odd, k=rng.choice([0, 1, 5, 40])))
+
+
+def with_random_step(rng, objective):
+    """Half the time, the same objective under other hints for its step."""
+    if rng.random() < 0.5:
+        return objective
+    limits = rng.choice([0, 1, 3, MOST_DEPTH]), rng.choice([1, 2, 5, MOST_BRANCHES])
+    step = StepHints(random_names(rng, objective), rng.choice([0, 0.5, 1, 3, MOST_FLATTEN]), *limits)
+    return Objective(objective.problem, objective.system, objective.sign, hints=step)
+
+
+def random_order(rng, objective):
+    """Each node after its children, but otherwise shuffled."""
+    loop = ClosedLoop(objective, linked=True)
+    ranks = []
+    for children in loop.children:
+        ranks.append(max((ranks[child] for child in children), default=0) + 0.001 + rng.random())
+    return tuple(name for _, name in sorted(zip(ranks, loop.order, strict=True), key=lambda pair: pair[0]))
+
+
+def random_multipliers(rng, objective, nodes):
+    return {
+        (step, node): {i: rng.choice([0.0, 1.0, rng.gauss(0, 1)]) for i in range(3)}
+        for step in range(objective.horizon + 1)
+        for node in range(nodes)
+        if rng.random() < 0.8
+    }
 
 
 RANDOM_HINTS = [random_cells, random_shared_cells, random_tubes]

@@ -4,7 +4,7 @@ from fractions import Fraction
 import pytest
 from drivers.commands import DRIFT, WALK, run, written
 
-from verified_bounds.proof.certificate.contents import Certificate
+from verified_bounds.api.migration import read_certificate
 from verified_bounds.search.cells.shared_search import SharedSearch
 from verified_bounds.search.paper.convex_search import ConvexSearch
 from verified_bounds.search.paper.infimum_search import InfimumSearch, boxes
@@ -112,7 +112,7 @@ def test_the_threshold_may_change(tmp_path):
 def test_saved_numbers_are_proved_again_and_not_believed(tmp_path):
     problem, saved = written(tmp_path, WALK), tmp_path / "a.vbc"
     first = certify(problem, saved, "--side", "lower")
-    honest = Certificate.read(saved)
+    honest = read_certificate(saved)
     replace(honest, claims=(replace(honest.claims[0], bound=Fraction(0)),)).save(saved)
     assert certify(problem, saved, "--resume", saved, *INSTANT)["lower"] == first["lower"]
 

@@ -185,7 +185,7 @@ def test_a_share_that_was_measured_in_haste_is_accepted(tmp_path):
     text = 'horizon = 1\nreward = "x"\nstart = { x = [0, 1], y = [0, 1] }\nnext = { x = "x", y = "y" }\n'
     result = certified(tmp_path, text + 'assume = ["x*x + y*y < 1", "y > x*x"]', at_least=0.5, gap=0.1)
     claim, shares = result.proof.claims[0], []
-    objective = claim.scope.objective(result.proof.knowledge)
+    objective = claim.objective(result.proof.knowledge)
     for polls in (0, 5, 12, 20):
         is_late = chain([False] * polls, repeat(True)).__next__
         hasty = claim.with_share(objective, result.side_bounds["lower"], is_late)

@@ -15,11 +15,13 @@ from drivers.commands import DRIFT, LOGGED, WALK, run, written
 
 import verified_bounds as vb
 from verified_bounds.auditor import workers as audit_workers
+from verified_bounds.claims.scope import Runs
 from verified_bounds.cluster import connection
 from verified_bounds.cluster.tube_jobs import tube_spreader
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.proof.certificate.claim import Claim, Scope
+from verified_bounds.proof.certificate.claim import Claim
 from verified_bounds.proof.certificate.contents import Certificate
+from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.search.trees import grid
 
@@ -32,7 +34,7 @@ start = {{ x = [-1, 1], y = [-1, 1] }}
 disturbance = {{ w = [-0.001, 0.001] }}
 next = {{ x = "0.7*x + 0.3*sin(2*y) + w", y = "0.7*y - 0.3*x*cos(y)" }}
 """
-LOWER = Scope("lower")
+LOWER = Runs("lower")
 
 
 def local_cluster(workers):
@@ -70,12 +72,14 @@ def swirl(folder, horizon=6):
 
 def tubes_on_a_grid(problem, side, cluster=None):
     knowledge = Knowledge(problem)
-    objective = LOWER.objective(knowledge)
+    objective = Objective.of(LOWER, knowledge)
     tube_spreader(cluster, problem)(LOWER, objective)
     start = objective.start
     hints = TubeHints(grid(start.low, start.high, start.whole, np.array([side, side])), 8, 2)
     start_bounds = hints.prove(objective)
-    return start_bounds.values, Certificate(knowledge, (Claim(LOWER, (hints,)).established_by(start_bounds),))
+    return start_bounds.values, Certificate(
+        knowledge, (Claim(LOWER, (hints,)).established_by(objective, start_bounds),)
+    )
 
 
 def running(client, task):

@@ -11,6 +11,7 @@ from verified_bounds.auditor import audit
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.certificate.claim import Claim, combined
 from verified_bounds.proof.certificate.contents import Certificate
+from verified_bounds.proof.objective import Objective
 
 
 def assert_both_accept(path):
@@ -34,12 +35,12 @@ def assert_both_accept(path):
 def save_claim(path, problem, scope, make_proofs, threshold=None):
     """The most that the product proves from `make_proofs(objective)`."""
     knowledge = Knowledge(problem)
-    objective = scope.objective(knowledge)
+    objective = Objective.of(scope, knowledge)
     proofs = tuple(make_proofs(objective))
     start_bounds = combined(objective, [hints.prove(objective) for hints in proofs])
     claim = (
         Claim(scope, proofs, threshold=threshold)
-        .established_by(start_bounds)
+        .established_by(objective, start_bounds)
         .with_share(objective, start_bounds)
     )
     Certificate(knowledge, (claim,)).save(path)

@@ -9,14 +9,14 @@ import sys
 import numpy as np
 
 import verified_bounds as vb
-from verified_bounds.proof.certificate.contents import Certificate
+from verified_bounds.api.migration import read_certificate
 
 
 def proved_bits(path):
     """The verdict, and a digest of each proof's bound on each piece of the start region."""
-    certificate, digest = Certificate.read(path), hashlib.sha256()
+    certificate, digest = read_certificate(path), hashlib.sha256()
     for claim in certificate.claims:
-        objective = claim.scope.objective(certificate.knowledge)
+        objective = claim.objective(certificate.knowledge)
         for hints in claim.proofs:
             with np.errstate(all="ignore"):
                 digest.update((hints.prove(objective).values + 0.0).tobytes())

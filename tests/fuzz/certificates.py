@@ -9,18 +9,22 @@ from random import Random
 
 import numpy as np
 from cases.logged_problems import SURE, noise, problem_of, steps
-from cases.random_hints import RANDOM_HINTS
+from cases.random_hints import RANDOM_HINTS, objective_of
 from cases.random_problems import random_case
 from cases.tampering import change_array, change_description, places, write_unchecked
 
 import verified_bounds as vb
 from verified_bounds import auditor
+from verified_bounds.api.migration import read_certificate
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.claims.scope import Runs
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.certificate.archive import read_archive
-from verified_bounds.proof.certificate.claim import Claim, Scope, combined
+from verified_bounds.proof.certificate.claim import Claim, combined
 from verified_bounds.proof.certificate.contents import Certificate
+from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
+from verified_bounds.proof.regions.closed_loop import ClosedLoop
 from verified_bounds.proof.regions.infima import BoxHints, ConvexHints, Infima
 from verified_bounds.proof.tubes.propagation import TubeHints
 
@@ -44,14 +48,14 @@ _BALLS = (
 
 def _proved(problem, scope, make_proofs):
     knowledge = Knowledge(problem)
-    objective = scope.objective(knowledge)
+    objective = Objective.of(scope, knowledge)
     proofs = tuple(make_proofs(objective))
     start_bounds = combined(objective, [hints.prove(objective) for hints in proofs])
     return Certificate(
         knowledge,
         (
             Claim(scope, proofs, threshold=Fraction(0))
-            .established_by(start_bounds)
+            .established_by(objective, start_bounds)
             .with_share(objective, start_bounds),
         ),
     )
@@ -63,15 +67,16 @@ def valid_certificates():
         rng = Random(seed)
         case = random_case(rng, **{kind: True})
         hints, runs = RANDOM_HINTS[seed % 3], case.runs(rng, 3)
-        scope = Scope(rng.choice(["lower", "upper"]), 1 if kind == "likely" else None)
+        scope = Runs(rng.choice(["lower", "upper"]), 1 if kind == "likely" else None)
         yield _proved(case.load(), scope, lambda objective: [hints(rng, objective, runs)])  # noqa: B023
     x, jolts = np.random.default_rng(0).uniform(-1, 1, (2, 80)).round(2)
     for entry in _NOISES:
         problem = problem_of(_DRIFT + entry, steps(x, jolts / 4) | {"run": np.arange(80) // 2})
-        yield _proved(problem, Scope("lower", 0), lambda _: [TubeHints(Partition.whole(), 2, 2)])
+        yield _proved(problem, Runs("lower", 0), lambda _: [TubeHints(Partition.whole(), 2, 2)])
     multipliers = {(step, node): {0: 0.5} for step in range(2) for node in range(3)}
-    for hints in (BoxHints(Infima((), multipliers)), ConvexHints(multipliers)):
-        yield _proved(problem_of(_CONVEX), Scope("lower"), lambda _: [hints])  # noqa: B023
+    order = ClosedLoop(objective_of(problem_of(_CONVEX)), linked=True).order
+    for hints in (BoxHints(Infima((), multipliers, order)), ConvexHints(multipliers, order)):
+        yield _proved(problem_of(_CONVEX), Runs("lower"), lambda _: [hints])  # noqa: B023
     for method in ("single-ball", "fonteneau"):
         yield vb.certify(problem_of(_BALLS, steps(x[:5], -x[:5] / 2)), method=method, side="lower").proof
 
@@ -131,7 +136,7 @@ class Certificates:
     def read(self, data):
         self.path.write_bytes(data)
         with contextlib.suppress(vb.InputError):
-            if Certificate.read(self.path).knowledge.problem.horizon <= LONGEST_PROVED:
+            if read_certificate(self.path).knowledge.problem.horizon <= LONGEST_PROVED:
                 return vb.check(self.path).problem is not None  # every claim holds
 
 

@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 from cases.logged_problems import problem_of
 
+from verified_bounds.claims.scope import Runs
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.limits import HORIZON
 from verified_bounds.proof.cells.images import MOST_LEVELS
 from verified_bounds.proof.cells.per_step import CellHints, Plan
-from verified_bounds.proof.certificate.claim import Claim, Scope
+from verified_bounds.proof.certificate.claim import Claim
 from verified_bounds.proof.certificate.contents import MOST_PROOFS, Certificate
 from verified_bounds.proof.partition import LEAF, Partition
 from verified_bounds.proof.tubes.propagation import MOST_ORDER, MOST_PIECES, TubeHints
@@ -66,7 +67,7 @@ def run(module, *words):
 
 
 def saved(folder, problem, hints):
-    claim = Claim(Scope("lower"), (hints,), Fraction(-1))
+    claim = Claim(Runs("lower"), (hints,), Fraction(-1))
     Certificate(Knowledge(problem), (claim,)).save(path := folder / "greedy.vbc")
     assert path.stat().st_size < 100_000
     return path
@@ -86,7 +87,7 @@ def test_the_auditor_stops_at_its_memory_limit(tmp_path):
 
 
 def test_the_auditor_reads_many_long_proofs_in_little_memory(tmp_path):
-    claims = [Claim(Scope("lower", k), (cells(bush(0)),) * MOST_PROOFS) for k in range(40)]
+    claims = [Claim(Runs("lower", k), (cells(bush(0)),) * MOST_PROOFS) for k in range(40)]
     Certificate(Knowledge(problem(HORIZON)), tuple(claims)).save(tmp_path / "long.vbc")
     status, said, peak = run("verified_bounds.auditor", tmp_path / "long.vbc")
     assert status == 1 and not said  # they were all read, and claim no bound

@@ -7,6 +7,7 @@ from cases.logged_problems import SURE, WALK, noise, problem_of, steps
 from oracles.system_runs import returns, worst_mean
 
 from verified_bounds.api.stating import load
+from verified_bounds.claims.scope import Mean, Runs
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.stored.problem_data import problem_from_data, problem_to_data
@@ -28,20 +29,20 @@ expert = [
 )
 def test_drift_trades_its_bound_for_probability(excursions, bound, probability):
     knowledge = Knowledge(problem_of(DRIFT))
-    assert min(returns(knowledge.system(excursions))) == bound
+    assert min(returns(Runs("lower", excursions).system(knowledge))) == bound
     assert int(knowledge.probability(excursions) * 10**4) == probability
     assert knowledge.confidence == 1 and not knowledge.is_sure
 
 
 def test_drift_has_a_mean_bound():
-    assert worst_mean(Knowledge(problem_of(DRIFT)).mean_system()) == Fraction(-121, 2)
+    assert worst_mean(Mean("lower").system(Knowledge(problem_of(DRIFT)))) == Fraction(-121, 2)
 
 
 def test_sure_knowledge_is_certain():
     knowledge = Knowledge(problem_of(WALK + SURE))
-    assert knowledge.is_sure and knowledge.mean_system() is None
+    assert knowledge.is_sure and not Mean("lower").applies(knowledge)
     assert knowledge.probability(0) == knowledge.confidence == 1
-    assert knowledge.system(3).graph.nodes == knowledge.system(None).graph.nodes
+    assert Runs("lower", 3).system(knowledge).graph.nodes == Runs("lower", None).system(knowledge).graph.nodes
 
 
 def test_too_few_rows_fall_back_to_sure_sources_and_say_so():
@@ -68,7 +69,7 @@ def test_a_stored_problem_learns_the_same(entry):
     random = np.random.default_rng(1)
     problem = problem_of(WALK + entry, steps(random.uniform(-1, 1, 500), random.normal(size=500)))
     first, second = Knowledge(problem), Knowledge(problem_from_data(*problem_to_data(problem)))
-    assert first.system(1).graph.nodes == second.system(1).graph.nodes
+    assert Runs("lower", 1).system(first).graph.nodes == Runs("lower", 1).system(second).graph.nodes
     assert (first.probability(1), first.assumptions) == (second.probability(1), second.assumptions)
 
 
@@ -137,7 +138,7 @@ def test_folsom(shared, tmp_path):
     assert knowledge.evidence.learned[0].regimes[()].box["storage"] == pytest.approx(
         (-6.93967, 21.63472), abs=1e-5
     )
-    assert knowledge.probability(0) == Fraction(9, 10) and knowledge.mean_system() is None
+    assert knowledge.probability(0) == Fraction(9, 10) and not Mean("lower").applies(knowledge)
     assert any("episodes like the logged ones" in sentence for sentence in knowledge.assumptions)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from cases.logged_problems import SURE, WALK, noise, problem_of, steps
 
+from verified_bounds.claims.scope import Mean, Runs
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 
@@ -69,8 +70,10 @@ def test_episodes_are_paid_for_once_and_never_spend_excursions():
     def names(system):
         return {found.source for limits in system.limits.values() for found in limits.ranges}
 
-    assert 'the noise "n"' in names(knowledge.system(5)) - names(knowledge.mean_system())
-    assert names(knowledge.system(None)) == {'the expert "sure"'}
+    assert 'the noise "n"' in names(Runs("lower", 5).system(knowledge)) - names(
+        Mean("lower").system(knowledge)
+    )
+    assert names(Runs("lower", None).system(knowledge)) == {'the expert "sure"'}
 
 
 @pytest.mark.parametrize(

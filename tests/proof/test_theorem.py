@@ -12,6 +12,7 @@ from cases.random_hints import (
     random_shared_cells,
     random_tubes,
     state_at,
+    with_random_step,
 )
 from cases.random_problems import any_cases, cases, examples, random_case, randoms
 from hypothesis import given
@@ -20,15 +21,15 @@ from oracles.exact_formulas import add, ends, evaluate, multiply, subtract, with
 
 from verified_bounds.proof.cells.per_step import cover, settle_layers
 from verified_bounds.proof.certificate.claim import combined
-from verified_bounds.proof.tubes.propagation import follow
-from verified_bounds.step.branches import CONTINUES, DOUBTFUL, ENDS
+from verified_bounds.proof.tubes.propagation import plain_tube
+from verified_bounds.step.interface import CONTINUES, DOUBTFUL, ENDS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
 def setting(case, rng, excursions=None):
     objective = objective_of(case.load(), rng.choice(["lower", "upper"]), excursions)
-    return objective, case.runs(rng, 10, excursions or 0)
+    return with_random_step(rng, objective), case.runs(rng, 10, excursions or 0)
 
 
 def holding(low, high, point):
@@ -129,7 +130,9 @@ def test_a_tube_holds_every_run_at_every_step(case, rng):
     hints, start = random_tubes(rng, objective, runs), objective.start
     assert_holds(hints.prove(objective), objective, case, runs)
     reach = np.tile([np.inf, -np.inf], (objective.horizon, len(start.low), 1))
-    found = follow(objective, start.low[None], start.high[None], hints.order, hints.pieces, reach=reach)
+    found = plain_tube(hints.order, hints.pieces).follow_here(
+        objective, start.low[None], start.high[None], reach=reach
+    )
     for run in runs:
         assert within(float(found.lowest[0]), multiply(objective.sign, run.total), float(found.highest[0]))
         for step in range(0 if found.kinds[0] & DOUBTFUL else len(run.steps)):
@@ -146,7 +149,7 @@ def test_proofs_of_every_kind_agree_with_the_runs_and_each_other(kind, rng):
     excursions = rng.randint(0, 2) if kind == "likely" else None
     runs, bounds = case.runs(rng, 10, excursions or 0), []
     for side in ("lower", "upper"):
-        objective = objective_of(case.load(), side, excursions)
+        objective = with_random_step(rng, objective_of(case.load(), side, excursions))
         side_bounds = [hints(rng, objective, runs).prove(objective) for hints in rng.sample(RANDOM_HINTS, 3)]
         for start_bounds in [*side_bounds, combined(objective, side_bounds)]:
             assert_holds(start_bounds, objective, case, runs)

@@ -13,7 +13,8 @@ from oracles.exact_runs import Case, pick
 
 from verified_bounds.arithmetic.forms.layout import HIGH, LOW
 from verified_bounds.proof.cells.images import project
-from verified_bounds.step.branches import CONTINUES, DOUBTFUL, ENDS, MOST_BRANCHES, UNDEFINED
+from verified_bounds.step.hints import MOST_BRANCHES
+from verified_bounds.step.interface import CONTINUES, DOUBTFUL, ENDS, UNDEFINED
 
 PARTIAL = ["sqrt({a})", "log({a})", "{a}/{b}", "{a}**{b}", "{a} % {b}", "{a}**-3", "tan({a})", "asin({a})"]
 PARTIAL += ["acos({a})", "atan2({a}, {b})", "exp({a})", "cosh({a})", "sinh({a})", "[{a}, {b}][{a}]"]

@@ -10,8 +10,7 @@ from verified_bounds.proof.objective import Objective
 from verified_bounds.search.cells.cell_search import CellSearch
 from verified_bounds.search.runs.breakdowns import operation_name
 from verified_bounds.search.scheduler.claim_search import ClaimSearch
-from verified_bounds.step.branches import DOUBTFUL
-from verified_bounds.step.tape import SOURCE
+from verified_bounds.step.interface import DOUBTFUL
 
 _MORE = {
     "time": "A longer --time-limit would help.",
@@ -87,7 +86,7 @@ def _breakdown_in(layer: Layer) -> str | None:
             where = f"at step {layer.step}, where {region(objective, layer.low[box], layer.high[box])}"
             if not doubtful[branch]:
                 return f"the reward is unbounded {where}. Limit it with clip"
-            name = operation_name(objective, int(objective.cell_tape.code[images.culprits[branch], SOURCE]))
+            name = operation_name(objective, objective.cell_tape.node_of(images.culprits[branch]))
             return (
                 f"we cannot tell whether {name} is defined {where}. Guard its argument with max, clip or `if`"
             )

@@ -11,6 +11,7 @@ from verified_bounds.advice.coverage import notes_on
 from verified_bounds.advice.inspection import Inspection, inspect_problem
 from verified_bounds.advice.more_data import Path
 from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.claims.scope import Runs
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.knowledge.statistics.locality import Points
@@ -83,7 +84,7 @@ def _require_problem(problem: Problem, caller: str) -> None:
 
 
 def _witnesses(knowledge: Knowledge) -> Witnesses:
-    system = knowledge.system(None if knowledge.is_sure else 0)
+    system = Runs("lower", None if knowledge.is_sure else 0).system(knowledge)
     return Witnesses(RunFinder(Objective(knowledge.problem, system)))
 
 

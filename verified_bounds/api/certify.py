@@ -8,18 +8,19 @@ from collections.abc import Callable
 import numpy as np
 
 from verified_bounds.advice.coverage import notes_on
+from verified_bounds.api.migration import read_certificate
 from verified_bounds.api.result import Result
 from verified_bounds.api.saving import Checkpoints
 from verified_bounds.api.wrap_up import wrap_up
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.claims.question import Number, Question, question_of
+from verified_bounds.claims.scope import Side
 from verified_bounds.cluster.connection import Scheduler, connected
 from verified_bounds.errors import InputError
 from verified_bounds.files import require_writable
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored.difference import first_difference
-from verified_bounds.proof.certificate.claim import Side
 from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.runs.visits import require_premises_along_runs
@@ -106,7 +107,7 @@ def _search(agenda: Agenda, budget: Budget, progress: Progress | None, checkpoin
 
 
 def _saved(path: str | os.PathLike[str], problem: Problem) -> Certificate:
-    saved = Certificate.read(path, files=problem.files)
+    saved = read_certificate(path, files=problem.files)
     if key := first_difference(saved.knowledge.problem, problem):
         raise InputError(f"{path} is about another problem ({key} differs): certify without --resume")
     return saved

@@ -5,6 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
+from verified_bounds.api.migration import read_certificate
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.claims.question import Question
 from verified_bounds.cluster.connection import Cluster
@@ -24,10 +25,6 @@ def check(certificate: Certificate, asked: Question | None, cluster: Cluster | N
     start_bounds = proved_again(certificate, cluster, watch)
     if isinstance(start_bounds, str):
         return Checked(valid=False, reason=start_bounds)
-    if certificate.lacks_share:
-        headline, *others = certificate.claims
-        objective = headline.scope.runs_objective(certificate.knowledge, watch)
-        certificate = replace(certificate, claims=(headline.with_share(objective, start_bounds), *others))
     found = published_by(certificate, start_bounds, asked, watch)
     is_met = asked is None or Bounds(certificate).proves(asked)
     is_bounded = found["lower"] is not None or found["upper"] is not None
@@ -68,7 +65,7 @@ def read_matching(
             f"check takes a problem, not {type(problem).__name__}: read a file with vb.load(path)"
         )
     try:
-        read = Certificate.read(path, watch)
+        read = read_certificate(path, watch)
     except (UnreadableCertificate, UnsafeArithmetic):
         raise
     except InputError as error:
@@ -83,8 +80,7 @@ def proved_again(certificate: Certificate, cluster: Cluster | None, watch: Watch
     spread, proved = tube_spreader(cluster, certificate.knowledge.problem), list[StartBounds]()
     for claim in certificate.claims:
         watch.check()
-        objective = claim.scope.objective(certificate.knowledge, watch)
-        assert objective is not None  # reading refuses a scope without one
+        objective = claim.objective(certificate.knowledge, watch)
         spread(claim.scope, objective)
         start_bounds = claim.start_bounds(objective)
         if flaw := claim.flaw(objective, start_bounds):

@@ -14,6 +14,7 @@ import numpy as np
 import psutil
 
 from verified_bounds.api import checked as compiled
+from verified_bounds.api.migration import read_certificate
 from verified_bounds.claims.question import Number, Question, question_of
 from verified_bounds.cluster.connection import Cluster, Scheduler, connected
 from verified_bounds.errors import InputError, UnreadableCertificate, UnsafeArithmetic
@@ -21,6 +22,7 @@ from verified_bounds.halting import halting_by
 from verified_bounds.model.problem import Problem
 from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.proof.certificate.published import Checked, illustrated
+from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.start_bounds import StartBounds
 from verified_bounds.proof.watch import Halted, Watch
@@ -67,6 +69,14 @@ def check(
         else:
             checked = _obeying(watch, partial(compiled.check, read, asked, cluster, watch))
         return checked if cluster is None else replace(checked, trusted=cluster.members())
+
+
+def migrate(old: str, new: str, time_limit: float | None, memory_limit: float | None) -> tuple[str, ...]:
+    """Returns what changed in the claims."""
+    with _within(checking_seconds(old, False) if time_limit is None else time_limit, memory_limit) as watch:
+        read = _obeying(watch, partial(read_certificate, old, watch))
+    read.save(new)
+    return read.amendments
 
 
 @contextlib.contextmanager
@@ -178,5 +188,5 @@ def _as_ours(audited: Any, read: Certificate, watch: Watch) -> StartBounds:
     axes, cuts = zip(*audited.tree.nodes, strict=True)
     partition, values = Partition(np.array(axes), np.array(cuts)), np.full(len(axes), np.inf)
     values[list(audited.values)] = list(audited.values.values())
-    start = read.claims[0].scope.runs_objective(read.knowledge, watch).start
+    start = Objective.of(read.claims[0].scope, read.knowledge, watch).start
     return StartBounds(start, partition, partition.least_below(values))

@@ -10,15 +10,17 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from verified_bounds.api.certify import certify
+from verified_bounds.api.migration import certificate_from
 from verified_bounds.api.result import Result
 from verified_bounds.claims.question import question_of
+from verified_bounds.claims.scope import Runs
 from verified_bounds.cluster.connection import Cluster, Scheduler, connected
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.language.formula import located
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored.problem_data import problem_from_data, problem_to_data
-from verified_bounds.proof.certificate.claim import Claim, Scope
+from verified_bounds.proof.certificate.claim import Claim
 from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.proof.certificate.published import numbers_of
 from verified_bounds.proof.fields import Stored
@@ -112,7 +114,7 @@ def _without_bounds(entry: _Entry) -> Certificate:
     side, threshold, probability = astuple(
         question_of(*map(entry.options.get, ("at_least", "at_most", "probability")))
     )
-    claim = Claim(Scope(side), (), threshold=threshold, share=None if threshold is None else Fraction(0))
+    claim = Claim(Runs(side), (), threshold=threshold, share=None if threshold is None else Fraction(0))
     return Certificate(_Unweighed(entry.problem), (claim,), probability)
 
 
@@ -140,7 +142,7 @@ def _on_cluster(cluster: Cluster, entries: list[_Entry], watch: Watch) -> list[R
 def _received(entry: _Entry, stored: Stored | None) -> Certificate:
     if stored is None:
         return _without_bounds(entry)
-    return Certificate.from_data(stored[0], stored[1], files=entry.problem.files)
+    return certificate_from(*stored, files=entry.problem.files)
 
 
 def _certify_stored(_: None, entry: _Entry, watch: Watch) -> tuple[dict[str, Any], Stored | None]:

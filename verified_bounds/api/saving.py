@@ -11,15 +11,17 @@ from fractions import Fraction
 import numpy as np
 
 from verified_bounds.api.checked import proved_again
+from verified_bounds.api.migration import certificate_from, claim_entries
+from verified_bounds.claims.scope import SIGNS
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored.difference import first_difference
 from verified_bounds.proof.certificate.archive import read_archive
-from verified_bounds.proof.certificate.claim import SIGNS, Claim, Hints, Scope, combined
-from verified_bounds.proof.certificate.contents import MOST_PROOFS, Certificate, stored_problem
+from verified_bounds.proof.certificate.claim import Claim, Hints, combined
+from verified_bounds.proof.certificate.contents import MOST_PROOFS, Certificate, read_numbers, stored_problem
 from verified_bounds.proof.certificate.verdict import Bounds
-from verified_bounds.proof.fields import Fields
+from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds
 from verified_bounds.proof.watch import Halted, Watch
 from verified_bounds.search.budget import Budget, checking_seconds, obeying
@@ -74,18 +76,7 @@ def save_unless_worse(
 def claims_at(path: Path) -> tuple[Claim, ...]:
     """The numbers of the certificate at a path, unproved and without their hints. None, if it is no certificate."""
     try:
-        return tuple(
-            Claim(
-                Scope(
-                    entry.choice("side", list(SIGNS)),
-                    entry.value("excursions", int, True),
-                    entry.value("mean", bool),
-                ),
-                (),
-                *map(entry.rational, ("bound", "threshold", "share")),
-            )
-            for entry in Fields(read_archive(path)[0], {}).objects("claims", 10**6)
-        )
+        return tuple(map(read_numbers, claim_entries(*read_archive(path))))
     except InputError:
         return ()
 
@@ -94,7 +85,7 @@ def certificate_at(path: Path, problem: Problem) -> Certificate | None:
     """Not yet proved. None unless it is about this problem."""
     try:
         stored = read_archive(path)
-        return None if first_difference(stored_problem(*stored), problem) else Certificate.from_data(*stored)
+        return None if first_difference(stored_problem(*stored), problem) else certificate_from(*stored)
     except InputError:
         return None
 
@@ -160,8 +151,7 @@ def _merged(new: Certificate, earlier: Certificate, watch: Watch) -> Certificate
 
 def _united(claim: Claim, old: Claim, knowledge: Knowledge, watch: Watch) -> Claim:
     """With the proofs of both, in the order that gives the larger share."""
-    objective = claim.scope.objective(knowledge, watch)
-    assert objective is not None  # the claim was proved on it
+    objective = Objective.of(claim.scope, knowledge, watch)
     threshold = old.threshold if claim.threshold is None else claim.threshold
     theirs = [(hints, hints.prove(objective)) for hints in old.proofs]
     ours = (
@@ -173,7 +163,7 @@ def _united(claim: Claim, old: Claim, knowledge: Knowledge, watch: Watch) -> Cla
     def made_of(proofs: list[tuple[Hints, StartBounds]]) -> Claim:
         start_bounds = combined(objective, [start_bounds for _, start_bounds in proofs])
         united = Claim(claim.scope, tuple(hints for hints, _ in proofs), threshold=threshold)
-        united = united.established_by(start_bounds).with_share(objective, start_bounds)
+        united = united.established_by(objective, start_bounds).with_share(objective, start_bounds)
         # Rounding may fall short of a bound that was once a threshold.
         return (
             replace(united, bound=old.bound)

@@ -5,8 +5,8 @@ from typing import Any
 
 from verified_bounds.advice.loose_bounds import diagnose
 from verified_bounds.api.result import Result
+from verified_bounds.claims.scope import Runs, Side
 from verified_bounds.model.problem import Problem
-from verified_bounds.proof.certificate.claim import Side
 from verified_bounds.proof.certificate.published import published_by
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.scheduler.agenda import Agenda
@@ -92,7 +92,9 @@ def _advice(claim_search: ClaimSearch, stopped: str, found: dict[str, Any]) -> s
     if claim_search.goal is not None and found["verdict"] == "proved":
         return None
     advice = diagnose(claim_search, stopped)
-    is_elsewhere = advice and claim_search.scope.excursions is None and found["excursions"] is not None
+    is_elsewhere = (
+        advice and claim_search.scope == Runs(claim_search.scope.side) and found["excursions"] is not None
+    )
     return f"From sure knowledge alone: {advice}" if is_elsewhere else advice
 
 

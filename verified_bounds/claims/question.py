@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 
+from verified_bounds.claims.scope import SIGNS, Side
 from verified_bounds.errors import InputError
 from verified_bounds.model.numerals import exact_number
-from verified_bounds.proof.certificate.claim import SIGNS, Side
 
 Number = int | float | str | Decimal | Fraction
 

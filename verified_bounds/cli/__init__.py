@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 from verified_bounds.cli.output import say
 from verified_bounds.errors import InputError
 
-COMMANDS = ("certify", "check", "plan", "compare", "inspect", "simulate", "new", "examples")
+COMMANDS = ("certify", "check", "plan", "compare", "inspect", "simulate", "new", "examples", "migrate")
 
 BAD_INPUT = 2
 OWN_FAULT = 70  # never 1, which would say that a certificate is invalid

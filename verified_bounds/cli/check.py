@@ -20,12 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--exact", action="store_true", help="use the independent auditor, which is much slower"
     )
-    parser.add_argument(
-        "--time-limit",
-        type=float,
-        metavar="SECONDS",
-        help="give up after this long (default: 100, and 1 for each kB; with --exact 300, and 10 for each kB)",
-    )
+    options.add_checking_time(parser)
     options.add_memory_limit(parser)
     options.add_scheduler(parser)
     options.add_json(parser)

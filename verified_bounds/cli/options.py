@@ -28,6 +28,15 @@ def add_time_limit(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_checking_time(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        metavar="SECONDS",
+        help="give up after this long (default: 100, and 1 for each kB; with --exact 300, and 10 for each kB)",
+    )
+
+
 def add_memory_limit(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--memory-limit", type=float, metavar="GB", help="stop at this size (default: 4 more than at first)"

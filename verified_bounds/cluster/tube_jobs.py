@@ -12,17 +12,18 @@ import numpy as np
 from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.compiled.threads import thread_count
 from verified_bounds.arithmetic.rounding import LARGEST
+from verified_bounds.claims.scope import Scope
 from verified_bounds.cluster import connection
 from verified_bounds.cluster.connection import Cluster
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored.problem_data import problem_from_data, problem_to_data
-from verified_bounds.proof.certificate.claim import Scope
 from verified_bounds.proof.fields import Stored
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.tubes.propagation import Outcomes, TubeHints
 from verified_bounds.proof.watch import Watch
+from verified_bounds.step.hints import StepHints
 
 _BATCH_SECONDS = 0.5  # a worker gets several batches, if each is still worth this much
 _MOST_BATCHES = 4
@@ -31,6 +32,7 @@ _COLD = 20  # until a worker has its kernels, a batch must be this much larger t
 
 class _Batch(NamedTuple):
     scope: Scope
+    step: StepHints
     hints: TubeHints
     low: Floats
     high: Floats
@@ -45,8 +47,8 @@ def tube_spreader(cluster: Cluster | None, problem: Problem) -> Callable[[Scope,
     def spread(scope: Scope, objective: Objective) -> None:
         if not trials:
             # One step of one tube makes each worker read the problem and load its kernels, while we begin.
-            start, step = objective.start, TubeHints(Partition.whole(), 1, 1, give_up=LARGEST)
-            trial = _Batch(scope, step, start.low[np.newaxis], start.high[np.newaxis])
+            start, brief = objective.start, TubeHints(Partition.whole(), 1, 1, give_up=LARGEST)
+            trial = _Batch(scope, objective.step.hints, brief, start.low[np.newaxis], start.high[np.newaxis])
             trials.extend(cluster.start(_follow, parcel, [trial] * len(cluster.slots())))
         objective.follower = _Follower(cluster, parcel, trials, scope)
 
@@ -68,7 +70,7 @@ class _Follower:
             return outcomes
 
         def batch(boxes: slice) -> _Batch:
-            return _Batch(self._scope, hints, low[boxes].copy(), high[boxes].copy())
+            return _Batch(self._scope, objective.step.hints, hints, low[boxes].copy(), high[boxes].copy())
 
         if self._seconds_each is None:
             here(batch(slice(thread_count())))
@@ -92,12 +94,12 @@ class _Follower:
         return min(boxes, slots * min(_MOST_BATCHES, math.ceil(seconds / max(1, slots) / _BATCH_SECONDS)))
 
 
-def _objectives(stored: Stored) -> Callable[[Scope], Objective | None]:
+def _objectives(stored: Stored) -> Callable[[Scope, StepHints], Objective]:
     knowledge = Knowledge(problem_from_data(*stored))
-    return cache(lambda scope: scope.objective(knowledge))
+    return cache(lambda scope, step: Objective.of(scope, knowledge, hints=step))
 
 
-def _follow(objectives: Callable[[Scope], Objective], batch: _Batch, watch: Watch) -> Outcomes:
-    objective = objectives(batch.scope)
+def _follow(objectives: Callable[[Scope, StepHints], Objective], batch: _Batch, watch: Watch) -> Outcomes:
+    objective = objectives(batch.scope, batch.step)
     objective.watch = watch
     return batch.hints.follow_here(objective, batch.low, batch.high)

@@ -1,15 +1,13 @@
-"""All that is known of a problem's transitions, checked once, and the systems that follow from it."""
+"""All that is known of a problem's transitions, checked once."""
 
 from fractions import Fraction
 from functools import cached_property
 
-from verified_bounds.claims.lowering.chain import lower
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.assumptions import assumptions_of
 from verified_bounds.knowledge.evidence import weigh
 from verified_bounds.knowledge.odds import run_probability, step_alpha
 from verified_bounds.model.problem import Problem
-from verified_bounds.step.system import System
 
 
 class Knowledge:
@@ -32,20 +30,6 @@ class Knowledge:
     def assumptions(self) -> list[str]:
         return assumptions_of(self.problem, self.evidence.learned)
 
-    def system(self, excursions: int | None) -> System:
-        """With None, the sure sources alone. Otherwise all, but that many steps may leave the likely sets."""
-        if excursions is None:
-            return lower(self.problem, [source for source in self.sources if source.alpha is None])
-        return lower(self.problem, self.sources, excursions if self.alpha < 1 else 0)
-
-    def mean_system(self) -> System | None:
-        """The system whose bounds are on the mean return, if some source holds step by step."""
-        if not 0 < self.alpha < 1:
-            return None
-        return lower(
-            self.problem, [source for source in self.sources if not source.per_run], chance=self.alpha
-        )
-
     def probability(self, excursions: int | None) -> Fraction:
-        """A run is one of `system(excursions)` with at least this probability."""
+        """At least this share of runs take at most so many excursions or, with None, keep to sure knowledge."""
         return Fraction(1) if excursions is None else run_probability(self.problem, self.sources, excursions)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.network import DEEPEST_ELU, Network
 from verified_bounds.model.problem import NetworkName, Problem, names_in_use
-from verified_bounds.model.stored.schema import MEANING
+from verified_bounds.model.stored.problem_data import node_numbers
 
 _UNNAMED = (
     "Which output of which file each network is, is not recorded. Its inputs are not cast to whole numbers, and "
@@ -15,7 +15,7 @@ _UNNAMED = (
 
 def network_assumptions(problem: Problem) -> Iterator[str]:
     """The rounding is read from the graph, never from the names, which no check vouches for."""
-    graph, used = problem.graph, _nodes_in_use(problem)
+    graph, used = problem.graph, node_numbers(problem)
     networks: set[Network] = {graph[node].payload for node in used if graph[node].op is Op.NETWORK}
     kinds = {network.arithmetic for network in networks}
     if kinds <= {"real"} and any(graph[node].op is Op.SLACK for node in used):
@@ -38,18 +38,6 @@ def network_assumptions(problem: Problem) -> Iterator[str]:
             f"That includes an ELU that falls to -{depth:g}, where onnxruntime can be further off: "
             "certify the problem again to cover it."
         )
-
-
-def _nodes_in_use(problem: Problem) -> set[int]:
-    roots: set[int] = set()
-
-    def noted(node: int) -> int:
-        roots.add(node)
-        return node
-
-    for key, kind in MEANING.items():
-        kind.write(getattr(problem, key), noted)
-    return set(problem.graph.ancestors(roots))
 
 
 def _named(network: NetworkName) -> str:

@@ -1,7 +1,7 @@
 """Every kind of knowledge in one form: where a condition holds, each next state lies in a range."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 from verified_bounds.model.problem import STEP, Expert, Problem
@@ -19,6 +19,9 @@ class Source:
     ranges: Mapping[str, tuple[int, int]]
     alpha: Fraction | None = None  # None: it is sure. 1: it always holds, unless the log misled
     per_run: bool = False  # `alpha` is for all steps of a run at once, not for each
+    parts: Mapping[tuple[str, ...], int] = field(
+        default_factory=dict
+    )  # that both ends share, as hints name them
 
     @property
     def nodes(self) -> list[int]:

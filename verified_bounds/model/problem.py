@@ -4,7 +4,7 @@ Formulas read these inputs: each state, parameter, disturbance and action by its
 `next.STATE`. Actions stay inputs, so that a formula can be read at a logged row as well as under the policy.
 """
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
@@ -151,6 +151,7 @@ class Problem:
     log_files: LogFiles | None = None
     # Every file that was read, with its role. A log that was given in memory is there as None.
     files: Files = field(default_factory=dict)
+    stored_nodes: Sequence[int] = ()  # in the order of the certificate that it was read from
 
     def __post_init__(self) -> None:
         vars(self)["actions"] = tuple(dict.fromkeys([*self.actions, *self.policy, *self.choices]))

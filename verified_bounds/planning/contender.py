@@ -4,9 +4,10 @@ import math
 from fractions import Fraction
 from functools import cached_property
 
+from verified_bounds.claims.scope import Runs, Side
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.proof.certificate.claim import Scope, Side
+from verified_bounds.proof.objective import Objective
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.scheduler.claim_search import ClaimSearch
 from verified_bounds.search.scheduler.methods import strategies_for
@@ -36,8 +37,8 @@ class Contender:
         return Fraction(1) if self.excursions is None else self.knowledge.confidence
 
     def _claim_search(self, side: Side) -> ClaimSearch:
-        scope = Scope(side, self.excursions)
-        objective = scope.runs_objective(self.knowledge, self._budget.watch)
+        scope = Runs(side, self.excursions)
+        objective = Objective.of(scope, self.knowledge, self._budget.watch)
         return ClaimSearch(scope, objective, strategies_for("auto", None), self._budget, self._gap)
 
 

@@ -17,6 +17,7 @@ from verified_bounds.api.result import Result
 from verified_bounds.api.saving import certificate_at, claims_at, seems_valid
 from verified_bounds.api.stating import load
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
+from verified_bounds.claims.scope import Runs
 from verified_bounds.errors import InputError
 from verified_bounds.files import require_writable
 from verified_bounds.knowledge.knowledge import Knowledge
@@ -27,7 +28,7 @@ from verified_bounds.planning.policies.choices import Choices, choices_of
 from verified_bounds.planning.policies.planned_policy import planned_problem, write_planned
 from verified_bounds.planning.policies.rules import Rule
 from verified_bounds.planning.searches.rounds import Rounds
-from verified_bounds.proof.certificate.claim import Scope, shown
+from verified_bounds.proof.certificate.claim import shown
 from verified_bounds.proof.watch import Halted
 from verified_bounds.search.budget import Budget, patiently
 from verified_bounds.writers.problem_text import save_problem
@@ -129,7 +130,7 @@ def _is_outdone(
     result: Result, choices: Choices, optimistic: bool, feedback: bool, is_cut_short: bool, output: Path
 ) -> bool:
     certificate = output.with_suffix(".vbc")
-    scope = Scope("upper" if optimistic else "lower", result.excursions)
+    scope = Runs("upper" if optimistic else "lower", result.excursions)
     bound = result.upper if optimistic else result.lower
     claimed = [claim for claim in claims_at(certificate) if claim.bound is not None]
     if bound is None:

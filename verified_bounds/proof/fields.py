@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_bounds.errors import UnreadableCertificate
+from verified_bounds.model.problem import Problem
+from verified_bounds.model.stored.problem_data import node_numbers
 from verified_bounds.model.stored.schema import read_rational
-from verified_bounds.proof.cells.images import MOST_LEVELS, Levels
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import LEAF, Partition
+from verified_bounds.step.hints import Name, renumbered
 
 Arrays = dict[str, NDArray[Any]]
 Stored = tuple[dict[str, Any], Arrays]
@@ -52,12 +54,23 @@ class Fields:
         text = self.value(key, str, optional=True)
         return None if text is None else read_rational(text, self._prefix + key)
 
+    def object(self, key: str) -> "Fields":
+        return Fields(self.value(key, dict), self._arrays, f"{self._prefix}{key}.")
+
     def objects(self, key: str, most: int) -> list["Fields"]:
         if len(self.value(key, list)) > most:
             self.refuse(key, f"past the limit of {most:,}")
         return [
             Fields(item, self._arrays, f"{self._prefix}{key}.{i}.") for i, item in enumerate(self._data[key])
         ]
+
+    def real(self, key: str, most: float) -> float:
+        if type(self._data.get(key)) not in (int, float) or not 0 <= self._data[key] <= most:
+            self.refuse(key, f"expected a number from 0 to {most:,}")
+        return float(self._data[key])
+
+    def has(self, key: str) -> bool:
+        return key in self._data
 
     def has_array(self, name: str) -> bool:
         return self._prefix + name in self._arrays
@@ -98,8 +111,13 @@ def read_partitions(fields: Fields, objective: Objective, most: int) -> list[Par
         fields.refuse("axes", str(error))
 
 
-def read_levels(fields: Fields, objective: Objective, leaves: int) -> Levels:
-    levels = fields.array("levels", np.uint8, leaves, len(objective.noise.low))
-    if (levels.sum(axis=1, dtype=np.int64) > MOST_LEVELS).any():
-        fields.refuse("levels", f"a cell's levels add up to more than {MOST_LEVELS}")
-    return levels
+def name_in(problem: Problem, name: Any) -> Name:
+    """A name of the file that the problem was read from, with nodes numbered as they are when it is saved."""
+    stored = problem.stored_nodes
+    return renumbered(name, lambda n: node_numbers(problem).get(stored[n]) if 0 <= n < len(stored) else None)
+
+
+def read_names(fields: Fields, key: str, most: int, problem: Problem) -> tuple[Name, ...]:
+    if len(names := fields.value(key, list)) > most:
+        fields.refuse(key, f"past the limit of {most:,}")
+    return tuple(name_in(problem, name) for name in names)

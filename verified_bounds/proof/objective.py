@@ -1,6 +1,5 @@
 """What every prover bounds from below: a system's return, or its negative for an upper bound."""
 
-import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,16 +9,15 @@ import numpy as np
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints, kernel
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.arithmetic.rounding import float_down, float_up, mul_down, mul_up
+from verified_bounds.claims.scope import SIGNS, Scope
+from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.problem import STEP, Problem, Variable
-from verified_bounds.proof.tubes.products import products_of
 from verified_bounds.proof.watch import Watch
-from verified_bounds.step.branches import Workspace, make_workspace
+from verified_bounds.step.assembly import enclose_constants
+from verified_bounds.step.compiler import Step
+from verified_bounds.step.hints import StepHints
 from verified_bounds.step.system import System
-from verified_bounds.step.tape import Tape, compile_step, enclose_constants
-
-# A tape's inputs are the states, the disturbances, then these three.
-_WEIGHT, _SO_FAR = "#discount so far", "#return so far"
-STEP_ROW, WEIGHT_ROW, SO_FAR_ROW = 0, 1, 2
+from verified_bounds.step.tape import Tape
 
 
 class Box(NamedTuple):
@@ -37,7 +35,14 @@ class Box(NamedTuple):
 
 
 class Objective:
-    def __init__(self, problem: Problem, system: System, sign: int = 1, watch: Watch | None = None) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        system: System,
+        sign: int = 1,
+        watch: Watch | None = None,
+        hints: StepHints | None = None,
+    ) -> None:
         self.problem, self.system, self.sign, self.watch = problem, system, sign, watch or Watch()
         self.horizon = system.horizon
         self.start, self.noise = self._box(system.states), self._box(system.disturbances)
@@ -45,16 +50,19 @@ class Objective:
         self.weights = np.ones((system.horizon, 2))
         if system.discount != 1:
             _powers(*self.discount, self.weights)
-        self._local = threading.local()
         self.follower: Callable[..., Any] | None = (
             None  # follows tubes on a cluster: see cluster/tube_jobs.py
         )
 
-        graph = system.graph
-        self.reward = system.reward if sign > 0 else graph.add(Op.NEG, system.reward)
-        self._paid = (
-            self.reward if system.discount == 1 else graph.add(Op.MUL, graph.variable(_WEIGHT), self.reward)
-        )
+        self.reward = system.reward if sign > 0 else system.graph.add(Op.NEG, system.reward)
+        self.step = Step(system, self.reward, hints)
+
+    @classmethod
+    def of(
+        cls, scope: Scope, knowledge: Knowledge, watch: Watch | None = None, hints: StepHints | None = None
+    ) -> "Objective":
+        """Without hints, the step picks its own."""
+        return cls(knowledge.problem, scope.system(knowledge), SIGNS[scope.side], watch, hints)
 
     def _box(self, variables: Sequence[Variable]) -> Box:
         whole = np.array([v.whole for v in variables], np.int64)
@@ -66,16 +74,7 @@ class Objective:
 
     def compile(self, extra: Sequence[int]) -> Tape:
         """A tape for one step whose results are the next states, the weighted reward, then `extra`."""
-        return self._compile([self._paid, *extra])
-
-    def _compile(self, rest: Sequence[int]) -> Tape:
-        system = self.system
-        variables = system.states + system.disturbances
-        inputs = [*(v.name for v in variables), STEP, _WEIGHT, _SO_FAR]
-        outputs = [system.allowed, system.terminal, *system.next, *rest]
-        return compile_step(
-            system.graph, inputs, {v.name for v in variables if v.whole}, outputs, len(system.states)
-        )
+        return self.step.tape([self.step.paid, *extra])
 
     @cached_property
     def cell_tape(self) -> Tape:
@@ -83,33 +82,9 @@ class Objective:
         return self.compile([self.system.graph.variable(state.name) for state in self.system.states])
 
     @cached_property
-    def tube_tape(self) -> Tape:
-        """Gives the next states, then the return so far."""
-        return self._compile([self._total])
-
-    @cached_property
-    def product_tape(self) -> Tape:
-        """A tube's tape that also gives the rows that `take_off` needs."""
-        graph = self.system.graph
-        rows = [node for product in products_of(self.system) for node in (*graph[product].operands, product)]
-        return self._compile([self._total, *rows, graph.constant(0)])
-
-    @property
-    def _total(self) -> int:
-        return self.system.graph.add(Op.ADD, self.system.graph.variable(_SO_FAR), self._paid)
-
-    @cached_property
     def reads_step(self) -> bool:
         system = self.system
         return STEP in system.graph.reads(system.allowed, system.terminal, system.reward, *system.next)
-
-    def workspace(self, tape: Tape, symbols: int) -> Workspace:
-        """This thread's memory for a tape."""
-        spaces = vars(self._local)
-        key = f"{id(tape)} {symbols}"
-        if key not in spaces:
-            spaces[key] = (tape, make_workspace(tape, symbols))
-        return spaces[key][1]
 
 
 @kernel

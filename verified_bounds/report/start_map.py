@@ -6,7 +6,7 @@ import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
-from verified_bounds.proof.certificate.claim import SIGNS, Side
+from verified_bounds.claims.scope import SIGNS, Side
 from verified_bounds.proof.maps.start_pixels import bounds_by_pixel, least_by_pixel
 from verified_bounds.proof.objective import Box
 from verified_bounds.proof.start_bounds import StartBounds, is_point
@@ -48,7 +48,7 @@ def start_map(result: Solution) -> StartMap | None:
         values = bounds_by_pixel(result.proof, start_bounds, cuts, detail, budget.watch)
     if not np.isfinite(values).any():
         return None
-    states = result.proof.knowledge.system(scope.excursions).states
+    states = scope.system(result.proof.knowledge).states
     return StartMap(
         scope.side,
         [states[i].name.lstrip("#") for i in axes],

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from verified_bounds.claims.scope import Side
 from verified_bounds.model.problem import Problem
-from verified_bounds.proof.certificate.claim import Side
 from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.proof.certificate.published import Published
 from verified_bounds.proof.start_bounds import StartBounds

@@ -36,6 +36,16 @@ from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, FIRST, HIGH, 
 from verified_bounds.arithmetic.networks.packing import AS_RUN, ESTIMATE, scratch_size
 from verified_bounds.arithmetic.ops import DEFINED, NEVER_DEFINED, Op
 from verified_bounds.arithmetic.rounding import LARGEST, add_down, add_up
+from verified_bounds.step.hints import MOST_BRANCHES, MOST_DEPTH
+from verified_bounds.step.interface import (
+    CONFLICT,
+    CONTINUES,
+    DOUBTFUL,
+    ENDS,
+    PERHAPS_EXCLUDED,
+    UNDEFINED,
+    Workspace,
+)
 from verified_bounds.step.tape import (
     ARITY,
     DETAIL,
@@ -50,18 +60,6 @@ from verified_bounds.step.tape import (
     Tape,
 )
 
-# Past these, an undecided comparison is taken as [0, 1] and an `if` as the hull of its sides.
-MOST_BRANCHES = 48
-_DEEPEST = 16
-
-# What a branch may do: bits of `Workspace.kinds`.
-ENDS = 1
-CONTINUES = 2
-DOUBTFUL = 4  # some formula may be undefined; the branch's rows are not written
-UNDEFINED = 8  # … and surely is
-CONFLICT = 16  # two sources leave no next state
-PERHAPS_EXCLUDED = 32  # `allowed` may fail somewhere in the region, on this branch or another
-
 _EMPTY = 1024  # no point takes the branch
 _INFEASIBLE = -1
 
@@ -73,37 +71,21 @@ class _Rules(NamedTuple):
     deepest: int  # no fork opens at this depth
     narrow_all: bool
     mode: int
-
-
-class Workspace(NamedTuple):
-    """One thread's memory. The caller writes the input rows of `frames[0]` and reads `results`."""
-
-    frames: Floats  # [depth, row, column]: the rows so far, for each fork that is still open
-    results: Floats  # [branch, output, column]: the outputs after `terminal`
-    kinds: Ints
-    culprits: Ints  # the instruction that made a branch doubtful, or the conflict
-    conflict: Ints  # the latest WITHIN whose ends crossed, or −1
-    row_of: Ints
-    trail: Ints  # the instruction in each row
-    forks: Ints  # the number of rows at each open fork
-    stack: Ints
-    gathered: Ints
-    scratch: Floats
-    step_at: int
+    flatten: float
 
 
 def make_workspace(tape: Tape, symbols: int) -> Workspace:
     instructions, width = len(tape.code), FIRST + symbols + 1
     rows, arity = int(tape.code[:, ROWS].sum()) + 2, int(tape.code[:, ARITY].max())
     space = Workspace(
-        frames=np.empty((_DEEPEST + 1, rows, width)),
+        frames=np.empty((MOST_DEPTH + 1, rows, width)),
         results=np.empty((MOST_BRANCHES, len(tape.outputs) - 2, width)),
         kinds=np.empty(MOST_BRANCHES, np.int64),
         culprits=np.empty(MOST_BRANCHES, np.int64),
         conflict=np.empty(1, np.int64),
         row_of=np.where(np.arange(instructions) < tape.inputs, np.arange(instructions), -1),
         trail=np.empty(rows, np.int64),
-        forks=np.empty(_DEEPEST + 1, np.int64),
+        forks=np.empty(MOST_DEPTH + 1, np.int64),
         stack=np.empty(instructions + 1, np.int64),
         gathered=np.empty(arity, np.int64),
         scratch=np.empty(scratch_size(tape.networks, symbols) + 4 * arity + 2 * rows + 256),
@@ -118,42 +100,30 @@ _step_address: list[int] = []
 
 
 @inlined
-def take_step(tape: Tape, space: Workspace, symbols: int, last: bool, narrow_all: bool, mode: int) -> int:
-    """Evaluate the tape and return the number of branches.
-
-    The input rows use the first `symbols` symbols, and are zero in the `tape.named` after them. At the `last`
-    step the next state is not computed. Unless `narrow_all`, forks that only affect the reward leave the symbols
-    alone, so that their branches can be joined without loss. `mode` says what a network stands for.
-    """
-    flags = (np.bool_(last), np.bool_(narrow_all))
-    return call_at(space.step_at, (tape, space, np.int64(symbols), flags[0], flags[1], np.int64(mode)))
-
-
-@inlined
-def _assume(forms: Floats, rows: int, a: int, b: int, margin: float, narrow: bool, symbols: int) -> bool:
+def _assume(forms: Floats, rows: int, a: int, b: int, margin: float, narrow: bool, rules: _Rules) -> bool:
     """Keep only the points where a + margin ≤ b. Row `rows` is free."""
     forms[a, HIGH] = min(forms[a, HIGH], add_up(forms[b, HIGH], -margin))
     forms[b, LOW] = max(forms[b, LOW], add_down(forms[a, LOW], margin))
     if (
         forms[a, LOW] > forms[a, HIGH]
         or forms[b, LOW] > forms[b, HIGH]
-        or not subtract(forms, rows, a, b, symbols)
+        or not subtract(forms, rows, a, b, rules.symbols, rules.flatten)
     ):
         return False
-    return not narrow or narrow_symbols(forms, rows, rows, -margin, symbols)
+    return not narrow or narrow_symbols(forms, rows, rows, -margin, rules.symbols, rules.flatten)
 
 
 @routine
 def _fork(
-    frames: Floats, depth: int, rows: int, a: int, b: int, margin: float, narrow: bool, symbols: int
+    frames: Floats, depth: int, rows: int, a: int, b: int, margin: float, narrow: bool, rules: _Rules
 ) -> int:
     """Assume a ≥ b in the frame at `depth`, and a < b in a copy above. Bit i is set if depth + i is feasible."""
     for row in range(rows + 2):
-        copy_row(frames[depth + 1], row, frames[depth], row, symbols)
+        copy_row(frames[depth + 1], row, frames[depth], row, rules.symbols)
     feasible = 0
     for side in range(2):
         smaller, larger = (a, b) if side else (b, a)
-        if _assume(frames[depth + side], rows, smaller, larger, margin * side, narrow, symbols):
+        if _assume(frames[depth + side], rows, smaller, larger, margin * side, narrow, rules):
             feasible |= 1 << side
     return feasible
 
@@ -179,7 +149,7 @@ def _call(tape: Tape, space: Workspace, forms: Floats, row: int, at: int, symbol
             write_range(forms, row + i, min(faces[i], LARGEST), max(faces[i], -LARGEST), symbols)
     feasible = True
     for i in range(results):
-        feasible &= settle(forms, row + i, symbols)
+        feasible &= settle(forms, row + i, symbols, tape.flatten)
     return feasible
 
 
@@ -221,7 +191,7 @@ def _compute(
     elif op == Op.ABS:
         absolute(forms, row, a, symbols)
     elif op == Op.MIN or op == Op.MAX:
-        extreme(forms, row, a, b, 1.0 if op == Op.MAX else -1.0, symbols)
+        extreme(forms, row, a, b, 1.0 if op == Op.MAX else -1.0, symbols, tape.flatten)
     elif op == Op.WITHIN:
         # Between its ends in either order: sources that conflict must not empty the set.
         copy_row(forms, row, forms, a, symbols)
@@ -232,10 +202,10 @@ def _compute(
         forms[row, LOW], forms[row, HIGH] = add_down(a_low, -slack), add_up(a_high, slack)
         combine(forms, row, 1.0, a, 0.0, a, -slack, slack, symbols)
     elif op == Op.ATAN2:
-        return follow_angle(enclose, forms, row, a, b, symbols, scratch)
+        return follow_angle(enclose, forms, row, a, b, symbols, tape.flatten, scratch)
     else:
         power = (low, high) if op == Op.POWI else (b_low, b_high)
-        return follow_curve(enclose, op, forms, row, a, power, symbols, scratch)
+        return follow_curve(enclose, op, forms, row, a, power, symbols, tape.flatten, scratch)
     return DEFINED
 
 
@@ -257,17 +227,17 @@ def _missing_operand(tape: Tape, row_of: Ints, forms: Floats, at: int) -> int:
 
 @inlined
 def _decide(
-    op: int, forms: Floats, row: int, a: int, b: int, whole: bool, symbols: int, mode: int
+    op: int, forms: Floats, row: int, a: int, b: int, whole: bool, rules: _Rules
 ) -> tuple[float, float]:
     """The least and greatest value of a comparison or a floor."""
     if op == Op.FLOOR:
-        if mode == ESTIMATE and forms[a, ERROR] < np.inf:
+        if rules.mode == ESTIMATE and forms[a, ERROR] < np.inf:
             return np.floor(forms[a, CENTRE]), np.floor(forms[a, CENTRE])
         return np.floor(forms[a, LOW]), np.floor(forms[a, HIGH])
-    if mode == ESTIMATE:
+    if rules.mode == ESTIMATE:
         value = 1.0 if forms[a, CENTRE] < forms[b, CENTRE] and not forms[a, LOW] >= forms[b, HIGH] else 0.0
         return value, value
-    subtract(forms, row, a, b, symbols)
+    subtract(forms, row, a, b, rules.symbols, rules.flatten)
     low, high = forms[row, LOW], forms[row, HIGH]
     if low >= 0.0 or (whole and low > -1.0):
         return 0.0, 0.0
@@ -282,11 +252,11 @@ def _branch(
     code, (depth, row), symbols = tape.code, place, rules.symbols
     op, first, forms = code[at, OP], code[at, OPERANDS], space.frames[depth]
     whole = op == Op.LT and code[tape.operands[first], WHOLE] == code[tape.operands[first + 1], WHOLE] == 1
-    low, high = _decide(op, forms, row, a, b, whole, symbols, rules.mode)
+    low, high = _decide(op, forms, row, a, b, whole, rules)
     if high - low > 1.0:
         forms[row, LOW], forms[row, HIGH] = low, high
         combine(forms, row, 1.0, a, 0.0, a, -1.0, 0.0, symbols)
-        settle(forms, row, symbols)
+        settle(forms, row, symbols, rules.flatten)
         return DEFINED, depth
     if high - low != 1.0 or depth >= rules.deepest:
         write_range(forms, row, low, high, symbols)
@@ -295,7 +265,7 @@ def _branch(
         b = row + 1
         write_range(forms, b, high, high, symbols)
     narrow = rules.narrow_all or code[at, STEERS] == 1
-    feasible = _fork(space.frames, depth, row, a, b, 1.0 if whole else 0.0, narrow, symbols)
+    feasible = _fork(space.frames, depth, row, a, b, 1.0 if whole else 0.0, narrow, rules)
     if_less, otherwise = (1.0, 0.0) if op == Op.LT else (low, high)
     write_range(forms, row, otherwise, otherwise, symbols)
     if feasible & 2:
@@ -334,7 +304,7 @@ def _execute(tape: Tape, space: Workspace, at: int, place: _Place, rules: _Rules
         status = _compute(tape, at, forms, row, a, b, c, symbols, rules.mode, space.scratch)
         if op == Op.WITHIN and forms[b, LOW] > forms[c, HIGH]:
             space.conflict[0] = at
-        if status == DEFINED and not _finish(forms, row, code[at, WHOLE] == 1, symbols):
+        if status == DEFINED and not _finish(forms, row, code[at, WHOLE] == 1, rules):
             status = _INFEASIBLE
     if code[at, NAMED] >= 0:
         name_error(space.frames[depth], row, symbols - tape.named + code[at, NAMED])
@@ -405,7 +375,9 @@ def _backtrack(tape: Tape, space: Workspace, place: _Place) -> _Place:
 def _take_step(tape: Tape, space: Workspace, given: int, last: bool, narrow_all: bool, mode: int) -> int:
     place, branches, excluded, space.conflict[0] = (0, tape.inputs), 0, 0, -1
     while place[0] >= 0:
-        rules = _Rules(given + tape.named, min(_DEEPEST, MOST_BRANCHES - 1 - branches), narrow_all, mode)
+        rules = _Rules(
+            given + tape.named, min(tape.depth, tape.branches - 1 - branches), narrow_all, mode, tape.flatten
+        )
         kind, culprit, place = _evaluate(tape, space, place, last, rules)
         excluded |= kind & PERHAPS_EXCLUDED
         if not kind & (_EMPTY | DOUBTFUL):
@@ -423,8 +395,8 @@ def _take_step(tape: Tape, space: Workspace, given: int, last: bool, narrow_all:
 
 
 @inlined
-def _finish(forms: Floats, row: int, whole: bool, symbols: int) -> bool:
-    feasible = settle(forms, row, symbols)
+def _finish(forms: Floats, row: int, whole: bool, rules: _Rules) -> bool:
+    feasible = settle(forms, row, rules.symbols, rules.flatten)
     if whole:
         forms[row, LOW], forms[row, HIGH] = np.ceil(forms[row, LOW]), np.floor(forms[row, HIGH])
     return feasible and forms[row, LOW] <= forms[row, HIGH]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.problem import Variable
+from verified_bounds.step.hints import Origins
 
 
 class Range(NamedTuple):
@@ -57,3 +58,4 @@ class System:
     # If set, a run is one of the problem's only if this holds at every step. It fails where a disturbance
     # moves one source's range clear of another's, and the next state was clipped. Bounds can ignore it.
     genuine: int | None = None
+    origins: Origins | None = None  # without them, hints can name no value

@@ -44,23 +44,23 @@ def apply_rule(rule, forms, symbols):
     elif rule == 1:
         multiply(forms, row, a, b, symbols)
     elif rule == 2:
-        subtract(forms, row, a, b, symbols)
+        subtract(forms, row, a, b, symbols, 1.013)
     elif rule == 3:
         absolute(forms, row, a, symbols)
     else:
-        extreme(forms, row, a, b, 1.0 if rule == 4 else -1.0, symbols)
-    return settle(forms, row, symbols)
+        extreme(forms, row, a, b, 1.0 if rule == 4 else -1.0, symbols, 1.013)
+    return settle(forms, row, symbols, 1.013)
 
 
 @kernel
 def scaled(forms, low, high, symbols):
     scale(forms, np.int64(1), np.int64(0), low, high, symbols)
-    return settle(forms, np.int64(1), symbols)
+    return settle(forms, np.int64(1), symbols, 1.013)
 
 
 @kernel
 def narrowed(forms, rows, limit, symbols):
-    return narrow_symbols(forms, rows, rows, limit, symbols)
+    return narrow_symbols(forms, rows, rows, limit, symbols, 1.013)
 
 
 @kernel

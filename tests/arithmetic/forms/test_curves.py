@@ -30,10 +30,10 @@ CURVES = {
 def _follow(enclose_at, op, forms, power, symbols, scratch):
     a, b, row = np.int64(0), np.int64(1), np.int64(2)
     if op == Op.ATAN2:
-        status = follow_angle(enclose_at, forms, row, a, b, symbols, scratch)
+        status = follow_angle(enclose_at, forms, row, a, b, symbols, 1.013, scratch)
     else:
-        status = follow_curve(enclose_at, op, forms, row, a, power, symbols, scratch)
-    settle(forms, row, symbols)
+        status = follow_curve(enclose_at, op, forms, row, a, power, symbols, 1.013, scratch)
+    settle(forms, row, symbols, 1.013)
     return status
 
 

@@ -7,13 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracles.system_runs import Trouble, evaluator, returns
 
+from verified_bounds.claims.scope import Runs
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.stored.problem_data import problem_from_data, problem_to_data
 
 
 def system_of(text, excursions=None):
-    return Knowledge(problem_of(text)).system(excursions)
+    return Runs("lower", excursions).system(Knowledge(problem_of(text)))
 
 
 def brute_force(case, excursions):
@@ -160,7 +161,9 @@ def test_the_system_does_not_depend_on_how_the_problem_was_numbered():
     problem = problem_of(
         TWO_STEPS + 'define.a = "sin(x)"\npolicy.u = "x/2"\n' + expert("e", '["u - 1", "a + 2"]')
     )
-    first, second = (Knowledge(p).system(0) for p in (problem, problem_from_data(*problem_to_data(problem))))
+    first, second = (
+        Runs("lower", 0).system(Knowledge(p)) for p in (problem, problem_from_data(*problem_to_data(problem)))
+    )
     assert first.graph.nodes == second.graph.nodes
 
 
@@ -172,4 +175,4 @@ def test_a_long_formula_needs_no_recursion():
 def test_an_action_without_a_formula_is_refused_only_when_a_system_is_wanted():
     knowledge = Knowledge(problem_of(TWO_STEPS + 'choices.u = [0, 1]\nnext.x = "u"'))
     with pytest.raises(InputError, match="`u`"):
-        knowledge.system(None)
+        Runs("lower", None).system(knowledge)

@@ -11,7 +11,7 @@ from verified_bounds.proof.cells.per_step import CellHints
 from verified_bounds.proof.cells.shared import SharedHints
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.tubes.propagation import TubeHints
-from verified_bounds.step.branches import MOST_BRANCHES
+from verified_bounds.step.hints import MOST_BRANCHES
 
 PLAIN = [
     CellHints(()),

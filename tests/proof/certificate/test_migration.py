@@ -7,7 +7,7 @@ import pytest
 from drivers.audited import claiming, description_of
 
 import verified_bounds as vb
-from verified_bounds.proof.certificate.contents import Certificate
+from verified_bounds.api.migration import read_certificate
 
 FOLDER = Path(__file__).parents[2] / "fixtures/version-1/restated"
 
@@ -16,7 +16,7 @@ FOLDER = Path(__file__).parents[2] / "fixtures/version-1/restated"
 def test_regimes_by_state_give_the_bound_of_the_wider_boxes(exact):
     path = FOLDER / "state-regimes.vbc"
     checked = vb.check(path, exact=exact)
-    afresh = vb.certify(Certificate.read(path).knowledge.problem, excursions=1, side="lower", gap=1e-3)
+    afresh = vb.certify(read_certificate(path).knowledge.problem, excursions=1, side="lower", gap=1e-3)
     assert checked.valid and (checked.probability, checked.confidence) == (0.972, 0.99)
     assert checked.lower <= afresh.worst["return"] < Fraction(description_of(path)["claims"][0]["bound"])
     assert checked.lower == pytest.approx(afresh.lower, rel=0.01)

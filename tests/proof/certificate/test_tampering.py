@@ -19,10 +19,12 @@ from oracles.brute_force import BruteForce
 from oracles.exact_runs import Case
 
 import verified_bounds as vb
+from verified_bounds.claims.scope import Runs
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.certificate.archive import read_archive
-from verified_bounds.proof.certificate.claim import Claim, Scope, combined
+from verified_bounds.proof.certificate.claim import Claim, combined
 from verified_bounds.proof.certificate.contents import Certificate
+from verified_bounds.proof.objective import Objective
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -92,12 +94,12 @@ def originals(path):
         goal = max(value for _, value in brute_force(number, 1, 1).by_start() if value is not None)
         searched = vb.certify(problem, at_least=goal, side="both", excursions=1, time_limit=1).proof
         scope = searched.claims[0].scope
-        objective = scope.objective(searched.knowledge)
+        objective = Objective.of(scope, searched.knowledge)
         proofs = tuple(hints(rng, objective, case.runs(rng, 20)) for hints in RANDOM_HINTS)
         start_bounds = combined(objective, [hints.prove(objective) for hints in proofs])
         claim = (
             Claim(scope, proofs, threshold=goal)
-            .established_by(start_bounds)
+            .established_by(objective, start_bounds)
             .with_share(objective, start_bounds)
         )
         for certificate in (searched, Certificate(searched.knowledge, (claim,))):
@@ -188,7 +190,7 @@ def test_claims_moved_to_a_similar_problem_are_checked_against_it(change, still_
     checked = checked_against(other, claims, path)
     assert still_valid is None or not checked.valid
     for claim in claims:
-        alone = checked_against(other, (Claim(Scope("upper", 7), ()), claim), path)
+        alone = checked_against(other, (Claim(Runs("upper", 7), ()), claim), path)
         if alone.valid:
             assert_true(alone, other.table["horizon"], lambda *scope: BruteForce(other, *scope))
             risk = 1 - Fraction(change.get("alpha", "0.9"))
@@ -234,7 +236,7 @@ def test_bounds_that_rest_on_data_never_show_full_confidence(path):
     log = {"x": np.zeros(400), "next_x": np.random.default_rng(0).uniform(-1, 1, 400)}
     proof = vb.certify(problem_of(WALK + SURE + noise(), log), side="lower").proof
     sure_first = sorted(
-        (c for c in proof.claims if not c.scope.mean), key=lambda c: c.scope.excursions is not None
+        (c for c in proof.claims if isinstance(c.scope, Runs)), key=lambda c: c.scope.excursions is not None
     )
     Certificate(proof.knowledge, tuple(sure_first)).save(path)
     checked = vb.check(path)

@@ -7,7 +7,7 @@ import mpmath
 import numpy as np
 import pytest
 from cases.logged_problems import problem_of
-from cases.random_hints import objective_of, random_partition
+from cases.random_hints import objective_of, random_multipliers, random_order, random_partition
 from cases.random_problems import any_cases, randoms
 from hypothesis import given, settings
 from oracles.exact_formulas import multiply, within
@@ -52,33 +52,32 @@ def test_planes_lie_under_their_shape_and_the_tangent_touches(shape, exponent, a
         assert float(height(slopes, z)) == pytest.approx(value, abs=1e-5)
 
 
-def random_multipliers(rng, objective):
-    nodes = len(ClosedLoop(objective, linked=True).nodes)
-    return {
-        (step, node): {i: rng.choice([0.0, 1.0, rng.gauss(0, 1)]) for i in range(3)}
-        for step in range(objective.horizon + 1)
-        for node in range(nodes)
-        if rng.random() < 0.8
-    }
-
-
 @settings(max_examples=100)
 @given(any_cases(), randoms())
 def test_any_hints_bound_every_run(case, rng):
     objective, runs = objective_of(case.load(), rng.choice(["lower", "upper"])), case.runs(rng, 8)
-    multipliers = random_multipliers(rng, objective)
+    order = random_order(rng, objective)
+    multipliers = random_multipliers(rng, objective, len(order))
     points = rng.uniform(0.5, 2) * np.random.default_rng(rng.getrandbits(32)).normal(
         size=(8, len(objective.start.low))
     )
     trees = tuple(random_partition(rng, points, 6) for _ in range(rng.randint(1, objective.horizon)))
-    for hints in (ConvexHints(multipliers), BoxHints(Infima(trees, multipliers))):
+    for hints in (ConvexHints(multipliers, order), BoxHints(Infima(trees, multipliers, order))):
         bound = hints.prove(objective).bound
         assert all(within(bound, multiply(objective.sign, run.total), None) for run in runs)
 
 
 def proved(reward, multipliers, rest='start.x = [-1, 1]\nnext.x = "x"'):
     objective = objective_of(problem_of(f'horizon = 1\nreward = "{reward}"\n{rest}'))
-    return ConvexHints(multipliers).prove(objective).bound
+    return ConvexHints(multipliers, ClosedLoop(objective, linked=True).order).prove(objective).bound
+
+
+def test_an_order_that_breaks_a_rule_proves_nothing():
+    objective = objective_of(problem_of('horizon = 1\nreward = "abs(x)"\nstart.x = [-1, 1]\nnext.x = "x"'))
+    order = ClosedLoop(objective, linked=True).order
+    assert ConvexHints({}, order).prove(objective).bound == 0
+    for broken in (order[::-1], order[1:], order[:-1], order + order[:1], (*order, None)):
+        assert ConvexHints({}, broken).prove(objective).bound == -np.inf
 
 
 def test_a_kink_needs_its_multiplier():

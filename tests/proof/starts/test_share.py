@@ -16,7 +16,7 @@ from hypothesis import given
 
 import verified_bounds as vb
 from verified_bounds.auditor import audit
-from verified_bounds.proof.certificate.claim import Scope
+from verified_bounds.claims.scope import Runs
 from verified_bounds.proof.partition import LEAF, Partition
 from verified_bounds.proof.starts.paving import Paver
 from verified_bounds.proof.tubes.propagation import TubeHints
@@ -65,7 +65,7 @@ def test_the_share_of_a_simplex_is_tight_in_many_dimensions(tmp_path, sides):
     problem = paying_x(f"not ({' + '.join(names)} > 1)", **dict.fromkeys(names, "[0, 1]"))
     halves = Partition(np.array([0, LEAF, LEAF]), np.array([0.25, 0, 0]))
     path, truth = tmp_path / "a.vbc", 1 - Fraction(3, 4) ** sides
-    claim = save_claim(path, problem, Scope("lower"), lambda _: [TubeHints(halves, 4, 4)], Fraction("-0.26"))
+    claim = save_claim(path, problem, Runs("lower"), lambda _: [TubeHints(halves, 4, 4)], Fraction("-0.26"))
     assert claim.share <= truth and assert_both_accept(path)["valid"]
     assert claim.share > truth - 1e-6
     assert not audit(claiming(path, path, share=truth + Fraction(1, 10**30)))["valid"]
@@ -89,7 +89,7 @@ def test_the_auditor_reaches_the_share_under_a_curved_edge(tmp_path_factory, rng
     problem = paying_x(f"x*x + y <= 0.{rng.randint(60, 99)}", x="[0.1, 1.1]", y="[0, 1]")
     halves = Partition(np.array([0, LEAF, LEAF]), np.array([rng.uniform(0.2, 0.5), 0, 0]))
     path = tmp_path_factory.mktemp("curved") / "a.vbc"
-    save_claim(path, problem, Scope("lower"), lambda _: [TubeHints(halves, 4, 4)], Fraction("-0.6"))
+    save_claim(path, problem, Runs("lower"), lambda _: [TubeHints(halves, 4, 4)], Fraction("-0.6"))
     assert 0 < assert_both_accept(path)["share"] < 1
 
 
@@ -122,7 +122,7 @@ def test_a_start_in_two_leaves_counts_once(tmp_path, axis):
     problem = paying_x("x >= 1", 'integer = ["x"]', x="[0, 3]", y="1")
     tree = Partition(np.array([0, axis, LEAF, LEAF, LEAF]), np.array([1.5, 1, 0, 0, 0]))
     path = tmp_path / "a.vbc"
-    claim = save_claim(path, problem, Scope("lower"), lambda _: [TubeHints(tree, 4, 4)], Fraction(-1))
+    claim = save_claim(path, problem, Runs("lower"), lambda _: [TubeHints(tree, 4, 4)], Fraction(-1))
     assert claim.share <= Fraction(1, 3)
     assert not audit(claiming(path, path, share=0.34))["valid"]
 

@@ -6,6 +6,7 @@ from cases.random_hints import objective_of
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.tubes.products import CORNERS
 from verified_bounds.proof.tubes.propagation import TubeHints
+from verified_bounds.search.tubes.multipliers import with_products
 
 
 @pytest.mark.parametrize("corner", range(CORNERS))
@@ -13,10 +14,11 @@ from verified_bounds.proof.tubes.propagation import TubeHints
 def test_no_multiplier_lifts_a_bound_past_a_corner(corner, multiplier):
     multipliers = np.zeros((2, 1, CORNERS), np.float32)
     multipliers[0, 0, corner] = multiplier
-    hints = TubeHints(Partition.whole(), 4, 1, multipliers=multipliers)
     for reward in ("x + y", "x - y", "y - x", "-x - y"):
         problem = problem_of(
             f'horizon = 2\nreward = "{reward} if step == 0 else 0"\n'
             'start = { x = [-1, 1], y = [-1, 1] }\nnext = { x = "x*y", y = "y" }'
         )
-        assert -20 < hints.prove(objective_of(problem)).bound <= -2
+        objective = objective_of(problem)
+        hints = with_products(TubeHints(Partition.whole(), 4, 1), objective, multipliers)
+        assert -20 < hints.prove(objective).bound <= -2

@@ -4,12 +4,12 @@ from hypothesis import given
 from oracles.exact_forms import holds_at, random_rows
 
 from verified_bounds.arithmetic.compiled.jit import kernel
-from verified_bounds.proof.tubes.zonotopes import admit
+from verified_bounds.proof.tubes.zonotopes import Thinning, admit
 
 
 @kernel
 def admitted(pieces, piece, symbols, scales):
-    return admit(pieces, len(pieces), piece, symbols, scales)
+    return admit(pieces, len(pieces), piece, symbols, scales, Thinning(1, 0.0317, 1e-6, 1.013))
 
 
 @examples(200)

@@ -51,7 +51,7 @@ def assert_closes(problem, side="lower"):
     for size in (1e-6, 1e-2):
         hinted = proof.hints.multipliers.items()
         spoiled = {key: {i: x + size * rng.normal() for i, x in own.items()} for key, own in hinted}
-        assert ConvexHints(spoiled).prove(objective).bound <= witness.high
+        assert ConvexHints(spoiled, proof.hints.order).prove(objective).bound <= witness.high
 
 
 @pytest.mark.parametrize("reward", CONVEX)

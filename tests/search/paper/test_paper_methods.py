@@ -53,7 +53,7 @@ def test_the_bounds_by_hand(tmp_path):
     # δ = 1/4, then 1/4 + 1/8 + (3/2)(1/4) = 3/4, then 1/8 + (3/2)(3/4) = 5/4.
     objective, rows = objective_of(halving(tmp_path)), np.array([0, 1, 2])
     assert FonteneauHints(rows).prove(objective).bound == -(1 + 0.5 + 0.25) - (0.25 + 0.75 + 1.25)
-    assert BallHints(rows, Infima((), {})).prove(objective).bound == -1 - (0.75 + 0.25) - (0.25 + 0.75)
+    assert BallHints(rows, Infima((), {}, ())).prove(objective).bound == -1 - (0.75 + 0.25) - (0.25 + 0.75)
 
 
 @pytest.mark.parametrize("norm", ["l1", "l2", "linf"])
@@ -63,7 +63,7 @@ def test_any_rows_bound_the_true_return(tmp_path, norm):
         ["lower", "upper"], np.random.default_rng(1).integers(40, size=(4, 3))
     ):
         objective = objective_of(problem, side)
-        for hints in (FonteneauHints(rows), BallHints(rows, Infima((), {}))):
+        for hints in (FonteneauHints(rows), BallHints(rows, Infima((), {}, ()))):
             assert -100 < hints.prove(objective).bound <= objective.sign * total
 
 
@@ -109,7 +109,7 @@ def test_the_constants_are_named_as_assumptions(tmp_path):
     problem, rows = halving(tmp_path), np.zeros(3, np.int64)
     reward, policy = FonteneauHints(rows).assumptions(problem)
     assert "reward" in reward and "constant 1 " in reward and "policy" in policy and "constant 0.5 " in policy
-    assert BallHints(rows, Infima((), {})).assumptions(problem) == [policy]
+    assert BallHints(rows, Infima((), {}, ())).assumptions(problem) == [policy]
 
 
 @pytest.mark.parametrize(

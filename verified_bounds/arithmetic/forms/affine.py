@@ -13,9 +13,6 @@ from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, FIRST, HIGH, 
 from verified_bounds.arithmetic.rounding import INF, UNIT, add_down, add_up, fma, mul_down, mul_up
 
 SPREAD = -1
-# A form whose error spans this many times its interval says less than the interval. Slightly above 1, and not
-# round, so that ties are rare and an exact checker takes the same side.
-USELESS = 1.013
 _UNDERFLOW = 1e-300  # more than a million underflows can lose
 
 
@@ -94,8 +91,11 @@ def copy_row(target: Floats, to: int, source: Floats, row: int, symbols: int) ->
 
 
 @routine
-def settle(forms: Floats, row: int, symbols: int) -> bool:
-    """Tighten the interval by the form. False if nothing satisfies both."""
+def settle(forms: Floats, row: int, symbols: int, useless: float) -> bool:
+    """Tighten the interval by the form. False if nothing satisfies both.
+
+    A form whose error spans more than `useless` times its interval is flattened.
+    """
     spread, sizes = 0.0, copies(0.0)
     for column in blocks(symbols):
         sizes = sizes + size_of(load(forms, row, column))
@@ -109,7 +109,7 @@ def settle(forms: Floats, row: int, symbols: int) -> bool:
     forms[row, SPREAD] = spread
     forms[row, LOW] = max(forms[row, LOW], add_down(centre, -radius))
     forms[row, HIGH] = min(forms[row, HIGH], add_up(centre, radius))
-    if 2.0 * forms[row, ERROR] > USELESS * (forms[row, HIGH] - forms[row, LOW]):
+    if 2.0 * forms[row, ERROR] > useless * (forms[row, HIGH] - forms[row, LOW]):
         write_range(forms, row, forms[row, LOW], forms[row, HIGH], symbols)
     return forms[row, LOW] <= forms[row, HIGH]
 
@@ -168,12 +168,12 @@ def scale(forms: Floats, row: int, a: int, low: float, high: float, symbols: int
 
 
 @routine
-def subtract(forms: Floats, row: int, a: int, b: int, symbols: int) -> bool:
+def subtract(forms: Floats, row: int, a: int, b: int, symbols: int, useless: float) -> bool:
     """A complete, settled row for a − b."""
     forms[row, LOW] = add_down(forms[a, LOW], -forms[b, HIGH])
     forms[row, HIGH] = add_up(forms[a, HIGH], -forms[b, LOW])
     combine(forms, row, 1.0, a, -1.0, b, 0.0, 0.0, symbols)
-    return settle(forms, row, symbols)
+    return settle(forms, row, symbols, useless)
 
 
 @inlined
@@ -197,9 +197,9 @@ def absolute(forms: Floats, row: int, a: int, symbols: int) -> None:
 
 
 @routine
-def extreme(forms: Floats, row: int, a: int, b: int, sign: float, symbols: int) -> None:
+def extreme(forms: Floats, row: int, a: int, b: int, sign: float, symbols: int, useless: float) -> None:
     """max(a, b) for sign 1, min(a, b) for sign −1."""
-    subtract(forms, row, a, b, symbols)
+    subtract(forms, row, a, b, symbols, useless)
     low, high = forms[row, LOW], forms[row, HIGH]
     if sign < 0.0:
         low, high = -high, -low
@@ -227,7 +227,9 @@ def _rescale(forms: Floats, rows: int, symbol: int, low: float, high: float) -> 
 
 
 @routine
-def narrow_symbols(forms: Floats, rows: int, condition: int, limit: float, symbols: int) -> bool:
+def narrow_symbols(
+    forms: Floats, rows: int, condition: int, limit: float, symbols: int, useless: float
+) -> bool:
     """Restrict the first `rows` rows to the symbol values at which a later row, `condition`, can be ≤ limit.
 
     False if there are none.
@@ -246,5 +248,5 @@ def narrow_symbols(forms: Floats, rows: int, condition: int, limit: float, symbo
             narrowed = True
     feasible = True
     for row in range(rows if narrowed else 0):
-        feasible &= settle(forms, row, symbols)
+        feasible &= settle(forms, row, symbols, useless)
     return feasible

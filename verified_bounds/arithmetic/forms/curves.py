@@ -8,7 +8,7 @@ import numpy as np
 
 from verified_bounds.arithmetic import intervals
 from verified_bounds.arithmetic.compiled.jit import Floats, call_at, inlined, routine
-from verified_bounds.arithmetic.forms.affine import USELESS, centre_and_radius, combine, flatten, padded
+from verified_bounds.arithmetic.forms.affine import centre_and_radius, combine, flatten, padded
 from verified_bounds.arithmetic.forms.layout import HIGH, LOW
 from verified_bounds.arithmetic.ops import DEFINED, Op
 from verified_bounds.arithmetic.rounding import (
@@ -98,7 +98,15 @@ def _curvature(enclose: int, op: int, x: Range, y: Range, power: Range, scratch:
 
 @routine
 def follow_curve(
-    enclose: int, op: int, forms: Floats, row: int, a: int, power: Range, symbols: int, scratch: Floats
+    enclose: int,
+    op: int,
+    forms: Floats,
+    row: int,
+    a: int,
+    power: Range,
+    symbols: int,
+    useless: float,
+    scratch: Floats,
 ) -> int:
     """Write the interval and the form of a function of row `a`, and say whether it is defined."""
     x = (forms[a, LOW], forms[a, HIGH])
@@ -118,7 +126,7 @@ def follow_curve(
             high = add_up(high, padded(bulge * -bend[0])) if bend[0] < 0.0 else high
             far, near = (x[1], x[0]) if slope > 0.0 else x
             low, high = max(low, _less_line(y[0], slope, far)), min(high, -_less_line(-y[1], -slope, near))
-            if high - low < USELESS * (y[1] - y[0]):
+            if high - low < useless * (y[1] - y[0]):
                 combine(forms, row, slope, a, 0.0, a, low, high, symbols)
                 return status
     flatten(forms, row, symbols)
@@ -135,7 +143,9 @@ def _mean_value_rest(gradient: Range, low: float, high: float) -> tuple[float, R
 
 
 @routine
-def follow_angle(enclose: int, forms: Floats, row: int, a: int, b: int, symbols: int, scratch: Floats) -> int:
+def follow_angle(
+    enclose: int, forms: Floats, row: int, a: int, b: int, symbols: int, useless: float, scratch: Floats
+) -> int:
     """atan2(a, b) in mean-value form, away from its cut."""
     y, x = (forms[a, LOW], forms[a, HIGH]), (forms[b, LOW], forms[b, HIGH])
     angle, status = apply(enclose, Op.ATAN2.value, y, x, scratch)
@@ -150,7 +160,7 @@ def follow_angle(enclose: int, forms: Floats, row: int, a: int, b: int, symbols:
         centre = apply(enclose, Op.ATAN2.value, (y_middle, y_middle), (x_middle, x_middle), scratch)[0]
         low = add_down(centre[0], add_down(y_rest[0], x_rest[0]))
         high = add_up(centre[1], add_up(y_rest[1], x_rest[1]))
-        if y_radius + x_radius < INF and high - low < USELESS * (angle[1] - angle[0]):
+        if y_radius + x_radius < INF and high - low < useless * (angle[1] - angle[0]):
             combine(forms, row, p, a, q, b, low, high, symbols)
             return status
     flatten(forms, row, symbols)

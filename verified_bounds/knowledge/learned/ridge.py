@@ -56,8 +56,7 @@ def learn_linear_mean(
     with ctx.workprec(_PRECISION):
         fit = _Fit(noise, mean, columns)
         reach = fit.noise_reach(alpha)
-        source = Source(name, noise.when, fit.ranges(graph, risk, reach), alpha)
-        widest = replace(source, ranges=fit.ranges(graph, false_alarm / 4, reach))
+        source, widest = (fit.source(graph, alpha, level, reach) for level in (risk, false_alarm / 4))
     tails = Tails(name, rows, _rarity(rows, widest, mean, reach), _HEAVIER)
     objection = _misfit(noise, mean, [low for low, _ in columns], false_alarm / 2) or (
         contradiction(rows, widest) if mean.bounded else _heavy_tails(tails, mean, false_alarm / 4)
@@ -180,7 +179,7 @@ class _Fit:
             return _above(self.sigma)
         return _above(self.sigma * (2 * _ball(2 * len(self.weights) / (1 - alpha)).log()).sqrt())
 
-    def ranges(self, graph: Graph, risk: Fraction, reach: float) -> dict[str, tuple[int, int]]:
+    def source(self, graph: Graph, alpha: Fraction, risk: Fraction, reach: float) -> Source:
         def combination(weights: Sequence[Ball]) -> int:
             terms = zip(map(float, weights), self.mean.features, strict=True)
             return total(
@@ -192,7 +191,8 @@ class _Fit:
         squares = [graph.add(Op.POWI, combination(row), graph.constant(2)) for row in self.whitener.tolist()]
         novelty = graph.add(Op.SQRT, total(graph, squares))
         beta = self.sigma * ((2 * _ball(len(self.weights) / risk).log() + self.log_volume).sqrt() + 1)
-        ranges = {}
+        name, ranges = self.noise.name, {}
+        parts: dict[tuple[str, ...], int] = {("novelty", name): novelty}
         for (state, around), weights, missed in zip(
             self.noise.around.items(), self.weights, self.missed, strict=True
         ):
@@ -202,7 +202,8 @@ class _Fit:
             )
             radius = graph.add(Op.ADD, band, graph.constant(reach))
             ranges[state] = graph.add(Op.SUB, centre, radius), graph.add(Op.ADD, centre, radius)
-        return ranges
+            parts |= {("centre", name, state): centre, ("radius", name, state): radius}
+        return Source(name_of(self.noise), self.noise.when, ranges, alpha, parts=parts)
 
 
 def _misfit(noise: Noise, mean: LinearMean, columns: Sequence[Floats], false_alarm: Fraction) -> str | None:

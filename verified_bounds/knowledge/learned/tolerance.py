@@ -173,7 +173,9 @@ def _source(graph: Graph, noise: Noise, alpha: Fraction, regimes: Mapping[Key, R
 
     when = all_of(graph, [noise.when, _table(graph, keys, dict.fromkeys(boxes, graph.constant(1)))])
     ranges = {state: (end(state, 0, Op.SUB), end(state, 1, Op.ADD)) for state in noise.around}
-    return Source(name_of(noise), when, ranges, alpha, per_run=noise.independent == "episodes")
+    return Source(
+        name_of(noise), when, ranges, alpha, noise.independent == "episodes", {("blur", noise.name): blur}
+    )
 
 
 def _table(graph: Graph, keys: Key, entries: Mapping[Key, int]) -> int:

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError, UnreadableCertificate
 from verified_bounds.model import limits
-from verified_bounds.model.graph import Graph
+from verified_bounds.model.graph import Graph, Node
 from verified_bounds.model.language.vocabulary import NAMED_PRIMITIVES
 from verified_bounds.model.logs.log import Log
 from verified_bounds.model.network import Network
@@ -39,17 +40,18 @@ _ARITY = {
 _OPS = {op.name: op for op in _ARITY}
 _WITH_PAYLOAD = (Op.CONST, Op.INPUT, Op.UNDEFINED, Op.NETWORK, Op.OUTPUT)
 _PARTS = {"nodes", "networks", "log"}
+_numbered: WeakKeyDictionary[Problem, dict[int, int]] = WeakKeyDictionary()
 
 
 def problem_to_data(problem: Problem) -> tuple[dict[str, Any], Arrays]:
     """The same problem gives the same data, however its graph is numbered and whatever else that holds."""
-    nodes = _NodeWriter(problem.graph)
-    data = {key: kind.write(getattr(problem, key), nodes.number) for key, kind in MEANING.items()}
-    labels = {name: node for name, node in problem.labels.items() if node in nodes.numbers}
+    numbers, networks = node_numbers(problem), dict[Network, int]()
+    data = {key: kind.write(getattr(problem, key), numbers.__getitem__) for key, kind in MEANING.items()}
+    labels = {name: node for name, node in problem.labels.items() if node in numbers}
     display = {"labels": labels, "title": problem.title, "name": problem.name}
-    data |= {key: kind.write(display[key], nodes.number) for key, kind in DISPLAY.items()}
-    if names := names_in_use(problem, nodes.numbers):
-        data["network_names"] = NETWORK_NAMES.write(names, nodes.number)
+    data |= {key: kind.write(display[key], numbers.__getitem__) for key, kind in DISPLAY.items()}
+    if names := names_in_use(problem, numbers):
+        data["network_names"] = NETWORK_NAMES.write(names, numbers.__getitem__)
     arrays: Arrays = {}
 
     def described(part: Network | Log, owner: str) -> Any:
@@ -57,10 +59,26 @@ def problem_to_data(problem: Problem) -> tuple[dict[str, Any], Arrays]:
         arrays.update({f"{owner}.{name}": array for name, array in own.items()})
         return description
 
-    data["nodes"] = nodes.entries
-    data["networks"] = [described(network, f"network{k}") for network, k in nodes.networks.items()]
+    data["nodes"] = [_entry(problem.graph[node], numbers, networks) for node in numbers]
+    data["networks"] = [described(network, f"network{k}") for network, k in networks.items()]
     data["log"] = None if problem.log is None else described(problem.log, "log")
     return data, arrays
+
+
+def node_numbers(problem: Problem) -> dict[int, int]:
+    """Where `problem_to_data` puts each node that it stores."""
+    if problem not in _numbered:
+        numbers: dict[int, int] = {}
+
+        def number(root: int) -> int:
+            for node in problem.graph.depth_first(root, numbers):
+                numbers[node] = len(numbers)
+            return numbers[root]
+
+        for key, kind in MEANING.items():
+            kind.write(getattr(problem, key), number)
+        _numbered[problem] = numbers
+    return _numbered[problem]
 
 
 def problem_from_data(data: Any, arrays: Mapping[str, NDArray[Any]]) -> Problem:
@@ -81,7 +99,7 @@ def problem_from_data(data: Any, arrays: Mapping[str, NDArray[Any]]) -> Problem:
     rest = {key: value for key, value in data.items() if key not in _PARTS}
     names = NETWORK_NAMES.read(rest.pop("network_names", []), nodes.number, "problem.network_names")
     fields = read_fields(MEANING | DISPLAY, rest, nodes.number, "problem")
-    problem = Problem(nodes.graph, log=log, network_names=names, **fields)
+    problem = Problem(nodes.graph, log=log, network_names=names, stored_nodes=nodes.nodes, **fields)
     try:
         validate(problem)
     except InputError as error:
@@ -89,24 +107,14 @@ def problem_from_data(data: Any, arrays: Mapping[str, NDArray[Any]]) -> Problem:
     return problem if log is None else replace(problem, log=log.limited_to(problem.input_names))
 
 
-class _NodeWriter:
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-        self.numbers: dict[int, int] = {}
-        self.entries: list[list[Any]] = []
-        self.networks: dict[Network, int] = {}
-
-    def number(self, root: int) -> int:
-        for node in self.graph.depth_first(root, self.numbers):
-            op, operands, payload = self.graph[node]
-            if op is Op.CONST:
-                payload = str(payload)
-            elif op is Op.NETWORK:
-                payload = self.networks.setdefault(payload, len(self.networks))
-            entry = [op.name, [self.numbers[operand] for operand in operands]]
-            self.numbers[node] = len(self.entries)
-            self.entries.append([*entry, payload] if op in _WITH_PAYLOAD else entry)
-        return self.numbers[root]
+def _entry(node: Node, numbers: Mapping[int, int], networks: dict[Network, int]) -> list[Any]:
+    op, operands, payload = node
+    if op is Op.CONST:
+        payload = str(payload)
+    elif op is Op.NETWORK:
+        payload = networks.setdefault(payload, len(networks))
+    entry = [op.name, [numbers[operand] for operand in operands]]
+    return [*entry, payload] if op in _WITH_PAYLOAD else entry
 
 
 class _NodeReader:
@@ -115,17 +123,17 @@ class _NodeReader:
             damaged("nodes", f"past the limit of {limits.NODES:,}")
         self.graph = Graph()
         self._networks = networks
-        self._nodes: list[int] = []
+        self.nodes: list[int] = []
         for position, entry in enumerate(entries):
-            self._nodes.append(self._read(entry, f"node {position}"))
+            self.nodes.append(self._read(entry, f"node {position}"))
 
     def number(self, position: Any, where: str = "a formula", call: bool = False) -> int:
         """The node at an earlier position: a number, or with `call` a network's call."""
-        if not 0 <= expect(position, int, where) < len(self._nodes):
+        if not 0 <= expect(position, int, where) < len(self.nodes):
             damaged(where, "it refers to a node that does not come before it")
-        if (self.graph[self._nodes[position]].op is Op.NETWORK) != call:
+        if (self.graph[self.nodes[position]].op is Op.NETWORK) != call:
             damaged(where, "a NETWORK is read through OUTPUT, and nothing else is")
-        return self._nodes[position]
+        return self.nodes[position]
 
     def _read(self, entry: Any, where: str) -> int:
         if not expect(entry, list, where) or expect(entry[0], str, where) not in _OPS:

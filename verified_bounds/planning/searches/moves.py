@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints
-from verified_bounds.claims.lowering.chain import EXTREME, lower
+from verified_bounds.claims.lowering.chain import lower
+from verified_bounds.claims.lowering.returns import EXTREME
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.problem import Problem, Variable
 from verified_bounds.planning.policies.choices import Choices
@@ -15,7 +16,7 @@ from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.proof.watch import Watch
 from verified_bounds.search.runs.simulation import BROKEN, EXCLUDED, Simulator
 from verified_bounds.search.trees import Mask
-from verified_bounds.step.branches import CONTINUES
+from verified_bounds.step.interface import CONTINUES
 from verified_bounds.step.system import System
 
 _CHOICE = "#choice"

@@ -15,7 +15,7 @@ from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, FIRST, HIGH, 
 from verified_bounds.arithmetic.rounding import INF, UNIT, add_down, add_up, mul_down
 from verified_bounds.proof.cells.images import UNLIKELY, Images
 from verified_bounds.proof.partition import DEEPEST, LEAF, Tree, sides
-from verified_bounds.step.branches import CONTINUES, DOUBTFUL, ENDS
+from verified_bounds.step.interface import CONTINUES, DOUBTFUL, ENDS
 
 
 class Cells(NamedTuple):

@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kernel, routine
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kernel
 from verified_bounds.arithmetic.compiled.threads import in_parallel, thread_count
-from verified_bounds.arithmetic.forms.affine import copy_row, name_error, write_range
+from verified_bounds.arithmetic.forms.affine import copy_row
 from verified_bounds.arithmetic.networks.packing import AS_RUN
 from verified_bounds.arithmetic.rounding import add_down
-from verified_bounds.proof.objective import SO_FAR_ROW, STEP_ROW, WEIGHT_ROW, Box, Objective
-from verified_bounds.step.branches import MOST_BRANCHES, Workspace, take_step
+from verified_bounds.proof.fields import Fields
+from verified_bounds.proof.objective import Box, Objective
+from verified_bounds.step.hints import MOST_BRANCHES
+from verified_bounds.step.interface import Workspace, take_step, write_clock, write_input
 from verified_bounds.step.tape import Tape
 
 Levels = NDArray[np.uint8]
@@ -31,6 +33,13 @@ class Images(NamedTuple):
     culprits: Ints
 
 
+def read_levels(fields: Fields, objective: Objective, leaves: int) -> Levels:
+    levels = fields.array("levels", np.uint8, leaves, len(objective.noise.low))
+    if (levels.sum(axis=1, dtype=np.int64) > MOST_LEVELS).any():
+        fields.refuse("levels", f"a cell's levels add up to more than {MOST_LEVELS}")
+    return levels
+
+
 def project(
     objective: Objective, step: int | None, low: Floats, high: Floats, levels: Levels
 ) -> list[Images]:
@@ -46,7 +55,7 @@ def project(
 
     def run(span: tuple[int, int]) -> list[Images]:
         begin, end = span
-        space = objective.workspace(tape, symbols)
+        space = objective.step.workspace(tape, symbols)
         found, room = [], 0
         while begin < end:
             room = max(int(pieces[begin:end].sum()) * 5 // 4 + MOST_BRANCHES, 2 * room)
@@ -85,20 +94,6 @@ def _spans(pieces: Ints, cost: int) -> list[tuple[int, int]]:
         return [(0, len(pieces))]
     edges = [0, *np.searchsorted(np.cumsum(pieces), np.arange(1, jobs) * total / jobs).tolist(), len(pieces)]
     return [(begin, end) for begin, end in pairwise(edges) if begin < end]
-
-
-@routine
-def write_input(forms: Floats, row: int, low: float, high: float, symbol: int, symbols: int) -> None:
-    write_range(forms, row, low, high, symbols)
-    name_error(forms, row, symbol)
-
-
-@routine
-def write_clock(forms: Floats, row: int, step: int, weight: Floats, symbols: int) -> None:
-    """The inputs that follow the states and disturbances."""
-    write_range(forms, row + STEP_ROW, float(step), float(step), symbols)
-    write_range(forms, row + WEIGHT_ROW, weight[0], weight[1], symbols)
-    write_range(forms, row + SO_FAR_ROW, 0.0, 0.0, symbols)
 
 
 @inlined

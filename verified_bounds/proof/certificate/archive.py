@@ -16,7 +16,7 @@ from verified_bounds.files import replacing
 from verified_bounds.proof.fields import Arrays, Fields
 
 FORMAT = "verified-bounds certificate"
-VERSION = 2  # is written; every earlier one is read too
+VERSION = 2  # earlier ones are migrated: see api/migration.py
 MOST_DESCRIPTION_BYTES = 2**28
 MOST_ARRAY_BYTES = 2**33
 

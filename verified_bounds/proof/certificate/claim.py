@@ -1,12 +1,13 @@
 """A claim: one bound on one system, and the hints from which it can be proved again."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 from functools import reduce
-from typing import ClassVar, Literal, Protocol, Self
+from typing import ClassVar, Protocol, Self
 
+from verified_bounds.claims.scope import SIGNS, Scope
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.fields import Fields, Stored
 from verified_bounds.proof.objective import Objective
@@ -14,9 +15,7 @@ from verified_bounds.proof.start_bounds import StartBounds
 from verified_bounds.proof.starts.paving import IsLate, never
 from verified_bounds.proof.starts.share import proved_share
 from verified_bounds.proof.watch import Watch
-
-Side = Literal["lower", "upper"]
-SIGNS: dict[Side, int] = {"lower": 1, "upper": -1}
+from verified_bounds.step.hints import StepHints
 
 _DIGITS = Context(prec=11, rounding=ROUND_FLOOR)
 _MARGIN = Fraction(2, 10**11)  # room for a checker whose linearisations differ in the last bits
@@ -37,25 +36,6 @@ class Hints(Protocol):
 
 
 @dataclass(frozen=True)
-class Scope:
-    """Which bound: on every run that uses at most `excursions` (None: sure knowledge alone), or on the mean."""
-
-    side: Side
-    excursions: int | None = None
-    mean: bool = False
-
-    def objective(self, knowledge: Knowledge, watch: Watch | None = None) -> Objective | None:
-        if not self.mean:
-            return self.runs_objective(knowledge, watch)
-        system = knowledge.mean_system()
-        return None if system is None else Objective(knowledge.problem, system, SIGNS[self.side], watch)
-
-    def runs_objective(self, knowledge: Knowledge, watch: Watch | None = None) -> Objective:
-        """For a scope that is not the mean's, which alone may have none."""
-        return Objective(knowledge.problem, knowledge.system(self.excursions), SIGNS[self.side], watch)
-
-
-@dataclass(frozen=True)
 class Claim:
     """`bound` holds for all allowed starts, and `threshold` for `share` of them. Both are in the return's terms."""
 
@@ -64,11 +44,15 @@ class Claim:
     bound: Fraction | None = None
     threshold: Fraction | None = None
     share: Fraction | None = None
+    step: StepHints = field(default_factory=StepHints)
+
+    def objective(self, knowledge: Knowledge, watch: Watch | None = None) -> Objective:
+        return Objective.of(self.scope, knowledge, watch, self.step)
 
     def start_bounds(self, objective: Objective) -> StartBounds:
         return combined(objective, [hints.prove(objective) for hints in self.proofs])
 
-    def established_by(self, start_bounds: StartBounds) -> "Claim":
+    def established_by(self, objective: Objective, start_bounds: StartBounds) -> "Claim":
         """The claim with the bound that these prove, rounded outward to a short decimal, and no share yet."""
         sign, share = SIGNS[self.scope.side], None if self.threshold is None else Fraction(0)
         bound = with_margin(start_bounds.bound) if math.isfinite(start_bounds.bound) else None
@@ -78,7 +62,9 @@ class Claim:
             and bound < sign * self.threshold <= start_bounds.bound
         ):
             bound = sign * self.threshold
-        return replace(self, bound=None if bound is None else sign * bound, share=share)
+        return replace(
+            self, bound=None if bound is None else sign * bound, share=share, step=objective.step.hints
+        )
 
     def with_share(self, objective: Objective, start_bounds: StartBounds, is_late: IsLate = never) -> "Claim":
         if self.threshold is None:

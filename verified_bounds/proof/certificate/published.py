@@ -6,9 +6,11 @@ from fractions import Fraction
 from typing import Any
 
 from verified_bounds.claims.question import Question
-from verified_bounds.proof.certificate.claim import SIGNS, Scope, Side, shown
+from verified_bounds.claims.scope import SIGNS, Mean, Runs, Scope
+from verified_bounds.proof.certificate.claim import shown
 from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.proof.certificate.verdict import Bounds, Excursions, is_likely_enough, is_refuted
+from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds
 from verified_bounds.proof.starts.share import Named, proved_boxes, surely_has_a_start
 from verified_bounds.proof.watch import Watch
@@ -75,25 +77,25 @@ def published_by(
 def numbers_of(certificate: Certificate, asked: Question | None) -> dict[str, Any]:
     knowledge, bounds, question = certificate.knowledge, Bounds(certificate), asked or certificate.question
 
-    def bound(side: Side, excursions: Excursions, mean: bool = False) -> float | None:
-        value = bounds[Scope(side, excursions, mean)]
-        return None if value is None else _finite(shown(value, SIGNS[side]))
+    def bound(scope: Scope) -> float | None:
+        value = bounds[scope]
+        return None if value is None else _finite(shown(value, SIGNS[scope.side]))
 
     def at(excursions: Excursions) -> dict[str, Any]:
         return {
             "excursions": excursions,
-            "lower": bound("lower", excursions),
-            "upper": bound("upper", excursions),
+            "lower": bound(Runs("lower", excursions)),
+            "upper": bound(Runs("upper", excursions)),
             "probability": shown(bounds.probability(excursions)),
         }
 
     curve, log = [at(m) for m in bounds.candidates if m is not None], knowledge.problem.log
-    learned = bool(curve) or any(claim.scope.mean for claim in certificate.claims)
+    learned = bool(curve) or any(isinstance(claim.scope, Mean) for claim in certificate.claims)
     found = at(bounds.published(question)) | {
         "confidence": shown(knowledge.confidence if learned else Fraction(1)),
-        "sure_lower": bound("lower", None),
-        "sure_upper": bound("upper", None),
-        "expected_lower": bound("lower", None, mean=True),
+        "sure_lower": bound(Runs("lower")),
+        "sure_upper": bound(Runs("upper")),
+        "expected_lower": bound(Mean("lower")),
         "curve": curve,
         "inputs": [] if log is None else [dict(vars(entry)) for entry in log.inputs],
     }
@@ -116,7 +118,7 @@ def _headline_share(certificate: Certificate, asked: Question | None) -> float |
     # A file's own threshold without a probability is published with that of its headline.
     applies = (asked is None and question.probability is None) or (
         (question.side, question.threshold) == (headline.scope.side, headline.threshold)
-        and is_likely_enough(certificate.knowledge, question, headline.scope.excursions)
+        and is_likely_enough(certificate.knowledge, question, certificate.headline.excursions)
     )
     return shown(headline.share) if applies and headline.share is not None else None
 
@@ -133,12 +135,12 @@ def illustrated(
     found: dict[str, Any] = {"assumptions": certificate.assumptions, "question": question}
     if numbers.get("verdict") == "undecided" and is_refuted(certificate, question, watch):
         found["verdict"] = "refuted"
-    if knowledge.problem.assume and not surely_has_a_start(scope.runs_objective(knowledge, watch)):
+    if knowledge.problem.assume and not surely_has_a_start(Objective.of(scope, knowledge, watch)):
         found["assumptions"].append(
             "Some start meets `assume`. If none does, the bounds speak of no run at all."
         )
     if question.threshold is not None and numbers["share"] is not None:
-        objective = scope.runs_objective(knowledge, watch)
+        objective = Objective.of(scope, knowledge, watch)
         threshold = SIGNS[question.side] * question.threshold
         if numbers["verdict"] == "proved":
             start_bounds, threshold = StartBounds.flat(objective.start, 0.0), Fraction(0)

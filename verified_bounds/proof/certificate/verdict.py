@@ -4,9 +4,10 @@ from fractions import Fraction
 from functools import cache
 
 from verified_bounds.claims.question import Question
+from verified_bounds.claims.scope import SIGNS, Mean, Runs, Scope, Side
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.proof.certificate.claim import SIGNS, Scope, Side
 from verified_bounds.proof.certificate.contents import Certificate
+from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.runs.allowed_runs import Confirmer
 from verified_bounds.proof.watch import Watch
 
@@ -38,28 +39,28 @@ class Bounds:
     def __init__(self, certificate: Certificate) -> None:
         self.certificate, self.probability = certificate, cache(certificate.knowledge.probability)
         claimed = {claim.scope: claim.bound for claim in certificate.claims}
-        budgets = {scope.excursions for scope in claimed if not scope.mean}
+        budgets = {scope.excursions for scope in claimed if isinstance(scope, Runs)}
         self.candidates: list[Excursions] = sorted(budgets, key=lambda m: (m is None, m or 0))
         self._best: dict[Scope, Fraction | None] = {}
         for side in SIGNS:
             best = None
             for excursions in reversed(self.candidates):
-                scope = Scope(side, excursions)
+                scope = Runs(side, excursions)
                 best = self._best[scope] = better(side, best, claimed.get(scope))
-            if (mean := Scope(side, mean=True)) in claimed:
-                self._best[mean] = better(side, claimed[mean], claimed.get(Scope(side)))
+            if (mean := Mean(side)) in claimed:
+                self._best[mean] = better(side, claimed[mean], claimed.get(Runs(side)))
 
     def __getitem__(self, scope: Scope) -> Fraction | None:
         return self._best.get(scope)
 
     def has_any(self, excursions: Excursions) -> bool:
-        return any(self[Scope(side, excursions)] is not None for side in SIGNS)
+        return any(self[Runs(side, excursions)] is not None for side in SIGNS)
 
     def answering(self, question: Question) -> list[Excursions]:
         """The candidates whose bounds answer the question, however unlikely they are. The last is the one reached."""
         if question.threshold is None:
             return list(filter(self.has_any, self.candidates))
-        return [m for m in self.candidates if question.is_met_by(self[Scope(question.side, m)])]
+        return [m for m in self.candidates if question.is_met_by(self[Runs(question.side, m)])]
 
     def proves(self, question: Question) -> bool:
         return any(
@@ -68,7 +69,7 @@ class Bounds:
 
     def published(self, question: Question) -> Excursions:
         """The scope whose bounds go under `lower` and `upper`."""
-        knowledge, headline = self.certificate.knowledge, self.certificate.claims[0].scope.excursions
+        knowledge, headline = self.certificate.knowledge, self.certificate.headline.excursions
         answering = self.answering(question)
         if question.threshold is not None and answering and (question.probability or self.proves(question)):
             return answering[-1]
@@ -90,5 +91,5 @@ def is_refuted(certificate: Certificate, question: Question, watch: Watch | None
         return False
     if not can_refute(knowledge, question, run.scope.excursions):
         return False
-    confirmer = Confirmer(run.scope.runs_objective(knowledge, watch))
+    confirmer = Confirmer(Objective.of(run.scope, knowledge, watch))
     return confirmer.falls_below(run.start, run.noise, run.pinned, SIGNS[question.side] * question.threshold)

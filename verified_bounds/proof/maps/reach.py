@@ -7,20 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.claims.scope import Runs, Scope
 from verified_bounds.proof.cells.per_step import CellHints, Plan, Planner, cover
 from verified_bounds.proof.cells.shared import SharedHints
-from verified_bounds.proof.certificate.claim import Hints, Scope
+from verified_bounds.proof.certificate.claim import Hints
 from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.proof.objective import Objective
-from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.start_bounds import occupied
-from verified_bounds.proof.tubes.propagation import TubeHints, follow
+from verified_bounds.proof.tubes.propagation import TubeHints, plain_tube
 from verified_bounds.proof.watch import Halted, Watch
-from verified_bounds.step.branches import DOUBTFUL
-from verified_bounds.step.tape import enclose_constants
+from verified_bounds.step.assembly import enclose_constants
+from verified_bounds.step.interface import DOUBTFUL
 
 # One tube from the whole start box: it costs next to nothing, and is tight where the dynamics are nearly linear.
-WHOLE_TUBE = TubeHints(Partition.whole(), order=32, pieces=8)
+WHOLE_TUBE = plain_tube(order=32, pieces=8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ def proved_ranges(certificate: Certificate, excursions: int | None, watch: Watch
     known = _unknown(problem.horizon, len(names))
     with contextlib.suppress(Halted):
         for scope, hints in _proofs(certificate, excursions):
-            objective = scope.runs_objective(certificate.knowledge, watch)
+            objective = Objective.of(scope, certificate.knowledge, watch)
             order = [state.name for state in objective.system.states]
             found = _reach(objective, hints)[:, [order.index(name) for name in names]]
             np.fmax(known[..., 0], found[..., 0], out=known[..., 0])
@@ -54,9 +54,9 @@ def proved_ranges(certificate: Certificate, excursions: int | None, watch: Watch
 
 
 def _proofs(certificate: Certificate, excursions: int | None) -> Iterator[tuple[Scope, Hints]]:
-    yield Scope(certificate.claims[0].scope.side, excursions), WHOLE_TUBE
+    yield Runs(certificate.claims[0].scope.side, excursions), WHOLE_TUBE
     for claim in certificate.claims:
-        if claim.scope.excursions in (excursions, None) and not claim.scope.mean:
+        if isinstance(claim.scope, Runs) and claim.scope.excursions in (excursions, None):
             yield from ((claim.scope, hints) for hints in claim.proofs)
 
 
@@ -80,7 +80,7 @@ def _by_tubes(objective: Objective, hints: TubeHints) -> Floats:
     unknown = _unknown(objective.horizon, len(objective.start.low))
     _, low, high = occupied(hints.partition, objective.start)
     reach = -unknown
-    outcomes = follow(objective, low, high, hints.order, hints.pieces, reach=reach)
+    outcomes = plain_tube(hints.order, hints.pieces).follow_here(objective, low, high, reach=reach)
     # A tube with no bound may have been dropped on the way, and then its later steps are missing.
     return reach if (outcomes.lowest > -np.inf).all() else unknown
 

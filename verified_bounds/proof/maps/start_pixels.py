@@ -12,7 +12,6 @@ from verified_bounds.proof.maps.reach import WHOLE_TUBE
 from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.proof.start_bounds import StartBounds
 from verified_bounds.proof.starts.paving import Paver
-from verified_bounds.proof.tubes.propagation import follow
 from verified_bounds.proof.watch import Halted, Watch
 
 Cuts = dict[
@@ -33,7 +32,7 @@ def bounds_by_pixel(
     With `blocks`, tubes from so many pixels along each side add detail, unless the watch halts them.
     """
     scope = certificate.claims[0].scope
-    objective, values = scope.runs_objective(certificate.knowledge), least_by_pixel(start_bounds, cuts)
+    objective, values = Objective.of(scope, certificate.knowledge), least_by_pixel(start_bounds, cuts)
     if (bound := Bounds(certificate)[scope]) is not None:
         values = np.fmax(values, float_down(objective.sign * bound))
     if objective.problem.assume:
@@ -42,7 +41,7 @@ def bounds_by_pixel(
     if blocks is not None:
         with contextlib.suppress(Halted):
             values = np.fmax(
-                values, _by_tubes(scope.runs_objective(certificate.knowledge, watch), cuts, blocks)
+                values, _by_tubes(Objective.of(scope, certificate.knowledge, watch), cuts, blocks)
             )
     return values
 
@@ -64,6 +63,6 @@ def _by_tubes(objective: Objective, cuts: Cuts, blocks: list[int]) -> Floats:
         i: np.append(along[:-1:size], along[-1])
         for (i, along), size in zip(cuts.items(), blocks, strict=True)
     }
-    outcomes = follow(objective, *_pixels(objective.start, coarse), WHOLE_TUBE.order, WHOLE_TUBE.pieces)
+    outcomes = WHOLE_TUBE.follow_here(objective, *_pixels(objective.start, coarse))
     owners = (np.arange(count) // size for count, size in zip(_shape(cuts), blocks, strict=True))
     return outcomes.lowest.reshape(_shape(coarse))[np.ix_(*owners)]

@@ -194,7 +194,8 @@ class BallHints:
         return _trusted(problem, needs_reward=False)
 
     def to_data(self) -> Stored:
-        return {}, {"rows": self.rows, **self.infima.arrays()}
+        data, arrays = self.infima.to_data()
+        return data, {"rows": self.rows, **arrays}
 
     @classmethod
     def from_data(cls, fields: Fields, objective: Objective) -> "BallHints":

@@ -11,7 +11,9 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.knowledge.sources import stated_sources
 from verified_bounds.model.evaluation.boxes import BoxEvaluator, Enclosures
 from verified_bounds.model.problem import STEP, Problem, next_of
+from verified_bounds.model.stored.problem_data import node_numbers
 from verified_bounds.proof.objective import Objective
+from verified_bounds.step.hints import Name
 
 
 def _end_of(name: str) -> str:
@@ -28,13 +30,18 @@ def links_of(problem: Problem) -> dict[str, tuple[int, int]]:
     return {state.name: links[state.name] for state in problem.states if state.name in links}
 
 
+class OutOfOrder(Exception):
+    pass
+
+
 class ClosedLoop:
     """The reward's formulas and, if `linked`, those of the final reward and the next states.
 
-    Nodes go by their place in `nodes`, and every node comes after its `children`.
+    Nodes go by their place in `nodes`, and every node comes after its `children`. `order` is a hint for that
+    list. Without one, nodes come as a depth-first walk finishes them. Raises `OutOfOrder` if it breaks a rule.
     """
 
-    def __init__(self, objective: Objective, linked: bool) -> None:
+    def __init__(self, objective: Objective, linked: bool, order: Sequence[Name] | None = None) -> None:
         problem = objective.problem
         self.objective, self.problem, self.graph = objective, problem, problem.graph.copy()
         links = links_of(problem)
@@ -46,10 +53,21 @@ class ClosedLoop:
         self.fixed: list[bool] = []
         self.closed: list[int] = []  # in `graph`, with actions and next states written out
         self._places: dict[int, int] = {}
-        self.reward = self._walk(problem.reward)
-        self.final = self._walk(problem.final_reward) if linked and problem.final_reward is not None else None
-        self.next = {state: self._walk(self.graph.variable(next_of(state))) for state in links if linked}
+        self._next: dict[Name, int] = {
+            ("next", state.name): self.graph.variable(next_of(state.name)) for state in problem.states
+        }
+        if order is not None:
+            self._follow(order)
+        place = self._walk if order is None else self._place
+        self.reward = place(problem.reward)
+        self.final = place(problem.final_reward) if linked and problem.final_reward is not None else None
+        self.next = {state: place(self._next["next", state]) for state in links if linked}
         self.carried = {variable.name for variable in problem.states + problem.parameters}
+
+    @property
+    def order(self) -> tuple[Name, ...]:
+        names = {node: name for name, node in self._by_name().items()}
+        return tuple(names[node] for node in self.nodes)
 
     @cached_property
     def is_plain(self) -> bool:
@@ -81,11 +99,28 @@ class ClosedLoop:
     def _evaluator(self) -> BoxEvaluator:
         return BoxEvaluator(self.graph, self.closed)
 
+    def _by_name(self) -> dict[Name, int]:
+        return {**self._next, **{number: node for node, number in node_numbers(self.problem).items()}}
+
+    def _children(self, node: int) -> tuple[int, ...]:
+        op, operands, payload = self.graph[node]
+        return self._meanings.get(payload, ()) if op is Op.INPUT else operands
+
+    def _place(self, node: int) -> int:
+        if node not in self._places:
+            raise OutOfOrder
+        return self._places[node]
+
+    def _follow(self, order: Sequence[Name]) -> None:
+        for node in map(self._by_name().get, order):
+            if node is None or node in self._places:
+                raise OutOfOrder
+            self._append(node, tuple(map(self._place, self._children(node))))
+
     def _walk(self, root: int) -> int:
         pending = [root]
         while pending:
-            op, operands, payload = self.graph[pending[-1]]
-            children = self._meanings.get(payload, ()) if op is Op.INPUT else operands
+            children = self._children(pending[-1])
             if pending[-1] in self._places:
                 pending.pop()
             elif missing := [child for child in children if child not in self._places]:

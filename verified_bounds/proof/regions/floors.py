@@ -16,7 +16,7 @@ from verified_bounds.proof.fields import Arrays, Fields
 from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.start_bounds import occupied
-from verified_bounds.step.branches import CONTINUES, DOUBTFUL, ENDS
+from verified_bounds.step.interface import CONTINUES, DOUBTFUL, ENDS
 
 # By step and node, then by the position of the node's argument.
 Multipliers = Mapping[tuple[int, int], Mapping[int, float]]

@@ -8,10 +8,11 @@ from typing import ClassVar
 import numpy as np
 
 from verified_bounds.arithmetic.rounding import INF, float_down
-from verified_bounds.proof.fields import Arrays, Fields, Stored, partition_arrays, read_partitions
+from verified_bounds.model import limits
+from verified_bounds.proof.fields import Fields, Stored, partition_arrays, read_names, read_partitions
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
-from verified_bounds.proof.regions.closed_loop import ClosedLoop
+from verified_bounds.proof.regions.closed_loop import ClosedLoop, OutOfOrder
 from verified_bounds.proof.regions.floors import (
     Multipliers,
     Region,
@@ -21,18 +22,32 @@ from verified_bounds.proof.regions.floors import (
     tree_floor,
 )
 from verified_bounds.proof.start_bounds import StartBounds
+from verified_bounds.step.hints import Name
+
+Order = tuple[Name, ...]  # of the nodes, which the multipliers' keys count in
 
 
-def reward_loop(objective: Objective) -> ClosedLoop | None:
+def reward_loop(objective: Objective, order: Order | None = None) -> ClosedLoop | None:
     """The reward's formulas, if multipliers can bound what each step pays."""
-    loop = ClosedLoop(objective, linked=False)
-    return loop if loop.is_plain and objective.problem.final_reward is None else None
+    return _plain_loop(objective, False, order) if objective.problem.final_reward is None else None
 
 
-def return_loop(objective: Objective) -> ClosedLoop | None:
+def return_loop(objective: Objective, order: Order | None = None) -> ClosedLoop | None:
     """All of a step's formulas, if multipliers can bound the whole return."""
-    loop, problem = ClosedLoop(objective, linked=True), objective.problem
-    return loop if loop.is_plain and problem.graph.value(problem.terminal) == 0 else None
+    problem = objective.problem
+    return _plain_loop(objective, True, order) if problem.graph.value(problem.terminal) == 0 else None
+
+
+def _plain_loop(objective: Objective, linked: bool, order: Order | None) -> ClosedLoop | None:
+    try:
+        loop = ClosedLoop(objective, linked, order)
+    except OutOfOrder:
+        return None
+    return loop if loop.is_plain else None
+
+
+def _read_order(fields: Fields, objective: Objective) -> Order:
+    return read_names(fields, "nodes", limits.NODES, objective.problem)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +56,7 @@ class Infima:
 
     trees: tuple[Partition, ...]  # steps beyond them have a single leaf
     multipliers: Multipliers
+    order: Order
 
     def prove(self, objective: Objective, regions: Sequence[Region]) -> StartBounds:
         floors = [
@@ -60,7 +76,7 @@ class Infima:
         return StartBounds.flat(objective.start, least if least < INF else -INF)
 
     def convex_floors(self, objective: Objective, regions: Sequence[Region]) -> list[float]:
-        if not (regions and self.multipliers and (loop := reward_loop(objective))):
+        if not (regions and self.multipliers and (loop := reward_loop(objective, self.order))):
             return [-INF] * len(regions)
         from verified_bounds.proof.regions import sweep
 
@@ -71,12 +87,17 @@ class Infima:
                 for stage, region in zip(sweep.stages_over(loop, regions), regions, strict=True)
             ]
 
-    def arrays(self) -> Arrays:
-        return partition_arrays(self.trees or [Partition.whole()]) | multiplier_arrays(self.multipliers)
+    def to_data(self) -> Stored:
+        arrays = partition_arrays(self.trees or [Partition.whole()]) | multiplier_arrays(self.multipliers)
+        return {"nodes": list(self.order)}, arrays
 
     @classmethod
     def read(cls, fields: Fields, objective: Objective) -> "Infima":
-        return cls(tuple(read_partitions(fields, objective, objective.horizon)), read_multipliers(fields))
+        return cls(
+            tuple(read_partitions(fields, objective, objective.horizon)),
+            read_multipliers(fields),
+            _read_order(fields, objective),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +110,7 @@ class BoxHints:
         return self.infima.prove(objective, step_boxes(objective))
 
     def to_data(self) -> Stored:
-        return {}, self.infima.arrays()
+        return self.infima.to_data()
 
     @classmethod
     def from_data(cls, fields: Fields, objective: Objective) -> "BoxHints":
@@ -101,11 +122,12 @@ class ConvexHints:
     kind: ClassVar[str] = "convex"
 
     multipliers: Multipliers
+    order: Order
 
     def prove(self, objective: Objective) -> StartBounds:
         from verified_bounds.proof.regions import sweep
 
-        loop, regions = return_loop(objective), step_boxes(objective)
+        loop, regions = return_loop(objective, self.order), step_boxes(objective)
         if loop is None or len(regions) < objective.horizon:
             return StartBounds.flat(objective.start, -np.inf)
         with sweep.enough_precision(objective):
@@ -113,8 +135,8 @@ class ConvexHints:
         return StartBounds.flat(objective.start, bound)
 
     def to_data(self) -> Stored:
-        return {}, multiplier_arrays(self.multipliers)
+        return {"nodes": list(self.order)}, multiplier_arrays(self.multipliers)
 
     @classmethod
     def from_data(cls, fields: Fields, objective: Objective) -> "ConvexHints":
-        return cls(read_multipliers(fields))
+        return cls(read_multipliers(fields), _read_order(fields, objective))

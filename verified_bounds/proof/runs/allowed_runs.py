@@ -12,6 +12,7 @@ from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.interval_array import Interval
 from verified_bounds.arithmetic.networks.packing import REAL
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.claims.lowering.variables import position_of
 from verified_bounds.knowledge.lipschitz.extension import fits_one_function
 from verified_bounds.knowledge.lipschitz.samples import lipschitz_rows
 from verified_bounds.model.language.builders import all_of, select
@@ -19,8 +20,8 @@ from verified_bounds.model.problem import STEP, Variable, next_of
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.runs.point_tube import Replay, admissible, replay
 from verified_bounds.proof.runs.run_steps import listed_by_tube
-from verified_bounds.proof.tubes.propagation import follow
-from verified_bounds.step.branches import CONFLICT, DOUBTFUL, PERHAPS_EXCLUDED
+from verified_bounds.proof.tubes.propagation import plain_tube
+from verified_bounds.step.interface import CONFLICT, DOUBTFUL, PERHAPS_EXCLUDED
 from verified_bounds.step.system import System
 
 if TYPE_CHECKING:
@@ -55,8 +56,8 @@ class Anatomy:
         slots = {variable.name: j for j, variable in enumerate(system.disturbances)}
         found = []
         for node, limits in system.limits.items():
-            if (name := f"#position of {next_of(limits.state)}") in slots:
-                value, share = graph[node].operands[0], graph.variable(name)
+            if (name := position_of(limits.state)) in graph.reads(value := graph[node].operands[0]):
+                share = graph.variable(name)
                 low, high = (graph.substitute([value], {share: graph.constant(end)})[0] for end in (0, 1))
                 found.append(Position(slots[name], self._places[limits.state], low, high))
         return found
@@ -125,8 +126,8 @@ class Confirmer:
         low, high = admissible(recording.start, np.append(start, np.zeros(extra)))
         choices = self._choices(noise[steps], pinned)
         reach = np.tile([np.inf, -np.inf], (recording.horizon, len(low), 1))
-        found = follow(
-            recording, low[None], high[None], 4 * len(low) + 8, 8, noise=choices, mode=REAL, reach=reach
+        found = plain_tube(4 * len(low) + 8, 8).follow_here(
+            recording, low[None], high[None], noise=choices, mode=REAL, reach=reach
         )
         least, most, kinds = float(found.lowest[0]), float(found.highest[0]), int(found.kinds[0])
         exists = not kinds & (CONFLICT | DOUBTFUL | PERHAPS_EXCLUDED) and -np.inf < least <= most < np.inf

@@ -7,8 +7,8 @@ import numpy as np
 from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.networks.packing import REAL
 from verified_bounds.proof.objective import Box, Objective
-from verified_bounds.proof.tubes.propagation import follow
-from verified_bounds.step.branches import CONFLICT, DOUBTFUL, PERHAPS_EXCLUDED
+from verified_bounds.proof.tubes.propagation import plain_tube
+from verified_bounds.step.interface import CONFLICT, DOUBTFUL, PERHAPS_EXCLUDED
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,10 @@ def replay(objective: Objective, start: Floats, noise: Floats) -> Replay:
     low, high = admissible(objective.start, start)
     reach = np.tile([np.inf, -np.inf], (objective.horizon, len(start), 1))
     choices = np.stack(admissible(objective.noise, noise), axis=2)
-    found = follow(
+    found = plain_tube(4 * len(start) + 8, 8).follow_here(
         objective,
         low[np.newaxis],
         high[np.newaxis],
-        4 * len(start) + 8,
-        8,
         noise=choices,
         mode=REAL,
         reach=reach,

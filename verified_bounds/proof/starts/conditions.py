@@ -13,7 +13,7 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.problem import STEP, Variable
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import is_point
-from verified_bounds.proof.tubes.propagation import follow
+from verified_bounds.proof.tubes.propagation import plain_tube
 
 MOST_SLOPES = 10
 _LEAST_SLOPE = 2.0**-8  # relative to the steepest: flatter ones would drown the volume's formula in rounding
@@ -111,7 +111,7 @@ class Condition:
 
 
 def _enclosed(objective: Objective, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    found = follow(objective, np.ascontiguousarray(low), np.ascontiguousarray(high), 1, 1)
+    found = plain_tube(1, 1).follow_here(objective, np.ascontiguousarray(low), np.ascontiguousarray(high))
     return found.lowest, found.highest
 
 

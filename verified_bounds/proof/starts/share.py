@@ -8,13 +8,13 @@ import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.arithmetic.rounding import INF, UNIT, float_down, float_up
-from verified_bounds.claims.lowering.chain import index_of
+from verified_bounds.claims.lowering.variables import index_of
 from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.proof.partition import LEAF
 from verified_bounds.proof.runs.point_tube import admissible
 from verified_bounds.proof.start_bounds import StartBounds, is_point
 from verified_bounds.proof.starts.paving import IsLate, Paver, Paving, never, sizes
-from verified_bounds.step.tape import enclose_constants
+from verified_bounds.step.assembly import enclose_constants
 
 Named = dict[str, list[float]]
 

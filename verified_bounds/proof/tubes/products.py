@@ -5,38 +5,43 @@ low or both high, else −. Any multiple of it with that sign may be taken off t
 true. Well chosen, the multiple cancels the product's error of linearisation.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
 from verified_bounds.arithmetic.compiled.jit import Floats, routine
 from verified_bounds.arithmetic.forms.affine import combine, settle
 from verified_bounds.arithmetic.forms.layout import HIGH, LOW
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.arithmetic.rounding import INF, mul_down, mul_up
-from verified_bounds.step.system import System
+from verified_bounds.model.graph import Graph
+from verified_bounds.step.compiler import Step
+from verified_bounds.step.hints import Name
 
-MOST_PRODUCTS = 8
+MOST_PRODUCTS = 64
 CORNERS = 4  # (A, B) is: (low, low), (low, high), (high, low), (high, high)
 
 
-def products_of(system: System) -> list[int]:
-    """The first products of two variable quantities in the next states, outside any `if`.
+@dataclass(frozen=True, eq=False)
+class Products:
+    factors: tuple[tuple[Name, Name], ...]
+    multipliers: NDArray[np.float32]  # [step, product, corner]
 
-    They are in the order in which a depth-first walk, from left to right, finishes them.
-    """
-    graph = system.graph
-    seen = {node for node in graph.ancestors(system.next) if graph[node].op is Op.SELECT}
-    variable, found = set(seen), []
-    for root in system.next:
-        for node in graph.depth_first(root, seen):
-            op, operands, _ = graph[node]
-            seen.add(node)
-            if op is Op.INPUT or variable.intersection(operands):
-                variable.add(node)
-            if op is Op.MUL and variable.issuperset(operands):
-                found.append(node)
-    return found[:MOST_PRODUCTS]
+
+def product_rows(step: Step, graph: Graph, factors: Sequence[tuple[Name, Name]]) -> list[int]:
+    """The results that `take_off` needs of a tape. Factors with no name are 0, which takes nothing off."""
+    zero = graph.constant(0)
+    pairs = [
+        (step.nodes[a], step.nodes[b]) if a in step.nodes and b in step.nodes else (zero, zero)
+        for a, b in factors
+    ]
+    return [step.total, *(node for a, b in pairs for node in (a, b, graph.add(Op.MUL, a, b))), zero]
 
 
 @routine
-def take_off(forms: Floats, total: int, multipliers: Floats, symbols: int) -> None:
+def take_off(forms: Floats, total: int, multipliers: Floats, symbols: int, flatten: float) -> None:
     """Lower the return in row `total`. Each product has three rows after it, a, b and ab, and one more is free."""
     spare = total + 1 + 3 * len(multipliers)
     for product in range(len(multipliers)):
@@ -50,9 +55,9 @@ def take_off(forms: Floats, total: int, multipliers: Floats, symbols: int) -> No
                 combine(
                     forms, spare, -b_end, a, -a_end, b, mul_down(a_end, b_end), mul_up(a_end, b_end), symbols
                 )
-                settle(forms, spare, symbols)
+                settle(forms, spare, symbols, flatten)
                 forms[spare, LOW], forms[spare, HIGH] = -INF, INF
                 combine(forms, spare, 1.0, spare, 1.0, ab, 0.0, 0.0, symbols)
-                settle(forms, spare, symbols)
+                settle(forms, spare, symbols, flatten)
                 combine(forms, total, 1.0, total, weight, spare, 0.0, 0.0, symbols)
-                settle(forms, total, symbols)
+                settle(forms, total, symbols, flatten)

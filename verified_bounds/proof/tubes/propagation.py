@@ -2,10 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kernel
 from verified_bounds.arithmetic.compiled.threads import in_parallel, thread_count
@@ -13,14 +12,30 @@ from verified_bounds.arithmetic.forms.affine import SPREAD, copy_row, name_error
 from verified_bounds.arithmetic.forms.layout import ERROR, FIRST, HIGH, LOW
 from verified_bounds.arithmetic.networks.packing import AS_RUN
 from verified_bounds.arithmetic.rounding import INF, LARGEST
-from verified_bounds.proof.cells.images import write_clock, write_input
-from verified_bounds.proof.fields import Fields, Stored, partition_arrays, read_partitions
-from verified_bounds.proof.objective import SO_FAR_ROW, Objective
+from verified_bounds.proof.fields import (
+    Fields,
+    Stored,
+    name_in,
+    partition_arrays,
+    read_names,
+    read_partitions,
+)
+from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.start_bounds import StartBounds, occupied
-from verified_bounds.proof.tubes.products import CORNERS, products_of, take_off
-from verified_bounds.proof.tubes.zonotopes import admit, reduce_order
-from verified_bounds.step.branches import CONTINUES, DOUBTFUL, ENDS, Workspace, take_step
+from verified_bounds.proof.tubes.products import CORNERS, MOST_PRODUCTS, Products, product_rows, take_off
+from verified_bounds.proof.tubes.zonotopes import Thinning, admit, reduce_order
+from verified_bounds.step.hints import MOST_NAMED, Name
+from verified_bounds.step.interface import (
+    CONTINUES,
+    DOUBTFUL,
+    ENDS,
+    SO_FAR_ROW,
+    Workspace,
+    take_step,
+    write_clock,
+    write_input,
+)
 from verified_bounds.step.tape import Tape
 
 MOST_ORDER = 4096
@@ -40,7 +55,7 @@ class _Course(NamedTuple):
     noise: Floats
     weights: Floats
     multipliers: Floats
-    order: int
+    thinning: Thinning
     give_up: float
     mode: int
 
@@ -60,40 +75,101 @@ class TubeHints:
     order: int  # when a tube has more than twice this many symbols besides the start's, it keeps this many
     pieces: int  # the most pieces that one tube holds at a step
     give_up: float = -LARGEST  # a tube whose return so far may be below this is abandoned, and proves nothing
-    multipliers: NDArray[np.float32] | None = None  # [step, product, corner]: see products.py
+    join: float = 0.0317  # pieces are joined early when that widens no state by more than this share
+    lean: float = (
+        1e-6  # a slight favour by number, so that every checker breaks a symmetric system's ties alike
+    )
+    named: tuple[Name, ...] | None = None  # in place of the step's own
+    products: Products | None = None
 
     def prove(self, objective: Objective) -> StartBounds:
         return TubeProver(objective).prove(self)
 
     def to_data(self) -> Stored:
         arrays = partition_arrays([self.partition]) | {"give_up": np.array([self.give_up])}
-        if self.multipliers is not None:
-            arrays["multipliers"] = self.multipliers
-        return {"order": self.order, "pieces": self.pieces}, arrays
+        data: dict[str, Any] = {
+            "order": self.order,
+            "pieces": self.pieces,
+            "join": self.join,
+            "lean": self.lean,
+        }
+        if self.named is not None:
+            data["named"] = list(self.named)
+        if self.products is not None:
+            data["products"] = [list(pair) for pair in self.products.factors]
+            arrays["multipliers"] = self.products.multipliers
+        return data, arrays
 
     @classmethod
     def from_data(cls, fields: Fields, objective: Objective) -> "TubeHints":
         (partition,) = read_partitions(fields, objective, 1)
         order, pieces = fields.whole("order", 1, MOST_ORDER), fields.whole("pieces", 1, MOST_PIECES)
-        give_up, multipliers = float(fields.array("give_up", np.float64, 1)[0]), None
-        if fields.has_array("multipliers"):
-            shape = (objective.horizon, len(products_of(objective.system)), CORNERS)
-            multipliers = fields.array("multipliers", np.float32, *shape)
-        return cls(partition, order, pieces, give_up, multipliers)
+        give_up, problem, products = float(fields.array("give_up", np.float64, 1)[0]), objective.problem, None
+        named = read_names(fields, "named", MOST_NAMED, problem) if fields.has("named") else None
+        if fields.has("products"):
+            pairs = fields.value("products", list)
+            if len(pairs) > MOST_PRODUCTS or any(type(pair) is not list or len(pair) != 2 for pair in pairs):
+                fields.refuse("products", f"expected at most {MOST_PRODUCTS} pairs")
+            factors = tuple((name_in(problem, a), name_in(problem, b)) for a, b in pairs)
+            products = Products(
+                factors, fields.array("multipliers", np.float32, objective.horizon, len(pairs), CORNERS)
+            )
+        return cls(
+            partition, order, pieces, give_up, fields.real("join", 1), fields.real("lean", 1), named, products
+        )
 
     def follow(self, objective: Objective, low: Floats, high: Floats) -> Outcomes:
         if objective.follower is None:
             return self.follow_here(objective, low, high)
         return objective.follower(objective, self, low, high)
 
-    def follow_here(self, objective: Objective, low: Floats, high: Floats) -> Outcomes:
-        return follow(
-            objective, low, high, self.order, self.pieces, self.give_up, multipliers=self.multipliers
+    def follow_here(
+        self, objective: Objective, low: Floats, high: Floats, *,
+        noise: Floats | None = None, mode: int = AS_RUN, reach: Floats | None = None,
+    ) -> Outcomes:  # fmt: skip
+        """Follow a tube from each box. `noise[step, disturbance]` holds ends that replace the disturbances' own."""
+        tape, (boxes, states) = self._tape(objective), low.shape
+        taken_off = (
+            np.empty((0, 0, 0)) if self.products is None else self.products.multipliers.astype(np.float64)
+        )
+        if noise is None:
+            noise = np.stack([objective.noise.low, objective.noise.high], axis=1)[np.newaxis]
+        symbols = 2 * states + 2 * self.order + noise.shape[1] + tape.named + 1
+        thinning = Thinning(self.order, float(self.join), float(self.lean), tape.flatten)
+        course, outcomes = (
+            _Course(noise, objective.weights, taken_off, thinning, self.give_up, mode),
+            _blank(boxes),
         )
 
+        def run(span: range) -> None:
+            pools = np.empty((2, self.pieces, states + 1, FIRST + symbols + 1))
+            memory = _Memory(
+                pools, np.empty(symbols), np.empty(states), np.empty((0, 0, 0)) if reach is None else reach
+            )
+            part = Outcomes._make(column[span.start : span.stop] for column in outcomes)
+            starts = (low[span.start : span.stop], high[span.start : span.stop])
+            space = objective.step.workspace(tape, symbols)
+            # Memory is taken as it is first written, and one step writes this much.
+            objective.watch.require_room(space.frames[0].nbytes + pools[:, 0].nbytes)
+            _follow(tape, space, memory, course, *starts, part, objective.watch.flag)
+
+        size = max(1, boxes // (8 * thread_count())) if reach is None else max(1, boxes)
+        in_parallel(run, [range(begin, begin + size) for begin in range(0, boxes, size)])
+        objective.watch.check()
+        return outcomes
+
+    def _tape(self, objective: Objective) -> Tape:
+        step = objective.step
+        if self.products is None:
+            return step.tape([step.total], self.named)
+        return step.tape(product_rows(step, objective.system.graph, self.products.factors), self.named)
+
     def follows_like(self, other: "TubeHints") -> bool:
-        alike = (self.order, self.pieces, self.give_up) == (other.order, other.pieces, other.give_up)
-        return alike and self.multipliers is other.multipliers
+        return vars(self) | {"partition": None} == vars(other) | {"partition": None}
+
+
+def plain_tube(order: int, pieces: int) -> TubeHints:
+    return TubeHints(Partition.whole(), order, pieces)
 
 
 class TubeProver:
@@ -124,38 +200,6 @@ class TubeProver:
 
 def _blank(boxes: int) -> Outcomes:
     return Outcomes(np.full(boxes, INF), np.full(boxes, -INF), np.zeros(boxes, np.int64), np.zeros(boxes))
-
-
-def follow(
-    objective: Objective, low: Floats, high: Floats, order: int, pieces: int, give_up: float = -LARGEST, *,
-    noise: Floats | None = None, mode: int = AS_RUN, reach: Floats | None = None,
-    multipliers: NDArray[np.float32] | None = None,
-) -> Outcomes:  # fmt: skip
-    """Follow a tube from each box. `noise[step, disturbance]` holds ends that replace the disturbances' own."""
-    tape, (boxes, states) = objective.tube_tape if multipliers is None else objective.product_tape, low.shape
-    taken_off = np.empty((0, 0, 0)) if multipliers is None else multipliers.astype(np.float64)
-    if noise is None:
-        noise = np.stack([objective.noise.low, objective.noise.high], axis=1)[np.newaxis]
-    symbols = 2 * states + 2 * order + noise.shape[1] + tape.named + 1
-    course = _Course(noise, objective.weights, taken_off, order, give_up, mode)
-    outcomes = _blank(boxes)
-
-    def run(span: range) -> None:
-        pools = np.empty((2, pieces, states + 1, FIRST + symbols + 1))
-        memory = _Memory(
-            pools, np.empty(symbols), np.empty(states), np.empty((0, 0, 0)) if reach is None else reach
-        )
-        part = Outcomes._make(column[span.start : span.stop] for column in outcomes)
-        starts = (low[span.start : span.stop], high[span.start : span.stop])
-        space = objective.workspace(tape, symbols)
-        # Memory is taken as it is first written, and one step writes this much.
-        objective.watch.require_room(space.frames[0].nbytes + pools[:, 0].nbytes)
-        _follow(tape, space, memory, course, *starts, part, objective.watch.flag)
-
-    size = max(1, boxes // (8 * thread_count())) if reach is None else max(1, boxes)
-    in_parallel(run, [range(begin, begin + size) for begin in range(0, boxes, size)])
-    objective.watch.check()
-    return outcomes
 
 
 @inlined
@@ -220,19 +264,21 @@ def _advance(
                 outcomes.highest[box] = max(outcomes.highest[box], result[states, HIGH])
             if kind & CONTINUES:
                 if step < len(course.multipliers):
-                    take_off(result, states, course.multipliers[step], total)
+                    take_off(result, states, course.multipliers[step], total, tape.flatten)
                 for row in range(states + 1):
                     _widen(result, row, total, total + 1)
-                arrived = admit(later, arrived, result[: states + 1], total + 1, memory.scales)
+                arrived = admit(
+                    later, arrived, result[: states + 1], total + 1, memory.scales, course.thinning
+                )
     return arrived, total + 1
 
 
 @inlined
-def _renew(pieces: Floats, count: int, symbols: int, order: int, scores: Floats) -> int:
+def _renew(pieces: Floats, count: int, symbols: int, thinning: Thinning, scores: Floats) -> int:
     """Keep the symbols few, and give each state's error one of its own. Returns their number."""
     states = pieces.shape[1] - 1
-    if symbols > 2 * order:
-        symbols = reduce_order(pieces, count, symbols, order, scores)
+    if symbols > 2 * thinning.order:
+        symbols = reduce_order(pieces, count, symbols, thinning, scores)
     for piece in range(count):
         for row in range(states + 1):
             _widen(pieces[piece], row, symbols, symbols + states)
@@ -263,4 +309,4 @@ def _follow(
                 outcomes.lowest[box], outcomes.highest[box] = -INF, INF
             if lost or count == 0:
                 break
-            symbols = _renew(later, count, symbols, course.order, memory.scores)
+            symbols = _renew(later, count, symbols, course.thinning, memory.scores)

@@ -4,6 +4,8 @@ A piece is a block of affine rows, the states and then the return so far. The pi
 columns, and the first columns stay those of the start box.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, inlined, routine
@@ -11,14 +13,20 @@ from verified_bounds.arithmetic.forms.affine import SPREAD, copy_row, padded, pa
 from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, FIRST, HIGH, LOW
 from verified_bounds.arithmetic.rounding import INF, UNIT, add_up
 
-# Pieces are joined early when that widens no state by more than this share.
-_CLOSE = 0.0317
+
+class Thinning(NamedTuple):
+    """The hints that say what to give up: see `TubeHints`, and `StepHints` for `flatten`."""
+
+    order: int
+    join: float
+    lean: float
+    flatten: float
 
 
 @routine
-def reduce_order(pieces: Floats, count: int, symbols: int, keep: int, scores: Floats) -> int:
-    """Keep the start's symbols and the `keep` others that matter most. The rest become error."""
-    states = pieces.shape[1] - 1
+def reduce_order(pieces: Floats, count: int, symbols: int, thinning: Thinning, scores: Floats) -> int:
+    """Keep the start's symbols and the `order` others that matter most. The rest become error."""
+    states, keep = pieces.shape[1] - 1, thinning.order
     for symbol in range(symbols):
         scores[symbol] = 0.0
     for piece in range(count):
@@ -28,8 +36,7 @@ def reduce_order(pieces: Floats, count: int, symbols: int, keep: int, scores: Fl
             for symbol in range(states, symbols):
                 scores[symbol] += scale * abs(pieces[piece, i, FIRST + symbol])
     for symbol in range(states, symbols):
-        # Favouring newer symbols a little breaks the ties of symmetric systems the same way everywhere.
-        scores[symbol] = scores[symbol] * (1.0 + 1e-6 * symbol) + 1e-300 * symbol
+        scores[symbol] = scores[symbol] * (1.0 + thinning.lean * symbol) + 1e-300 * symbol
     kept = states
     for symbol in range(states, symbols):
         better = 0
@@ -46,7 +53,7 @@ def reduce_order(pieces: Floats, count: int, symbols: int, keep: int, scores: Fl
         kept += stays
     for piece in range(count):
         for row in range(states + 1):
-            settle(pieces[piece], row, kept)
+            settle(pieces[piece], row, kept, thinning.flatten)
     return kept
 
 
@@ -59,7 +66,7 @@ def _distance(a: Floats, b: Floats, row: int, symbols: int) -> float:
 
 
 @routine
-def _join(into: Floats, other: Floats, symbols: int) -> None:
+def _join(into: Floats, other: Floats, symbols: int, flatten: float) -> None:
     """The mean of two pieces, widened to hold both. The last symbol, if still unused, runs from one to the other."""
     spare, unused = FIRST + symbols - 1, True
     for row in range(len(into)):
@@ -80,11 +87,11 @@ def _join(into: Floats, other: Floats, symbols: int) -> None:
             into[row, column] = 0.5 * (into[row, column] + other[row, column])
         if unused:
             into[row, spare] = half_gap
-        settle(into, row, symbols)
+        settle(into, row, symbols, flatten)
 
 
 @routine
-def admit(pieces: Floats, count: int, piece: Floats, symbols: int, scales: Floats) -> int:
+def admit(pieces: Floats, count: int, piece: Floats, symbols: int, scales: Floats, thinning: Thinning) -> int:
     """Add a piece whose last symbol is unused, and return the new count.
 
     It is joined to a piece that is close, or to the nearest, measured in `scales`, when there is no more room.
@@ -94,19 +101,21 @@ def admit(pieces: Floats, count: int, piece: Floats, symbols: int, scales: Float
     for candidate in range(count):
         other, close, cost = pieces[candidate], True, 0.0
         for i in range(states):
-            allowed = _CLOSE * (piece[i, SPREAD] + piece[i, ERROR] + other[i, SPREAD] + other[i, ERROR])
+            allowed = thinning.join * (
+                piece[i, SPREAD] + piece[i, ERROR] + other[i, SPREAD] + other[i, ERROR]
+            )
             gap = abs(piece[i, CENTRE] - other[i, CENTRE])
             if full or (close and gap <= allowed):
                 gap += _distance(piece, other, i, symbols)
             close, cost = close and gap <= allowed, cost + gap * scales[i]
-        cost *= 1.0 + 1e-6 * candidate
+        cost *= 1.0 + thinning.lean * candidate
         if close or cost < least:
             nearest, least = candidate, cost
         if close:
             full = True
             break
     if full:
-        _join(pieces[nearest], piece, symbols)
+        _join(pieces[nearest], piece, symbols, thinning.flatten)
         return count
     for row in range(states + 1):
         copy_row(pieces[count], row, piece, row, symbols)

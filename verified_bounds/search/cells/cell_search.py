@@ -25,7 +25,7 @@ from verified_bounds.search.cells.slopes import advise_slopes
 from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import grid, grid_counts, refined
-from verified_bounds.step.branches import CONTINUES
+from verified_bounds.step.interface import CONTINUES
 
 _FIRST_CELLS = 16  # at each step
 _MOST_UNIFORM = 30_000  # over all steps

@@ -12,7 +12,7 @@ from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.proof.cells.per_step import Layer
 from verified_bounds.proof.objective import Box
 from verified_bounds.search.runs.worst_run import RunFinder, fitted, placed
-from verified_bounds.step.branches import CONTINUES
+from verified_bounds.step.interface import CONTINUES
 
 
 def follow_bounds(finder: RunFinder, layers: Sequence[Layer], width: int) -> None:

@@ -11,7 +11,7 @@ from verified_bounds.proof.cells.shared import Links, SharedHints, Solved, throu
 from verified_bounds.proof.certificate.claim import Hints
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import volumes
-from verified_bounds.proof.tubes.propagation import follow
+from verified_bounds.proof.tubes.propagation import plain_tube
 from verified_bounds.search.cells.cell_search import first_levels
 from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.strategy import Aim, Proof
@@ -69,7 +69,9 @@ class SharedSearch:
         )
         low, high = np.nanmin(seen, axis=0), np.nanmax(seen, axis=0)
         reach = np.tile([np.inf, -np.inf], (objective.horizon, len(low), 1))
-        tube = follow(objective, start.low[np.newaxis], start.high[np.newaxis], len(low), 1, reach=reach)
+        tube = plain_tube(len(low), 1).follow_here(
+            objective, start.low[np.newaxis], start.high[np.newaxis], reach=reach
+        )
         if not np.isfinite(tube.lowest[0]):
             reach[0] = -np.inf, np.inf
         margin = 1.5 * (high - low)

@@ -10,7 +10,7 @@ from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, FIRST, HIGH, 
 from verified_bounds.proof.cells.backup import Cells, Scratch, make_scratch, scan
 from verified_bounds.proof.cells.images import Images
 from verified_bounds.proof.cells.per_step import Layer
-from verified_bounds.step.branches import CONTINUES, DOUBTFUL
+from verified_bounds.step.interface import CONTINUES, DOUBTFUL
 
 _INSET = 0.9  # of the radius: just inside the face, clear of what happens only on a boundary
 

@@ -55,7 +55,7 @@ class ConvexSearch:
         if solution is None:
             return None
         self._try_run(solution.values)
-        hints = ConvexHints(solution.multipliers)
+        hints = ConvexHints(solution.multipliers, loop.order)
         return Proof(hints, hints.prove(objective))
 
     def _try_run(self, values: Mapping[tuple[int, str], float]) -> None:

@@ -10,7 +10,7 @@ from verified_bounds.proof.certificate.claim import Hints
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.regions.floors import Multipliers, Region, reward_floors, step_boxes
-from verified_bounds.proof.regions.infima import BoxHints, Infima, reward_loop
+from verified_bounds.proof.regions.infima import BoxHints, Infima, Order, reward_loop
 from verified_bounds.search.paper.convex_search import solve_if_convex
 from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import middles, refined
@@ -38,7 +38,7 @@ class InfimumSearch:
         self._rounds = 0
 
     def advance(self, aim: Aim) -> Proof | None:
-        multipliers: Multipliers = {}
+        solved = None
         if self._rounds == 0:
             self._regions, self._hints = self._lay_out(self.objective)
             self._trees = [Partition.whole() for _ in self._regions]
@@ -47,22 +47,24 @@ class InfimumSearch:
         elif not self._open:
             return None
         elif self._rounds == (1 if self._is_read.sum() > 3 else _ROUNDS_BEFORE_SOLVER) and (
-            multipliers := self._solved()
+            solved := self._solved()
         ):
             self._open = []
         for _ in range(_CUTS_PER_ROUND):
             self._open = [step for step in self._open if self._cut(step)]
         self._rounds += 1
-        infima = Infima(tuple(self._trees), multipliers)
+        infima = Infima(tuple(self._trees), *(solved or ({}, ())))
         return Proof(self._hints(infima), infima.prove(self.objective, self._regions))
 
-    def _solved(self) -> Multipliers:
+    def _solved(self) -> tuple[Multipliers, Order] | None:
         loop = reward_loop(self.objective)
         solution = None if loop is None else solve_if_convex(loop, self._regions, linked=False)
-        if solution is None:
-            return {}
+        if loop is None or solution is None:
+            return None
         # A step counts as hinted only if it has a key, and a linear reward has no atom to give it one.
-        return {(step, 0): {0: 0.0} for step in range(len(self._regions))} | dict(solution.multipliers)
+        return {(step, 0): {0: 0.0} for step in range(len(self._regions))} | dict(
+            solution.multipliers
+        ), loop.order
 
     def _cut(self, step: int) -> bool:
         """Halve the leaves with the lowest floors. False if none is worth it."""

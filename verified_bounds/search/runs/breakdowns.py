@@ -8,8 +8,7 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.proof.objective import Objective
 from verified_bounds.search.runs.simulation import BROKEN, UNBOUNDED, Runs, Simulator
 from verified_bounds.search.runs.worst_run import Choices, RunFinder
-from verified_bounds.step.branches import CONFLICT, UNDEFINED
-from verified_bounds.step.tape import SOURCE
+from verified_bounds.step.interface import CONFLICT, UNDEFINED
 
 _SYMBOLS = {Op.DIV: "a division", Op.MOD: "a remainder (% or wrap)", Op.POW: "a power", Op.POWI: "a power"}
 
@@ -35,7 +34,7 @@ def breakdown_in(finder: RunFinder, run: Choices) -> str | None:
             f"nothing bounds next.{system.states[culprit].name} {where}. "
             "Add an equation, an expert's range or logged rows that apply there"
         )
-    node = int(finder.simulator.tape.code[culprit, SOURCE])
+    node = finder.simulator.tape.node_of(culprit)
     if kind & CONFLICT and node in system.limits:
         return _conflict(objective, node, runs, run, where)
     return (

@@ -10,9 +10,8 @@ from verified_bounds.arithmetic.compiled.threads import in_parallel, thread_coun
 from verified_bounds.arithmetic.forms.affine import write_range
 from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, HIGH, LOW
 from verified_bounds.arithmetic.networks.packing import ESTIMATE
-from verified_bounds.proof.cells.images import write_clock
 from verified_bounds.proof.objective import Objective
-from verified_bounds.step.branches import CONFLICT, CONTINUES, DOUBTFUL, Workspace, take_step
+from verified_bounds.step.interface import CONFLICT, CONTINUES, DOUBTFUL, Workspace, take_step, write_clock
 from verified_bounds.step.tape import NAMED, Tape
 
 # Further ways for a run to stop, beside the kinds of a branch.
@@ -49,7 +48,7 @@ class Simulator:
         objective = self.objective
 
         def run(span: slice) -> None:
-            space, part = objective.workspace(self.tape, 0), Runs._make(column[span] for column in runs)
+            space, part = objective.step.workspace(self.tape, 0), Runs._make(column[span] for column in runs)
             _simulate(
                 self.tape, space, noise[span], first[span], objective.weights, part, objective.watch.flag
             )

@@ -15,7 +15,7 @@ from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.runs.allowed_runs import Anatomy
 from verified_bounds.search.runs.simulation import BROKEN, Simulator
 from verified_bounds.search.runs.worst_run import fitted, placed
-from verified_bounds.step.branches import CONTINUES
+from verified_bounds.step.interface import CONTINUES
 
 _CLOSE = 1e-11  # relative: two computations of one number
 _MARGIN = 1e-7  # of each row's allowance, left for a proof's rounding

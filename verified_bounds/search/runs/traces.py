@@ -9,7 +9,7 @@ from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.proof.objective import Objective
 from verified_bounds.search.runs.listing import Listing, Steps
 from verified_bounds.search.runs.simulation import Simulator
-from verified_bounds.step.branches import CONTINUES
+from verified_bounds.step.interface import CONTINUES
 
 VALUES_AT_ONCE = 500_000  # in any array of work in progress
 _LISTED_STEPS = 20  # so few are listed sooner than they are wrapped

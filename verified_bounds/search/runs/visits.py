@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from verified_bounds.claims.scope import Runs
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.knowledge.odds import transitions
@@ -25,7 +26,7 @@ def visited_points(knowledge: Knowledge) -> Points:
     """The states and actions of runs inside the likely sets, the central run's first."""
     if not knowledge.evidence.tails:
         return {}
-    system = knowledge.system(0)
+    system = Runs("lower", 0).system(knowledge)
     shown = {**system.shown["states"], **system.shown["actions"]}
     objective = Objective(knowledge.problem, system)
     simulator, random = Simulator(objective, list(shown.values())), np.random.default_rng(0)

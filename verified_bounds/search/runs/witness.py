@@ -16,7 +16,7 @@ from verified_bounds.search.runs.breakdowns import breakdown_in
 from verified_bounds.search.runs.simulation import Runs, Simulator
 from verified_bounds.search.runs.steering import Steering
 from verified_bounds.search.runs.worst_run import Choices, RunFinder, fitted
-from verified_bounds.step.branches import CONFLICT, UNDEFINED
+from verified_bounds.step.interface import CONFLICT, UNDEFINED
 
 # A confirmed run may score this much more, relative to the scale, than one that is only allowed.
 _AS_GOOD = 1e-3

@@ -8,14 +8,16 @@ from fractions import Fraction
 import numpy as np
 
 from verified_bounds.claims.question import Question
+from verified_bounds.claims.scope import Mean, Runs, Scope, Side
 from verified_bounds.cluster.connection import Cluster
 from verified_bounds.cluster.tube_jobs import tube_spreader
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.knowledge.statistics.binomial import last_passing
-from verified_bounds.proof.certificate.claim import Claim, Scope, Side
+from verified_bounds.proof.certificate.claim import Claim
 from verified_bounds.proof.certificate.contents import Certificate, Counterexample
 from verified_bounds.proof.certificate.verdict import Excursions, can_refute, is_likely_enough
+from verified_bounds.proof.objective import Objective
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.runs.witness import Witness
 from verified_bounds.search.scheduler.claim_search import ClaimSearch, Strategies
@@ -46,6 +48,7 @@ class Agenda:
         self.question, self._strategies, self._gap, self._budget = question, strategies, gap, budget
         self._spread, self._jobs = tube_spreader(cluster, knowledge.problem), dict[Scope, _Job]()
         self._saved = {claim.scope: claim.proofs for claim in saved.claims}
+        self._steps = {claim.scope: claim.step for claim in saved.claims if claim.proofs}
         self._asked = asked = _excursions_for(knowledge, question, excursions)
         self._top = _top_rung(knowledge, question, asked)
         scopes = dict(_scopes(knowledge, question, sides, asked, excursions))
@@ -57,8 +60,8 @@ class Agenda:
             # With long formulas, even setting up takes seconds.
             began = budget.elapsed()
             if not self._jobs or scope in self._saved or began + 3 * self.set_up_seconds <= budget.limit:
-                is_rung = scope not in scopes and self._is_on_the_ladder(scope)
-                self._add(scope, scopes.get(scope, not is_rung or scope.excursions != 0), is_rung)
+                rung = None if scope in scopes else self._rung_of(scope)
+                self._add(scope, scopes.get(scope, rung != 0), rung is not None)
                 self.set_up_seconds = budget.elapsed() - began
         for one, other in itertools.permutations((job.claim_search for job in self._jobs.values()), 2):
             if replace(one.scope, side=other.scope.side) == other.scope:
@@ -69,11 +72,12 @@ class Agenda:
             if scope not in scopes and not job.rung:
                 job.claim_search.stopped = "stalled"  # kept, but not refined
         self.headline = [
-            self._jobs[Scope(side, asked)].claim_search for side in sides if Scope(side, asked) in self._jobs
+            self._jobs[Runs(side, asked)].claim_search for side in sides if Runs(side, asked) in self._jobs
         ]
 
     def _add(self, scope: Scope, aside: bool, rung: bool) -> None:
-        if objective := scope.objective(self.knowledge, self._budget.watch):
+        if scope.applies(self.knowledge):
+            objective = Objective.of(scope, self.knowledge, self._budget.watch, self._steps.get(scope))
             self._spread(scope, objective)
             threshold = self.question.threshold if rung or not self._jobs else None
             strategies = strategies_for("auto", None) if aside else self._strategies
@@ -102,14 +106,15 @@ class Agenda:
             job.claim_search.advance()
         except InputError:
             # Runs that only the wider, sure knowledge allows may meet an undefined formula: then it gives no bound.
-            if not (job.aside or (job.claim_search.scope.excursions is None and not self.knowledge.is_sure)):
+            scope = job.claim_search.scope
+            if not (job.aside or (scope == Runs(scope.side) and not self.knowledge.is_sure)):
                 raise
             job.claim_search.stopped = "stalled"
         return True
 
     def _is_waiting(self, job: _Job) -> bool:
         allowance = _ASIDE_SECONDS + self.headline[0].seconds / 2
-        if job.rung and (lowest := self._jobs.get(Scope(self.question.side, 0))):
+        if job.rung and (lowest := self._jobs.get(Runs(self.question.side, 0))):
             allowance += 2 * lowest.claim_search.seconds
         return job.claim_search.stopped is None and (not job.aside or job.claim_search.seconds < allowance)
 
@@ -119,19 +124,18 @@ class Agenda:
             scope.excursions
             for scope, job in self._jobs.items()
             if scope.side == self.question.side
-            and not scope.mean
+            and isinstance(scope, Runs)
             and self.question.is_met_by(job.claim_search.claim.bound)
         ]
 
     def is_proved(self) -> bool:
         return any(is_likely_enough(self.knowledge, self.question, m) for m in self._meeting())
 
-    def _is_on_the_ladder(self, scope: Scope) -> bool:
-        return (
-            scope.side == self.question.side
-            and scope.excursions is not None
-            and scope.excursions <= self._top
-        )
+    def _rung_of(self, scope: Scope) -> int | None:
+        """Its excursions, if it is on the ladder."""
+        if not isinstance(scope, Runs) or scope.side != self.question.side or scope.excursions is None:
+            return None
+        return scope.excursions if scope.excursions <= self._top else None
 
     def _climb(self) -> None:
         """Double the excursions while the threshold holds, then bisect."""
@@ -139,20 +143,18 @@ class Agenda:
             return
         held = max((m for m in self._meeting() if m is not None), default=-1)
         above = {
-            scope.excursions or 0: job
+            m: job
             for scope, job in self._jobs.items()
-            if self._is_on_the_ladder(scope) and (scope.excursions or 0) > held
+            if (m := self._rung_of(scope)) is not None and m > held
         }
         failed = min(above, default=self._top + 1)
         rung = min(max(0, 2 * held + 1), (held + failed) // 2) if held >= 0 else 0
         if held < rung < failed and not any(job.rung and self._is_waiting(job) for job in above.values()):
-            self._add(Scope(self.question.side, rung), aside=rung > 0, rung=True)
+            self._add(Runs(self.question.side, rung), aside=rung > 0, rung=True)
 
     def searches_of(self, excursions: Excursions) -> list[ClaimSearch]:
         return [
-            job.claim_search
-            for scope, job in self._jobs.items()
-            if scope.excursions == excursions and not scope.mean
+            job.claim_search for scope, job in self._jobs.items() if scope == Runs(scope.side, excursions)
         ]
 
     def refutation(self) -> tuple[ClaimSearch, Witness] | None:
@@ -163,7 +165,7 @@ class Agenda:
         ):
             if (
                 scope.side == question.side
-                and not scope.mean
+                and isinstance(scope, Runs)
                 and can_refute(self.knowledge, question, scope.excursions)
             ):
                 witness, sign = job.claim_search.witnesses.best(), job.claim_search.objective.sign
@@ -180,6 +182,7 @@ class Agenda:
         counterexample = None
         if refutation := self.refutation():
             claim_search, witness = refutation
+            assert isinstance(claim_search.scope, Runs)  # no run refutes any other
             counterexample = Counterexample(
                 claim_search.scope, witness.choices.start, witness.choices.noise, witness.pinned
             )
@@ -228,7 +231,7 @@ def _scopes(
     knowledge: Knowledge, question: Question, sides: list[Side], asked: Excursions, excursions: int
 ) -> Iterator[tuple[Scope, bool]]:
     """The claims to search for, the headline first, each with whether it is only an aside."""
-    yield from ((Scope(side, asked), False) for side in sides)
+    yield from ((Runs(side, asked), False) for side in sides)
     if knowledge.is_sure:
         return
     if excursions:
@@ -238,11 +241,11 @@ def _scopes(
             if most <= _CURVE_POINTS
             else np.unique(np.geomspace(1, most, _CURVE_POINTS).astype(int) - 1)
         )
-        yield from ((Scope(side, int(m)), False) for m in [most, *fewer] for side in sides)
+        yield from ((Runs(side, int(m)), False) for m in [most, *fewer] for side in sides)
     elif question.threshold is None and asked != 0:
-        yield from ((Scope(side, 0), True) for side in sides)  # in case no bound has the probability
+        yield from ((Runs(side, 0), True) for side in sides)  # in case no bound has the probability
     if asked is not None:
-        yield from ((Scope(side), True) for side in sides)
+        yield from ((Runs(side), True) for side in sides)
     # A claim on every run should not come with a confidence that only the mean needs.
     if "lower" in sides and (asked is not None or excursions or knowledge.confidence == 1):
-        yield Scope("lower", mean=True), True
+        yield Mean("lower"), True

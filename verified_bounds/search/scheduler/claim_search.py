@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_bounds.arithmetic.rounding import float_up
-from verified_bounds.proof.certificate.claim import Claim, Hints, Scope, combined
+from verified_bounds.claims.scope import Runs, Scope
+from verified_bounds.proof.certificate.claim import Claim, Hints, combined
 from verified_bounds.proof.certificate.contents import MOST_PROOFS
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds
@@ -108,7 +109,7 @@ class ClaimSearch:
         # Where runs are costly, one that already closes the gap is good enough.
         if not early and (self.finder.batch > 4 or not self._reason_to_stop(sample=False)):
             self.finder.polish()
-        if not self.scope.mean:
+        if isinstance(self.scope, Runs):
             self.witnesses.refuse_broken()
 
     def _give_a_turn(self) -> None:
@@ -133,7 +134,7 @@ class ClaimSearch:
             proofs = chosen[:MOST_PROOFS]
         self.start_bounds = self._combined(proofs)
         hints = tuple(proof.hints for proof in proofs)
-        self.claim = replace(self.claim, proofs=hints).established_by(self.start_bounds)
+        self.claim = replace(self.claim, proofs=hints).established_by(self.objective, self.start_bounds)
         if self.threshold is not None:
             self._share = self._starts.share(self.start_bounds, self.objective.sign * self.threshold)
 
@@ -151,11 +152,13 @@ class ClaimSearch:
         if self.goal is not None:
             # With no counterexample in sight, the least bound leads to one; but give the share its turn too.
             return Aim(self.goal, not self.refuted() and len(self.history) % 2 == 0, self.start_bounds)
-        run, witness = self.finder.best, None if self.scope.mean else self.witnesses.best()
+        run, witness = self.finder.best, None if not isinstance(self.scope, Runs) else self.witnesses.best()
         if run is None:
             return Aim(math.inf, True, None)
         if witness is None:
-            return Aim(math.inf if self.scope.mean else run.total - self._tolerance(), True, None)
+            return Aim(
+                math.inf if not isinstance(self.scope, Runs) else run.total - self._tolerance(), True, None
+            )
         # Under Lipschitz knowledge no proof gets past `run`, although the knowledge may not quite allow it.
         tolerance = self._tolerance()
         return Aim(
@@ -180,7 +183,7 @@ class ClaimSearch:
                 (1 - standing.share - self._truly_failing) / (self.gap / 10 or 1e-12),
                 1e-3,
             )
-        if self.finder.best is None or self.scope.mean:
+        if self.finder.best is None or not isinstance(self.scope, Runs):
             return (self.start_bounds.bound - standing.bound) / (
                 abs(self.start_bounds.bound) * 0.01 + 1e-300
             ) + 1
@@ -201,7 +204,7 @@ class ClaimSearch:
                 and (not self._wants_share or self._undecided_share(self.goal) <= self.gap / 10)
             ):
                 return "settled"
-        elif self.scope.mean:
+        elif not isinstance(self.scope, Runs):
             if self._gain_since(self.seconds / 3, 3) <= self.gap * abs(bound) / 2 < math.inf:
                 return "gap"
         elif self.claim.bound is not None and (witness := self.witnesses.best()):

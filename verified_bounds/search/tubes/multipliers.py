@@ -8,9 +8,42 @@ from numpy.typing import NDArray
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.problem import Variable
 from verified_bounds.proof.objective import Objective
-from verified_bounds.proof.tubes.products import CORNERS, products_of
+from verified_bounds.proof.tubes.products import CORNERS, Products, product_rows
+from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.search.runs.simulation import Simulator
 from verified_bounds.search.runs.worst_run import Choices, RunFinder
+from verified_bounds.step.system import System
+
+_MOST = 8
+
+
+def products_of(system: System) -> list[int]:
+    """The first products of two variable quantities in the next states, outside any `if`.
+
+    They are in the order in which a depth-first walk, from left to right, finishes them.
+    """
+    graph = system.graph
+    seen = {node for node in graph.ancestors(system.next) if graph[node].op is Op.SELECT}
+    variable, found = set(seen), []
+    for root in system.next:
+        for node in graph.depth_first(root, seen):
+            op, operands, _ = graph[node]
+            seen.add(node)
+            if op is Op.INPUT or variable.intersection(operands):
+                variable.add(node)
+            if op is Op.MUL and variable.issuperset(operands):
+                found.append(node)
+    return found[:_MOST]
+
+
+def with_products(hints: TubeHints, objective: Objective, multipliers: NDArray[np.float32]) -> TubeHints:
+    """With these multipliers for the `products_of` its system."""
+    step, graph = objective.step, objective.system.graph
+    names = {node: name for name, node in reversed(step.nodes.items())}
+    operands = (graph[product].operands for product in products_of(objective.system))
+    factors = tuple((names.get(a), names.get(b)) for a, b in operands)
+    named = step.worth_naming(product_rows(step, graph, factors))
+    return replace(hints, named=named, products=Products(factors, multipliers))
 
 
 def multipliers_for(finder: RunFinder, run: Choices) -> NDArray[np.float32] | None:

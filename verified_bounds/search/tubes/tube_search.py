@@ -8,13 +8,12 @@ from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.arithmetic.rounding import LARGEST
 from verified_bounds.proof.certificate.claim import Hints
 from verified_bounds.proof.objective import Objective
-from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.start_bounds import StartBounds, is_point, volumes
-from verified_bounds.proof.tubes.propagation import MOST_ORDER, TubeHints, TubeProver
+from verified_bounds.proof.tubes.propagation import MOST_ORDER, TubeHints, TubeProver, plain_tube
 from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import middles, refined
-from verified_bounds.search.tubes.multipliers import multipliers_for
+from verified_bounds.search.tubes.multipliers import multipliers_for, with_products
 
 _PROBE_STRIDE = 3  # boxes split for each trial tube
 _SHORT_TUBE = 200  # steps × sides: such a tube is cheap enough to try every cut
@@ -29,7 +28,7 @@ class TubeSearch:
         self.objective, self.finder = objective, finder
         self.prover = TubeProver(objective)
         states, disturbances = len(objective.start.low), len(objective.noise.low)
-        self.hints = TubeHints(Partition.whole(), order=4 * states + 16 * disturbances, pieces=8)
+        self.hints = plain_tube(order=4 * states + 16 * disturbances, pieces=8)
         self.start_bounds: StartBounds | None = None
         self._rounds = 0
 
@@ -148,7 +147,7 @@ class TubeSearch:
         options += [replace(hints, pieces=2 * hints.pieces)] if hints.pieces < 64 else []
         if len(low) > 8 and self.finder.best is not None and self.finder.batch > 4:
             multipliers = multipliers_for(self.finder, self.finder.best)
-            options += [] if multipliers is None else [replace(hints, multipliers=multipliers)]
+            options += [] if multipliers is None else [with_products(hints, self.objective, multipliers)]
         for option in options if shortfall[worst] > 0 and np.isfinite(before) else []:
             after = option.follow(self.objective, low[[worst]], high[[worst]]).lowest[0]
             if after - before > 0.2 * shortfall[worst]:

@@ -1,0 +1,66 @@
+"""A system while it is being built, as each pass finds it and hands it on."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from verified_bounds.arithmetic.ops import Op
+from verified_bounds.knowledge.sources import Source
+from verified_bounds.model.graph import Graph
+from verified_bounds.model.language.builders import select
+from verified_bounds.model.problem import STEP, Problem, Variable
+from verified_bounds.step.hints import Name
+from verified_bounds.step.system import Limits
+
+
+class Translation:
+    """Copies a problem's formulas into another graph, with each input replaced by its meaning."""
+
+    def __init__(self, source: Graph, target: Graph, meanings: dict[str, int]) -> None:
+        self._source, self._target, self.meanings = source, target, meanings
+        self.copies: dict[int, int] = {}
+
+    def __call__(self, root: int) -> int:
+        pending = [root]
+        while pending:
+            op, operands, payload = self._source[pending[-1]]
+            if missing := [operand for operand in operands if operand not in self.copies]:
+                pending += missing
+            elif op is Op.INPUT:
+                self.copies[pending.pop()] = self.meanings[payload]
+            else:
+                copied = (self.copies[operand] for operand in operands)
+                self.copies[pending.pop()] = self._target.add(op, *copied, payload=payload)
+        return self.copies[root]
+
+
+class Draft:
+    """Its graph is fresh, and grows in an order that depends on the formulas alone and not on how the problem's
+    nodes are numbered. So a problem read back from a certificate gives the very same system."""
+
+    def __init__(self, problem: Problem, sources: Sequence[Source]) -> None:
+        self.problem, self.sources, self.graph = problem, sources, Graph()
+        self.step = self.graph.variable(STEP)
+        self.meanings = {STEP: self.step}  # of the problem's inputs
+        self.copy = Translation(problem.graph, self.graph, self.meanings)
+        self.final_copies: dict[int, int] = {}
+        self.labelled: dict[Name, int] = {}
+        self.states: list[Variable] = []
+        self.disturbances: list[Variable] = []
+        self.next: dict[str, int] = {}
+        self.likely = self.allowed = self.graph.constant(
+            1
+        )  # `likely`: the per-step sources hold at this step
+        self.reward = self.terminal = self.graph.constant(0)
+        self.discount = problem.discount
+        self.chance: Fraction | None = None
+        self.limits: dict[int, Limits] = {}
+        self.compatible: list[int] = []
+
+    def helper(self, name: str, low: int, high: int, whole: bool = False) -> Variable:
+        """Its name starts with `#`, which no formula can spell."""
+        return Variable(name, self.graph.constant(low), self.graph.constant(high), whole)
+
+    def at_start(self, first: int, later: int) -> int:
+        if first == later:
+            return first
+        return select(self.graph, self.graph.add(Op.LT, self.graph.constant(0), self.step), later, first)
