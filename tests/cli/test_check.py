@@ -75,7 +75,7 @@ def test_invalid_and_unreadable_stay_apart(tmp_path, how):
 def test_exact_rests_on_the_auditor_alone(tmp_path, monkeypatch):
     certified(tmp_path, LOGGED).save("walk.vbc")
     usual, shares = vb.check("walk.vbc"), []
-    monkeypatch.setattr("verified_bounds.api.checked.proved_again", None)
+    monkeypatch.setattr("verified_bounds.proof.certificate.check.proved_again", None)
     assert vb.check("walk.vbc", exact=True, progress=shares.append) == usual
     assert shares and all(0 <= share <= 1 for share in shares)
 

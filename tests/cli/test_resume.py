@@ -4,7 +4,7 @@ from fractions import Fraction
 import pytest
 from drivers.commands import DRIFT, WALK, run, written
 
-from verified_bounds.api.migration import read_certificate
+from verified_bounds.api.opening import read_certificate
 from verified_bounds.search.cells.shared_search import SharedSearch
 from verified_bounds.search.paper.convex_search import ConvexSearch
 from verified_bounds.search.paper.infimum_search import InfimumSearch, boxes

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 
 import verified_bounds as vb
-from verified_bounds.api.migration import read_certificate
+from verified_bounds.api.opening import read_certificate
 
 
 def proved_bits(path):

@@ -15,7 +15,7 @@ from cases.tampering import change_array, change_description, places, write_unch
 
 import verified_bounds as vb
 from verified_bounds import auditor
-from verified_bounds.api.migration import read_certificate
+from verified_bounds.api.opening import read_certificate
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.claims.scope import Runs
 from verified_bounds.knowledge.knowledge import Knowledge

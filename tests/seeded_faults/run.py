@@ -6,6 +6,7 @@ Exits with 1 if a fault survives. Keep the scratch folder: its compiled kernels 
 import argparse
 import ast
 import os
+import random
 import re
 import subprocess
 import sys
@@ -16,18 +17,21 @@ from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-COPIED = ("verified_bounds", "tests", "examples", "benchmarks")
+COPIED = ("verified_bounds", "tests", "examples", "benchmarks", "docs")
+# By layer, the tests that run after a module's own. They are found anywhere under tests/.
 THEOREMS = {
-    "arithmetic": ["arithmetic/test_enclose.py", "proof/test_theorem.py"],
-    "model": ["model/test_branches.py", "proof/test_theorem.py"],
-    "knowledge": ["knowledge/test_*.py", "proof/test_theorem.py", "proof/test_tampering.py"],
-    "proof": ["proof/test_backup.py", "proof/test_theorem.py", "proof/test_tampering.py"],
+    "arithmetic": ["test_enclose.py", "test_theorem.py"],
+    "model": ["screening/test_*.py"],
+    "step": ["test_branches.py", "test_theorem.py"],
+    "knowledge": ["knowledge/**/test_*.py", "screening/test_*.py", "test_theorem.py", "test_tampering.py"],
+    "claims": ["test_chain.py", "knowledge/test_*.py", "test_theorem.py"],
+    "proof": ["test_backup.py", "test_theorem.py", "test_tampering.py"],
+    "auditor": ["auditor/**/test_*.py"],
 }
 # Modules whose tests go by another name.
-MIRRORS = {
-    "proof/regions/balls.py": "search/test_paper_methods.py",
-    "proof/regions/infima.py": "proof/test_sweep.py",
-}
+MIRRORS = {"proof/regions/balls.py": "test_paper_methods.py", "proof/regions/infima.py": "test_sweep.py"}
+# The auditor also runs without the rest of the package.
+_OWN_SWITCH = 'import os\nseeded = int(os.environ.get("SEEDED_FAULT", "0")).__int__\n'
 _FAILED = re.compile(r"^(?:FAILED|ERROR) (tests/\S+?\.py::\w+)", re.MULTILINE)
 
 
@@ -52,9 +56,10 @@ class Fault(NamedTuple):
 
     def tests(self):
         """Those that mirror the module, then the theorems."""
-        layer, module = self.file.split("/")
-        patterns = [MIRRORS.get(self.file, f"{layer}/test_{module}"), *THEOREMS[layer]]
-        paths = [path for pattern in patterns for path in sorted(ROOT.glob(f"tests/{pattern}"))]
+        file = Path(self.file)
+        own = MIRRORS.get(self.file, f"{file.parent.as_posix()}/test_{file.name}")
+        patterns = [own, *THEOREMS[file.parts[0]]]
+        paths = [path for pattern in patterns for path in sorted(ROOT.glob(f"tests/**/{pattern}"))]
         return [path.relative_to(ROOT).as_posix() for path in dict.fromkeys(paths)]
 
 
@@ -68,7 +73,8 @@ def with_faults(file, faults):
     for fault in faults:
         source = fault.seeded_in(source) if fault.file == file else source
     lines = source.splitlines(keepends=True)
-    lines.insert(ast.parse(source).body[0].end_lineno, "from verified_bounds.switch import seeded\n")
+    switch = _OWN_SWITCH if file.startswith("auditor/") else "from verified_bounds.switch import seeded\n"
+    lines.insert(ast.parse(source).body[0].end_lineno, switch)
     return "".join(lines).encode()
 
 
@@ -104,6 +110,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scratch", type=Path, help="a folder outside the checkout")
     parser.add_argument("words", nargs="*", help="only the faults whose file or name holds one of these")
+    parser.add_argument(
+        "--sample", metavar="SEED", help="only one fault from each layer, picked by this text"
+    )
     options = parser.parse_args()
     scratch, faults = options.scratch.resolve(), read_faults()
     if scratch.is_relative_to(ROOT):
@@ -111,6 +120,9 @@ def main():
     chosen = [f for f in faults if any(word in f"{f.file} {f.name}" for word in options.words or [""])]
     if not chosen:
         parser.error("no fault has any of these words")
+    if options.sample is not None:
+        random.Random(options.sample).shuffle(chosen)
+        chosen = list({Path(fault.file).parts[0]: fault for fault in chosen}.values())
     copy_project(scratch, faults)
     killers = []
     for fault in chosen:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from verified_bounds.advice.coverage import notes_on
-from verified_bounds.api.migration import read_certificate
+from verified_bounds.api.opening import read_certificate
 from verified_bounds.api.result import Result
 from verified_bounds.api.saving import Checkpoints
 from verified_bounds.api.wrap_up import wrap_up

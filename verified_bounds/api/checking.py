@@ -3,28 +3,26 @@
 import contextlib
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-import psutil
 
-from verified_bounds.api import checked as compiled
-from verified_bounds.api.migration import read_certificate
+from verified_bounds.api.opening import read_certificate
+from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.claims.question import Number, Question, question_of
 from verified_bounds.cluster.connection import Cluster, Scheduler, connected
+from verified_bounds.cluster.tube_jobs import tube_spreader
 from verified_bounds.errors import InputError, UnreadableCertificate, UnsafeArithmetic
 from verified_bounds.halting import halting_by
 from verified_bounds.model.problem import Problem
+from verified_bounds.model.stored.difference import first_difference
+from verified_bounds.proof.certificate import check as compiled
 from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.proof.certificate.published import Checked, illustrated
-from verified_bounds.proof.objective import Objective
-from verified_bounds.proof.partition import Partition
-from verified_bounds.proof.start_bounds import StartBounds
 from verified_bounds.proof.watch import Halted, Watch
 from verified_bounds.search.budget import Budget, checking_seconds
 
@@ -51,7 +49,7 @@ def check(
 
     With `problem`, it must also be about that problem. With `at_least` or `at_most`, it must prove that much of every
     run or, with `probability`, of a run with at least that probability.
-    With `exact`, the auditor proves the claims and gives every number, and tells `progress` the share done.
+    With `exact`, the auditor proves the claims, gives every number and the words, and tells `progress` the share done.
     With `client`, a Dask client or a scheduler's address, workers share the work, and `trusted` names them.
     It gives up with an `InputError` after `time_limit` seconds, which by default grow with the file's size, or at
     `memory_limit` GB, which is as in `certify`.
@@ -60,14 +58,15 @@ def check(
     asked = question if question.is_asked else None
     seconds = checking_seconds(certificate, exact) if time_limit is None else time_limit
     with connected(client) as cluster, _within(seconds, memory_limit) as watch:
-        # The auditor has no words for a problem, so the product reads the file in any case.
-        read = _obeying(watch, partial(compiled.read_matching, certificate, problem, watch))
+        # The auditor takes the premises on trust, so the product tests them against the log in any case.
+        read = _obeying(watch, partial(_read_matching, certificate, problem, watch))
         if isinstance(read, Checked):
             return read
         if exact:
             checked = _audited(certificate, read, asked, progress, cluster, watch)
         else:
-            checked = _obeying(watch, partial(compiled.check, read, asked, cluster, watch))
+            spread = tube_spreader(cluster, read.knowledge.problem)
+            checked = _obeying(watch, partial(compiled.check, read, asked, watch, spread))
         return checked if cluster is None else replace(checked, trusted=cluster.members())
 
 
@@ -127,66 +126,37 @@ def _obeying(watch: Watch, work: Callable[[], Found]) -> Found:
     return outcome.result()
 
 
+def _read_matching(
+    path: str | os.PathLike[str], problem: Problem | None, watch: Watch
+) -> Certificate | Checked:
+    """The certificate, not yet proved; or the verdict, if it could not be valid for this problem."""
+    require_safe_arithmetic()
+    if problem is not None and not isinstance(problem, Problem):
+        raise InputError(
+            f"check takes a problem, not {type(problem).__name__}: read a file with vb.load(path)"
+        )
+    try:
+        read = read_certificate(path, watch)
+    except (UnreadableCertificate, UnsafeArithmetic):
+        raise
+    except InputError as error:
+        return Checked(valid=False, reason=f"its problem contradicts itself: {error}")
+    if problem is not None and (key := first_difference(read.knowledge.problem, problem)):
+        return Checked(valid=False, reason=f"it is about another problem: {key} differs")
+    return read
+
+
 def _audited(
-    path: str | os.PathLike[str],
-    read: Certificate,
-    asked: Question | None,
-    progress: Callable[[float], None] | None,
-    cluster: Cluster | None,
-    watch: Watch,
-) -> Checked:
-    from verified_bounds import auditor
-    from verified_bounds.auditor.workers import at_work
-    from verified_bounds.cluster.audit_jobs import ClusterAudit
+    path: str | os.PathLike[str], read: Certificate, asked: Question | None,
+    progress: Callable[[float], None] | None, cluster: Cluster | None, watch: Watch,
+) -> Checked:  # fmt: skip
+    """The verdict, the numbers, the problem and the assumptions are the auditor's. We add the boxes and a refutation."""
+    from verified_bounds.api.auditing import audit
 
-    due = 0.0
-
-    def report(done: float) -> None:
-        nonlocal due
-        if (began := time.monotonic()) >= due:
-            watch.require_room(sum(map(_own_bytes, at_work.copy())))
-            due = began + 10 * (time.monotonic() - began)  # many large workers are slow to measure
-        watch.check()
-        if progress is not None:
-            progress(done)
-
-    proved: list[Any] = []
-    question = asked and (asked.side, asked.threshold, asked.probability)
-    elsewhere = None if cluster is None else ClusterAudit(cluster, path)
-    try:
-        found = auditor.audit(path, report, elsewhere, asked=question, keep=proved.append)
-    except auditor.Unreadable as error:
-        raise UnreadableCertificate(str(error)) from None
-    except auditor.UnsafeArithmetic as error:
-        raise UnsafeArithmetic(str(error)) from None
-    valid, reason = found.pop("valid"), found.pop("reason")
-    if not proved:
-        return Checked(valid=False, reason=reason)
-
-    def conclude() -> Checked:
-        start_bounds = _as_ours(proved[0], read, watch)
-        more = illustrated(found, read, start_bounds, asked or read.question, watch)
-        return compiled.concluded(valid, found | more, read, asked)
-
-    return _obeying(watch, conclude)
-
-
-def _own_bytes(pid: int) -> int:
-    """What a forked worker takes besides the pages that it shares with this process."""
-    try:
-        worker = psutil.Process(pid)
-        try:
-            return int(worker.memory_full_info().uss)
-        except psutil.AccessDenied:  # as on macOS
-            return int(max(0, worker.memory_info().rss - psutil.Process().memory_info().rss))
-    except psutil.Error:
-        return 0
-
-
-def _as_ours(audited: Any, read: Certificate, watch: Watch) -> StartBounds:
-    """The auditor's start bounds of the headline, so that the boxes are those that it proved."""
-    axes, cuts = zip(*audited.tree.nodes, strict=True)
-    partition, values = Partition(np.array(axes), np.array(cuts)), np.full(len(axes), np.inf)
-    values[list(audited.values)] = list(audited.values.values())
-    start = Objective.of(read.claims[0].scope, read.knowledge, watch).start
-    return StartBounds(start, partition, partition.least_below(values))
+    checked, start_bounds = audit(path, read, asked, progress, cluster, watch)
+    if start_bounds is None:
+        return checked
+    more = _obeying(
+        watch, partial(illustrated, vars(checked), read, start_bounds, asked or read.question, watch)
+    )
+    return replace(checked, **more)

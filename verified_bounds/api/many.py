@@ -10,7 +10,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from verified_bounds.api.certify import certify
-from verified_bounds.api.migration import certificate_from
+from verified_bounds.api.opening import certificate_from
 from verified_bounds.api.result import Result
 from verified_bounds.claims.question import question_of
 from verified_bounds.claims.scope import Runs

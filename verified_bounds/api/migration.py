@@ -1,12 +1,10 @@
-"""Opens a certificate of any release. One of an earlier format gets the hints that its rules fixed.
+"""Gives a certificate of format version 1 the hints that its rules fixed.
 
 Nothing here is trusted: today's rules prove the claims again, on the problem that `check` then prints.
 """
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +13,6 @@ from verified_bounds.claims.lowering.excursions import EXCURSION
 from verified_bounds.claims.lowering.variables import position_of
 from verified_bounds.errors import UnreadableCertificate
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.model.problem import Files
-from verified_bounds.proof.certificate.archive import VERSION, read_archive
 from verified_bounds.proof.certificate.claim import Claim, Hints
 from verified_bounds.proof.certificate.contents import (
     MOST_CLAIMS,
@@ -25,7 +21,6 @@ from verified_bounds.proof.certificate.contents import (
     read_claim,
     read_numbers,
     require_headline,
-    stored_problem,
 )
 from verified_bounds.proof.fields import Arrays, Fields
 from verified_bounds.proof.objective import Objective
@@ -42,42 +37,19 @@ _RESTATED = (
 )
 
 
-def read_certificate(
-    path: str | os.PathLike[str], watch: Watch | None = None, files: Files | None = None
-) -> Certificate:
-    """Raises `UnreadableCertificate`, or a plain `InputError` if its log contradicts its problem.
-
-    `files` are those that the problem was read from, if they are known.
-    """
-    return certificate_from(
-        *read_archive(path), watch, {Path(path).absolute(): "its certificate"} if files is None else files
-    )
-
-
-def certificate_from(
-    description: dict[str, Any], arrays: Arrays, watch: Watch | None = None, files: Files | None = None
-) -> Certificate:
-    knowledge = Knowledge(replace(stored_problem(description, arrays), files=files or {}))
-    if description.get("version", VERSION) == VERSION:
-        return Certificate.from_data(knowledge, Fields(description, arrays), watch)
-    with np.errstate(all="ignore"):
-        return _from_version_1(description, dict(arrays), knowledge, watch)
-
-
-def claim_entries(description: dict[str, Any], arrays: Arrays) -> list[Fields]:
-    """Of any version, each with its `kind`."""
+def lay_out_claims(description: dict[str, Any], arrays: Arrays) -> list[Fields]:
+    """Give each claim its `kind`."""
     entries = Fields(description, arrays).objects("claims", MOST_CLAIMS)
-    if description["version"] == 1:
-        for entry, data in zip(entries, description["claims"], strict=True):
-            data["kind"] = "mean" if entry.value("mean", bool) else "runs"
+    for entry, data in zip(entries, description["claims"], strict=True):
+        data["kind"] = "mean" if entry.value("mean", bool) else "runs"
     return entries
 
 
-def _from_version_1(
+def from_version_1(
     description: dict[str, Any], arrays: Arrays, knowledge: Knowledge, watch: Watch | None
 ) -> Certificate:
     relearned, claims, changed = knowledge.evidence.pays_for_selection, [], False
-    for i, entry in enumerate(claim_entries(description, arrays)):
+    for i, entry in enumerate(lay_out_claims(description, arrays)):
         try:
             if not (scope := read_numbers(entry).scope).applies(knowledge):
                 entry.refuse("mean", "this problem has no such bound")
@@ -96,7 +68,7 @@ def _from_version_1(
         claims.append(_restated(claim, objective, may_fall_short))
         changed |= (claims[-1].bound, claims[-1].share) != (old.bound, old.share)
     require_headline(claims, Fields(description, arrays))
-    return Certificate(knowledge, tuple(claims), amendments=(_RESTATED,) * changed)
+    return Certificate(knowledge, tuple(claims), is_migrated=True, amendments=(_RESTATED,) * changed)
 
 
 def _lay_out(entry: Fields, data: dict[str, Any], arrays: Arrays, prefix: str, objective: Objective) -> bool:

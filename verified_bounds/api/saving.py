@@ -10,16 +10,16 @@ from fractions import Fraction
 
 import numpy as np
 
-from verified_bounds.api.checked import proved_again
-from verified_bounds.api.migration import certificate_from, claim_entries
+from verified_bounds.api.opening import certificate_from, read_claimed
 from verified_bounds.claims.scope import SIGNS
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored.difference import first_difference
 from verified_bounds.proof.certificate.archive import read_archive
+from verified_bounds.proof.certificate.check import proved_again
 from verified_bounds.proof.certificate.claim import Claim, Hints, combined
-from verified_bounds.proof.certificate.contents import MOST_PROOFS, Certificate, read_numbers, stored_problem
+from verified_bounds.proof.certificate.contents import MOST_PROOFS, Certificate, stored_problem
 from verified_bounds.proof.certificate.verdict import Bounds
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds
@@ -76,7 +76,7 @@ def save_unless_worse(
 def claims_at(path: Path) -> tuple[Claim, ...]:
     """The numbers of the certificate at a path, unproved and without their hints. None, if it is no certificate."""
     try:
-        return tuple(map(read_numbers, claim_entries(*read_archive(path))))
+        return read_claimed(path)
     except InputError:
         return ()
 
@@ -93,7 +93,7 @@ def certificate_at(path: Path, problem: Problem) -> Certificate | None:
 def seems_valid(certificate: Certificate, seconds: float, memory_limit: float | None = None) -> bool:
     """Whether it is not found invalid in a small part of the `seconds` that the run has taken."""
     with _limited(max(_LEAST_CHECKING_SECONDS, seconds / 4), memory_limit) as watch:
-        return not isinstance(proved_again(certificate, None, watch), str)
+        return not isinstance(proved_again(certificate, watch), str)
     return True
 
 

@@ -17,9 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("certificate", metavar="CERTIFICATE", help="a file that `certify` wrote")
     parser.add_argument("--problem", help="also confirm that it is about this problem")
     options.add_thresholds(parser, "also confirm")
-    parser.add_argument(
-        "--exact", action="store_true", help="use the independent auditor, which is much slower"
-    )
+    parser.add_argument("--exact", action="store_true", help="use the independent auditor, which is slower")
     options.add_checking_time(parser)
     options.add_memory_limit(parser)
     options.add_scheduler(parser)

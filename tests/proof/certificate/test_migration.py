@@ -7,7 +7,7 @@ import pytest
 from drivers.audited import claiming, description_of
 
 import verified_bounds as vb
-from verified_bounds.api.migration import read_certificate
+from verified_bounds.api.opening import read_certificate
 
 FOLDER = Path(__file__).parents[2] / "fixtures/version-1/restated"
 

@@ -61,7 +61,8 @@ class Certificate:
     claims: tuple[Claim, ...]
     probability: Fraction | None = None  # that was asked for
     counterexample: Counterexample | None = None
-    amendments: tuple[str, ...] = ()  # what migration from an earlier format changed
+    is_migrated: bool = False  # its file is of an earlier format
+    amendments: tuple[str, ...] = ()  # what that changed in its claims
 
     @property
     def headline(self) -> Runs:

@@ -71,6 +71,13 @@ def published_by(
 ) -> dict[str, Any]:
     """The fields of `Published`, for claims that have been proved. `start_bounds` are the headline's."""
     found = numbers_of(certificate, asked)
+    found["assumptions"], knowledge = certificate.assumptions, certificate.knowledge
+    if knowledge.problem.assume and not surely_has_a_start(
+        Objective.of(certificate.headline, knowledge, watch)
+    ):
+        found["assumptions"].append(
+            "Some start meets `assume`. If none does, the bounds speak of no run at all."
+        )
     return found | illustrated(found, certificate, start_bounds, asked or certificate.question, watch)
 
 
@@ -130,15 +137,11 @@ def illustrated(
     question: Question,
     watch: Watch | None,
 ) -> dict[str, Any]:
-    """What goes with the numbers, whichever checker gave them: the assumptions, the boxes and a refutation."""
+    """What goes with the numbers, whichever checker gave them: the boxes and a refutation."""
     knowledge, scope = certificate.knowledge, certificate.claims[0].scope
-    found: dict[str, Any] = {"assumptions": certificate.assumptions, "question": question}
+    found: dict[str, Any] = {"question": question}
     if numbers.get("verdict") == "undecided" and is_refuted(certificate, question, watch):
         found["verdict"] = "refuted"
-    if knowledge.problem.assume and not surely_has_a_start(Objective.of(scope, knowledge, watch)):
-        found["assumptions"].append(
-            "Some start meets `assume`. If none does, the bounds speak of no run at all."
-        )
     if question.threshold is not None and numbers["share"] is not None:
         objective = Objective.of(scope, knowledge, watch)
         threshold = SIGNS[question.side] * question.threshold

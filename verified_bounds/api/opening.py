@@ -1,0 +1,49 @@
+"""Opens a certificate of any release."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.model.problem import Files
+from verified_bounds.proof.certificate.archive import VERSION, read_archive
+from verified_bounds.proof.certificate.claim import Claim
+from verified_bounds.proof.certificate.contents import MOST_CLAIMS, Certificate, read_numbers, stored_problem
+from verified_bounds.proof.fields import Arrays, Fields
+from verified_bounds.proof.watch import Watch
+
+
+def read_certificate(
+    path: str | os.PathLike[str], watch: Watch | None = None, files: Files | None = None
+) -> Certificate:
+    """Raises `UnreadableCertificate`, or a plain `InputError` if its log contradicts its problem.
+
+    `files` are those that the problem was read from, if they are known.
+    """
+    files = {Path(path).absolute(): "its certificate"} if files is None else files
+    return certificate_from(*read_archive(path), watch, files)
+
+
+def certificate_from(
+    description: dict[str, Any], arrays: Arrays, watch: Watch | None = None, files: Files | None = None
+) -> Certificate:
+    knowledge = Knowledge(replace(stored_problem(description, arrays), files=files or {}))
+    if description.get("version", VERSION) == VERSION:
+        return Certificate.from_data(knowledge, Fields(description, arrays), watch)
+    from verified_bounds.api.migration import from_version_1
+
+    with np.errstate(all="ignore"):
+        return from_version_1(description, dict(arrays), knowledge, watch)
+
+
+def read_claimed(path: str | os.PathLike[str]) -> tuple[Claim, ...]:
+    """Its numbers, unproved and without their hints."""
+    description, arrays = read_archive(path)
+    if description["version"] == VERSION:
+        return tuple(map(read_numbers, Fields(description, arrays).objects("claims", MOST_CLAIMS)))
+    from verified_bounds.api.migration import lay_out_claims
+
+    return tuple(map(read_numbers, lay_out_claims(description, arrays)))

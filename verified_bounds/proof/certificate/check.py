@@ -1,0 +1,64 @@
+"""Checks a certificate: the proofs again, without any search."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from decimal import Decimal
+
+from verified_bounds.claims.question import Question
+from verified_bounds.claims.scope import Scope
+from verified_bounds.proof.certificate.contents import Certificate
+from verified_bounds.proof.certificate.published import Checked, Published, published_by
+from verified_bounds.proof.certificate.verdict import Bounds
+from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.start_bounds import StartBounds
+from verified_bounds.proof.watch import Watch
+from verified_bounds.writers.problem_text import problem_text
+
+Spread = Callable[[Scope, Objective], None]  # lets an objective share its tubes with other machines
+
+
+def check(
+    certificate: Certificate, asked: Question | None, watch: Watch, spread: Spread | None = None
+) -> Checked:
+    start_bounds = proved_again(certificate, watch, spread)
+    if isinstance(start_bounds, str):
+        return Checked(valid=False, reason=start_bounds)
+    found = published_by(certificate, start_bounds, asked, watch)
+    checked = Checked(valid=True, problem=problem_text(certificate.knowledge.problem), **found)
+    if (asked is None or Bounds(certificate).proves(asked)) and (checked.lower, checked.upper) != (
+        None,
+        None,
+    ):
+        return checked
+    return replace(checked, valid=False, reason=_shortfall(checked, asked or Question()))
+
+
+def _shortfall(found: Published, asked: Question) -> str:
+    odds = "" if asked.probability is None else f" with probability {found.probability_asked}"
+    reached = f"only with probability {found.probability_reached}"
+    if asked.threshold is None:
+        if found.probability_reached:
+            return f"it claims no finite bound{odds or ' in its headline'}: it proves one {reached}"
+        return "it claims no finite bound"
+    threshold = Decimal(asked.threshold.numerator) / asked.threshold.denominator
+    if found.probability_reached:
+        trust = "" if found.confidence == 1 else f", at confidence {found.confidence} in the data"
+        return f"it does not meet {threshold}{odds or ' for every run'}: it proves that {reached}{trust}"
+    bound = getattr(found, asked.side)
+    proved = f"no {asked.side} bound" if bound is None else f"only the {asked.side} bound {bound}"
+    return f"it claims {proved}, which does not meet {threshold}{odds}: the probability reached is 0"
+
+
+def proved_again(certificate: Certificate, watch: Watch, spread: Spread | None = None) -> StartBounds | str:
+    """The headline's start bounds if every claim is proved, and otherwise why one is not."""
+    proved: list[StartBounds] = []
+    for claim in certificate.claims:
+        watch.check()
+        objective = claim.objective(certificate.knowledge, watch)
+        if spread is not None:
+            spread(claim.scope, objective)
+        start_bounds = claim.start_bounds(objective)
+        if flaw := claim.flaw(objective, start_bounds):
+            return flaw
+        proved = proved or [start_bounds]
+    return proved[0]
