@@ -6,6 +6,7 @@ from oracles.network_truth import random_network
 
 from verified_bounds.arithmetic.network_layer import Layer
 from verified_bounds.errors import InputError, UnreadableCertificate
+from verified_bounds.model.fields import Fields
 from verified_bounds.model.network import Network
 
 SMALL = Network([Layer([[1, 2], [3, 4]], [0, 1], "clip", (-np.inf, 1)), Layer([[1, -1]], [2])], "float32")
@@ -16,7 +17,7 @@ def test_data_round_trips_through_strict_json():
     networks = [SMALL, *(random_network(random) for _ in range(30))]
     for network in networks:
         description, arrays = network.to_data()
-        copy = Network.from_data(json.loads(json.dumps(description, allow_nan=False)), arrays)
+        copy = Network.from_data(Fields(json.loads(json.dumps(description, allow_nan=False)), arrays))
         assert copy == network and hash(copy) == hash(network)
         assert [layer.parameters for layer in copy.layers] == [layer.parameters for layer in network.layers]
     assert len({*networks, Network(SMALL.layers, "real")}) == len(networks) + 1
@@ -44,7 +45,7 @@ def test_a_malformed_layer_is_unreadable(change):
     description, arrays = SMALL.to_data()
     description["layers"][0] |= change
     with pytest.raises(UnreadableCertificate):
-        Network.from_data(description, arrays)
+        Network.from_data(Fields(description, arrays))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +60,7 @@ def test_a_malformed_layer_is_unreadable(change):
 def test_a_malformed_array_is_unreadable(change):
     description, arrays = SMALL.to_data()
     with pytest.raises(UnreadableCertificate):
-        Network.from_data(description, arrays | change)
+        Network.from_data(Fields(description, arrays | change))
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,7 @@ def test_a_malformed_array_is_unreadable(change):
 )
 def test_a_malformed_description_is_unreadable(description):
     with pytest.raises(UnreadableCertificate):
-        Network.from_data(description, {})
+        Network.from_data(Fields(description, {}))
 
 
 def test_an_unknown_float_type_is_refused():

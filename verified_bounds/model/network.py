@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +10,8 @@ import numpy as np
 
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.network_layer import ACTIVATIONS, FLOAT_TYPES, Layer
-from verified_bounds.errors import InputError, UnreadableCertificate
+from verified_bounds.errors import InputError
+from verified_bounds.model.fields import Arrays, Fields, Stored
 
 # The kernel's own rounding is bounded for networks up to these sizes.
 MOST_LAYERS = 1000
@@ -19,7 +19,7 @@ MOST_NEURONS = 2**16
 MOST_FOLDS = 1000
 MOST_BIASES = 1000
 DEEPEST_ELU = 8  # the largest αγ at which runtimes keep an ELU within the tolerance of a smooth function
-_LAYER_KEYS = {"activation": str, "parameters": list, "passed": int, "folds": int}
+_LAYER_KEYS = ("activation", "parameters", "passed", "folds")
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ class Network:
     def outputs(self) -> int:
         return self.layers[-1].outputs
 
-    def to_data(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def to_data(self) -> Stored:
         """A description fit for JSON, and float64 arrays named `weights0`, `biases0`, `weights1`, …"""
-        described, arrays = [], dict[str, np.ndarray]()
+        described, arrays = [], Arrays()
         for index, layer in enumerate(self.layers):
             parameters = [value if math.isfinite(value) else None for value in layer.parameters]
             described.append({key: getattr(layer, key) for key in _LAYER_KEYS} | {"parameters": parameters})
@@ -58,22 +58,15 @@ class Network:
         return {"arithmetic": self.arithmetic, "layers": described}, arrays
 
     @classmethod
-    def from_data(cls, description: Any, arrays: Mapping[str, np.ndarray]) -> "Network":
-        """The inverse of `to_data`, for data that nobody vouches for."""
+    def from_data(cls, fields: Fields) -> "Network":
+        arithmetic = fields.only(("arithmetic", "layers")).value("arithmetic", str)
+        layers = tuple(_read_layer(fields, k, entry) for k, entry in enumerate(fields.objects("layers")))
         try:
-            _check_keys(description, {"arithmetic": str, "layers": list})
-            count = len(description["layers"])
-            names = {f"{kind}{index}" for kind in ("weights", "biases") for index in range(count)}
-            _require(
-                set(arrays) == names, "it needs exactly one array of weights and one of biases per layer"
-            )
-            layers = [
-                _read_layer(entry, arrays[f"weights{index}"], arrays[f"biases{index}"])
-                for index, entry in enumerate(description["layers"])
-            ]
-            return cls(tuple(layers), description["arithmetic"])
+            network = cls(layers, arithmetic)
         except InputError as error:
-            raise UnreadableCertificate(f"a network in the certificate is malformed: {error}") from None
+            fields.refuse("", str(error))
+        fields.only_arrays(network.to_data()[1])
+        return network
 
 
 def is_parameter(value: float) -> bool:
@@ -91,21 +84,16 @@ def _require(condition: Any, problem: str) -> None:
         raise InputError(problem)
 
 
-def _check_keys(entry: Any, kinds: Mapping[str, type]) -> None:
-    _require(isinstance(entry, dict) and set(entry) == set(kinds), f"expected the keys {', '.join(kinds)}")
-    for key, kind in kinds.items():
-        _require(type(entry[key]) is kind, f"`{key}` must be of type {kind.__name__}")
-
-
-def _read_layer(entry: Any, weights: Any, biases: Any) -> Layer:
-    _check_keys(entry, _LAYER_KEYS)
-    for array in (weights, biases):
-        is_matrix = isinstance(array, np.ndarray) and array.dtype == np.float64 and array.ndim == 2
-        _require(is_matrix, "weights and biases must be float64 matrices")
-    given = entry["parameters"]
-    _require(all(value is None or type(value) is float for value in given), "parameters must be floats")
-    parameters = [(math.inf if k else -math.inf) if value is None else value for k, value in enumerate(given)]
-    return Layer(weights, biases, entry["activation"], tuple(parameters), entry["passed"], entry["folds"])
+def _read_layer(network: Fields, index: int, entry: Fields) -> Layer:
+    weights, biases = (
+        network.array(f"{name}{index}", np.float64, None, None) for name in ("weights", "biases")
+    )
+    items = entry.only(_LAYER_KEYS).items("parameters")
+    parameters = tuple(
+        (math.inf if k else -math.inf) if items.is_null(k) else items.value(k, float) for k in items
+    )
+    passed, folds = entry.value("passed", int), entry.value("folds", int)
+    return Layer(weights, biases, entry.value("activation", str), parameters, passed, folds)
 
 
 def _check_chain(layers: tuple[Layer, ...], arithmetic: str) -> None:

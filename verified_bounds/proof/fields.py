@@ -1,90 +1,16 @@
 """Reads the parts of a certificate, for which nobody vouches."""
 
-from collections.abc import Mapping, Sequence
-from fractions import Fraction
-from typing import Any, NoReturn
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from verified_bounds.errors import UnreadableCertificate
+from verified_bounds.model.fields import Arrays, Fields, Stored  # noqa: F401
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored.problem_data import node_numbers
-from verified_bounds.model.stored.schema import read_rational
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import LEAF, Partition
 from verified_bounds.step.hints import Name, renumbered
-
-Arrays = dict[str, NDArray[Any]]
-Stored = tuple[dict[str, Any], Arrays]
-
-
-class Fields:
-    """A JSON object, and the arrays whose names start with its prefix."""
-
-    def __init__(self, data: Any, arrays: Mapping[str, NDArray[Any]], prefix: str = "") -> None:
-        self._data, self._arrays, self._prefix = data, arrays, prefix
-        if type(data) is not dict:
-            self.refuse("", "expected an object")
-
-    def refuse(self, key: str, cause: str) -> NoReturn:
-        where = (self._prefix + key).strip(".") or "its description"
-        raise UnreadableCertificate(
-            f"the certificate is damaged ({where}: {cause}): certify the problem again"
-        )
-
-    def value(self, key: str, kind: type, optional: bool = False) -> Any:
-        if key not in self._data:
-            self.refuse(key, "missing")
-        if type(self._data[key]) is not kind and not (optional and self._data[key] is None):
-            self.refuse(key, f"expected {kind.__name__}")
-        return self._data[key]
-
-    def whole(self, key: str, least: int, most: int) -> int:
-        if not least <= self.value(key, int) <= most:
-            self.refuse(key, f"outside the limits {least} to {most:,}")
-        return int(self._data[key])
-
-    def choice(self, key: str, options: Sequence[str]) -> Any:
-        if self.value(key, str) not in options:
-            self.refuse(key, f"expected one of {', '.join(options)}")
-        return self._data[key]
-
-    def rational(self, key: str) -> Fraction | None:
-        text = self.value(key, str, optional=True)
-        return None if text is None else read_rational(text, self._prefix + key)
-
-    def object(self, key: str) -> "Fields":
-        return Fields(self.value(key, dict), self._arrays, f"{self._prefix}{key}.")
-
-    def objects(self, key: str, most: int) -> list["Fields"]:
-        if len(self.value(key, list)) > most:
-            self.refuse(key, f"past the limit of {most:,}")
-        return [
-            Fields(item, self._arrays, f"{self._prefix}{key}.{i}.") for i, item in enumerate(self._data[key])
-        ]
-
-    def real(self, key: str, most: float) -> float:
-        if type(self._data.get(key)) not in (int, float) or not 0 <= self._data[key] <= most:
-            self.refuse(key, f"expected a number from 0 to {most:,}")
-        return float(self._data[key])
-
-    def has(self, key: str) -> bool:
-        return key in self._data
-
-    def has_array(self, name: str) -> bool:
-        return self._prefix + name in self._arrays
-
-    def array(self, name: str, dtype: type, *shape: int | None) -> NDArray[Any]:
-        """Finite numbers of this type and shape. None stands for any length."""
-        array = self._arrays.get(self._prefix + name)
-        if array is None or array.dtype != dtype or array.ndim != len(shape):
-            self.refuse(name, f"expected an array of {np.dtype(dtype).name} with {len(shape)} axes")
-        if any(wanted not in (None, length) for wanted, length in zip(shape, array.shape, strict=True)):
-            self.refuse(name, f"expected the shape {shape}")
-        if not np.isfinite(array).all():
-            self.refuse(name, "not every number is finite")
-        return array
 
 
 def partition_arrays(partitions: Sequence[Partition]) -> Arrays:

@@ -5,6 +5,7 @@ import pytest
 from cases.logged import csv_log, exact_values
 
 from verified_bounds.errors import UnreadableCertificate
+from verified_bounds.model.fields import Fields
 from verified_bounds.model.logs.log import Log
 
 TEXT = "run,x,u\na,0.1,1\na,0.2,2\na,0.3,3\na,0.4,1\nb,0.12345678901234567890123,1\nb,2,1\nb,3,1\n"
@@ -27,7 +28,7 @@ def test_an_exclusion_marks_its_episode_as_broken(log):
 
 def test_a_log_survives_being_stored(log):
     description, arrays = log.to_data()
-    copy = Log.from_data(json.loads(json.dumps(description)), arrays)
+    copy = Log.from_data(Fields(json.loads(json.dumps(description)), arrays))
     assert (copy.inputs, copy.exclusions, copy.where(3)) == (log.inputs, log.exclusions, log.where(3))
     for name in ("x", "u", "next.x"):
         assert exact_values(copy, name) == exact_values(log, name)
@@ -60,4 +61,4 @@ def test_a_damaged_log_is_unreadable(log, damage):
     description, arrays = log.to_data()
     damage(description, arrays)
     with pytest.raises(UnreadableCertificate):
-        Log.from_data(description, arrays)
+        Log.from_data(Fields(description, arrays))

@@ -1,10 +1,11 @@
 """Logged transitions, paired and with exclusions applied, as a problem and its certificate hold them."""
 
+import dataclasses
 import functools
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -12,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints
-from verified_bounds.errors import UnreadableCertificate
+from verified_bounds.model.fields import Arrays, Fields, Stored
 from verified_bounds.model.logs.column import LIMB, MOST_LIMBS, MOST_TENS, MOST_TWOS, Column, Enclosed, Exact
 
 MOST_ROWS = 50_000_000
 GAP = "a gap in time"
+_LISTS = ("columns", "inputs", "exclusions")
 _PLACES = ("row", "episode", "position", "intact", "counted")
 Key = tuple[int, ...]  # the whole numbers that pick a regime
 
@@ -106,11 +108,11 @@ class Log:
             self.outside,
         )
 
-    def to_data(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    def to_data(self) -> Stored:
         """A description and its arrays. Those of the column `columns[j]` are named `j.FIELD`."""
-        arrays: dict[str, NDArray[Any]] = {name: getattr(self, name) for name in _PLACES}
+        arrays: Arrays = {name: getattr(self, name) for name in _PLACES}
         for j, column in enumerate(self.values.values()):
-            arrays |= {f"{j}.{field.name}": getattr(column, field.name) for field in fields(column)}
+            arrays |= {f"{j}.{part.name}": getattr(column, part.name) for part in dataclasses.fields(column)}
         return {
             "columns": list(self.values),
             "inputs": [asdict(entry) for entry in self.inputs],
@@ -122,110 +124,93 @@ class Log:
         }, arrays
 
     @classmethod
-    def from_data(cls, description: Any, arrays: Mapping[str, NDArray[Any]]) -> "Log":
-        lists = {"columns", "inputs", "exclusions"}
-        _require(isinstance(description, dict) and lists <= set(description), "description")
-        _require(all(isinstance(description[key], list) for key in lists), "description")
-        names = description["columns"]
-        _require(all(isinstance(name, str) for name in names) and len(set(names)) == len(names), "columns")
-        if is_version_1 := set(description) == lists:
-            description = _from_version_1(description)
-        _require(set(description) == {*lists, "selective", "outside"}, "description")
-        _require(type(description["selective"]) is bool, "description")
-        inputs = tuple(_record(Input, entry) for entry in description["inputs"])
-        exclusions = tuple(_record(Exclusion, entry) for entry in description["exclusions"])
-        _require(all(re.fullmatch("[0-9a-f]{64}", entry.sha256) for entry in inputs), "digests")
-        _require(sum(e.excluded for e in inputs) == sum(e.count for e in exclusions), "exclusions")
-
-        count, unread = sum(entry.used for entry in inputs), dict(arrays)
-        _require(count <= MOST_ROWS, "number of rows")
-        row, episode, position = (_array(unread, name, np.int64, count) for name in _PLACES[:3])
-        if is_version_1:
-            unread["counted"] = np.ones(len(row), np.bool_)
-        intact, counted = (_array(unread, name, np.bool_, count) for name in _PLACES[3:])
-        values = {name: _column(unread, j, count) for j, name in enumerate(names)}
-        _require(not unread, "list of arrays")
-        outside = None if description["outside"] is None else _counts(description["outside"])
-        log = cls(
-            values,
-            row,
-            episode,
-            position,
-            intact,
-            counted,
-            inputs,
-            exclusions,
-            description["selective"],
-            outside,
+    def from_data(cls, fields: Fields) -> "Log":
+        names = _names(fields.only((*_LISTS, "selective", "outside")))
+        inputs, exclusions = _records(Input, fields, "inputs"), _records(Exclusion, fields, "exclusions")
+        fields.require(
+            all(re.fullmatch("[0-9a-f]{64}", e.sha256) for e in inputs), "inputs", "expected SHA-256"
         )
-        _require_order(log)
+        lost, count = sum(entry.excluded for entry in inputs), sum(entry.used for entry in inputs)
+        fields.require(lost == sum(entry.count for entry in exclusions), "exclusions", "they do not add up")
+        fields.require(count <= MOST_ROWS, "inputs", f"past the limit of {MOST_ROWS:,} rows")
+        outside = None if fields.is_null("outside") else _counts(fields.items("outside"))
+        row, episode, position = (fields.array(name, np.int64, count) for name in _PLACES[:3])
+        intact = fields.array("intact", np.bool_, count)
+        counts_all = outside is None and not fields.has_array("counted")  # as version 1 did
+        counted = np.ones(count, np.bool_) if counts_all else fields.array("counted", np.bool_, count)
+        values = {name: _column(fields, j, count) for j, name in enumerate(names)}
+        selective = fields.value("selective", bool)
+        log = cls(values, row, episode, position, intact, counted, inputs, exclusions, selective, outside)
+        fields.only_arrays(log.to_data()[1])
+        _require_order(log, fields)
         return log
 
 
-def _require(holds: Any, part: str) -> None:
-    if not holds:
-        raise UnreadableCertificate(
-            f"the certificate's log is damaged (its {part}): certify the problem again"
-        )
-
-
-def _from_version_1(description: dict[str, Any]) -> dict[str, Any]:
-    """Only the text of an exclusion shows what it read."""
-    exclusions, selective = [], False
-    for entry in description["exclusions"]:
-        _require(isinstance(entry, dict) and isinstance(entry.get("when"), str), "exclusions")
-        words = re.findall(r"\w+", entry["when"].removeprefix(GAP), re.ASCII)
+def log_from_version_1(description: Any) -> Any:
+    """A log's description as `Log.from_data` reads it. Only the text of an old exclusion shows what it read."""
+    fields = Fields(description, {}, "log.")
+    if set(fields) != set(_LISTS):
+        return description
+    names, exclusions, selective = _names(fields), [], False
+    for entry, old in zip(fields.objects("exclusions"), description["exclusions"], strict=True):
+        words = re.findall(r"\w+", entry.value("when", str).removeprefix(GAP), re.ASCII)
         by_outcome = any("next" in word.split("_") for word in words)
-        selective |= by_outcome or any(word in description["columns"] for word in words)
-        exclusions.append(entry | {"outside": entry.get("count") if by_outcome else 0})
+        selective |= by_outcome or any(word in names for word in words)
+        exclusions.append(old | {"outside": entry.value("count", int) if by_outcome else 0})
     return description | {"exclusions": exclusions, "selective": selective, "outside": None}
 
 
-def _counts(noises: Any) -> tuple[dict[Key, int], ...]:
-    _require(isinstance(noises, list) and all(isinstance(entries, list) for entries in noises), "outside")
-    for entry in (entry for entries in noises for entry in entries):
-        _require(isinstance(entry, list) and entry and all(type(x) is int for x in entry), "outside")
-        _require(0 <= entry[-1] <= MOST_ROWS, "outside")
-    counts = tuple({tuple(entry[:-1]): entry[-1] for entry in entries} for entries in noises)
-    _require(list(map(len, counts)) == list(map(len, noises)), "outside")
-    return counts
+def _names(fields: Fields) -> list[str]:
+    columns = fields.items("columns")
+    names = [columns.value(j, str) for j in columns]
+    fields.require(len(set(names)) == len(names), "columns", "a name is repeated")
+    return names
 
 
-def _record(kind: Any, entry: Any) -> Any:
-    expected = {field.name: field.type for field in fields(kind)}
-    part = f"{kind.__name__.lower()}s"
-    _require(isinstance(entry, dict) and {key: type(value) for key, value in entry.items()} == expected, part)
-    _require(all(0 <= value <= MOST_ROWS for value in entry.values() if isinstance(value, int)), part)
-    return kind(**entry)
+def _counts(noises: Fields) -> tuple[dict[Key, int], ...]:
+    found = []
+    for entries in map(noises.items, noises):
+        counts = {}
+        for entry in map(entries.items, entries):
+            last = len(entry) - 1
+            counts[tuple(entry.value(k, int) for k in range(last))] = entry.whole(last, 0, MOST_ROWS)
+        entries.require(len(counts) == len(entries), "", "a regime is repeated")
+        found.append(counts)
+    return tuple(found)
 
 
-def _array(unread: dict[str, NDArray[Any]], name: str, dtype: Any, count: int, axes: int = 1) -> NDArray[Any]:
-    _require(name in unread, f"array {name}")
-    array = unread.pop(name)
-    _require(array.dtype == dtype and array.ndim == axes and len(array) == count, f"array {name}")
-    return np.require(array, requirements=("C", "A", "W"))
+def _records(cls: Any, fields: Fields, key: str) -> tuple[Any, ...]:
+    """Of a dataclass that holds texts and numbers of rows."""
+    kinds = cls.__annotations__
+    entries = (entry.only(kinds) for entry in fields.objects(key))
+    return tuple(
+        cls(*(e.whole(name, 0, MOST_ROWS) if kinds[name] is int else e.value(name, str) for name in kinds))
+        for e in entries
+    )
 
 
-def _column(unread: dict[str, NDArray[Any]], j: int, count: int) -> Column:
-    if f"{j}.low" in unread:
-        low, high = (_array(unread, f"{j}.{end}", np.float64, count) for end in ("low", "high"))
-        _require(((low <= high) & (low < np.inf) & (high > -np.inf)).all(), f"column {j}")
+def _column(fields: Fields, j: int, count: int) -> Column:
+    if fields.has_array(f"{j}.low"):
+        low, high = (fields.array(f"{j}.{end}", np.float64, count, finite=False) for end in ("low", "high"))
+        fields.require(((low <= high) & (low < np.inf) & (high > -np.inf)).all(), j, "a range is empty")
         return Enclosed(low, high)
-    digits = _array(unread, f"{j}.digits", np.int64, count, axes=2)
-    twos, tens = (_array(unread, f"{j}.{name}", np.int16, count) for name in ("twos", "tens"))
-    _require(1 <= digits.shape[1] <= MOST_LIMBS, f"column {j}")
+    digits = fields.array(f"{j}.digits", np.int64, count, None)
+    twos, tens = (fields.array(f"{j}.{name}", np.int16, count) for name in ("twos", "tens"))
+    fields.require(1 <= digits.shape[1] <= MOST_LIMBS, j, f"expected 1 to {MOST_LIMBS} limbs")
     for array, most in ((digits, LIMB - 1), (twos, MOST_TWOS), (tens, MOST_TENS)):
-        _require(((-most <= array) & (array <= most)).all(), f"column {j}")
-    _require(((digits >= 0).all(axis=1) | (digits <= 0).all(axis=1)).all(), f"column {j}")
+        fields.require(((-most <= array) & (array <= most)).all(), j, "a number is past its limit")
+    fields.require(((digits >= 0).all(axis=1) | (digits <= 0).all(axis=1)).all(), j, "limbs differ in sign")
     return Exact(digits, twos, tens)
 
 
-def _require_order(log: Log) -> None:
+def _require_order(log: Log, fields: Fields) -> None:
     for name in _PLACES[:3]:
-        _require((getattr(log, name) >= 0).all(), f"array {name}")
+        fields.require((getattr(log, name) >= 0).all(), name, "a number is negative")
     onward, advance = np.diff(log.episode), np.diff(log.position)
     same = onward == 0
-    _require((onward >= 0).all() and (np.diff(log.source)[same] == 0).all(), "order of episodes")
-    _require((advance[same] > 0).all(), "order of positions")
-    _require((log.intact[1:] == log.intact[:-1])[same].all(), "array intact")
-    _require((advance[same & log.intact[1:]] == 1).all(), "array intact")
+    fields.require((onward >= 0).all() and (np.diff(log.source)[same] == 0).all(), "episode", "out of order")
+    fields.require((advance[same] > 0).all(), "position", "out of order")
+    fields.require((log.intact[1:] == log.intact[:-1])[same].all(), "intact", "it changes within an episode")
+    fields.require(
+        (advance[same & log.intact[1:]] == 1).all(), "intact", "an intact episode skips a position"
+    )

@@ -10,24 +10,14 @@ from numpy.typing import NDArray
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError, UnreadableCertificate
 from verified_bounds.model import limits
+from verified_bounds.model.fields import Arrays, Fields, Key, Stored
 from verified_bounds.model.graph import Graph, Node
 from verified_bounds.model.language.vocabulary import NAMED_PRIMITIVES
-from verified_bounds.model.logs.log import Log
+from verified_bounds.model.logs.log import Log, log_from_version_1
 from verified_bounds.model.network import Network
 from verified_bounds.model.problem import Problem, names_in_use
 from verified_bounds.model.rules.validation import validate
-from verified_bounds.model.stored.schema import (
-    DISPLAY,
-    MEANING,
-    NETWORK_NAMES,
-    damaged,
-    expect,
-    read_fields,
-    read_rational,
-    read_text,
-)
-
-Arrays = dict[str, NDArray[Any]]
+from verified_bounds.model.stored.schema import DISPLAY, MEANING, NETWORK_NAMES
 
 _BINARY = (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.POWI, Op.POW, Op.MOD, Op.ATAN2, Op.MIN, Op.MAX)
 # Every op that a problem may hold. A NETWORK has as many operands as its network has inputs.
@@ -39,11 +29,10 @@ _ARITY = {
 }
 _OPS = {op.name: op for op in _ARITY}
 _WITH_PAYLOAD = (Op.CONST, Op.INPUT, Op.UNDEFINED, Op.NETWORK, Op.OUTPUT)
-_PARTS = {"nodes", "networks", "log"}
 _numbered: WeakKeyDictionary[Problem, dict[int, int]] = WeakKeyDictionary()
 
 
-def problem_to_data(problem: Problem) -> tuple[dict[str, Any], Arrays]:
+def problem_to_data(problem: Problem) -> Stored:
     """The same problem gives the same data, however its graph is numbered and whatever else that holds."""
     numbers, networks = node_numbers(problem), dict[Network, int]()
     data = {key: kind.write(getattr(problem, key), numbers.__getitem__) for key, kind in MEANING.items()}
@@ -83,23 +72,23 @@ def node_numbers(problem: Problem) -> dict[int, int]:
 
 def problem_from_data(data: Any, arrays: Mapping[str, NDArray[Any]]) -> Problem:
     """The inverse of `problem_to_data`, for data that nobody vouches for. Raises `UnreadableCertificate`."""
-    if not expect(data, dict, "problem").keys() >= _PARTS:
-        damaged("problem", f"expected the keys {', '.join(sorted(_PARTS))}")
+    fields, kinds = Fields(data, {}, "problem."), MEANING | DISPLAY
+    kinds |= {"network_names": NETWORK_NAMES} if "network_names" in data else {}
+    fields.only((*kinds, "nodes", "networks", "log"))
     owned: dict[str, Arrays] = {}
-    for key, array in arrays.items():
-        owner, _, name = key.partition(".")
-        owned.setdefault(owner, {})[name] = array
-    described = enumerate(expect(data["networks"], list, "networks"))
-    networks = [Network.from_data(description, owned.pop(f"network{k}", {})) for k, description in described]
-    log = None if data["log"] is None else Log.from_data(data["log"], owned.pop("log", {}))
-    if owned:
-        damaged("arrays", "some belong to no network or log")
+    for name, array in arrays.items():
+        owned.setdefault(name.partition(".")[0], {})[name] = array
 
-    nodes = _NodeReader(expect(data["nodes"], list, "nodes"), networks)
-    rest = {key: value for key, value in data.items() if key not in _PARTS}
-    names = NETWORK_NAMES.read(rest.pop("network_names", []), nodes.number, "problem.network_names")
-    fields = read_fields(MEANING | DISPLAY, rest, nodes.number, "problem")
-    problem = Problem(nodes.graph, log=log, network_names=names, stored_nodes=nodes.nodes, **fields)
+    def part(description: Any, owner: str) -> Fields:
+        return Fields(description, owned.pop(owner, {}), f"{owner}.")
+
+    described = enumerate(fields.value("networks", list))
+    networks = [Network.from_data(part(description, f"network{k}")) for k, description in described]
+    log = None if data["log"] is None else Log.from_data(part(log_from_version_1(data["log"]), "log"))
+    fields.require(not owned, "", "an array belongs to no network or log")
+    nodes = _NodeReader(fields.items("nodes", limits.NODES), networks)
+    stated = {key: kind.read(fields, key, nodes.node_at) for key, kind in kinds.items()}
+    problem = Problem(nodes.graph, log=log, stored_nodes=nodes.nodes, **stated)
     try:
         validate(problem)
     except InputError as error:
@@ -118,53 +107,50 @@ def _entry(node: Node, numbers: Mapping[int, int], networks: dict[Network, int])
 
 
 class _NodeReader:
-    def __init__(self, entries: list[Any], networks: list[Network]) -> None:
-        if len(entries) > limits.NODES:
-            damaged("nodes", f"past the limit of {limits.NODES:,}")
+    def __init__(self, entries: Fields, networks: list[Network]) -> None:
         self.graph = Graph()
         self._networks = networks
         self.nodes: list[int] = []
-        for position, entry in enumerate(entries):
-            self.nodes.append(self._read(entry, f"node {position}"))
+        for entry in map(entries.items, entries):
+            self.nodes.append(self._read(entry))
 
-    def number(self, position: Any, where: str = "a formula", call: bool = False) -> int:
+    def node_at(self, fields: Fields, key: Key, call: bool = False) -> int:
         """The node at an earlier position: a number, or with `call` a network's call."""
-        if not 0 <= expect(position, int, where) < len(self.nodes):
-            damaged(where, "it refers to a node that does not come before it")
+        if not 0 <= (position := fields.value(key, int)) < len(self.nodes):
+            fields.refuse(key, "it refers to a node that does not come before it")
         if (self.graph[self.nodes[position]].op is Op.NETWORK) != call:
-            damaged(where, "a NETWORK is read through OUTPUT, and nothing else is")
+            fields.refuse(key, "a NETWORK is read through OUTPUT, and nothing else is")
         return self.nodes[position]
 
-    def _read(self, entry: Any, where: str) -> int:
-        if not expect(entry, list, where) or expect(entry[0], str, where) not in _OPS:
-            damaged(where, "unknown op")
-        op = _OPS[entry[0]]
+    def _read(self, entry: Fields) -> int:
+        if (op := _OPS.get(entry.value(0, str))) is None:
+            entry.refuse("", "unknown op")
         if len(entry) != 2 + (op in _WITH_PAYLOAD):
-            damaged(where, f"wrong length for {op.name}")
-        operands = [self.number(x, where, call=op is Op.OUTPUT) for x in expect(entry[1], list, where)]
-        payload = self._payload(op, entry[2], where) if op in _WITH_PAYLOAD else None
+            entry.refuse("", f"wrong length for {op.name}")
+        positions = entry.items(1)
+        operands = [self.node_at(positions, k, call=op is Op.OUTPUT) for k in positions]
+        payload = self._payload(op, entry) if op in _WITH_PAYLOAD else None
         if len(operands) != (payload.inputs if isinstance(payload, Network) else _ARITY[op]):
-            damaged(where, f"wrong number of operands for {op.name}")
-        self._check_operands(op, operands, payload, where)
+            entry.refuse("", f"wrong number of operands for {op.name}")
+        self._check_operands(op, operands, payload, entry)
         return self.graph.add(op, *operands, payload=payload)
 
-    def _payload(self, op: Op, data: Any, where: str) -> Any:
+    def _payload(self, op: Op, entry: Fields) -> Any:
         if op is Op.CONST:
-            return read_rational(data, where)
+            return entry.rational(2, optional=False)
         if op is Op.OUTPUT:
-            return expect(data, int, where)
+            return entry.value(2, int)
         if op is Op.NETWORK:
-            if not 0 <= expect(data, int, where) < len(self._networks):
-                damaged(where, "no such network")
-            return self._networks[data]
-        return read_text(data, where)
+            entry.require(0 <= entry.value(2, int) < len(self._networks), "", "no such network")
+            return self._networks[entry.value(2, int)]
+        return entry.text(2)
 
-    def _check_operands(self, op: Op, operands: list[int], payload: Any, where: str) -> None:
+    def _check_operands(self, op: Op, operands: list[int], payload: Any, entry: Fields) -> None:
         if op is Op.SELECT and not self.graph.is_condition(operands[0]):
-            damaged(where, "the condition is not provably 0 or 1")
+            entry.refuse("", "the condition is not provably 0 or 1")
         if op is Op.OUTPUT and not 0 <= payload < self.graph[operands[0]].payload.outputs:
-            damaged(where, "the network has no such output")
+            entry.refuse("", "the network has no such output")
         if op is Op.POWI:
             exponent = self.graph.value(operands[1])
             if exponent is None or exponent.denominator != 1 or abs(exponent) > limits.WHOLE_EXPONENT:
-                damaged(where, f"the exponent must be a whole constant within ±{limits.WHOLE_EXPONENT:,}")
+                entry.refuse("", f"the exponent must be a whole constant within ±{limits.WHOLE_EXPONENT:,}")

@@ -1,14 +1,11 @@
 """The layout of a stored problem's keys: one table, which writing, reading and comparing all follow."""
 
 import dataclasses
-import re
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
-from verified_bounds.errors import UnreadableCertificate
-from verified_bounds.model import limits
-from verified_bounds.model.folding import bits
+from verified_bounds.model.fields import Fields, Key
 from verified_bounds.model.problem import (
     Expert,
     LinearMean,
@@ -19,116 +16,84 @@ from verified_bounds.model.problem import (
     Variable,
 )
 
-_RATIONAL = re.compile(r"-?[0-9]{1,2000}(/[1-9][0-9]{0,1999})?")
-
-# Renumbers a node, from the graph to the stored list or back.
-Renumber = Callable[[Any], int]
+Number = Callable[[int], int]  # from a node of the graph to its place in the stored list
+NodeAt = Callable[[Fields, Key], int]  # from the place that a field holds to its node
 
 
 class Kind(NamedTuple):
-    write: Callable[[Any, Renumber], Any]
-    read: Callable[[Any, Renumber, str], Any]  # the text is the key, for a message
-
-
-def damaged(where: str, cause: str) -> NoReturn:
-    raise UnreadableCertificate(
-        f"the certificate's problem is damaged ({where}: {cause}): certify the problem again"
-    )
-
-
-def expect(data: Any, kind: type, where: str) -> Any:
-    if type(data) is not kind:
-        damaged(where, f"expected {kind.__name__}")
-    return data
-
-
-def read_rational(data: Any, where: str) -> Fraction:
-    if not _RATIONAL.fullmatch(expect(data, str, where)):
-        damaged(where, 'expected a rational such as "-3/4"')
-    value = Fraction(data)
-    if bits(value) > limits.CONSTANT_BITS:
-        damaged(where, f"past the limit of {limits.CONSTANT_BITS:,} bits")
-    return value
-
-
-def read_text(data: Any, where: str) -> str:
-    if re.search("[\ud800-\udfff]", expect(data, str, where)):
-        damaged(where, "not valid Unicode")
-    return data
+    write: Callable[[Any, Number], Any]
+    read: Callable[[Fields, Key, NodeAt], Any]
 
 
 def _plain(kind: type) -> Kind:
-    return Kind(lambda value, _: kind(value), lambda data, _, where: expect(data, kind, where))
+    return Kind(lambda value, _: kind(value), lambda fields, key, _: fields.value(key, kind))
 
 
-NODE = Kind(lambda node, renumber: renumber(node), lambda data, renumber, _: renumber(data))
-RATIONAL = Kind(lambda value, _: str(Fraction(value)), lambda data, _, where: read_rational(data, where))
-TEXT = Kind(lambda text, _: text, lambda data, _, where: read_text(data, where))
+NODE = Kind(lambda node, number: number(node), lambda fields, key, node_at: node_at(fields, key))
+RATIONAL = Kind(lambda value, _: str(Fraction(value)), lambda fields, key, _: fields.rational(key, False))
+TEXT = Kind(lambda text, _: text, lambda fields, key, _: fields.text(key))
 FLAG, COUNT = _plain(bool), _plain(int)
 
 
 def optional(kind: Kind) -> Kind:
     return Kind(
-        lambda value, renumber: None if value is None else kind.write(value, renumber),
-        lambda data, renumber, where: None if data is None else kind.read(data, renumber, where),
+        lambda value, number: None if value is None else kind.write(value, number),
+        lambda fields, key, node_at: None if fields.is_null(key) else kind.read(fields, key, node_at),
     )
 
 
 def several(kind: Kind) -> Kind:
-    return Kind(
-        lambda values, renumber: [kind.write(value, renumber) for value in values],
-        lambda data, renumber, where: tuple(kind.read(x, renumber, where) for x in expect(data, list, where)),
-    )
+    def read(fields: Fields, key: Key, node_at: NodeAt) -> tuple[Any, ...]:
+        items = fields.items(key)
+        return tuple(kind.read(items, place, node_at) for place in items)
+
+    return Kind(lambda values, number: [kind.write(value, number) for value in values], read)
 
 
 def pair(first: Kind, second: Kind) -> Kind:
-    def read(data: Any, renumber: Renumber, where: str) -> tuple[Any, Any]:
-        if len(expect(data, list, where)) != 2:
-            damaged(where, "expected a pair")
-        return first.read(data[0], renumber, where), second.read(data[1], renumber, where)
+    def read(fields: Fields, key: Key, node_at: NodeAt) -> tuple[Any, Any]:
+        items = fields.items(key, 2)
+        return first.read(items, 0, node_at), second.read(items, 1, node_at)
 
-    return Kind(lambda two, renumber: [first.write(two[0], renumber), second.write(two[1], renumber)], read)
+    return Kind(lambda two, number: [first.write(two[0], number), second.write(two[1], number)], read)
 
 
 def by_name(kind: Kind) -> Kind:
     """A list of [name, value], because the order counts and a JSON object has none."""
     entries = several(pair(TEXT, kind))
 
-    def read(data: Any, renumber: Renumber, where: str) -> dict[str, Any]:
-        mapping = dict(entries.read(data, renumber, where))
-        if len(mapping) != len(data):
-            damaged(where, "a name is repeated")
-        return mapping
+    def read(fields: Fields, key: Key, node_at: NodeAt) -> dict[str, Any]:
+        pairs = entries.read(fields, key, node_at)
+        fields.require(len(dict(pairs)) == len(pairs), key, "a name is repeated")
+        return dict(pairs)
 
-    return Kind(lambda mapping, renumber: entries.write(mapping.items(), renumber), read)
-
-
-def read_fields(kinds: Mapping[str, Kind], data: Any, renumber: Renumber, where: str) -> dict[str, Any]:
-    if expect(data, dict, where).keys() != kinds.keys():
-        damaged(where, f"expected exactly the keys {', '.join(kinds)}")
-    return {key: kind.read(data[key], renumber, f"{where}.{key}") for key, kind in kinds.items()}
+    return Kind(lambda mapping, number: entries.write(mapping.items(), number), read)
 
 
 def record(cls: Any, **kinds: Kind) -> Kind:
     """A dataclass. Writing fails on a field that has no kind here, so none is lost unnoticed."""
     names = [field.name for field in dataclasses.fields(cls)]
+
+    def read(fields: Fields, key: Key, node_at: NodeAt) -> Any:
+        own = fields.object(key).only(kinds)
+        return cls(**{name: kind.read(own, name, node_at) for name, kind in kinds.items()})
+
     return Kind(
-        lambda value, renumber: {name: kinds[name].write(getattr(value, name), renumber) for name in names},
-        lambda data, renumber, where: cls(**read_fields(kinds, data, renumber, where)),
+        lambda value, number: {name: kinds[name].write(getattr(value, name), number) for name in names}, read
     )
 
 
 def one_of(kinds: Mapping[str, Kind]) -> Kind:
     """A record of one of several classes, as {its class's name: the record}."""
 
-    def write(value: Any, renumber: Renumber) -> Any:
-        return {type(value).__name__: kinds[type(value).__name__].write(value, renumber)}
+    def write(value: Any, number: Number) -> Any:
+        return {type(value).__name__: kinds[type(value).__name__].write(value, number)}
 
-    def read(data: Any, renumber: Renumber, where: str) -> Any:
-        if len(expect(data, dict, where)) != 1 or not data.keys() <= kinds.keys():
-            damaged(where, f"expected one of the keys {', '.join(kinds)}")
-        [(name, fields)] = data.items()
-        return kinds[name].read(fields, renumber, where)
+    def read(fields: Fields, key: Key, node_at: NodeAt) -> Any:
+        own = fields.object(key)
+        fields.require(len(own) == 1 and set(own) <= set(kinds), key, f"expected one of {', '.join(kinds)}")
+        [name] = own
+        return kinds[name].read(own, name, node_at)
 
     return Kind(write, read)
 

@@ -16,6 +16,7 @@ import numpy as np
 import tomli_w
 
 from verified_bounds.errors import InputError
+from verified_bounds.model.fields import Fields
 from verified_bounds.model.logs.column import Exact
 from verified_bounds.model.logs.log import Log
 from verified_bounds.model.problem import Problem
@@ -45,7 +46,7 @@ def log_by_fresh_process(section: Mapping[str, Any], folder: Path, problem: Prob
     if not sources or None in sources:
         return None
     request = {"rules": rules, "sources": sources, "folder": str(folder)}
-    return Log.from_data(*_ask(request | {"problem": stored}, arrays))
+    return Log.from_data(Fields(*_ask(request | {"problem": stored}, arrays)))
 
 
 def _with_empty_log(problem: Problem) -> Problem:
