@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from verified_bounds.proof.certificate.claim import shown
-from verified_bounds.report import plain, sentences
+from verified_bounds.report import sentences, terminal
 
 
 @given(st.fractions(), st.fractions(min_value=0), st.integers(-280, 200))
@@ -35,11 +35,11 @@ def test_a_long_run_keeps_its_ends(tmp_path):
 
 def test_a_wide_table_keeps_its_first_and_last_columns(monkeypatch):
     monkeypatch.setenv("COLUMNS", "40")
-    (line,) = plain.table([[f"column{i}" for i in range(30)]])
+    (line,) = terminal.table([[f"column{i}" for i in range(30)]])
     assert line.split() == ["column0", "column1", "...", "column29"]
 
 
 @given(st.text())
 def test_printable_text_is_one_line_without_controls(text):
-    line = plain.printable(text)
+    line = terminal.printable(text)
     assert len(line.splitlines()) <= 1 and not re.search(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e]", line)

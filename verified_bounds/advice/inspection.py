@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from verified_bounds.advice.coverage import notes_on
-from verified_bounds.advice.more_data import Advice, Path, advise
+from verified_bounds.advice.more_data import Advice, Trajectory, advise
 from verified_bounds.arithmetic.rounding import float_down
 from verified_bounds.knowledge.evidence import Evidence, weigh
 from verified_bounds.knowledge.learned.entry import Learned
@@ -116,7 +116,9 @@ class Inspection:
         return {title: lines for title, lines in sections.items() if lines}
 
 
-def inspect_problem(problem: Problem, path: Path | None = None, visited: Points | None = None) -> Inspection:
+def inspect_problem(
+    problem: Problem, path: Trajectory | None = None, visited: Points | None = None
+) -> Inspection:
     """`path` gives the states and actions at each step of a run under the policy, and `visited` of many."""
     evidence, log = weigh(problem), problem.log
     return Inspection(

@@ -15,7 +15,7 @@ from verified_bounds.model.figures import counted
 from verified_bounds.model.problem import STEP, Problem, next_of
 from verified_bounds.model.rows import Ends, Mask, enclose_at, is_readable
 
-Path = Sequence[Mapping[str, float]]
+Trajectory = Sequence[Mapping[str, float]]
 _MOST_STEPS = 2000  # a longer path is sampled evenly
 _MOST_ADVICE = 5
 _NEGLIGIBLE = 0.005
@@ -40,7 +40,7 @@ class Advice:
         )
 
 
-def advise(problem: Problem, evidence: Evidence, path: Path) -> list[Advice]:
+def advise(problem: Problem, evidence: Evidence, path: Trajectory) -> list[Advice]:
     """The best places to log more, best first."""
     path = path[: transitions(problem)]
     if not path:
@@ -62,7 +62,7 @@ def advise(problem: Problem, evidence: Evidence, path: Path) -> list[Advice]:
 
 
 class _Along:
-    def __init__(self, problem: Problem, path: Path) -> None:
+    def __init__(self, problem: Problem, path: Trajectory) -> None:
         self.problem = problem
         self.steps = list(range(0, len(path), -(-len(path) // _MOST_STEPS)))
         columns = {name: np.array([path[step][name] for step in self.steps], float) for name in path[0]}

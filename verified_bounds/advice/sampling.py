@@ -9,7 +9,7 @@ import numpy as np
 
 from verified_bounds.advice.coverage import notes_on
 from verified_bounds.advice.inspection import Inspection, inspect_problem
-from verified_bounds.advice.more_data import Path
+from verified_bounds.advice.more_data import Trajectory
 from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.claims.scope import Runs
 from verified_bounds.errors import InputError
@@ -129,7 +129,7 @@ def _draw(finder: RunFinder, count: int, random: np.random.Generator) -> Traces:
     return complete
 
 
-def _runs(problem: Problem) -> tuple[Path, Points]:
+def _runs(problem: Problem) -> tuple[Trajectory, Points]:
     try:
         knowledge = Knowledge(problem)
         return _typical_path(_witnesses(knowledge).finder), visited_points(knowledge)

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     problems = [replace(options.load_problem(given), name=given) for given in arguments.problems]
     from verified_bounds.planning.compare import compare
-    from verified_bounds.planning.verdicts import comparison_text
+    from verified_bounds.planning.printouts import comparison_text
     from verified_bounds.search.termination import like_ctrl_c
 
     with like_ctrl_c(then_end=False):

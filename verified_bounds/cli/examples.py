@@ -6,7 +6,7 @@ from pathlib import Path
 from verified_bounds.cli.options import add_json
 from verified_bounds.cli.output import show, show_json
 from verified_bounds.examples import copy_example, example_titles
-from verified_bounds.report.plain import labelled, section
+from verified_bounds.report.terminal import labelled, section
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

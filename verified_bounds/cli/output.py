@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from verified_bounds.report.plain import printable
+from verified_bounds.report.terminal import printable
 
 
 def show(text: str) -> None:

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     problem, source = options.load_problem(arguments.problem), options.problem_path(arguments.problem)
     from verified_bounds.planning.plan import plan
-    from verified_bounds.planning.verdicts import plan_text
+    from verified_bounds.planning.printouts import plan_text
     from verified_bounds.report.sentences import privacy
     from verified_bounds.search.termination import like_ctrl_c
 

@@ -41,7 +41,7 @@ class Standing:
 
 
 @dataclass
-class Verdict:
+class PairVerdict:
     """For two policies.
 
     `relation` is "beats" if a run of `first` returns more than a run of `second`, with at least `probability`.
@@ -63,7 +63,7 @@ class Comparison:
     """The keys of `compare --json` are its attributes."""
 
     policies: list[Standing]  # by falling lower bound
-    pairs: list[Verdict]
+    pairs: list[PairVerdict]
     best: str | None  # the policy that beats every other
     best_worst_case: str | None  # the policy whose worst case is better than every other's
     stopped: str  # "settled", "stalled", "time", "memory" or "interrupted"
@@ -213,14 +213,14 @@ def _needed(first: _Rival, second: _Rival) -> list[ClaimSearch]:
     return needed
 
 
-def _verdict(first: _Rival, second: _Rival) -> Verdict:
+def _verdict(first: _Rival, second: _Rival) -> PairVerdict:
     """`first` has the greater lower bound. Chances of failure add up, since nothing is known to be independent."""
     settled = all(
         claim_search.stopped == "gap" for claim_search in _needed(first, second) + _needed(second, first)
     )
     probability = first.contender.probability + second.contender.probability - 1
     confidence = first.contender.confidence + second.contender.confidence - 1
-    verdict = Verdict(first.name, second.name, "none", settled, sure=probability == confidence == 1)
+    verdict = PairVerdict(first.name, second.name, "none", settled, sure=probability == confidence == 1)
     if first.lower > second.upper and probability > 0 and confidence > 0:
         return replace(
             verdict, relation="beats", probability=shown(probability), confidence=shown(confidence)
@@ -230,7 +230,7 @@ def _verdict(first: _Rival, second: _Rival) -> Verdict:
     return verdict
 
 
-def _leader(rivals: Sequence[_Rival], pairs: Sequence[Verdict], relations: set[str]) -> str | None:
+def _leader(rivals: Sequence[_Rival], pairs: Sequence[PairVerdict], relations: set[str]) -> str | None:
     name = rivals[0].name
     return name if all(pair.relation in relations for pair in pairs if pair.first == name) else None
 

@@ -9,12 +9,12 @@ from typing import Any
 
 from verified_bounds.errors import InputError
 from verified_bounds.model.spelling import suggestion
-from verified_bounds.readers.section import MOVE_UP, Section, describe
+from verified_bounds.readers.section import DECLARING, MOVE_UP, Section, describe
 
 KEY = "gymnasium"
 ACTION = "action"
 OBSERVATION = "observation"
-_DECLARING = ("start", "parameter", "disturbance", "define", "policy", "choices", "networks", "tables")
+
 
 Space = tuple[str | None, str | None]  # the formulas of its ends; None for no limit
 
@@ -205,7 +205,7 @@ def with_ready_model(table: Mapping[str, Any]) -> Mapping[str, Any]:
     if KEY not in table:
         return table
     top, name, model = Section(table, ""), table[KEY], ready_model(table[KEY])
-    declared = {own: key for key in _DECLARING for own in top.section(key)}
+    declared = {own: key for key in DECLARING for own in top.section(key)}
     for own, key in declared.items():
         if own in model.define or own == OBSERVATION:
             raise InputError(

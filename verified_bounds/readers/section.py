@@ -11,6 +11,8 @@ TOP_KEYS = (
     *("title", "horizon", "discount", "confidence", "integer", "gymnasium"),
     *("reward", "terminal", "final_reward", "return", "assume"),
 )
+# The tables whose keys are new names.
+DECLARING = ("start", "parameter", "disturbance", "define", "policy", "choices", "networks", "tables")
 MOVE_UP = "move it above the first table"
 
 

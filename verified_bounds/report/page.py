@@ -15,7 +15,7 @@ import jinja2
 
 from verified_bounds.files import replacing, require_writable
 from verified_bounds.report import sentences
-from verified_bounds.report.plain import printable
+from verified_bounds.report.terminal import printable
 from verified_bounds.search.solution import Solution
 from verified_bounds.writers.problem_text import problem_text
 

@@ -15,10 +15,10 @@ from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.rounding import float_down, float_up
 from verified_bounds.errors import InputError
-from verified_bounds.report.plain import printable
 from verified_bounds.report.ranges import reachable_ranges
 from verified_bounds.report.sentences import as_stated, covered_runs, headline, shown_run
 from verified_bounds.report.start_map import StartMap, start_map
+from verified_bounds.report.terminal import printable
 from verified_bounds.search.solution import Solution
 
 PROVED, PROVED_AREA, RUN, GUIDE, UNPROVED = "#1f5fa8", "#c5daf0", "#c8401e", "#555555", "#d9d9d9"

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from verified_bounds.model.figures import counted
 from verified_bounds.report import sentences
-from verified_bounds.report.plain import bullets, joined, labelled, printable, section, table, wrapped
+from verified_bounds.report.terminal import bullets, joined, labelled, printable, section, table, wrapped
 
 if TYPE_CHECKING:
     from verified_bounds.advice.inspection import Inspection

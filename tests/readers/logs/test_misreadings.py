@@ -12,7 +12,7 @@ from verified_bounds.errors import InputError
 from verified_bounds.readers.logs.row_order import require_consecutive
 from verified_bounds.readers.logs.sheets.sheet_file import read_sheet
 from verified_bounds.readers.logs.sheets.sheet_frame import frame_sheet
-from verified_bounds.readers.logs.table_file import read_table
+from verified_bounds.readers.logs.tables import read_table
 
 MEANS = [("x", 0), ("u", 30)]
 

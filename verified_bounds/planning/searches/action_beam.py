@@ -7,14 +7,14 @@ import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.planning.searches.moves import Moves
-from verified_bounds.planning.searches.spread import diverse
+from verified_bounds.planning.searches.point_sets import diverse
 from verified_bounds.search.trees import Mask
 
 _WIDEST_LAYER = 2_000_000  # simulated steps
 _LARGEST_HISTORY = 50_000_000
 
 
-class Path(NamedTuple):
+class BeamPath(NamedTuple):
     start: int
     options: Ints  # of the noise, by step
     sequence: Ints
@@ -23,7 +23,7 @@ class Path(NamedTuple):
 
 def beam_search(
     moves: Moves, starts: Floats, noise: Floats, score: Callable[[Floats], Floats], work: int
-) -> Path:
+) -> BeamPath:
     """The search also picks among `starts[start, scenario]`, and at each step among `noise[step, option, scenario]`.
 
     `score` reduces returns over their last axis, which holds the scenarios.
@@ -48,7 +48,7 @@ def beam_search(
     taken, at = np.empty(moves.horizon, np.int64), int(score(totals).argmax())
     for step in reversed(range(moves.horizon)):
         at, taken[step] = divmod(history[step][at], branching)
-    return Path(at, options[taken], choices[taken], not narrow or width < wanted)
+    return BeamPath(at, options[taken], choices[taken], not narrow or width < wanted)
 
 
 def _survivors(states: Floats, running: Mask, scores: Floats, width: int) -> Ints:

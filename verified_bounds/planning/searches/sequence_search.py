@@ -8,10 +8,10 @@ import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.planning.policies.rules import Rule, by_step
-from verified_bounds.planning.searches.action_beam import Path, beam_search
+from verified_bounds.planning.searches.action_beam import BeamPath, beam_search
 from verified_bounds.planning.searches.candidate import FIRST_WORK, THOROUGH_COST, Candidate
 from verified_bounds.planning.searches.moves import Moves
-from verified_bounds.planning.searches.spread import lattice
+from verified_bounds.planning.searches.point_sets import lattice
 from verified_bounds.search.runs.worst_run import RunFinder, placed
 
 _MOST_SCENARIOS = 24
@@ -85,11 +85,11 @@ class SequenceSearch:
             self._starts = np.vstack([self._starts, start])[-_MOST_SCENARIOS:]
             self._noise = np.concatenate([self._noise, noise[np.newaxis]])[-_MOST_SCENARIOS:]
 
-    def _beam(self, work: int) -> Path:
+    def _beam(self, work: int) -> BeamPath:
         noise = self._noise.swapaxes(0, 1)[:, np.newaxis]
         return beam_search(self.moves, self._starts[np.newaxis], noise, self._scores, work)
 
-    def _lucky_beam(self, work: int) -> Path:
+    def _lucky_beam(self, work: int) -> BeamPath:
         """An optimist also picks the start and the noise. What it picks becomes a scenario."""
         starts, options = (
             self._allowed_starts(_LUCKY_OPTIONS),

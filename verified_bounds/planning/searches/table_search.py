@@ -13,7 +13,7 @@ from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.planning.policies.rules import by_step
 from verified_bounds.planning.searches.candidate import FIRST_WORK, THOROUGH_COST, Candidate
 from verified_bounds.planning.searches.moves import Moves
-from verified_bounds.planning.searches.spread import diverse, lattice, values_in
+from verified_bounds.planning.searches.point_sets import diverse, lattice, values_in
 from verified_bounds.planning.searches.table_grid import Grid, Hull, Spacing
 from verified_bounds.search.runs.worst_run import placed
 from verified_bounds.search.trees import Mask

@@ -14,9 +14,8 @@ from verified_bounds.readers.logs.sheets.sheet import Sheet, plain_name
 _COUNTER = re.compile(
     r"(time(_?(stamp|step))?|step|zeit|temps|tiempo|t|tick|frame|elapsed)(_?(s|ms|sec|min|h)| ?[(\[]\w+[)\]])?"
 )
-_PERIOD = re.compile(
-    r"date(_?time)?|datum|fecha|year|month|week|day|hour|minute|period"
-)  # some start again by themselves
+# Some of these start again by themselves.
+_PERIOD = re.compile(r"date(_?time)?|datum|fecha|year|month|week|day|hour|minute|period")
 _CLOCK_CHANGE = 3600
 _SORT = "sort the rows oldest first"
 

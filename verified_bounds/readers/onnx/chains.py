@@ -14,7 +14,7 @@ from verified_bounds.readers.onnx.operators.runtime import Arithmetic
 _ABSENT = -1
 
 
-class Lowering:
+class ChainBuilder:
     """The circuit's first units are the network's inputs."""
 
     def __init__(self, circuit: Circuit, arithmetic: Arithmetic, inputs: list[int]) -> None:

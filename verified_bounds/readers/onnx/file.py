@@ -13,7 +13,7 @@ from onnx import TensorProto
 
 from verified_bounds.errors import InputError
 from verified_bounds.model.graph import Graph
-from verified_bounds.readers.onnx.chains import Lowering
+from verified_bounds.readers.onnx.chains import ChainBuilder
 from verified_bounds.readers.onnx.circuit import Circuit, Signal, Tensor
 from verified_bounds.readers.onnx.operators.elementwise import ELEMENTWISE, cast, formula
 from verified_bounds.readers.onnx.operators.fusions import Fusions
@@ -73,7 +73,7 @@ def import_onnx(
         units = reader.circuit.signal(result.tensor).units.ravel()
         seen = [as_input(graph, x, kind, whole) for x, kind in zip(inputs, reader.input_kinds, strict=True)]
         with _validated():
-            nodes = Lowering(reader.circuit, arithmetic, seen).lower(units)
+            nodes = ChainBuilder(reader.circuit, arithmetic, seen).lower(units)
         return Imported(nodes, str(output), reader.casts, training_of(file, output))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -12,11 +12,11 @@ from verified_bounds.errors import InputError
 from verified_bounds.model.language.vocabulary import Items, Value
 from verified_bounds.model.problem import STEP, next_of
 from verified_bounds.model.spelling import quoted, suggestion
-from verified_bounds.readers.python import dtypes
 from verified_bounds.readers.python.effects.purity import Around, Observed, Purity
-from verified_bounds.readers.python.paths import NeedsPlainNumber, Nodes, Run, follow_paths
-from verified_bounds.readers.python.stand_ins import with_stand_ins
-from verified_bounds.readers.python.traced import Traced, kind_of, node_of, objects, wrapped
+from verified_bounds.readers.python.paths.exploring import NeedsPlainNumber, Nodes, Run, follow_paths
+from verified_bounds.readers.python.symbolic import dtypes
+from verified_bounds.readers.python.symbolic.stand_ins import with_stand_ins
+from verified_bounds.readers.python.symbolic.traced import Traced, kind_of, node_of, objects, wrapped
 from verified_bounds.readers.scope import Deferred, Scope
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
@@ -48,9 +48,7 @@ class Function(Deferred):
     where: str
     vectors: Mapping[str, Sequence[str]]
     purity: Purity
-    numbers: set[
-        int
-    ]  # results of the problem's functions that are not truths, though they may be only 0 or 1
+    numbers: set[int]  # results of the problem's functions that are no truths, even if only 0 or 1
 
     def __post_init__(self) -> None:
         try:

@@ -12,16 +12,15 @@ import numpy as np
 from verified_bounds.errors import InputError
 from verified_bounds.model.problem import STEP, Problem, next_of
 from verified_bounds.readers.environments import ACTION, OBSERVATION, ready_model
-from verified_bounds.readers.python.comparison import require_agreement
+from verified_bounds.readers.python.agreement.comparison import require_agreement
+from verified_bounds.readers.python.agreement.points import Points
 from verified_bounds.readers.python.effects.purity import Purity
 from verified_bounds.readers.python.function import Function, Share, vectors_of
-from verified_bounds.readers.python.points import Points
-from verified_bounds.readers.section import Section, as_list
+from verified_bounds.readers.section import DECLARING, Section, as_list
 from verified_bounds.readers.toml.definitions import FrameSource
 from verified_bounds.readers.toml.problem_file import problem_from_table
 
 _RENAMED = {"return_": "return"}
-_DECLARING = ("start", "parameter", "disturbance", "policy", "choices", "define", "networks", "tables")
 _AGENT = "agent"
 
 
@@ -63,9 +62,9 @@ class _TableWriter:
         self.states = list(dict.fromkeys([*(ready.start if ready else ()), *_names(given.get("start"))]))
         self.actions = list(dict.fromkeys(_names(given.get("policy")) + _names(given.get("choices"))))
         self.observed = OBSERVATION if ready or OBSERVATION in _names(given.get("define")) else self.states
-        declared = {name for key in _DECLARING for name in _names(given.get(key))}
+        self.declared = {name for key in DECLARING for name in _names(given.get(key))}
         vectors = vectors_of(self.states, self.actions)
-        self.vectors = {name: members for name, members in vectors.items() if name not in declared}
+        self.vectors = {name: members for name, members in vectors.items() if name not in self.declared}
 
     def table(self) -> dict[str, Any]:
         table = {key: self._entry(key, value) for key, value in self.given.items() if key != "networks"}
@@ -177,10 +176,11 @@ class _TableWriter:
             found = {
                 name: name for name in (*self.states, *self.actions, *measured, STEP) if name in headings
             }
-            declared = {name for key in _DECLARING for name in _names(self.given.get(key))}
             for state in self.states:
                 name = re.escape(state)
-                loose = _matching(f"(?i:next)[ _.-]{name}|{name}[ _.-](?i:next)", set(headings) - declared)
+                loose = _matching(
+                    f"(?i:next)[ _.-]{name}|{name}[ _.-](?i:next)", set(headings) - self.declared
+                )
                 exact = [text for text in (next_of(state), f"next_{state}") if text in headings]
                 found |= {next_of(state): text for text in (exact or loose)[:1]}
             table["columns"] = found

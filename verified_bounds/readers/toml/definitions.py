@@ -64,8 +64,9 @@ class Definitions:
         return read
 
     def _read_table(self, name: str) -> None:
+        from verified_bounds.readers.logs.fresh_process import load_table
         from verified_bounds.readers.logs.sheets.sheet_frame import frame_sheet
-        from verified_bounds.readers.logs.table_file import read_table, table_columns
+        from verified_bounds.readers.logs.tables import table_columns
 
         table = self._top.section("tables").section(name).allow(("file", "sheet", "decimal"))
         sheet = table.text("sheet") if "sheet" in table else None
@@ -75,7 +76,7 @@ class Definitions:
         else:
             path = self._folder / table.text("file")
             with located(table.where):
-                columns = read_table(path, sheet, decimal)
+                columns = load_table(path, sheet, decimal)
             self.files[path.absolute()] = "a table of the problem"
         for column, numbers in columns.items():
             self._scope.bind_column(f"{name}.{column}", numbers)

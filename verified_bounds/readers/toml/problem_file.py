@@ -12,7 +12,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from verified_bounds import forks
 from verified_bounds.errors import InputError
 from verified_bounds.model import limits
 from verified_bounds.model.evaluation.exact import Point
@@ -269,13 +268,10 @@ class _Reader:
         return {name: self.scope.number(table.get(name, default), table.place(name)) for name in names}
 
     def _with_log(self, problem: Problem) -> Problem:
-        from verified_bounds.readers.logs.fresh_process import log_by_fresh_process
-        from verified_bounds.readers.logs.log_file import read_log
+        from verified_bounds.readers.logs.fresh_process import load_log
 
         table = self.top.section("data").table
-        log = log_by_fresh_process(table, self.folder, problem) if forks.inherited_polars() else None
-        if log is None:
-            log = read_log(table, self.folder, problem)
+        log = load_log(table, self.folder, problem)
         paths = [self.folder.absolute() / entry.file for entry in log.inputs]
         files = dict.fromkeys(
             (path if os.path.exists(path) else None for path in paths), "a log of the problem"

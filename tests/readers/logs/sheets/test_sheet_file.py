@@ -8,7 +8,7 @@ from cases.logged import csv_log, exact_values, read_log
 
 from verified_bounds.errors import InputError
 from verified_bounds.readers.logs.sheets import sheet_file
-from verified_bounds.readers.logs.table_file import read_table
+from verified_bounds.readers.logs.tables import read_table
 
 CLEAN = "x,u\n0.1,-2\n1234.5,0\n3,1\n"
 

@@ -7,7 +7,7 @@ import xlsxwriter
 from cases.logged import exact_values, read_log
 
 from verified_bounds.errors import InputError
-from verified_bounds.readers.logs.table_file import read_table
+from verified_bounds.readers.logs.tables import read_table
 
 
 def workbook(folder, cells, change=lambda book, tab: None, edits=()):

@@ -19,7 +19,7 @@ from verified_bounds.readers.logs.sheets.csv_file import read_csv
 from verified_bounds.readers.logs.sheets.header import HEADER_ROWS
 from verified_bounds.readers.logs.sheets.sheet import Sheet
 from verified_bounds.readers.logs.sheets.sheet_frame import flat_columns, require_rows_within_limit
-from verified_bounds.readers.logs.sheets.summaries import require_no_summary
+from verified_bounds.readers.logs.sheets.summary_rows import require_no_summary
 from verified_bounds.readers.logs.sheets.workbook import Workbook, WorkbookError
 
 MOST_BYTES = 8 * 2**30

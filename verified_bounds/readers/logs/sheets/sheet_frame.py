@@ -15,7 +15,7 @@ from verified_bounds.errors import InputError
 from verified_bounds.model.logs.log import MOST_ROWS
 from verified_bounds.model.spelling import quoted
 from verified_bounds.readers.logs.sheets.sheet import Sheet, as_text
-from verified_bounds.readers.logs.sheets.summaries import require_no_summary
+from verified_bounds.readers.logs.sheets.summary_rows import require_no_summary
 
 MINARI_EPISODE = "episode"
 _MINARI_METADATA = "data/metadata.json"

@@ -10,8 +10,7 @@ import numpy as np
 
 from verified_bounds.readers.python.effects.holders import ATOMS
 from verified_bounds.readers.python.effects.memory import Memory
-from verified_bounds.readers.python.effects.unknown import Unknown
-from verified_bounds.readers.python.traced import Traced
+from verified_bounds.readers.python.effects.unknown import Symbolic
 
 _DEEPEST = 6
 
@@ -20,9 +19,7 @@ def is_data(value: Any) -> bool:
     """False for a value that code may tell from others with `is` or `isinstance`, which an unknown cannot see."""
     if value is None or isinstance(value, bool | np.bool_ | Enum):
         return False
-    return type(value) in ATOMS or isinstance(
-        value, Traced | Unknown | np.ndarray | list | tuple | dict | set
-    )
+    return type(value) in ATOMS or isinstance(value, Symbolic | np.ndarray | list | tuple | dict | set)
 
 
 def likeness(value: Any, memory: Memory, depth: int = _DEEPEST) -> Hashable:
@@ -30,7 +27,7 @@ def likeness(value: Any, memory: Memory, depth: int = _DEEPEST) -> Hashable:
     kind: Any = type(value)
     if kind in ATOMS:
         return kind, value
-    if isinstance(value, Traced | Unknown) or not depth:
+    if isinstance(value, Symbolic) or not depth:
         return kind
     if kind is object or isinstance(value, type | ModuleType | Enum | CodeType) or value in memory:
         return id(value)

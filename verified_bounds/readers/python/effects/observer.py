@@ -15,7 +15,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from verified_bounds.readers.python.effects.libraries import OURS, is_bystander, is_library, package_of
 from verified_bounds.readers.python.effects.memory import Memory, names_in
-from verified_bounds.readers.python.paths import users_line
+from verified_bounds.readers.python.paths.exploring import users_line
 
 DRAWS = (
     "it must give the same result for the same arguments: make the draw a disturbance, with its range, and take "

@@ -107,12 +107,8 @@ def holders_of(thing: Any, name: str) -> Iterator[Holder]:
     kind = type(thing)
     if kind in NESTING:
         yield _container(thing, name)
-    elif is_bystander(kind.__module__) or kind in (
-        CodeType,
-        FrameType,
-        ZipFile,
-    ):  # an archive seeks as it reads
-        return
+    elif is_bystander(kind.__module__) or kind in (CodeType, FrameType, ZipFile):
+        return  # an archive seeks as it reads
     elif kind in weakref.ProxyTypes:
         yield Link(thing, name, [thing.__repr__.__self__])
     elif kind is CellType:

@@ -20,7 +20,7 @@ from verified_bounds.readers.python.effects.likeness import is_data, likeness
 from verified_bounds.readers.python.effects.memory import Memory, Spot
 from verified_bounds.readers.python.effects.observer import DRAWS, Observer
 from verified_bounds.readers.python.effects.unknown import Unknown, WasRead
-from verified_bounds.readers.python.paths import KEEPS_STATE, Nodes
+from verified_bounds.readers.python.paths.exploring import KEEPS_STATE, Nodes
 
 _MOST_VALUES = 8  # of one variable
 _MOST_MEMORIES = 64
@@ -30,9 +30,8 @@ _left_changed: deque[Holder] = deque(maxlen=32)
 
 Writes = dict[Spot, Any]
 Observed = Callable[[Callable[[], Any]], Any]  # makes a call under observation
-Around = Callable[
-    [Callable[[Observed], Any]], Any
-]  # prepares the memory for one path, and tidies up after it
+# Prepares the memory for one path, and tidies up after it.
+Around = Callable[[Callable[[Observed], Any]], Any]
 Tracer = Callable[[Around], Nodes]
 
 

@@ -28,7 +28,11 @@ class WasRead(BaseException):
     """Not an Exception, so that the function does not catch it."""
 
 
-class Unknown:
+class Symbolic:
+    """Stands for many values at once, as an unknown and a traced number do."""
+
+
+class Unknown(Symbolic):
     """Sums with it are unknown too, and items can be added to it. So a tally or a record may grow unread."""
 
     __array_ufunc__ = None

@@ -16,11 +16,11 @@ from verified_bounds.errors import InputError
 from verified_bounds.model.evaluation.floating import Samples
 from verified_bounds.model.language.vocabulary import Value
 from verified_bounds.model.problem import STEP
-from verified_bounds.readers.python import dtypes
+from verified_bounds.readers.python.agreement.points import Points
 from verified_bounds.readers.python.effects.purity import Observed
 from verified_bounds.readers.python.function import Function, each_number, leaves, nested
-from verified_bounds.readers.python.paths import KEEPS_STATE, users_line
-from verified_bounds.readers.python.points import Points
+from verified_bounds.readers.python.paths.exploring import KEEPS_STATE, users_line
+from verified_bounds.readers.python.symbolic import dtypes
 
 _OF_A_SOLUTION = 1e-12  # elimination spreads its rounding over all the unknowns
 _OBSERVED_POINTS = 2

@@ -1,6 +1,6 @@
 import numpy as np
 
-from verified_bounds.planning.searches.spread import diverse, lattice, values_in
+from verified_bounds.planning.searches.point_sets import diverse, lattice, values_in
 from verified_bounds.proof.objective import Box
 
 

@@ -109,7 +109,7 @@ def test_a_path_that_raises_is_undefined_and_says_why():
 
     problem = problem_of(guarded)
     assert exactly(problem, x=2) == 2
-    with pytest.raises(Undefined, match=r"test_paths.py, line \d+ .* too far"):
+    with pytest.raises(Undefined, match=r"test_exploring.py, line \d+ .* too far"):
         exactly(problem, x=3)
 
 
@@ -144,7 +144,7 @@ def in_place(x):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: math.cos(x), r"reward: .*test_paths.py, line \d+ \(`.*`\): `math.cos` .* write `np.cos`"),
+        (lambda x: math.cos(x), r"reward: .*test_exploring.py, line \d+ \(`.*`\): `math.cos` .* write `np.cos`"),
         (lambda x: math.pi * math.atan2(x, 1), "write `np.atan2`"),
         (swallowing, "write `np.sqrt`"),
         (lambda x: float(x), r"leave out `float"),

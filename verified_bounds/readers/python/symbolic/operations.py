@@ -6,9 +6,9 @@ import numpy as np
 
 from verified_bounds.model.language import builders
 from verified_bounds.model.language.formula import parse_formula
-from verified_bounds.readers.python import dtypes
-from verified_bounds.readers.python.dtypes import Kind
-from verified_bounds.readers.python.paths import Run
+from verified_bounds.readers.python.paths.exploring import Run
+from verified_bounds.readers.python.symbolic import dtypes
+from verified_bounds.readers.python.symbolic.dtypes import Kind
 from verified_bounds.readers.python.ufuncs import BUILDERS, FORMULAS, ON_CONDITIONS
 
 

@@ -14,15 +14,16 @@ from verified_bounds.errors import InputError
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.language import builders
 from verified_bounds.model.whole import WholeNodes
-from verified_bounds.readers.python.float32_slack import Rounding
-from verified_bounds.readers.python.merging import Merger
+from verified_bounds.readers.python.paths.float32_slack import Rounding
+from verified_bounds.readers.python.paths.merging import Merger
 
 MOST_PATHS = 1024
 MOST_FORKS = 100  # on one path
 
 Nodes: TypeAlias = "int | tuple[Nodes, ...] | dict[str, Nodes]"
 
-_OURS = (Path(__file__).parents[2], Path(np.__file__).parent)
+_TRACER = Path(__file__).parents[1]
+_OURS = (_TRACER.parents[1], Path(np.__file__).parent)
 _INSTALLED = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
 # What a function raises to say that it has no value here. Anything else is a mistake in the function.
 _NO_VALUE = (ValueError, IndexError, ArithmeticError, AssertionError, RuntimeError)
@@ -44,7 +45,7 @@ def _outside(homes: Iterable[Path], frames: Iterable[traceback.FrameSummary]) ->
 def users_line(frames: Iterable[traceback.FrameSummary]) -> str:
     """The innermost line that is neither ours nor, if there is a choice, an installed library's."""
     frames = list(frames)
-    calls = [k for k, frame in enumerate(frames) if Path(frame.filename).parent == Path(__file__).parent]
+    calls = [k for k, frame in enumerate(frames) if Path(frame.filename).is_relative_to(_TRACER)]
     inside = _outside(_OURS, frames[min(calls, default=0) :])
     own = _outside(_INSTALLED, inside) or inside
     if not own:

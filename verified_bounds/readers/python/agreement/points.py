@@ -11,7 +11,7 @@ from verified_bounds.model.evaluation.floating import Samples
 from verified_bounds.model.graph import COMPARISONS
 from verified_bounds.model.problem import STEP, Problem, next_of
 from verified_bounds.model.whole import WholeNodes
-from verified_bounds.readers.python.rough_runs import Inputs, Runs
+from verified_bounds.readers.python.agreement.rough_runs import Inputs, Runs
 
 _ON_RUNS, _LOGGED, _AROUND = 80, 20, 80
 _MOST_FORKS = 64  # in one round

@@ -1,10 +1,10 @@
 """What `plan` and `compare` print."""
 
-from verified_bounds.planning.compare import Comparison, Standing, Verdict
+from verified_bounds.planning.compare import Comparison, PairVerdict, Standing
 from verified_bounds.planning.plan import Plan
-from verified_bounds.report.plain import bullets, joined, labelled, section, wrapped
 from verified_bounds.report.sentences import between, down, number
 from verified_bounds.report.summary import result_text
+from verified_bounds.report.terminal import bullets, joined, labelled, section, wrapped
 
 _SEARCH_STOPPED = {
     "optimal": "it covered every state, choice and disturbance",
@@ -60,7 +60,7 @@ def _standing(policy: Standing) -> str:
     return between(policy.lower, policy.upper) + _odds(policy.probability, policy.confidence) + runs
 
 
-def _verdict(pair: Verdict) -> str:
+def _verdict(pair: PairVerdict) -> str:
     first, second = pair.first, pair.second
     if pair.relation == "beats":
         if pair.sure:

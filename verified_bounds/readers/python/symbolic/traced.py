@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from verified_bounds.model.language import builders
-from verified_bounds.readers.python import dtypes
-from verified_bounds.readers.python.dtypes import Kind
 from verified_bounds.readers.python.effects.libraries import package_of
 from verified_bounds.readers.python.effects.observer import unobserved
-from verified_bounds.readers.python.operations import conversion, result_of
-from verified_bounds.readers.python.paths import KEEPS_STATE, NeedsPlainNumber, Run
+from verified_bounds.readers.python.effects.unknown import Symbolic
+from verified_bounds.readers.python.paths.exploring import KEEPS_STATE, NeedsPlainNumber, Run
+from verified_bounds.readers.python.symbolic import dtypes
+from verified_bounds.readers.python.symbolic.dtypes import Kind
+from verified_bounds.readers.python.symbolic.operations import conversion, result_of
 from verified_bounds.readers.python.ufuncs import (
     BUILDERS,
     COMPARISONS,
@@ -28,6 +29,9 @@ from verified_bounds.readers.python.ufuncs import (
     Builder,
 )
 from verified_bounds.readers.section import as_list
+
+# By NumPy's function, a rule that takes the run and then the arguments. array_functions.py registers them.
+ARRAY_RULES: dict[Any, Callable[..., Any]] = {}
 
 _NO_EFFECT = {"minimum": math.inf, "fmin": math.inf, "maximum": -math.inf, "fmax": -math.inf}
 
@@ -193,6 +197,18 @@ def _apply(run: Run, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], opti
     return wrapped(getattr(ufunc, method)(*(typed(value, kind) for value in inputs), **options))
 
 
+def call_numpy(
+    own_code: Callable[..., Any], function: Any, arguments: Sequence[Any], options: Mapping[str, Any]
+) -> Any:
+    """`function`, by its rule if it has one and is given a traced number, and otherwise by `own_code`."""
+    run = run_of(arguments, options)
+    if run is not None and function in ARRAY_RULES:
+        return ARRAY_RULES[function](run, *arguments, **options)
+    if run is None and (function in ARRAY_RULES or function.__module__ == "numpy.linalg"):
+        arguments = list(map(plain, arguments))
+    return wrapped(own_code(*arguments, **options))
+
+
 def _is_whole_array(array: np.ndarray) -> bool:
     return dtypes.in_python(array_kind(array)) is not float
 
@@ -221,8 +237,6 @@ class _Dispatching:
         return target
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
-        from verified_bounds.readers.python.array_functions import call_numpy
-
         return call_numpy(function._implementation, function, arguments, options)
 
     def astype(self, dtype: Any, **_: Any) -> Any:
@@ -234,7 +248,7 @@ class _Dispatching:
         return wrapped(typed(self, kind))
 
 
-class Traced(_Dispatching):
+class Traced(_Dispatching, Symbolic):
     """A real number, known by its formula."""
 
     shape, ndim, size = (), 0, 1

@@ -1,24 +1,59 @@
 """A table of constants, such as a tariff, from a file."""
 
+import re
+from collections.abc import Sequence
+from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from verified_bounds import forks
 from verified_bounds.errors import InputError
-from verified_bounds.readers.logs.fresh_process import table_by_fresh_process
+from verified_bounds.model.language.long_lists import Numbers
+from verified_bounds.model.logs.column import LIMB, Exact
 from verified_bounds.readers.logs.row_order import require_consecutive
 from verified_bounds.readers.logs.sheets.sheet import Sheet, as_text, sample, why_no_value
 from verified_bounds.readers.logs.sheets.sheet_file import read_sheet
-from verified_bounds.readers.logs.table_columns import TableColumn, with_plain_names
 
 MOST_TABLE_CELLS = 1_000_000
 
 
+class TableColumn(Numbers):
+    """Exact numbers that cost nothing until they are read."""
+
+    def __init__(self, content: Exact | str) -> None:
+        """The values, or else the message for whoever reads the column."""
+        self.content = content
+
+    @property
+    def _values(self) -> Exact:
+        if isinstance(self.content, str):
+            raise InputError(self.content)
+        return self.content
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __getitem__(self, key: Any) -> Any:
+        rows = range(len(self))[key]
+        return self._values.value(rows) if isinstance(rows, int) else tuple(map(self._values.value, rows))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and tuple(self) == tuple(other)
+
+    def multiples(self) -> tuple[list[int], Fraction]:
+        values = self._values
+        wholes: Any = sum(limbs.astype(object) * LIMB**k for k, limbs in enumerate(values.digits.T))
+        unit = Fraction(1)
+        for base, exponents in ((2, values.twos), (10, values.tens)):
+            least = int(exponents.min())
+            powers = np.array([base**k for k in range(int(exponents.max()) - least + 1)], object)
+            wholes, unit = wholes * powers[exponents - least], unit * Fraction(base) ** least
+        return wholes.tolist(), unit
+
+
 def read_table(path: Path, sheet: str | None = None, decimal: str | None = None) -> dict[str, TableColumn]:
     """Each column of numbers, by its heading and by a plain name."""
-    if forks.inherited_polars():
-        return table_by_fresh_process(path, sheet, decimal)
     table = read_sheet(path, path.name, sheet, (), decimal)
     _require_rows_in_place(table)
     return table_columns(table)
@@ -36,7 +71,10 @@ def table_columns(table: Sheet) -> dict[str, TableColumn]:
     }
     if not columns:
         raise InputError(f"{table.name} has no column of numbers; it needs a row of names, then the rows")
-    return with_plain_names(columns)
+    # `Price (EUR)` is also `price_eur`.
+    plain = {heading: re.sub(r"\W+", "_", heading.lower()).strip("_") for heading in columns}
+    names = list(plain.values())
+    return {name: columns[heading] for heading, name in plain.items() if names.count(name) == 1} | columns
 
 
 def _column(table: Sheet, place: int) -> TableColumn | None:

@@ -1,6 +1,6 @@
 """NumPy's functions whose own code would compare traced numbers one by one, or would refuse them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,36 +8,23 @@ import numpy as np
 
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.language import builders
-from verified_bounds.readers.python import dtypes
-from verified_bounds.readers.python.merging import Merger
-from verified_bounds.readers.python.paths import Run
-from verified_bounds.readers.python.traced import (
+from verified_bounds.readers.python.paths.exploring import Run
+from verified_bounds.readers.python.paths.merging import Merger
+from verified_bounds.readers.python.symbolic import dtypes
+from verified_bounds.readers.python.symbolic.traced import (
+    ARRAY_RULES,
     along,
     array_kind,
     built,
     each,
     kind_of,
     objects,
-    plain,
-    run_of,
     traced_in,
     typed,
     wrapped,
 )
 
 LARGEST_MATRIX = 5  # determinants are written out in full
-
-
-def call_numpy(
-    own_code: Callable[..., Any], function: Any, arguments: Sequence[Any], options: Mapping[str, Any]
-) -> Any:
-    """`function`, by its rule here if it has one and is given a traced number, and otherwise by `own_code`."""
-    run = run_of(arguments, options)
-    if run is not None and function in _RULES:
-        return _RULES[function](run, *arguments, **options)
-    if run is None and (function in _RULES or function.__module__ == "numpy.linalg"):
-        arguments = list(map(plain, arguments))
-    return wrapped(own_code(*arguments, **options))
 
 
 def _array(values: Any) -> Any:
@@ -157,3 +144,4 @@ _RULES: dict[Any, Callable[..., Any]] = {
     np.linalg.solve: _solve,
     np.linalg.inv: lambda run, a: _solve(run, a, np.eye(len(a))),
 }
+ARRAY_RULES.update(_RULES)

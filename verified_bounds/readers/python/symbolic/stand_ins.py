@@ -12,11 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from verified_bounds.readers.python import dtypes
-from verified_bounds.readers.python.array_functions import call_numpy
 from verified_bounds.readers.python.effects.holders import ABSENT, Cell, Namespace
-from verified_bounds.readers.python.traced import (
+from verified_bounds.readers.python.symbolic import (
+    array_functions,  # noqa: F401 (it registers its rules)
+    dtypes,
+)
+from verified_bounds.readers.python.symbolic.traced import (
     Traced,
+    call_numpy,
     converted,
     kind_of,
     objects,

@@ -1,0 +1,1 @@
+"""The check that a trace and its function agree, on sample points."""
