@@ -123,7 +123,10 @@ def main() -> int:
         met = [known_goals(arguments.names, certificate)]
         if not arguments.names:
             met += [excursions(certificate), beside_grid(certificate)]
-            met += [passes("-m", "pytest", "-q", "tests/test_traps.py"), passes(HERE / "start_up.py")]
+            met += [
+                passes("-m", "pytest", "-q", "tests/end_to_end/test_traps.py"),
+                passes(HERE / "start_up.py"),
+            ]
     for script in ("interval_speed.py", "network_speed.py") if arguments.peer_python else ():
         met.append(passes(HERE / script, "--peer-python", arguments.peer_python))
     return 0 if all(met) else 1

@@ -13,11 +13,13 @@ def path(*states):
     return [{"x": x} for x in states]
 
 
+def text_of(found):
+    return "\n\n".join("\n  ".join([title, *lines]) for title, lines in found.sections().items())
+
+
 def test_a_problem_without_a_log_has_little_to_say():
-    assert (
-        inspect_problem(problem_of(WALK + SURE), path(0, 1)).text()
-        == "Log\n  none\n\nContradictions\n  none found"
-    )
+    found = inspect_problem(problem_of(WALK + SURE), path(0, 1))
+    assert text_of(found) == "Log\n  none\n\nContradictions\n  none found"
 
 
 def test_rows_and_the_attainable_alpha_are_counted():
@@ -28,14 +30,14 @@ def test_rows_and_the_attainable_alpha_are_counted():
     [regime] = found.noise
     assert (regime.count, regime.needed, regime.box) == (93, 473, {})
     assert 0.95 <= regime.attainable_alpha < 0.9501
-    assert "needs 473" in found.text() and "cold" in found.text()
+    assert "needs 473" in text_of(found) and "cold" in text_of(found)
 
 
 def test_every_contradiction_is_reported_and_none_raised():
     found = inspect_problem(problem_of(WALK + SURE + LIPSCHITZ, {"x": [0, 1], "next_x": [0, 300]}))
     assert ['"sure"' in message for message in found.contradictions] == [True, False]
     assert (found.lipschitz.least_transition, found.lipschitz.least_noise) == pytest.approx((300, 149.5))
-    assert "lower limits, not estimates" in found.text()
+    assert "lower limits, not estimates" in text_of(found)
 
 
 def test_json_has_no_infinity():
@@ -56,4 +58,4 @@ def test_noise_data_is_wanted_in_the_regime_that_lacks_it(fallback):
     problem = problem_of(WALK + fallback + noise('by = "floor(x)"'), steps(states, random.normal(size=940)))
     found = inspect_problem(problem, path(0.1, 0.2, 1.3, 1.9, 2.5))
     assert [advice.step for advice in found.more_data[:2]] == [2, 4]
-    assert "`by` is 1 (20 rows so far)" in found.text()
+    assert "`by` is 1 (20 rows so far)" in text_of(found)

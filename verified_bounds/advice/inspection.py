@@ -85,9 +85,6 @@ class Inspection:
         """Plain values for `json.dumps`. Infinite numbers are None."""
         return _finite(asdict(self))
 
-    def text(self) -> str:
-        return "\n\n".join("\n  ".join([title, *lines]) for title, lines in self.sections().items())
-
     def sections(self) -> dict[str, list[str]]:
         log = [
             f"{entry.file}: {counted(entry.used, 'step')} used, {entry.excluded:,} excluded"

@@ -23,10 +23,8 @@ _MOST_STEPS_TO_RETRACE = 2000
 def diagnose(claim_search: ClaimSearch, stopped: str) -> str | None:
     if stopped in ("gap", "settled") and claim_search.claim.bound is not None:
         return None
-    side, search = (
-        claim_search.scope.side,
-        next((e.strategy for e in claim_search.entries if isinstance(e.strategy, CellSearch)), None),
-    )
+    side = claim_search.scope.side
+    search = next((e.strategy for e in claim_search.entries if isinstance(e.strategy, CellSearch)), None)
     if claim_search.start_bounds.bound == -math.inf:
         cause = claim_search.witnesses.breakdown() or _first_breakdown(claim_search.objective, search)
         return (

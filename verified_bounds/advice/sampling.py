@@ -16,6 +16,7 @@ from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.knowledge.statistics.locality import Points
 from verified_bounds.model.problem import Problem
+from verified_bounds.model.rules.validation import require_problem
 from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.search.runs.listing import Listing, json_pieces, plain
 from verified_bounds.search.runs.simulation import BROKEN, EXCLUDED
@@ -46,7 +47,7 @@ class Simulation:
 
 def simulate(problem: Problem, runs: int = 5, seed: int = 0) -> Simulation:
     """Runs with uniformly random starts, parameters and disturbances, inside the likely sets. Nothing is proved."""
-    _require_problem(problem, "simulate")
+    require_problem(problem, "simulate")
     most = max(1, MOST_VALUES // (problem.horizon * (len(problem.variables) + len(problem.actions) + 1)))
     if not isinstance(runs, int) or not 1 <= runs <= most:
         raise InputError(f"--runs must be a whole number from 1 to {most:,} for this problem, not {runs}")
@@ -71,16 +72,9 @@ def simulate(problem: Problem, runs: int = 5, seed: int = 0) -> Simulation:
 
 def inspect(problem: Problem) -> Inspection:
     """What the log supports, before any solving. Contradictions are listed, not raised."""
-    _require_problem(problem, "inspect")
+    require_problem(problem, "inspect")
     with np.errstate(all="ignore"):
         return inspect_problem(problem) if problem.log is None else inspect_problem(problem, *_runs(problem))
-
-
-def _require_problem(problem: Problem, caller: str) -> None:
-    if not isinstance(problem, Problem):
-        raise InputError(
-            f"{caller} takes a problem, not {type(problem).__name__}: read a file with vb.load(path)"
-        )
 
 
 def _witnesses(knowledge: Knowledge) -> Witnesses:

@@ -107,10 +107,8 @@ def _modules(policy: Any) -> Iterator[Any]:
     elif hasattr(policy, "q_net"):
         features, parts = policy.q_net.features_extractor, [policy.q_net.q_net]
     elif hasattr(policy, "actor"):
-        features, parts = (
-            policy.actor.features_extractor,
-            [*getattr(policy.actor, "latent_pi", ()), policy.actor.mu],
-        )
+        features = policy.actor.features_extractor
+        parts = [*getattr(policy.actor, "latent_pi", ()), policy.actor.mu]
     else:
         raise InputError(f"a {type(policy).__name__} is not supported; {_INSTEAD}")
     if type(features).__name__ != "FlattenExtractor":

@@ -15,20 +15,6 @@ if TYPE_CHECKING:
     from verified_bounds.api.result import Result
 
 _READING_SECONDS = 10.0  # allowed under any time limit
-_PASSED_ON = (
-    "gap",
-    "time_limit",
-    "memory_limit",
-    "side",
-    "at_least",
-    "at_most",
-    "probability",
-    "method",
-    "cells",
-    "excursions",
-    "resume",
-    "client",
-)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     output = f"{problem.name}.vbc" if arguments.output is None else arguments.output
     outputs = [output] if arguments.report is None else [output, arguments.report]
     require_own_outputs(outputs, problem)
-    passed_on = {name: getattr(arguments, name) for name in _PASSED_ON}
+    passed_on = options.keywords(arguments, "problem", "output", "report")
     with like_ctrl_c(then_end=False), search_progress(arguments.time_limit) as progress:
         result = certify(problem, output=output, progress=progress, **passed_on)
     report = arguments.report

@@ -10,8 +10,6 @@ from verified_bounds.cli import options
 from verified_bounds.cli.output import show, show_json
 from verified_bounds.cli.progress import audit_progress
 
-_PASSED_ON = ("at_least", "at_most", "probability", "exact", "time_limit", "memory_limit", "client")
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("certificate", metavar="CERTIFICATE", help="a file that `certify` wrote")
@@ -29,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     from verified_bounds.report.summary import checked_text
 
     problem = None if arguments.problem is None else options.load_problem(arguments.problem)
-    asked = {name: getattr(arguments, name) for name in _PASSED_ON}
+    asked = options.keywords(arguments, "certificate", "problem")
     with audit_progress() as progress:
         checked = check(arguments.certificate, problem, progress=progress, **asked)
     if arguments.json:

@@ -26,9 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     from verified_bounds.search.termination import like_ctrl_c
 
     with like_ctrl_c(then_end=False):
-        comparison = compare(
-            problems, time_limit=arguments.time_limit, gap=arguments.gap, client=arguments.client
-        )
+        comparison = compare(problems, **options.keywords(arguments, "problems"))
     if arguments.json:
         show_json(comparison.to_json())
     else:

@@ -3,7 +3,7 @@
 import argparse
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from verified_bounds.errors import InputError
 from verified_bounds.examples import example_path, example_titles
@@ -62,6 +62,11 @@ def add_thresholds(parser: argparse.ArgumentParser, verb: str) -> None:
         metavar="P",
         help="speak of a run with at least this probability, and not of every run",
     )
+
+
+def keywords(arguments: argparse.Namespace, *own: str) -> dict[str, Any]:
+    """The options that a command hands on by name to its function: all but its `own`."""
+    return {name: value for name, value in vars(arguments).items() if name not in ("run", "json", *own)}
 
 
 def problem_path(given: str) -> Path:

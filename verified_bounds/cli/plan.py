@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     require_writable(arguments.output)
     certificate = str(Path(arguments.output).with_suffix(".vbc"))
     require_own_outputs([arguments.output, certificate], problem)
-    passed_on = {name: getattr(arguments, name) for name in ("feedback", "optimistic", "gap", "time_limit")}
+    passed_on = options.keywords(arguments, "problem", "output")
     with like_ctrl_c(then_end=False):
         with search_progress(arguments.time_limit) as progress:
             result = plan(problem, arguments.output, source=source, progress=progress, **passed_on)

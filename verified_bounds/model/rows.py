@@ -117,9 +117,7 @@ class Rows:
 
     def _spellings(self, names: Sequence[str]) -> list[NDArray]:
         """Arrays that agree at two rows only if these columns do."""
-        columns = [self.log.values[name].take(self.indices) for name in names]
-        parts = [(*c.digits.T, c.twos, c.tens) if isinstance(c, Exact) else c.ends for c in columns]
-        return [array for arrays in parts for array in arrays]
+        return [key for name in names for key in self.log.values[name].take(self.indices).keys]
 
     def _exactly(self, node: int, names: Sequence[str], row: int) -> float:
         """NaN where even that finds no whole number."""

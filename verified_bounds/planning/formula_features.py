@@ -27,9 +27,9 @@ class FormulaFeatures:
             if isinstance(texts, str) or not len(texts) or not all(isinstance(text, str) for text in texts):
                 raise InputError(f"{name} is {texts!r}. Give a list of at least one string.")
         self.formulas, self.states, self.choices = tuple(formulas), tuple(states), choices
-        self._graph = Graph()
-        names = {name: self._graph.variable(name) for name in states}
-        self._nodes = [parse_formula(self._graph, text, names, f"feature {text!r}") for text in formulas]
+        self.graph = Graph()
+        names = {name: self.graph.variable(name) for name in states}
+        self.nodes = [parse_formula(self.graph, text, names, f"feature {text!r}") for text in formulas]
 
     def __call__(self, states: ArrayLike) -> Floats:
         points = numbers(states, "the states")
@@ -45,7 +45,7 @@ class FormulaFeatures:
     def _at(self, point: Floats) -> list[float]:
         inputs = dict(zip(self.states, map(Fraction, point), strict=True))
         try:
-            return [float(enclose(self._graph, node, inputs)[0]) for node in self._nodes]
+            return [float(enclose(self.graph, node, inputs)[0]) for node in self.nodes]
         except NoValue as error:
             raise InputError(
                 f"a feature has no value at state {point}: {error}. Define every feature at every state."

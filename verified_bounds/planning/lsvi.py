@@ -18,7 +18,6 @@ from verified_bounds.planning.features import (
 )
 from verified_bounds.planning.linear.linear_policy import LinearPolicy
 from verified_bounds.planning.linear.lsvi_regression import Regression
-from verified_bounds.planning.linear.lsvi_ties import ExportablePolicy
 
 MOST_ACTIONS = 100_000
 
@@ -119,7 +118,7 @@ class LSVIUCB:
 
     def policy(self) -> LinearPolicy:
         """The greedy policy of the next episode, bonus included. Later learning leaves it unchanged."""
-        return ExportablePolicy(
+        return LinearPolicy(
             self.features,
             self.actions,
             weights=np.array([fit.weights for fit in self._steps]),

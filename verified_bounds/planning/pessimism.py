@@ -18,7 +18,7 @@ from verified_bounds.planning.features import (
     features_at,
     numbers,
 )
-from verified_bounds.planning.linear.lsvi_ties import ExportablePolicy
+from verified_bounds.planning.linear.linear_policy import LinearPolicy
 from verified_bounds.planning.linear.pessimistic_fit import fit_step, lower_values
 from verified_bounds.planning.linear_mdp import Episodes, Policy
 
@@ -42,7 +42,7 @@ class MeanBound:
         return "\n- ".join([claim, *self.assumptions])
 
 
-class _CautiousPolicy(ExportablePolicy):
+class _CautiousPolicy(LinearPolicy):
     """The bound rests on these very values, rounded down, at the actions that the policy takes."""
 
     def _unclipped(self, step: int, features: Floats) -> Floats:
@@ -95,11 +95,9 @@ def pessimistic_bound(
             noise_range=left - 1 if deterministic_rewards else left,
             risk=(1 - Fraction(confidence)) / horizon,
         )
-        cautious.weights[step], cautious.roots[step], cautious.bonuses[step] = (
-            fit.weights,
-            fit.root,
-            -fit.radius,
-        )
+        cautious.weights[step] = fit.weights
+        cautious.roots[step] = fit.root
+        cautious.bonuses[step] = -fit.radius
     if policy is not None:
         _require_one_first_action(policy, start, choices)
     low, high = map(Fraction, reward_range)

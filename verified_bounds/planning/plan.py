@@ -22,6 +22,7 @@ from verified_bounds.errors import InputError
 from verified_bounds.files import require_writable
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.problem import STEP, Problem
+from verified_bounds.model.rules.validation import require_problem
 from verified_bounds.model.stored.difference import first_difference
 from verified_bounds.planning.contender import require_limits
 from verified_bounds.planning.policies.choices import Choices, choices_of
@@ -66,10 +67,7 @@ def plan(
     """
     require_safe_arithmetic()
     require_limits(time_limit, gap or 0.0)
-    if not isinstance(problem, Problem):
-        raise InputError(
-            f"plan takes a problem, not {type(problem).__name__}: read a file with vb.load(path)"
-        )
+    require_problem(problem, "plan")
     if output is not None:
         require_writable(output)
         if source is not None and Path(source).resolve() == Path(output).resolve():

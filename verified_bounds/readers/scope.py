@@ -147,6 +147,12 @@ class Scope(Mapping[str, Value]):
             raise InputError(f"{where}: expected a plain number, not {describe(value)}")
         return number
 
+    def number_at(self, section: Section, key: str) -> Fraction:
+        return self.number(section[key], section.place(key))
+
+    def optional_number(self, section: Section, key: str) -> Fraction | None:
+        return self.number_at(section, key) if key in section else None
+
     def range(self, value: Any, where: str) -> tuple[int, int]:
         """`[low, high]`, or one value for both ends."""
         ends = self.value(value, where) if isinstance(value, list | Deferred) else self.formula(value, where)

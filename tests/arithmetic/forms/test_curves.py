@@ -57,10 +57,8 @@ def test_a_curve_stays_within_its_form(curve, rng):
             continue
         try:
             value = evaluate(curve, {"a": Fraction(a), "b": Fraction(b)})
-            assert status != NEVER_DEFINED or (a, b) == (
-                0,
-                0,
-            )  # the language has 0**0, but not from this primitive
+            # The language has 0**0, but not from this primitive.
+            assert status != NEVER_DEFINED or (a, b) == (0, 0)
             assert holds_at(forms[2], choice, value) or status != DEFINED
         except Undefined:
             assert status != DEFINED

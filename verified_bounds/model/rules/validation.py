@@ -49,6 +49,13 @@ def validate(problem: Problem) -> None:
     _check_wholeness(problem)
 
 
+def require_problem(given: object, caller: str) -> None:
+    _require(
+        isinstance(given, Problem),
+        f"{caller} takes a problem, not {type(given).__name__}: read a file with vb.load(path)",
+    )
+
+
 def require_policy(problem: Problem) -> None:
     """Certifying needs a formula for every action; planning does not."""
     for action in problem.actions:

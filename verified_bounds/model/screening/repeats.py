@@ -38,9 +38,8 @@ def copies(problem: Problem, log: Log, times: Hashes | None = None) -> Copies:
     certain, suspect = np.zeros((2, len(log)), np.bool_)
     if not (sources := uncertain_sources(problem)):
         return Copies(certain, suspect)
-    sources = [
-        noise for noise in sources if noise in problem.noises
-    ] or sources  # only their draws are independent
+    # Only the noises' draws are independent.
+    sources = [noise for noise in sources if noise in problem.noises] or sources
     names, distinct = [name for name in log.values if name != STEP], len(log)
     if times is not None:
         certain |= _at_the_same_time(log, names, times)

@@ -118,10 +118,8 @@ class Rounds:
 
     def _round(self, entrant: _Entrant) -> None:
         budget, best = self._budget, self._best()
-        began, hoped = (
-            budget.elapsed(),
-            max((trial.hoped for trial in self._trials.values()), default=_NOTHING),
-        )
+        began = budget.elapsed()
+        hoped = max((trial.hoped for trial in self._trials.values()), default=_NOTHING)
         candidate = entrant.search.advance(entrant.growth)
         self._latest = candidate.rule
         if candidate.rule not in self._trials:

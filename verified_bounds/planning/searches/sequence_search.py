@@ -91,10 +91,8 @@ class SequenceSearch:
 
     def _lucky_beam(self, work: int) -> BeamPath:
         """An optimist also picks the start and the noise. What it picks becomes a scenario."""
-        starts, options = (
-            self._allowed_starts(_LUCKY_OPTIONS),
-            lattice(self.moves.noise, _LUCKY_OPTIONS, self._random),
-        )
+        starts = self._allowed_starts(_LUCKY_OPTIONS)
+        options = lattice(self.moves.noise, _LUCKY_OPTIONS, self._random)
         noise = np.broadcast_to(
             options[:, np.newaxis], (self.moves.horizon, len(options), 1, options.shape[1])
         )

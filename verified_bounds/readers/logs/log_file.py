@@ -33,10 +33,8 @@ def read_log(section: Mapping[str, Any], folder: Path, problem: Problem) -> Log:
     """The log of a problem that has none yet, screened for what it means to learn."""
     states = [state.name for state in problem.states]
     measured = [variable.name for variable in problem.disturbances + problem.parameters]
-    rules, beforehand = (
-        read_rules(section, states, [*problem.actions, *measured]),
-        [*states, *problem.actions],
-    )
+    rules = read_rules(section, states, [*problem.actions, *measured])
+    beforehand = [*states, *problem.actions]
     parts, rows = [], 0
     for sheet, episode in _sheets(rules, Path(folder)):
         rows += len(sheet)

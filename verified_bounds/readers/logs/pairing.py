@@ -77,10 +77,8 @@ class Pairing:
         if self._clock:
             lateness = self._clock.lateness(self._order[:-1], self._order[1:])
             gap = self._spans(lateness > 0, places)
-            log, places = (
-                log.without(gap, GAP, "rows are never paired across a gap"),
-                places[~gap],
-            )
+            log = log.without(gap, GAP, "rows are never paired across a gap")
+            places = places[~gap]
         whole, candidates = log, places
         rule, ground = np.zeros((2, len(places)), np.int64)
         left = np.arange(len(places))

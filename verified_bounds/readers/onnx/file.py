@@ -13,6 +13,7 @@ from onnx import TensorProto
 
 from verified_bounds.errors import InputError
 from verified_bounds.model.graph import Graph
+from verified_bounds.model.language.formula import located
 from verified_bounds.readers.onnx.chains import ChainBuilder
 from verified_bounds.readers.onnx.circuit import Circuit, Signal, Tensor
 from verified_bounds.readers.onnx.operators.elementwise import ELEMENTWISE, cast, formula
@@ -64,7 +65,7 @@ def import_onnx(
 
     The nodes cover the network as run in its own float type, unless `real` asks for the real function alone.
     """
-    try:
+    with located(path):
         file = Proto(Path(path))
         reader = _Reader(file, len(inputs), real)
         output = chosen_output(file, output)
@@ -75,8 +76,6 @@ def import_onnx(
         with _validated():
             nodes = ChainBuilder(reader.circuit, arithmetic, seen).lower(units)
         return Imported(nodes, str(output), reader.casts, training_of(file, output))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 @contextmanager
@@ -178,11 +177,8 @@ class _Reader:
             )
         read = self._shape_alone if name in READ_ONLY_SHAPES else self._value
         given = [read(source) if source else None for source in node.input]
-        try:
-            with _validated():
-                return self._apply(name, node, given)
-        except InputError as error:
-            raise InputError(f"{_described(node)}: {error}") from None
+        with located(_described(node)), _validated():
+            return self._apply(name, node, given)
 
     def _apply(self, name: str, node: onnx.NodeProto, given: list[Any]) -> list[_Value]:
         attributes = self._file.attributes(node)

@@ -94,12 +94,11 @@ class Proto:
         try:
             if external_data_helper.uses_external_data(tensor):
                 self._load_external(tensor)
-            array = numpy_helper.to_array(tensor)
+            return numpy_helper.to_array(tensor)
         except InputError:
             raise
         except (ValueError, TypeError, KeyError, OSError, ValidationError) as error:
             raise InputError(f"`{tensor.name}` cannot be read ({error}); export the network again") from None
-        return array
 
     def attributes(self, node: onnx.NodeProto) -> dict[str, Any]:
         values = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}

@@ -105,6 +105,8 @@ class Definitions:
         named = NetworkName(name, shown, imported.output, imported.casts, tuple(imported.nodes))
         self._scope.bind(name, named.nodes)
         self.network_files[name] = NetworkFile(path.absolute(), inputs, output, real, named, content)
+        if content is None:
+            self.files[path.absolute()] = "a network of the problem"
         self._trainings[name] = imported.training
 
     def _check_wiring(self, name: str) -> None:

@@ -17,9 +17,7 @@ def read_noise(section: Section, scope: Scope, states: Sequence[str]) -> Noise:
     """Without `around`, the noise is the whole next state. model/rules/noise_rules.py checks the result."""
     section.allow(_KEYS + _LIPSCHITZ_KEYS + _LINEAR_KEYS)
     around = section.section("around").allow(states, "state")
-    alpha, probability = (
-        _number(section, scope, key) if key in section else None for key in ("alpha", "probability")
-    )
+    alpha, probability = (scope.optional_number(section, key) for key in ("alpha", "probability"))
     return Noise(
         name=section.text("name"),
         when=scope.condition(section.get("when", True), section.place("when")),
@@ -34,10 +32,6 @@ def read_noise(section: Section, scope: Scope, states: Sequence[str]) -> Noise:
     )
 
 
-def _number(section: Section, scope: Scope, key: str) -> Fraction:
-    return scope.number(section[key], section.place(key))
-
-
 def _mean(section: Section, scope: Scope) -> LipschitzMean | LinearMean | None:
     lipschitz, linear = ([key for key in keys if key in section] for keys in (_LIPSCHITZ_KEYS, _LINEAR_KEYS))
     if lipschitz and linear:
@@ -47,7 +41,7 @@ def _mean(section: Section, scope: Scope) -> LipschitzMean | LinearMean | None:
     if lipschitz:
         slopes, cell = (Section(section[key], section.place(key)) for key in _LIPSCHITZ_KEYS)
         return LipschitzMean(
-            *({name: _number(table, scope, name) for name in table} for table in (slopes, cell))
+            *({name: scope.number_at(table, name) for name in table} for table in (slopes, cell))
         )
     if not linear:
         return None
@@ -58,7 +52,7 @@ def _mean(section: Section, scope: Scope) -> LipschitzMean | LinearMean | None:
         )
     return LinearMean(
         features=scope.flat_list(section["features"], section.place("features")),
-        weight_limit=_number(section, scope, "weight_limit"),
-        sigma=_number(section, scope, "bound" if "bound" in section else "sigma"),
+        weight_limit=scope.number_at(section, "weight_limit"),
+        sigma=scope.number_at(section, "bound" if "bound" in section else "sigma"),
         bounded="bound" in section,
     )

@@ -134,12 +134,7 @@ class _Reader:
             title=top.text("title", ""),
             name=name,
             network_files=named.network_files,
-            files=named.files
-            | {
-                n.path.absolute(): "a network of the problem"
-                for n in named.network_files.values()
-                if n.content is None
-            },
+            files=named.files,
         )
         used = {*scope.used, *top.section("next"), *top.section("data").section("columns")}
         self._refuse_misplaced([key for key in TOP_KEYS if key not in used])
@@ -237,24 +232,21 @@ class _Reader:
             name=section.text("name"),
             when=self.scope.condition(section.get("when", True), section.place("when")),
             ranges=self._ranges(section.section("next")),
-            alpha=self._optional_number(section, "alpha"),
+            alpha=self.scope.optional_number(section, "alpha"),
         )
-
-    def _optional_number(self, section: Section, key: str) -> Fraction | None:
-        return self.scope.number(section[key], section.place(key)) if key in section else None
 
     def _lipschitz(self, actions: Sequence[str]) -> Lipschitz:
         section = self.top.section("lipschitz").allow(_LIPSCHITZ)
         around = section.section("around").allow(self.states, "state")
         return Lipschitz(
-            transition=self.scope.number(section["transition"], section.place("transition")),
+            transition=self.scope.number_at(section, "transition"),
             norm=section.option("norm", NORMS),
             around={s: self.scope.formula(around.get(s, 0), around.place(s)) for s in self.states},
             scale=self._number_for_each(section, "scale", [*self.states, *actions], default=1),
             noise=self._number_for_each(section, "noise", self.states, default=0),
             discrete_actions=section.flag("discrete_actions"),
-            reward=self._optional_number(section, "reward"),
-            policy=self._optional_number(section, "policy"),
+            reward=self.scope.optional_number(section, "reward"),
+            policy=self.scope.optional_number(section, "policy"),
         )
 
     def _number_for_each(

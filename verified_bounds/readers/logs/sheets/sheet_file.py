@@ -24,6 +24,7 @@ from verified_bounds.readers.logs.sheets.workbook import Workbook, WorkbookError
 
 MOST_BYTES = 8 * 2**30
 _BLOCK = 2**22
+_DAMAGED = (OSError, EOFError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError, WorkbookError)
 
 
 def read_sheet(
@@ -53,22 +54,11 @@ def _read(path: Path, name: str, tab: str | None, wanted: Collection[str]) -> Sh
             _require_size(name, workbook.unpacked_bytes)
             return workbook.sheet(digest, tab, wanted, MOST_BYTES)
         return read_csv(_unpack(content, name) if suffix == ".gz" else content, name, digest, wanted)
-    except (
-        OSError,
-        EOFError,
-        zlib.error,
-        zipfile.BadZipFile,
-        pl.exceptions.PolarsError,
-        WorkbookError,
-    ) as error:
-        raise _damaged(name, error) from None
-
-
-def _damaged(name: str, error: Exception) -> InputError:
-    return InputError(
-        f"{name} cannot be read ({quoted(str(error).partition(chr(10))[0])}); check that it is whole and "
-        "that its extension fits its format, or save it again"
-    )
+    except _DAMAGED as error:
+        raise InputError(
+            f"{name} cannot be read ({quoted(str(error).partition(chr(10))[0])}); check that it is whole and "
+            "that its extension fits its format, or save it again"
+        ) from None
 
 
 def _require_size(name: str, size: int) -> None:

@@ -69,10 +69,8 @@ def _gemm(step: Step) -> Tensor:
     a, b, offsets = step.first(3)
     a = moved(a, np.atleast_2d)
     a, b = (_swapped(x) if step.setting(flag) else x for x, flag in ((a, "transA"), (b, "transB")))
-    circuit, (alpha, beta) = (
-        step.circuit,
-        (np.array(step.setting(name, default=1.0)) for name in ("alpha", "beta")),
-    )
+    circuit = step.circuit
+    (alpha, beta) = (np.array(step.setting(name, default=1.0)) for name in ("alpha", "beta"))
     result = multiply(circuit, _product(circuit, a, b), alpha)
     if offsets is None or beta == 0:
         return result

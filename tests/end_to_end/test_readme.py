@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from drivers.commands import run
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 WORST = -0.718325  # of a run of the pendulum, rounded up
 

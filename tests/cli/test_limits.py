@@ -40,7 +40,7 @@ for words in json.loads(sys.argv[1]):
 def python(code, *arguments, **options):
     """Few threads, since each takes a share of a capped address space."""
     settings = dict.fromkeys(("VERIFIED_BOUNDS_THREADS", "POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS"), "2")
-    path = os.pathsep.join([str(Path(__file__).parent), str(Path(vb.__file__).parents[1])])
+    path = os.pathsep.join([str(Path(__file__).parents[1]), str(Path(vb.__file__).parents[1])])
     return subprocess.Popen(
         [sys.executable, "-c", code, *map(str, arguments)], stdout=subprocess.PIPE, text=True,
         env=os.environ | settings | {"PYTHONPATH": path}, **options,
