@@ -51,7 +51,9 @@ def build_parser() -> argparse.ArgumentParser:
         description="Prove bounds on a policy's return, find its worst run, and write a certificate.",
         epilog="To begin: verified-bounds certify pendulum",
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument(
+        "--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version and exit"
+    )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
         module = importlib.import_module(f"{__name__}.{name}")
