@@ -61,7 +61,7 @@ def test_the_theoretical_bonus_is_optimistic():
     assert theoretical_bonus(3, 3, 1000, confidence=0.95) == pytest.approx(107.3, abs=0.05)
     learner = learner_on(MDP, bonus=theoretical_bonus(5, 4, 100))
     learner.learn(100)
-    assert (learner.policy().action_values(0, np.arange(20)).max(axis=1) >= MDP.values()).all()
+    assert (learner.policy().decide(0, np.arange(20))[0].max(axis=1) >= MDP.values()).all()
 
 
 class Exit(gymnasium.Env):

@@ -48,7 +48,7 @@ def test_the_file_computes_the_policys_values_and_actions(kind, request, tmp_pat
             inputs = {"step": step, "level": Fraction(level)}
             nodes = [problem.labels[f"learned_value_{choice}"] for choice in range(3)]
             values = [float(enclose(problem.graph, node, inputs)[0]) for node in nodes]
-            assert values == pytest.approx(policy.action_values(step, [level])[0], abs=1e-11)
+            assert values == pytest.approx(policy.decide(step, [level])[0][0], abs=1e-11)
             inflow = enclose(problem.graph, problem.policy["inflow"], inputs)[0]
             assert inflow == INFLOWS[policy(step, [level])[0]]
             taken.add(inflow)

@@ -14,7 +14,7 @@ from verified_bounds.knowledge.odds import run_probability
 from verified_bounds.knowledge.sources import LIPSCHITZ
 from verified_bounds.knowledge.statistics.binomial import part, supported_alpha
 from verified_bounds.knowledge.statistics.locality import Points
-from verified_bounds.model.figures import counted, interval, rounded_down
+from verified_bounds.model.figures import counted, interval, json_ready, rounded_down
 from verified_bounds.model.logs.log import Exclusion, Input
 from verified_bounds.model.problem import LinearMean, Problem
 
@@ -83,7 +83,7 @@ class Inspection:
 
     def to_json(self) -> dict[str, Any]:
         """Plain values for `json.dumps`. Infinite numbers are None."""
-        return _finite(asdict(self))
+        return json_ready(asdict(self))
 
     def sections(self) -> dict[str, list[str]]:
         log = [
@@ -162,11 +162,3 @@ def _regime_reports(entry: Learned) -> Iterator[RegimeReport]:
             attainable,
             dict(regime.box),
         )
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -20,9 +20,10 @@ from verified_bounds.errors import InputError
 from verified_bounds.files import require_writable
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.problem import Problem
+from verified_bounds.model.rules.validation import require_problem
 from verified_bounds.model.stored.difference import first_difference
 from verified_bounds.proof.certificate.contents import Certificate
-from verified_bounds.search.budget import Budget
+from verified_bounds.search.budget import Budget, require_limits
 from verified_bounds.search.runs.visits import require_premises_along_runs
 from verified_bounds.search.scheduler.agenda import Agenda
 from verified_bounds.search.scheduler.methods import strategies_for
@@ -80,10 +81,8 @@ def certify(
             with budget.setting_up() if resume is None else contextlib.nullcontext():
                 saved = Certificate(Knowledge(problem), ()) if resume is None else _saved(resume, problem)
                 require_premises_along_runs(saved.knowledge)
-                notes, _ = (
-                    notes_on(saved.knowledge.evidence, problem),
-                    saved.knowledge.assumptions,
-                )  # within the limits
+                notes = notes_on(saved.knowledge.evidence, problem)
+                _ = saved.knowledge.assumptions  # worked out here, within the limits
                 agenda = Agenda(saved, question, sides, excursions, strategies, gap, budget, cluster)
             values = len(sides) * (3 + len(problem.variables))  # that a step of the runs takes to show
             steps = min(problem.horizon, max(time_limit / 4, 0.5) / (_SHOWING_SECONDS * values))
@@ -116,19 +115,12 @@ def _saved(path: str | os.PathLike[str], problem: Problem) -> Certificate:
 def _require_sensible(
     problem: Problem, gap: float, time_limit: float, memory_limit: float | None, excursions: int
 ) -> None:
-    if not isinstance(problem, Problem):
-        raise InputError(
-            f"certify takes a problem, not {type(problem).__name__}: read a file with vb.load(path)"
-        )
+    require_problem(problem, "certify")
     if missing := [action for action in problem.actions if action not in problem.policy]:
         raise InputError(
             f"[policy] has no formula for {missing[0]}: add one, or let `verified-bounds plan` choose"
         )
-    if not 0 <= gap < math.inf:
-        raise InputError(f"--gap must be 0 or more, not {gap}: 0.01 stands for 1%")
-    for option, value in (("--time-limit", time_limit), ("--memory-limit", memory_limit)):
-        if value is not None and not value > 0:
-            raise InputError(f"{option} must be more than 0, not {value}")
+    require_limits(time_limit, memory_limit, gap)
     if not isinstance(excursions, int) or excursions < 0:
         raise InputError(f"--excursions must be a whole number of steps, 0 or more, not {excursions}")
 

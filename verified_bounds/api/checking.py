@@ -19,12 +19,13 @@ from verified_bounds.cluster.tube_jobs import tube_spreader
 from verified_bounds.errors import InputError, UnreadableCertificate, UnsafeArithmetic
 from verified_bounds.halting import halting_by
 from verified_bounds.model.problem import Problem
+from verified_bounds.model.rules.validation import require_problem
 from verified_bounds.model.stored.difference import first_difference
 from verified_bounds.proof.certificate import check as compiled
 from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.proof.certificate.published import Checked, illustrated
 from verified_bounds.proof.watch import Halted, Watch
-from verified_bounds.search.budget import Budget, checking_seconds
+from verified_bounds.search.budget import Budget, checking_seconds, require_limits
 
 Found = TypeVar("Found")
 
@@ -81,9 +82,7 @@ def migrate(old: str, new: str, time_limit: float | None, memory_limit: float | 
 @contextlib.contextmanager
 def _within(seconds: float, memory_limit: float | None) -> Iterator[Watch]:
     """A tiny certificate can ask for any amount of either."""
-    for option, value in (("--time-limit", seconds), ("--memory-limit", memory_limit)):
-        if value is not None and not value > 0:
-            raise InputError(f"{option} must be more than 0, not {value}")
+    require_limits(seconds, memory_limit)
     with Budget(seconds, memory_limit) as budget:
         budget.monitor()
         with contextlib.suppress(Halted, MemoryError):
@@ -131,10 +130,8 @@ def _read_matching(
 ) -> Certificate | Checked:
     """The certificate, not yet proved; or the verdict, if it could not be valid for this problem."""
     require_safe_arithmetic()
-    if problem is not None and not isinstance(problem, Problem):
-        raise InputError(
-            f"check takes a problem, not {type(problem).__name__}: read a file with vb.load(path)"
-        )
+    if problem is not None:
+        require_problem(problem, "check")
     try:
         read = read_certificate(path, watch)
     except (UnreadableCertificate, UnsafeArithmetic):

@@ -17,13 +17,13 @@ from verified_bounds.claims.scope import Runs
 from verified_bounds.cluster.connection import Cluster, Scheduler, connected
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.model.fields import Stored
 from verified_bounds.model.language.formula import located
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored.problem_data import problem_from_data, problem_to_data
 from verified_bounds.proof.certificate.claim import Claim
 from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.proof.certificate.published import numbers_of
-from verified_bounds.proof.fields import Stored
 from verified_bounds.proof.watch import Watch
 from verified_bounds.search.budget import Budget, CostlySetUp, obeying
 

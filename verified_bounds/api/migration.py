@@ -13,6 +13,8 @@ from verified_bounds.claims.lowering.excursions import EXCURSION
 from verified_bounds.claims.lowering.variables import position_of
 from verified_bounds.errors import UnreadableCertificate
 from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.model.fields import Arrays, Fields
+from verified_bounds.model.logs.log import log_from_version_1
 from verified_bounds.proof.certificate.claim import Claim, Hints
 from verified_bounds.proof.certificate.contents import (
     MOST_CLAIMS,
@@ -22,7 +24,6 @@ from verified_bounds.proof.certificate.contents import (
     read_numbers,
     require_headline,
 )
-from verified_bounds.proof.fields import Arrays, Fields
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.regions.balls import BallHints
 from verified_bounds.proof.regions.infima import BoxHints, ConvexHints, return_loop, reward_loop
@@ -35,6 +36,14 @@ _RESTATED = (
     "The certificate is of version 1, whose rules were less cautious. These are the figures that its proofs give "
     "under today's; certify again for tighter ones."
 )
+
+
+def lay_out_problem(data: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
+    """Version 1's log counted every row, and did not tell exclusions apart."""
+    if data.get("log") is None:
+        return data, arrays
+    counted = np.ones_like(arrays.get("log.intact"))
+    return data | {"log": log_from_version_1(data["log"])}, {"log.counted": counted} | arrays
 
 
 def lay_out_claims(description: dict[str, Any], arrays: Arrays) -> list[Fields]:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.model.problem import Files
+from verified_bounds.model.fields import Arrays, Fields
+from verified_bounds.model.problem import Files, Problem
+from verified_bounds.model.stored.problem_data import problem_from_data
 from verified_bounds.proof.certificate.archive import VERSION, read_archive
 from verified_bounds.proof.certificate.claim import Claim
-from verified_bounds.proof.certificate.contents import MOST_CLAIMS, Certificate, read_numbers, stored_problem
-from verified_bounds.proof.fields import Arrays, Fields
+from verified_bounds.proof.certificate.contents import MOST_CLAIMS, Certificate, read_numbers
 from verified_bounds.proof.watch import Watch
 
 
@@ -37,6 +38,16 @@ def certificate_from(
 
     with np.errstate(all="ignore"):
         return from_version_1(description, dict(arrays), knowledge, watch)
+
+
+def stored_problem(description: dict[str, Any], arrays: Arrays) -> Problem:
+    data = Fields(description, arrays).value("problem", dict)
+    own = {key.removeprefix("problem."): array for key, array in arrays.items() if key.startswith("problem.")}
+    if description.get("version", VERSION) == VERSION:
+        return problem_from_data(data, own)
+    from verified_bounds.api.migration import lay_out_problem
+
+    return problem_from_data(*lay_out_problem(data, own))
 
 
 def read_claimed(path: str | os.PathLike[str]) -> tuple[Claim, ...]:

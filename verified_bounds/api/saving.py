@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from verified_bounds.api.opening import certificate_from, read_claimed
+from verified_bounds.api.opening import certificate_from, read_claimed, stored_problem
 from verified_bounds.claims.scope import SIGNS
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
@@ -19,7 +19,7 @@ from verified_bounds.model.stored.difference import first_difference
 from verified_bounds.proof.certificate.archive import read_archive
 from verified_bounds.proof.certificate.check import proved_again
 from verified_bounds.proof.certificate.claim import Claim, Hints, combined
-from verified_bounds.proof.certificate.contents import MOST_PROOFS, Certificate, stored_problem
+from verified_bounds.proof.certificate.contents import MOST_PROOFS, Certificate
 from verified_bounds.proof.certificate.verdict import Bounds
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds

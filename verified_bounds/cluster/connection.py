@@ -138,9 +138,8 @@ class Cluster:
             changed.clear()
             tick()
             for index in [index for index, future in futures.items() if future.done()]:
-                with contextlib.suppress(
-                    TimeoutError
-                ):  # its worker has just died, and it is being done again
+                # After a timeout its worker has just died, and it is being done again.
+                with contextlib.suppress(TimeoutError):
                     with contextlib.suppress(KilledWorker, CancelledError):
                         if (result := futures[index].result(timeout=_ROLL_CALL_SECONDS)) is not None:
                             results[index] = result

@@ -16,9 +16,9 @@ from verified_bounds.claims.scope import Scope
 from verified_bounds.cluster import connection
 from verified_bounds.cluster.connection import Cluster
 from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.model.fields import Stored
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored.problem_data import problem_from_data, problem_to_data
-from verified_bounds.proof.fields import Stored
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.tubes.propagation import Outcomes, TubeHints

@@ -19,9 +19,8 @@ class Source:
     ranges: Mapping[str, tuple[int, int]]
     alpha: Fraction | None = None  # None: it is sure. 1: it always holds, unless the log misled
     per_run: bool = False  # `alpha` is for all steps of a run at once, not for each
-    parts: Mapping[tuple[str, ...], int] = field(
-        default_factory=dict
-    )  # that both ends share, as hints name them
+    # That both ends share, as hints name them.
+    parts: Mapping[tuple[str, ...], int] = field(default_factory=dict)
 
     @property
     def nodes(self) -> list[int]:

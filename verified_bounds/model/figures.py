@@ -1,8 +1,9 @@
-"""Numbers as messages show them: short, and rounded so that the sentence stays true."""
+"""Numbers as they are shown: in messages, rounded so that the sentence stays true, and in JSON."""
 
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
+from typing import Any
 
 
 def rounded_down(value: Fraction | float, digits: int = 7) -> str:
@@ -26,3 +27,12 @@ def interval(low: Fraction | float, high: Fraction | float) -> str:
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def json_ready(value: Any) -> Any:
+    """With None for each number that JSON lacks."""
+    if isinstance(value, dict):
+        return {key: json_ready(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_ready(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

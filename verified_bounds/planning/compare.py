@@ -18,9 +18,9 @@ from verified_bounds.model.language.formula import located
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.rules.validation import require_policy
 from verified_bounds.model.stored.difference import first_difference
-from verified_bounds.planning.contender import Contender, require_limits
+from verified_bounds.planning.contender import Contender
 from verified_bounds.proof.certificate.claim import shown
-from verified_bounds.search.budget import Budget
+from verified_bounds.search.budget import Budget, require_limits
 from verified_bounds.search.runs.visits import require_premises_along_runs
 from verified_bounds.search.scheduler.claim_search import ClaimSearch
 from verified_bounds.search.scheduler.start_facts import require_a_start
@@ -87,7 +87,7 @@ def compare(
     With `client`, a Dask client or a scheduler's address, large batches of tubes go to that cluster.
     """
     require_safe_arithmetic()
-    require_limits(time_limit, gap)
+    require_limits(time_limit, gap=gap)
     named = _named(problems)
     with connected(client) as cluster, Budget(time_limit) as budget, np.errstate(all="ignore"):
         rivals = []

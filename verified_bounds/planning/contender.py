@@ -1,11 +1,9 @@
 """One problem's bounds, refined a round at a time for as long as a decision needs it."""
 
-import math
 from fractions import Fraction
 from functools import cached_property
 
 from verified_bounds.claims.scope import Runs, Side
-from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.objective import Objective
 from verified_bounds.search.budget import Budget
@@ -40,10 +38,3 @@ class Contender:
         scope = Runs(side, self.excursions)
         objective = Objective.of(scope, self.knowledge, self._budget.watch)
         return ClaimSearch(scope, objective, strategies_for("auto", None), self._budget, self._gap)
-
-
-def require_limits(time_limit: float, gap: float) -> None:
-    if not time_limit > 0:
-        raise InputError(f"--time-limit must be more than 0, not {time_limit}")
-    if not 0 <= gap < math.inf:
-        raise InputError(f"--gap must be 0 or more, not {gap}: 0.01 stands for 1%")

@@ -24,14 +24,13 @@ from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.problem import STEP, Problem
 from verified_bounds.model.rules.validation import require_problem
 from verified_bounds.model.stored.difference import first_difference
-from verified_bounds.planning.contender import require_limits
 from verified_bounds.planning.policies.choices import Choices, choices_of
 from verified_bounds.planning.policies.planned_policy import planned_problem, write_planned
 from verified_bounds.planning.policies.rules import Rule
 from verified_bounds.planning.searches.rounds import Rounds
 from verified_bounds.proof.certificate.claim import shown
 from verified_bounds.proof.watch import Halted
-from verified_bounds.search.budget import Budget, patiently
+from verified_bounds.search.budget import Budget, patiently, require_limits
 from verified_bounds.writers.problem_text import save_problem
 
 _SEARCH_SHARE = 0.65  # of the time limit; the rest is for the proof
@@ -66,7 +65,7 @@ def plan(
     None, if the certificate beside it has a bound that this run lacks, or was cut too short to match.
     """
     require_safe_arithmetic()
-    require_limits(time_limit, gap or 0.0)
+    require_limits(time_limit, gap=gap or 0.0)
     require_problem(problem, "plan")
     if output is not None:
         require_writable(output)

@@ -50,9 +50,8 @@ class Objective:
         self.weights = np.ones((system.horizon, 2))
         if system.discount != 1:
             _powers(*self.discount, self.weights)
-        self.follower: Callable[..., Any] | None = (
-            None  # follows tubes on a cluster: see cluster/tube_jobs.py
-        )
+        # Follows tubes on a cluster: see cluster/tube_jobs.py.
+        self.follower: Callable[..., Any] | None = None
 
         self.reward = system.reward if sign > 0 else system.graph.add(Op.NEG, system.reward)
         self.step = Step(system, self.reward, hints)

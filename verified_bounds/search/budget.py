@@ -1,6 +1,7 @@
 """Keeps a search within its time and memory, and lets Ctrl-C end it gracefully."""
 
 import contextlib
+import math
 import os
 import signal
 import threading
@@ -30,6 +31,14 @@ class CostlySetUp(InputError):
     """Setting up passed a limit. `reason` is "time" or "memory"."""
 
     reason = ""
+
+
+def require_limits(time_limit: float, memory_limit: float | None = None, gap: float = 0.0) -> None:
+    if not 0 <= gap < math.inf:
+        raise InputError(f"--gap must be 0 or more, not {gap}: 0.01 stands for 1%")
+    for option, value in (("--time-limit", time_limit), ("--memory-limit", memory_limit)):
+        if value is not None and not value > 0:
+            raise InputError(f"{option} must be more than 0, not {value}")
 
 
 def checking_seconds(certificate: str | os.PathLike[str], exact: bool) -> float:

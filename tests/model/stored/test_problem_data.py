@@ -32,7 +32,7 @@ def test_problems_survive_storing(shared, tmp_path):
 
 
 def test_no_field_of_a_problem_is_forgotten():
-    elsewhere = {"graph", "log", "network_files", "network_names", "log_files", "files"}
+    elsewhere = {"graph", "log", "network_files", "network_names", "log_files", "files", "stored_nodes"}
     assert {field.name for field in fields(Problem)} == {*MEANING, *DISPLAY, *elsewhere}
 
 

@@ -8,7 +8,7 @@ from cases.random_hints import objective_of
 from drivers.certified import certified
 
 import verified_bounds as vb
-from verified_bounds.proof.fields import Fields
+from verified_bounds.model.fields import Fields
 from verified_bounds.proof.regions.infima import ConvexHints
 from verified_bounds.search.paper.convex_search import ConvexSearch
 from verified_bounds.search.paper.infimum_search import InfimumSearch, boxes

@@ -11,7 +11,7 @@ from cases.random_hints import objective_of
 from drivers.certified import certified
 
 import verified_bounds as vb
-from verified_bounds.proof.fields import Fields
+from verified_bounds.model.fields import Fields
 from verified_bounds.proof.regions.balls import BallHints, FonteneauHints, Rows
 from verified_bounds.proof.regions.infima import Infima
 from verified_bounds.search.paper.row_search import RowSearch

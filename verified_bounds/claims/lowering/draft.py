@@ -47,9 +47,8 @@ class Draft:
         self.states: list[Variable] = []
         self.disturbances: list[Variable] = []
         self.next: dict[str, int] = {}
-        self.likely = self.allowed = self.graph.constant(
-            1
-        )  # `likely`: the per-step sources hold at this step
+        # `likely`: the per-step sources hold at this step.
+        self.likely = self.allowed = self.graph.constant(1)
         self.reward = self.terminal = self.graph.constant(0)
         self.discount = problem.discount
         self.chance: Fraction | None = None

@@ -49,12 +49,10 @@ def _intersection(graph: Graph, ranges: Sequence[Range]) -> tuple[int, int]:
 class _Folder:
     def __init__(self, draft: Draft) -> None:
         problem = draft.problem
-        self.draft, self.graph, self.stated, self.known = (
-            draft,
-            draft.graph,
-            problem.graph,
-            known_beforehand(problem),
-        )
+        self.draft = draft
+        self.graph = draft.graph
+        self.stated = problem.graph
+        self.known = known_beforehand(problem)
         self.whole = WholeNodes(
             self.graph, [variable.name for variable in problem.variables if variable.whole]
         )

@@ -23,12 +23,10 @@ class Balls:
         groups: list[int],
         past: list[tuple[Floats, Floats]],
     ) -> None:
-        self._arrays, self._rule, self._point, self._states = (
-            rows.envelope.arrays,
-            rule,
-            point,
-            len(rows.states),
-        )
+        self._arrays = rows.envelope.arrays
+        self._rule = rule
+        self._point = point
+        self._states = len(rows.states)
         self._probe = Probe(
             point[None], point[None], np.empty((1, 2 * self._states)), np.array(groups, np.int64), False
         )

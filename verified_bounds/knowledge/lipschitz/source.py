@@ -1,6 +1,5 @@
 """`[lipschitz]`: where a step can go, given the log and a constant, and whether the log allows it."""
 
-from collections.abc import Mapping
 from decimal import ROUND_FLOOR, Context
 
 from verified_bounds.arithmetic.ops import Op
@@ -14,16 +13,15 @@ from verified_bounds.model.problem import Problem
 from verified_bounds.model.whole import whole_nodes
 
 
-def lipschitz_ranges(problem: Problem, policy: Mapping[str, int] | None = None) -> dict[str, tuple[int, int]]:
+def lipschitz_ranges(problem: Problem) -> dict[str, tuple[int, int]]:
     """Nodes under and over each next state. They read states and actions.
 
-    With discrete actions they hold only under `policy`, by default the problem's, and read what it reads.
+    With discrete actions they hold only under the problem's policy, and read what it reads.
     """
     rows, graph = lipschitz_rows(problem), problem.graph
     inputs = [graph.variable(name) for name in rows.coordinates]
     if rows.grouped:
-        policy = problem.policy if policy is None else policy
-        actions = [policy.get(name, graph.variable(name)) for name in rows.actions]
+        actions = [problem.policy.get(name, graph.variable(name)) for name in rows.actions]
         variables = (*problem.states, *problem.parameters, *problem.disturbances)
         whole = whole_nodes(graph, {variable.name for variable in variables if variable.whole})
         inputs.append(group_node(graph, actions, rows.group_actions, whole))

@@ -64,10 +64,8 @@ def _neighbours(logged: Floats, visited: Floats, count: int) -> tuple[Floats, In
     """Some points that are spread over those visited, and the rows nearest to each, in order."""
     centre, spread = logged.mean(axis=0), logged.std(axis=0)
     visited = visited[np.isfinite(visited).all(axis=1)]
-    rows, scaled = (
-        (logged - centre) / spread,
-        (np.clip(visited, logged.min(axis=0), logged.max(axis=0)) - centre) / spread,
-    )
+    rows = (logged - centre) / spread
+    scaled = (np.clip(visited, logged.min(axis=0), logged.max(axis=0)) - centre) / spread
     if single := rows.shape[1] == 1:
         order = np.argsort(rows[:, 0])
         rising = rows[order, 0]

@@ -135,9 +135,7 @@ class Log:
         fields.require(count <= MOST_ROWS, "inputs", f"past the limit of {MOST_ROWS:,} rows")
         outside = None if fields.is_null("outside") else _counts(fields.items("outside"))
         row, episode, position = (fields.array(name, np.int64, count) for name in _PLACES[:3])
-        intact = fields.array("intact", np.bool_, count)
-        counts_all = outside is None and not fields.has_array("counted")  # as version 1 did
-        counted = np.ones(count, np.bool_) if counts_all else fields.array("counted", np.bool_, count)
+        intact, counted = (fields.array(name, np.bool_, count) for name in _PLACES[3:])
         values = {name: _column(fields, j, count) for j, name in enumerate(names)}
         selective = fields.value("selective", bool)
         log = cls(values, row, episode, position, intact, counted, inputs, exclusions, selective, outside)

@@ -13,7 +13,7 @@ from verified_bounds.model import limits
 from verified_bounds.model.fields import Arrays, Fields, Key, Stored
 from verified_bounds.model.graph import Graph, Node
 from verified_bounds.model.language.vocabulary import NAMED_PRIMITIVES
-from verified_bounds.model.logs.log import Log, log_from_version_1
+from verified_bounds.model.logs.log import Log
 from verified_bounds.model.network import Network
 from verified_bounds.model.problem import Problem, names_in_use
 from verified_bounds.model.rules.validation import validate
@@ -84,7 +84,7 @@ def problem_from_data(data: Any, arrays: Mapping[str, NDArray[Any]]) -> Problem:
 
     described = enumerate(fields.value("networks", list))
     networks = [Network.from_data(part(description, f"network{k}")) for k, description in described]
-    log = None if data["log"] is None else Log.from_data(part(log_from_version_1(data["log"]), "log"))
+    log = None if data["log"] is None else Log.from_data(part(data["log"], "log"))
     fields.require(not owned, "", "an array belongs to no network or log")
     nodes = _NodeReader(fields.items("nodes", limits.NODES), networks)
     stated = {key: kind.read(fields, key, nodes.node_at) for key, kind in kinds.items()}

@@ -40,12 +40,8 @@ class LinearPolicy:
         """The index of the action taken in each state."""
         return self.decide(step, states)[1]
 
-    def action_values(self, step: int, states: ArrayLike) -> Floats:
-        """For each state and action, with rewards rescaled to [0, 1]."""
-        return self.decide(step, states)[0]
-
     def decide(self, step: int, states: ArrayLike) -> tuple[Floats, Ints]:
-        """`action_values`, and the actions taken."""
+        """The value of each state and action, with rewards rescaled to [0, 1], and the actions taken."""
         features = features_at(self.features, states, (len(self.actions), self.weights.shape[1]))
         unclipped = self._unclipped(step, features)
         values = np.clip(unclipped, 0, self.horizon - step)

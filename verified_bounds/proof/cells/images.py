@@ -11,7 +11,7 @@ from verified_bounds.arithmetic.compiled.threads import in_parallel, thread_coun
 from verified_bounds.arithmetic.forms.affine import copy_row
 from verified_bounds.arithmetic.networks.packing import AS_RUN
 from verified_bounds.arithmetic.rounding import add_down
-from verified_bounds.proof.fields import Fields
+from verified_bounds.model.fields import Fields
 from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.step.hints import MOST_BRANCHES
 from verified_bounds.step.interface import Workspace, take_step, write_clock, write_input

@@ -11,12 +11,13 @@ from verified_bounds.arithmetic.compiled.jit import Floats, Ints, kernel
 from verified_bounds.arithmetic.compiled.threads import in_parallel, thread_count
 from verified_bounds.arithmetic.forms.layout import HIGH, LOW
 from verified_bounds.arithmetic.rounding import INF, float_down
+from verified_bounds.model.fields import Fields, Stored
 from verified_bounds.proof.cells.backup import Cells, back_up, make_scratch, store
 from verified_bounds.proof.cells.images import Images, Levels, project, read_levels
-from verified_bounds.proof.fields import Fields, Stored, partition_arrays, read_partitions
 from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.proof.partition import DEEPEST, LEAF, Partition, Tree, sides
 from verified_bounds.proof.start_bounds import StartBounds
+from verified_bounds.proof.stored_hints import partition_arrays, read_partitions
 from verified_bounds.step.interface import CONTINUES
 
 # Images are kept for the backward pass up to this many bytes, and beyond that computed again.

@@ -13,13 +13,14 @@ from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kerne
 from verified_bounds.arithmetic.compiled.threads import in_parallel
 from verified_bounds.arithmetic.forms.layout import HIGH, LOW
 from verified_bounds.arithmetic.rounding import INF, add_down, mul_down
+from verified_bounds.model.fields import Fields, Stored
 from verified_bounds.proof.cells.backup import Cells, Scratch, make_scratch, narrow
 from verified_bounds.proof.cells.images import Images, Levels, project, read_levels
 from verified_bounds.proof.cells.per_step import empty_cells
-from verified_bounds.proof.fields import Fields, Stored, partition_arrays, read_partitions
 from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.proof.partition import LEAF, Partition, sides
 from verified_bounds.proof.start_bounds import StartBounds, occupied
+from verified_bounds.proof.stored_hints import partition_arrays, read_partitions
 from verified_bounds.step.interface import CONTINUES, DOUBTFUL, ENDS
 
 _BATCH = 2**15  # cells whose images are in memory at once

@@ -13,7 +13,7 @@ import numpy as np
 
 from verified_bounds.errors import UnreadableCertificate
 from verified_bounds.files import replacing
-from verified_bounds.proof.fields import Arrays, Fields
+from verified_bounds.model.fields import Arrays, Fields
 
 FORMAT = "verified-bounds certificate"
 VERSION = 2  # earlier ones are migrated: see api/migration.py

@@ -9,7 +9,7 @@ from typing import ClassVar, Protocol, Self
 
 from verified_bounds.claims.scope import SIGNS, Scope
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.proof.fields import Fields, Stored
+from verified_bounds.model.fields import Fields, Stored
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds
 from verified_bounds.proof.starts.paving import IsLate, never

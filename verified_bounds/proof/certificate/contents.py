@@ -14,16 +14,17 @@ from verified_bounds.claims.question import Question
 from verified_bounds.claims.scope import SIGNS, Mean, Runs, Scope
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model import limits
+from verified_bounds.model.fields import Arrays, Fields, Stored
 from verified_bounds.model.problem import Problem
-from verified_bounds.model.stored.problem_data import problem_from_data, problem_to_data
+from verified_bounds.model.stored.problem_data import problem_to_data
 from verified_bounds.proof.cells.per_step import CellHints
 from verified_bounds.proof.cells.shared import SharedHints
 from verified_bounds.proof.certificate.archive import write_archive
 from verified_bounds.proof.certificate.claim import Claim, Hints
-from verified_bounds.proof.fields import Arrays, Fields, Stored, read_names
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.regions.balls import BallHints, FonteneauHints
 from verified_bounds.proof.regions.infima import BoxHints, ConvexHints
+from verified_bounds.proof.stored_hints import read_names
 from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.proof.watch import Watch
 from verified_bounds.step.hints import MOST_BRANCHES, MOST_DEPTH, MOST_FLATTEN, MOST_NAMED, StepHints
@@ -97,7 +98,7 @@ class Certificate:
 
     @classmethod
     def from_data(cls, knowledge: Knowledge, fields: Fields, watch: Watch | None = None) -> "Certificate":
-        """`knowledge` is that of its `stored_problem`. Raises `UnreadableCertificate`."""
+        """`knowledge` is that of the problem that it stores. Raises `UnreadableCertificate`."""
         claims = tuple(read_claim(entry, knowledge, watch) for entry in fields.objects("claims", MOST_CLAIMS))
         require_headline(claims, fields)
         probability = fields.rational("probability") if fields.has("probability") else None
@@ -121,13 +122,6 @@ def require_headline(claims: Sequence[Claim], fields: Fields) -> None:
         or len({claim.scope for claim in claims}) < len(claims)
     ):
         fields.refuse("claims", "expected different claims, the first of them on every run")
-
-
-def stored_problem(description: dict[str, Any], arrays: Arrays) -> Problem:
-    own = {
-        name.removeprefix("problem."): array for name, array in arrays.items() if name.startswith("problem.")
-    }
-    return problem_from_data(Fields(description, arrays).value("problem", dict), own)
 
 
 def _text(value: Fraction | None) -> str | None:

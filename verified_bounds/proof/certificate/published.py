@@ -1,12 +1,12 @@
 """The numbers that a certificate's claims stand for, as `certify` and `check` both publish them."""
 
-import math
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
 from typing import Any
 
 from verified_bounds.claims.question import Question
 from verified_bounds.claims.scope import SIGNS, Mean, Runs, Scope
+from verified_bounds.model.figures import json_ready
 from verified_bounds.proof.certificate.claim import shown
 from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.proof.certificate.verdict import Bounds, Excursions, is_likely_enough, is_refuted
@@ -43,7 +43,7 @@ class Published:
 
     def to_json(self) -> dict[str, Any]:
         public = (entry.name for entry in fields(self) if entry.metadata.get("json", True))
-        return {name: _finite(getattr(self, name)) for name in public}
+        return {name: json_ready(getattr(self, name)) for name in public}
 
 
 @dataclass(kw_only=True)
@@ -53,14 +53,6 @@ class Checked(Published):
     valid: bool
     reason: str | None = None
     problem: str | None = None  # written out from the graph that was checked
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def published_by(
@@ -86,7 +78,7 @@ def numbers_of(certificate: Certificate, asked: Question | None) -> dict[str, An
 
     def bound(scope: Scope) -> float | None:
         value = bounds[scope]
-        return None if value is None else _finite(shown(value, SIGNS[scope.side]))
+        return None if value is None else json_ready(shown(value, SIGNS[scope.side]))
 
     def at(excursions: Excursions) -> dict[str, Any]:
         return {

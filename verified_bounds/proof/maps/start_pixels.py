@@ -14,9 +14,8 @@ from verified_bounds.proof.start_bounds import StartBounds
 from verified_bounds.proof.starts.paving import Paver
 from verified_bounds.proof.watch import Halted, Watch
 
-Cuts = dict[
-    int, Floats
-]  # by side. Along a whole one, a pixel holds the values from its cut to just before the next
+# By side. Along a whole one, a pixel holds the values from its cut to just before the next.
+Cuts = dict[int, Floats]
 
 
 def least_by_pixel(start_bounds: StartBounds, cuts: Cuts) -> Floats:

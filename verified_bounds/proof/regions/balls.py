@@ -14,9 +14,9 @@ from verified_bounds.arithmetic.rounding import INF, float_up
 from verified_bounds.knowledge.lipschitz.samples import lipschitz_rows
 from verified_bounds.model.evaluation.boxes import BoxEvaluator
 from verified_bounds.model.evaluation.exact import NoValue, Point
+from verified_bounds.model.fields import Fields, Stored
 from verified_bounds.model.numerals import numeral
 from verified_bounds.model.problem import STEP, Problem, next_of
-from verified_bounds.proof.fields import Fields, Stored
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.regions.floors import Ball, Metric, Region, around
 from verified_bounds.proof.regions.infima import Infima

@@ -10,9 +10,9 @@ from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.arithmetic.forms.layout import LOW
 from verified_bounds.arithmetic.interval_array import Interval
 from verified_bounds.arithmetic.rounding import INF, float_down, float_up
+from verified_bounds.model.fields import Arrays, Fields
 from verified_bounds.proof.cells.images import project
 from verified_bounds.proof.cells.per_step import CellHints, cover
-from verified_bounds.proof.fields import Arrays, Fields
 from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.start_bounds import occupied
@@ -64,10 +64,8 @@ class Region(NamedTuple):
 
     def pieces(self, partition: Partition, whole: Ints) -> tuple[Ints, Floats, Floats]:
         """The leaves that may hold part of the region, and their boxes."""
-        low, high = (
-            np.where(whole, np.ceil(self.low), self.low),
-            np.where(whole, np.floor(self.high), self.high),
-        )
+        low = np.where(whole, np.ceil(self.low), self.low)
+        high = np.where(whole, np.floor(self.high), self.high)
         leaves, low, high = occupied(partition, Box.exactly(low, high, whole))
         if self.ball is None or len(leaves) == 0:
             return leaves, low, high

@@ -9,7 +9,7 @@ import numpy as np
 
 from verified_bounds.arithmetic.rounding import INF, float_down
 from verified_bounds.model import limits
-from verified_bounds.proof.fields import Fields, Stored, partition_arrays, read_names, read_partitions
+from verified_bounds.model.fields import Fields, Stored
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.regions.closed_loop import ClosedLoop, OutOfOrder
@@ -22,6 +22,7 @@ from verified_bounds.proof.regions.floors import (
     tree_floor,
 )
 from verified_bounds.proof.start_bounds import StartBounds
+from verified_bounds.proof.stored_hints import partition_arrays, read_names, read_partitions
 from verified_bounds.step.hints import Name
 
 Order = tuple[Name, ...]  # of the nodes, which the multipliers' keys count in

@@ -10,7 +10,6 @@ import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.interval_array import Interval
-from verified_bounds.arithmetic.networks.packing import REAL
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.claims.lowering.variables import position_of
 from verified_bounds.knowledge.lipschitz.extension import fits_one_function
@@ -18,10 +17,8 @@ from verified_bounds.knowledge.lipschitz.samples import lipschitz_rows
 from verified_bounds.model.language.builders import all_of, select
 from verified_bounds.model.problem import STEP, Variable, next_of
 from verified_bounds.proof.objective import Objective
-from verified_bounds.proof.runs.point_tube import Replay, admissible, replay
+from verified_bounds.proof.runs.point_tube import Replay, admissible, replay, replay_within
 from verified_bounds.proof.runs.run_steps import listed_by_tube
-from verified_bounds.proof.tubes.propagation import plain_tube
-from verified_bounds.step.interface import CONFLICT, DOUBTFUL, PERHAPS_EXCLUDED
 from verified_bounds.step.system import System
 
 if TYPE_CHECKING:
@@ -123,17 +120,12 @@ class Confirmer:
         extra = len(recording.start.low) - len(start)
         steps = np.minimum(np.arange(recording.horizon), len(noise) - 1)
         pinned = pinned[steps] & anatomy.log_decides_each_state
-        low, high = admissible(recording.start, np.append(start, np.zeros(extra)))
-        choices = self._choices(noise[steps], pinned)
-        reach = np.tile([np.inf, -np.inf], (recording.horizon, len(low), 1))
-        found = plain_tube(4 * len(low) + 8, 8).follow_here(
-            recording, low[None], high[None], noise=choices, mode=REAL, reach=reach
+        found = replay_within(
+            recording, np.append(start, np.zeros(extra)), self._choices(noise[steps], pinned)
         )
-        least, most, kinds = float(found.lowest[0]), float(found.highest[0]), int(found.kinds[0])
-        exists = not kinds & (CONFLICT | DOUBTFUL | PERHAPS_EXCLUDED) and -np.inf < least <= most < np.inf
-        taken = np.flatnonzero(reach[1:, 0, 0] <= reach[1:, 0, 1])
-        fits = exists and self._fits(reach[taken + 1, len(start) :], pinned[taken])
-        return Replay(fits, least, most, kinds, reach[: self.objective.horizon, : len(start)])
+        taken = np.flatnonzero(found.reach[1:, 0, 0] <= found.reach[1:, 0, 1])
+        fits = found.exists and self._fits(found.reach[taken + 1, len(start) :], pinned[taken])
+        return replace(found, exists=fits, reach=found.reach[: self.objective.horizon, : len(start)])
 
     def exactly(self, start: Floats, noise: Floats, seconds: float = math.inf) -> "RealRun | None":
         """Far slower than `replay`, but it settles ties between decimals and outlasts chaos."""

@@ -24,16 +24,15 @@ class Replay:
 
 def replay(objective: Objective, start: Floats, noise: Floats) -> Replay:
     """`noise[step, disturbance]` is the choice at every step. Networks act as the real functions."""
+    return replay_within(objective, start, np.stack(admissible(objective.noise, noise), axis=2))
+
+
+def replay_within(objective: Objective, start: Floats, choices: Floats) -> Replay:
+    """`choices[step, disturbance]` is a range."""
     low, high = admissible(objective.start, start)
     reach = np.tile([np.inf, -np.inf], (objective.horizon, len(start), 1))
-    choices = np.stack(admissible(objective.noise, noise), axis=2)
     found = plain_tube(4 * len(start) + 8, 8).follow_here(
-        objective,
-        low[np.newaxis],
-        high[np.newaxis],
-        noise=choices,
-        mode=REAL,
-        reach=reach,
+        objective, low[np.newaxis], high[np.newaxis], noise=choices, mode=REAL, reach=reach
     )
     least, most = float(found.lowest[0]), float(found.highest[0])
     exists = (

@@ -22,10 +22,8 @@ _LEAST_SLOPE = 2.0**-8  # relative to the steepest: flatter ones would drown the
 def conditions_of(objective: Objective) -> list["Condition"]:
     graph = objective.system.graph
     zero, found = graph.constant(0), dict[int, Condition]()
-    pending, seen = (
-        graph.substitute([objective.system.allowed], {graph.variable(STEP): zero}),
-        {graph.constant(1)},
-    )
+    pending = graph.substitute([objective.system.allowed], {graph.variable(STEP): zero})
+    seen = {graph.constant(1)}
     while pending:
         if (node := pending.pop()) not in seen:
             seen.add(node)
@@ -122,10 +120,8 @@ def _point(values: Floats) -> Interval:
 def _part_below(level: Interval, spans: list[Interval]) -> Interval:
     """The part of the unit cube where Σ spanᵢ·uᵢ ≤ level, by inclusion and exclusion of its corners."""
     scale = reduce(Interval.__add__, spans).high + 1e-300
-    heights, divisor = (
-        (level / scale)[np.newaxis],
-        _point(np.full(len(scale), float(math.factorial(len(spans))))),
-    )
+    heights = (level / scale)[np.newaxis]
+    divisor = _point(np.full(len(scale), float(math.factorial(len(spans)))))
     for span in spans:
         part = span / scale
         beyond = heights - part

@@ -12,17 +12,11 @@ from verified_bounds.arithmetic.forms.affine import SPREAD, copy_row, name_error
 from verified_bounds.arithmetic.forms.layout import ERROR, FIRST, HIGH, LOW
 from verified_bounds.arithmetic.networks.packing import AS_RUN
 from verified_bounds.arithmetic.rounding import INF, LARGEST
-from verified_bounds.proof.fields import (
-    Fields,
-    Stored,
-    name_in,
-    partition_arrays,
-    read_names,
-    read_partitions,
-)
+from verified_bounds.model.fields import Fields, Stored
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.start_bounds import StartBounds, occupied
+from verified_bounds.proof.stored_hints import name_in, partition_arrays, read_names, read_partitions
 from verified_bounds.proof.tubes.products import CORNERS, MOST_PRODUCTS, Products, product_rows, take_off
 from verified_bounds.proof.tubes.zonotopes import Thinning, admit, reduce_order
 from verified_bounds.step.hints import MOST_NAMED, Name
@@ -76,9 +70,8 @@ class TubeHints:
     pieces: int  # the most pieces that one tube holds at a step
     give_up: float = -LARGEST  # a tube whose return so far may be below this is abandoned, and proves nothing
     join: float = 0.0317  # pieces are joined early when that widens no state by more than this share
-    lean: float = (
-        1e-6  # a slight favour by number, so that every checker breaks a symmetric system's ties alike
-    )
+    # A slight favour by number, so that every checker breaks a symmetric system's ties alike.
+    lean: float = 1e-6
     named: tuple[Name, ...] | None = None  # in place of the step's own
     products: Products | None = None
 

@@ -16,7 +16,7 @@ from verified_bounds.step.interface import CONTINUES
 
 
 def follow_bounds(finder: RunFinder, layers: Sequence[Layer], width: int) -> None:
-    """Candidate the finder the runs that look worst, keeping `width` of them at each step."""
+    """Offer the finder the runs that look worst, keeping `width` of them at each step."""
     objective, random = finder.objective, finder.random
     states = starts = _starts(layers[0], width, random)
     totals, lattice = np.zeros(len(starts)), _lattice(objective.noise, random)

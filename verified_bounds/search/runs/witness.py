@@ -13,8 +13,9 @@ from verified_bounds.proof.runs.allowed_runs import Confirmer
 from verified_bounds.proof.runs.point_tube import replay
 from verified_bounds.proof.runs.run_steps import SHARP, plainest
 from verified_bounds.search.runs.breakdowns import breakdown_in
-from verified_bounds.search.runs.simulation import Runs, Simulator
+from verified_bounds.search.runs.simulation import Simulator
 from verified_bounds.search.runs.steering import Steering
+from verified_bounds.search.runs.traces import showing
 from verified_bounds.search.runs.worst_run import Choices, RunFinder, fitted
 from verified_bounds.step.interface import CONFLICT, UNDEFINED
 
@@ -59,8 +60,7 @@ class Witnesses:
 
     @cached_property
     def _showing(self) -> Simulator:
-        shown = self.objective.system.shown
-        return Simulator(self.objective, [node for group in shown.values() for node in group.values()])
+        return showing(self.objective)
 
     def best(self) -> Witness | None:
         run = self.finder.best
@@ -161,12 +161,9 @@ class Witnesses:
             self._scale = run, float(np.abs(rewards).max(initial=abs(run.total)))
         return 0.0 if self._scale is None else self._scale[1]
 
-    def _trace(self, run: Choices) -> Runs:
-        return self._showing.run(run.start[np.newaxis], run.noise[np.newaxis], trace=True)
-
     def _simulated(self, run: Choices) -> Floats:
         """[step, node], for the nodes of `System.shown`."""
-        runs = self._trace(run)
+        runs = self._showing.run(run.start[np.newaxis], run.noise[np.newaxis], trace=True)
         return runs.trace[0, : runs.lengths[0], len(self.objective.system.states) + 1 :]
 
     def _listed(self, witness: Witness, steps: int | None) -> tuple[float, Floats] | None:

@@ -42,9 +42,8 @@ class RunFinder:
         self.objective = objective
         self.simulator = Simulator(objective)
         self.best: Choices | None = None
-        self.broken: Choices | None = (
-            None  # the latest run that met an undefined formula, a conflict or no bound
-        )
+        # The latest run that met an undefined formula, a conflict or no bound.
+        self.broken: Choices | None = None
         self.batch = int(np.clip(_BATCH_WORK // (objective.horizon * self.simulator.step_cost), 2, 512))
         self.random = np.random.default_rng(0)
         self._polished: Choices | None = None

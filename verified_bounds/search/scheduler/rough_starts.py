@@ -26,14 +26,10 @@ class RoughStarts:
     def _points(self) -> Floats:
         """A uniform sample of the allowed starts: empty if they have no volume."""
         start, paver, random = self._start, Paver(self._objective), np.random.default_rng(0)
-        boxes, found = (
-            paver.pave(np.array([[start.low, start.high]]), _HALVES).boxes,
-            [np.empty((0, len(start.low)))],
-        )
-        weights, deadline = (
-            np.nan_to_num(sizes(start, boxes), nan=1.0) + 1e-300,
-            time.perf_counter() + _SECONDS,
-        )
+        boxes = paver.pave(np.array([[start.low, start.high]]), _HALVES).boxes
+        found = [np.empty((0, len(start.low)))]
+        weights = np.nan_to_num(sizes(start, boxes), nan=1.0) + 1e-300
+        deadline = time.perf_counter() + _SECONDS
         while len(boxes) and sum(map(len, found)) < _POINTS and time.perf_counter() < deadline:
             low, high = boxes[random.choice(len(boxes), _POINTS, p=weights / weights.sum())].swapaxes(0, 1)
             position = random.random(low.shape)

@@ -144,7 +144,10 @@ def in_place(x):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: math.cos(x), r"reward: .*test_exploring.py, line \d+ \(`.*`\): `math.cos` .* write `np.cos`"),
+        (
+            lambda x: math.cos(x),
+            r"reward: .*test_exploring.py, line \d+ \(`.*`\): `math.cos` .* write `np.cos`",
+        ),
         (lambda x: math.pi * math.atan2(x, 1), "write `np.atan2`"),
         (swallowing, "write `np.sqrt`"),
         (lambda x: float(x), r"leave out `float"),

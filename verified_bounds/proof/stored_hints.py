@@ -1,11 +1,11 @@
-"""Reads the parts of a certificate, for which nobody vouches."""
+"""The stored form of what several kinds of hint share: partitions, and names of nodes."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from verified_bounds.model.fields import Arrays, Fields, Stored  # noqa: F401
+from verified_bounds.model.fields import Arrays, Fields
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored.problem_data import node_numbers
 from verified_bounds.proof.objective import Objective
