@@ -1,5 +1,4 @@
 import hashlib
-import sys
 import time
 from dataclasses import replace
 from fractions import Fraction
@@ -9,7 +8,7 @@ import pytest
 from drivers.commands import LOGGED, WALK, certified, run, written
 
 import verified_bounds as vb
-from verified_bounds.auditor import workers
+from verified_bounds.auditor import audit, control
 
 both_ways = pytest.mark.parametrize("how", [[], ["--exact"]])
 
@@ -76,23 +75,21 @@ def test_exact_rests_on_the_auditor_alone(tmp_path, monkeypatch):
     certified(tmp_path, LOGGED).save("walk.vbc")
     usual, shares = vb.check("walk.vbc"), []
     monkeypatch.setattr("verified_bounds.proof.certificate.check.proved_again", None)
-    assert vb.check("walk.vbc", exact=True, progress=shares.append) == usual
+    monkeypatch.setattr("verified_bounds.proof.certificate.check.problem_text", None)
+    monkeypatch.setattr("verified_bounds.knowledge.knowledge.assumptions_of", None)
+    audited, alone = vb.check("walk.vbc", exact=True, progress=shares.append), audit("walk.vbc")
+    assert audited == replace(usual, problem=alone["problem"], assumptions=alone["assumptions"])
     assert shares and all(0 <= share <= 1 for share in shares)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the workers are forked")
-def test_the_memory_limit_counts_the_auditors_workers(tmp_path, monkeypatch):
-    def hoard(_):
-        held = b"x" * 150_000_000
-        time.sleep(5)
-        return len(held)
+def test_the_memory_limit_holds_for_the_auditor(tmp_path, monkeypatch):
+    def hoard(*_):
+        held = b"x" * 300_000_000
+        while held:
+            control.tick()
+            time.sleep(0.01)
 
     certified(tmp_path, WALK).save("a.vbc")
-    monkeypatch.setenv("VERIFIED_BOUNDS_THREADS", "2")
-    monkeypatch.setattr(
-        "verified_bounds.auditor.claims.Claim.flaw",
-        lambda _, report: str(workers.forked(hoard, [0, 1], 1, report)),
-    )
+    monkeypatch.setattr("verified_bounds.auditor.entry.attempts", hoard)
     limit = (psutil.Process().memory_info().rss + 2e8) / 0.85e9
     assert run("check", "a.vbc", "--exact", "--memory-limit", limit).is_refusal("more memory")
-    assert not workers.at_work

@@ -14,7 +14,6 @@ import pytest
 from drivers.commands import DRIFT, LOGGED, WALK, run, written
 
 import verified_bounds as vb
-from verified_bounds.auditor import workers as audit_workers
 from verified_bounds.claims.scope import Runs
 from verified_bounds.cluster import connection
 from verified_bounds.cluster.tube_jobs import tube_spreader
@@ -55,7 +54,6 @@ def client():
 def sent(monkeypatch):
     """Makes any work worth sending, and lists the tasks that were."""
     monkeypatch.setattr(connection, "WORTH_SECONDS", 0.0)
-    monkeypatch.setattr(audit_workers, "_ALONE_SECONDS", 0.0)
     tasks, original = [], connection.Cluster.map
 
     def noting(self, task, *rest):
@@ -126,7 +124,8 @@ def test_the_commands_take_a_scheduler(client, tmp_path, sent):
     for options, task in (((), "_follow"), (("--exact",), "_audit")):
         sent.clear()
         found = run("check", saved, *options, *on_cluster).json
-        assert found == alone | {"trusted": result["trusted"]} and task in sent
+        words = {key: found[key] for key in ("problem", "assumptions") if options}
+        assert found == alone | words | {"trusted": result["trusted"]} and task in sent
     addresses = [client.scheduler.address, *sorted(client.nthreads())]
     assert [member.split()[-1] for member in result["trusted"]] == addresses and alone["trusted"] == []
     text = run("check", saved, "--exact", *on_cluster[:2]).text
@@ -146,11 +145,11 @@ def test_a_false_claim_is_invalid_on_a_cluster_too(client, tmp_path, sent, exact
     assert not vb.check(tmp_path / "a.vbc", exact=exact, client=client).valid and sent
 
 
-def test_cells_are_audited_on_a_cluster(client, tmp_path, sent):
+def test_cells_are_audited_here_beside_a_cluster(client, tmp_path, sent):
     result = vb.certify(swirl(tmp_path, 3), method="grid", cells=16, side="lower")
     result.save(tmp_path / "a.vbc")
     checked = vb.check(tmp_path / "a.vbc", exact=True, client=client)
-    assert checked.valid and checked.lower == result.lower and "_audit" in sent
+    assert checked.valid and checked.lower == result.lower and not sent
 
 
 def test_a_worker_killed_midway_changes_nothing(client, tmp_path):

@@ -1,35 +1,52 @@
 """Runs the auditor beside the product's own checker."""
 
 import json
+import tempfile
 import zipfile
 from fractions import Fraction
-
-import pytest
+from pathlib import Path
 
 import verified_bounds as vb
+from verified_bounds.api.opening import read_certificate
 from verified_bounds.auditor import audit
 from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.proof.certificate.archive import VERSION
 from verified_bounds.proof.certificate.claim import Claim, combined
 from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.proof.objective import Objective
 
+_MIGRATED = tempfile.TemporaryDirectory()
+
 
 def assert_both_accept(path):
     """The auditor publishes the very numbers that `check` does."""
-    checked, verdict = vb.check(path).to_json(), audit(path)
+    checked, verdict = vb.check(path).to_json(), audit(migrated(path))
     assert checked["problem"] is not None, checked["reason"]  # every claim holds
     assert verdict["probability"] is not None, verdict["reason"]
-    assert checked.keys() - verdict.keys() == {"problem", "assumptions", "boxes", "trusted"}
+    assert checked.keys() - verdict.keys() == {"boxes", "trusted"}
     # The auditor replays no runs, and has its own words.
-    same = (
-        checked
-        | {"reason": verdict["reason"]}
-        | ({"verdict": "undecided"} if checked["verdict"] == "refuted" else {})
-    )
-    if description_of(path)["version"] == 1 and checked["share"]:  # each may have measured it anew
-        same["share"] = pytest.approx(checked["share"], abs=1e-3)
+    same = checked | {key: verdict[key] for key in ("reason", "problem", "assumptions")}
+    same |= {"verdict": "undecided"} if checked["verdict"] == "refuted" else {}
     assert verdict == {key: same[key] for key in verdict}
     return verdict
+
+
+def migrated(path):
+    """The file, or a copy in today's format."""
+    if description_of(path)["version"] == VERSION:
+        return path
+    read_certificate(path).save(copy := Path(_MIGRATED.name, Path(path).name))
+    return copy
+
+
+def as_version_1(description):
+    """The layout of its claims and of its log. The hints that are dropped must be the usual ones."""
+    description["version"] = 1
+    for claim in description["claims"]:
+        claim |= {"mean": claim.pop("kind") == "mean", "excursions": claim.get("excursions")}
+        del claim["step"]
+    if log := description["problem"]["log"]:
+        del log["selective"], log["outside"]
 
 
 def save_claim(path, problem, scope, make_proofs, threshold=None):

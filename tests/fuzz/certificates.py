@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import time
 import zipfile
 from fractions import Fraction
 from random import Random
@@ -30,7 +31,7 @@ from verified_bounds.proof.tubes.propagation import TubeHints
 
 # Proving takes time in proportion to the horizon, so a longer one is only read.
 LONGEST_PROVED = 12
-FINEST_AUDITED = 6  # likewise for the sum of a cell's levels, each of which doubles the work
+LONGEST_AUDIT = 1.0  # seconds
 _WHOLES = [0, 1, 2, 3, 12, 255, 4096, 10**6, 2**31, 2**63, -(2**63)]
 _RATIONALS = ["0", "1", "-1", "1/2", str(10**400), f"1/{10**400}", f"{10**400 - 1}/{10**400}", str(2**31)]
 _DRIFT = 'horizon = 2\nreward = "next.x"\nstart.x = [0.1, 0.3]\n' + SURE
@@ -140,14 +141,16 @@ class Certificates:
                 return vb.check(self.path).problem is not None  # every claim holds
 
 
-def _is_quick(proof):
-    levels = getattr(proof, "levels", {}).values()
-    return proof.objective.horizon <= LONGEST_PROVED and all(sum(row) <= FINEST_AUDITED for row in levels)
+def _unless_slow(began):
+    def progress(_):
+        if time.monotonic() > began + LONGEST_AUDIT:
+            raise TimeoutError
+
+    return progress
 
 
 class Audits(Certificates):
     def read(self, data):
         self.path.write_bytes(data)
-        with contextlib.suppress(auditor.Unreadable):
-            if all(map(_is_quick, auditor.claims.read_proofs(self.path))):
-                return auditor.audit(self.path)["probability"] is not None
+        with contextlib.suppress(auditor.Unreadable, TimeoutError):
+            return auditor.audit(self.path, _unless_slow(time.monotonic()))["probability"] is not None

@@ -147,7 +147,7 @@ def _audited(
     path: str | os.PathLike[str], read: Certificate, asked: Question | None,
     progress: Callable[[float], None] | None, cluster: Cluster | None, watch: Watch,
 ) -> Checked:  # fmt: skip
-    """The verdict, the numbers, the problem and the assumptions are the auditor's. We add the boxes and a refutation."""
+    """All is the auditor's, the problem and the assumptions too, but the boxes and a refutation."""
     from verified_bounds.api.auditing import audit
 
     checked, start_bounds = audit(path, read, asked, progress, cluster, watch)

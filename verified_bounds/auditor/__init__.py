@@ -1,18 +1,17 @@
-"""An independent checker of certificates, in Arb's ball arithmetic and exact rationals.
+"""The auditor: a checker of certificates that is written from their specification, and shares no code with the prover.
 
-It follows docs/certificate.md, and imports nothing from the rest of the package: copy this folder anywhere
-that has python-flint, NumPy and tqdm, and run `python -m auditor FILE`. Read it in this order.
+It trusts Python, NumPy's IEEE arithmetic rounded to nearest, and FLINT. Read it in this order:
 
-    numbers      ranges, forms, curves, network
-    the file     archive, graph, problem, log
-    knowledge    odds, learning, lipschitz, system
-    one step     tape, step, objective
-    proofs       trees, cells, shared_cells, tubes, then atoms, sweep, regions
-    the verdict  conditions, starts, published, claims
-    its running  workers, running
+1. `entry.py`: a whole audit. `control.py` runs it, and `__main__.py` is the command.
+2. `certificate/`: what the file holds (`records.py`), and how it is read and checked (`read.py`).
+3. `numbers/`: `ranges.py` and `forms.py`, then the enclosures of `functions/` and of a `network/`.
+4. `learning/`: what the log's rows establish, with which probability and confidence (`knowledge.py`).
+5. `step/`: the closed loop that a claim is about (`system.py`), and one step of it (`step.py`).
+6. `proofs/`: bounds by cells and by tubes (`prove.py`). `regions/` has the proofs over one region per step.
+7. `verdict/`: the share of the starts, the published numbers, and the statement of what was proved.
 """
 
-from .archive import Unreadable
-from .running import UnsafeArithmetic, audit
+from .control import Unreadable, UnsafeArithmetic
+from .entry import audit, worker
 
-__all__ = ["Unreadable", "UnsafeArithmetic", "audit"]
+__all__ = ["Unreadable", "UnsafeArithmetic", "audit", "worker"]

@@ -1,70 +1,102 @@
-"""Prove a certificate again, and print the verdict as JSON.
-
-Exits with 0 if valid, 1 if invalid, and 2 if there is no verdict: the file is unreadable, or a limit was reached.
-"""
+"""Check a certificate. Exits with 0 if it is valid, 1 if it is invalid, and 2 if there is no verdict."""
 
 import argparse
 import json
 import math
+import os
 import sys
 import time
-from typing import Any
+from fractions import Fraction
+from pathlib import Path
+from typing import NoReturn
 
 from tqdm import tqdm
 
 from . import Unreadable, UnsafeArithmetic, audit
+from .entry import exactly
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"auditor: {ascii(message)[1:-1] if not message.isprintable() else message}\n")
 
 
 class _OutOfTime(Exception):
     pass
 
 
-def _cap_memory(gigabytes: float) -> None:
-    """A tiny certificate can ask for any amount. Only Linux enforces such a cap."""
-    if sys.platform == "linux":
-        import resource
-
-        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
-        most = sys.maxsize if hard == resource.RLIM_INFINITY else hard
-        resource.setrlimit(resource.RLIMIT_DATA, (int(min(gigabytes * 1e9, most)), hard))
+def positive(text: str) -> float:
+    if not float(text) > 0:
+        raise ValueError
+    return float(text)
 
 
-def _audit_within(path: str, seconds: float) -> dict[str, Any]:
-    deadline = time.monotonic() + seconds
-    with tqdm(total=1, disable=None, leave=False, bar_format="auditing {l_bar}{bar}| {elapsed}") as bar:
+def probability(text: str) -> Fraction:
+    if not 0 < exactly(text) <= 1:
+        raise ValueError
+    return exactly(text)
 
-        def progress(done: float) -> None:
-            if time.monotonic() > deadline:
-                raise _OutOfTime(f"the audit has no verdict after {seconds:g} seconds: raise --time-limit")
-            bar.update(done - bar.n)
 
-        return audit(path, progress)
+def decimal(text: str) -> Fraction:
+    return exactly(text)
+
+
+def _memory_used() -> int:
+    """In bytes. Only Linux tells."""
+    pages = Path("/proc/self/statm")
+    return int(pages.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") if pages.exists() else 0
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m auditor", description=__doc__)
-    parser.add_argument("certificate", help="a .vbc file")
-    parser.add_argument(
-        "--memory-limit", type=float, default=8, metavar="GB", help="for each process, on Linux (default: 8)"
+    parser = _Parser(prog="python -m auditor", description=__doc__)
+    parser.add_argument("file", metavar="FILE", help="the certificate")
+    sides = parser.add_mutually_exclusive_group()
+    sides.add_argument(
+        "--at-least", metavar="R", type=decimal, help="it must prove that runs return R or more"
+    )
+    sides.add_argument(
+        "--at-most", metavar="R", type=decimal, help="it must prove that runs return R or less"
     )
     parser.add_argument(
-        "--time-limit", type=float, default=math.inf, metavar="SECONDS", help="(default: none)"
+        "--probability", metavar="P", type=probability, help="with this probability, in (0, 1]"
+    )
+    parser.add_argument(
+        "--memory-limit", metavar="GB", type=positive, default=8, help="on Linux (default: 8)"
+    )
+    parser.add_argument(
+        "--time-limit", metavar="SECONDS", type=positive, default=math.inf, help="(default: none)"
     )
     options = parser.parse_args()
-    if not (options.memory_limit > 0 and options.time_limit > 0):
-        parser.error("--memory-limit and --time-limit must be more than 0")
-    _cap_memory(options.memory_limit)
+    deadline = time.monotonic() + options.time_limit
+
+    def progress(done: float) -> None:
+        if time.monotonic() > deadline:
+            raise _OutOfTime
+        if _memory_used() > options.memory_limit * 1e9:
+            raise MemoryError
+        bar.update(done - bar.n)
+
+    layout = "{l_bar}{bar}| {elapsed}"
     try:
-        verdict = _audit_within(options.certificate, options.time_limit)
-    except (Unreadable, UnsafeArithmetic, _OutOfTime) as error:
-        print(error, file=sys.stderr)
-        return 2
-    except MemoryError as error:
-        error.__traceback__ = error.__context__ = None  # frees what filled the memory
-        print("the audit ran out of memory: raise --memory-limit if the machine has more", file=sys.stderr)
-        return 2
-    print(json.dumps(verdict, indent=2))
-    return 0 if verdict["valid"] else 1
+        with tqdm(
+            desc="Auditing", total=1.0, bar_format=layout, disable=None, leave=False, miniters=0
+        ) as bar:
+            asked = {key: getattr(options, key) for key in ("at_least", "at_most", "probability")}
+            result = audit(options.file, progress, **asked)
+    except Unreadable as error:
+        parser.error(f"{options.file} is unreadable: {error}")
+    except UnsafeArithmetic as error:
+        parser.error(str(error))
+    except _OutOfTime:
+        parser.error(f"no verdict within {options.time_limit:g} s: raise --time-limit")
+    except MemoryError:
+        parser.error(f"no verdict within {options.memory_limit:g} GB of memory: raise --memory-limit")
+    except KeyboardInterrupt:
+        parser.exit(130, "auditor: interrupted, with no verdict\n")
+    except Exception as error:  # Python's own status for this would read as "invalid".
+        parser.error(f"no verdict, because of a fault in the auditor: {error!r}")
+    print(json.dumps(result, indent=1, allow_nan=False))
+    return 0 if result["valid"] else 1
 
 
 if __name__ == "__main__":

@@ -1,0 +1,158 @@
+"""The logged transitions: each column as doubles around its values, and exactly on request."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ..control import tick
+from ..numbers.ranges import Range, doubles_around
+from .archive import Arrays
+from .fields import flag, listed, record, require, text, whole
+
+LIMB = 10**18
+CHUNK = 2**14  # rows that are worked on at once
+
+Key = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Doubles around each value. If the two are equal, the value is that double."""
+
+    low: np.ndarray
+    high: np.ndarray
+    spelling: np.ndarray | None = None  # for each row its twos, tens and limbs; None for a computed column
+
+    def exact(self, row: int) -> Fraction | None:
+        """The value itself, or None if only an interval is stored."""
+        if self.spelling is None:
+            return Fraction(self.low[row]) if self.low[row] == self.high[row] else None
+        return _spelled(*self.spelling[row].tolist())
+
+    def identity(self) -> np.ndarray:
+        """A row of whole numbers for each value. Where two rows are equal, the same is known of their values."""
+        return (
+            np.stack([self.low, self.high], axis=1).view(np.int64) if self.spelling is None else self.spelling
+        )
+
+    def distinct(self) -> tuple[list[Fraction | None], np.ndarray]:
+        """The different exact values, and each row's place among them."""
+        first, group = group_rows(self.identity())
+        places: dict[Fraction | None, int] = {}
+        merged = np.array([places.setdefault(self.exact(row), len(places)) for row in first], np.int64)
+        return list(places), merged[group]
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    size: int
+    columns: dict[
+        str, Column
+    ]  # by input name, as "x" or "next.x". Unless it is stored, "step" is the position
+    episode: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    position: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    intact: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    counted: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    selective: bool = False
+    outside: tuple[dict[Key, int], ...] = ()  # for each noise, by regime; the count at () holds in all
+    stated: dict[str, Any] = field(default_factory=dict)  # the description, for display
+
+
+def group_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each group of equal rows, and each row's group. Groups are in the order of their rows' values."""
+    order = np.lexsort(table.T[::-1]) if table.shape[1] else np.arange(len(table))
+    starts = np.ones(len(table), bool)
+    starts[1:] = (table[order[1:]] != table[order[:-1]]).any(axis=1)
+    group = np.empty(len(table), np.int64)
+    group[order] = np.cumsum(starts) - 1
+    return order[starts], group
+
+
+def read_log(entry: Any, arrays: Arrays, key_lengths: list[int]) -> Log:
+    entry = record(entry, "the log", "columns inputs exclusions selective outside")
+    size = len(arrays.take("problem.log.row", "int64", None))
+    episode, position = (
+        arrays.take(f"problem.log.{name}", "int64", size) for name in ("episode", "position")
+    )
+    intact, counted = (arrays.take(f"problem.log.{name}", "bool", size) for name in ("intact", "counted"))
+    require(((position >= 0) & (position <= 2**53)).all(), "a position in an episode is out of range")
+    names = [text(name, "a column's name") for name in listed(entry["columns"], "the log's `columns`")]
+    require(len(set(names)) == len(names), "the log has a column twice")
+    columns = {name: _column(arrays, f"problem.log.{j}.", size) for j, name in enumerate(names)}
+    columns.setdefault("step", Column(position.astype(float), position.astype(float)))
+
+    used, excluded = _totals(entry["inputs"], "an input of the log", "file sha256", "used excluded")
+    count, outside = _totals(entry["exclusions"], "an exclusion", "when why", "count outside")
+    require((used, excluded) == (size, count), "the log's counts of rows used and excluded do not add up")
+    require(all(e["outside"] <= e["count"] for e in entry["exclusions"]), "an `outside` exceeds its `count`")
+    selective = flag(entry["selective"], "`selective`")
+    require(selective or not outside, "a log that lost rows by their outcome must be `selective`")
+    lists = [[[outside]]] * len(key_lengths) if entry["outside"] is None else entry["outside"]
+    lists = listed(lists, "the log's `outside`", 0, len(key_lengths)) + [[]] * len(key_lengths)
+    counts = tuple(_outside(entries, length) for entries, length in zip(lists, key_lengths, strict=False))
+    return Log(size, columns, episode, position, intact, counted, selective, counts, entry)
+
+
+def _totals(entries: Any, what: str, texts: str, counts: str) -> list[int]:
+    entries = [record(entry, what, f"{texts} {counts}") for entry in listed(entries, f"the place of {what}")]
+    for entry in entries:
+        for key in texts.split():
+            text(entry[key], f"the `{key}` of {what}")
+    return [sum(whole(entry[key], f"the `{key}` of {what}") for entry in entries) for key in counts.split()]
+
+
+def _outside(entries: Any, length: int) -> dict[Key, int]:
+    counts = {}
+    for entry in listed(entries, "a noise's samples outside"):
+        *key, count = listed(entry, "a count of samples outside", 1)
+        require(len(key) in (0, length), "a count of samples outside has a key of the wrong length")
+        counts[tuple(whole(part, "a regime's key", -(2**63)) for part in key)] = whole(
+            count, "a count outside"
+        )
+    require(len(counts) == len(entries), "a regime has two counts of samples outside")
+    return counts
+
+
+def _column(arrays: Arrays, prefix: str, size: int) -> Column:
+    if prefix + "low" in arrays.left:
+        low, high = (arrays.take(prefix + end, "float64", size) for end in ("low", "high"))
+        require((low <= high).all(), "an interval in the log is reversed")
+        return Column(low, high)
+    digits = arrays.take(prefix + "digits", "int64", size, None)
+    require(1 <= digits.shape[1] <= 128, "a logged number must have from 1 to 128 limbs")
+    twos, tens = (arrays.take(prefix + base, "int16", size) for base in ("twos", "tens"))
+    spelling = np.column_stack([twos, tens, digits])
+    low, high = np.empty(size), np.empty(size)
+    for start in range(0, size, CHUNK):
+        part = slice(start, start + CHUNK)
+        value = _enclosed(spelling[part])
+        low[part], high[part] = value.low, value.high
+    # Only where a power overflowed is the enclosure more than a few ulps wide.
+    for row in np.flatnonzero(~(high - low <= 2.0**-40 * np.minimum(abs(low), abs(high)))):
+        low[row], high[row] = doubles_around(_spelled(*spelling[row].tolist()))
+    require(np.isfinite(low).all() and np.isfinite(high).all(), "a logged number is beyond all doubles")
+    return Column(low, high, spelling)
+
+
+def _spelled(twos: int, tens: int, *limbs: int) -> Fraction:
+    tick()
+    return sum(limb * LIMB**k for k, limb in enumerate(limbs)) * Fraction(2) ** twos * Fraction(10) ** tens
+
+
+def _enclosed(spelling: np.ndarray) -> Range:
+    """Negative powers divide, so that 5·10⁻¹ stays exact."""
+    tick()
+    # A limb may not be a double, but each of its halves is.
+    limbs = [Range.of((limb >> 32) * 2.0**32) + (limb & 0xFFFFFFFF) * 1.0 for limb in spelling.T[2:]]
+    value = limbs.pop()
+    while limbs:
+        value = value * LIMB + limbs.pop()
+    for base, exponents in (10, spelling[:, 1]), (2, spelling[:, 0]):
+        sizes, place = np.unique(abs(exponents), return_inverse=True)
+        powers = Range(*np.array([doubles_around(base ** min(int(n), 1024)) for n in sizes]).T)[place]
+        for rows, apply in (exponents > 0, Range.__mul__), (exponents < 0, Range.__truediv__):
+            scaled = apply(value[rows], powers[rows])
+            value.low[rows], value.high[rows] = scaled.low, scaled.high
+    return value

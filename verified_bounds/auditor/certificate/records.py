@@ -1,0 +1,174 @@
+"""What a certificate holds, once it has been read. An `int` that stands for a formula is a place in `Problem.nodes`."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .log import Log
+
+Ranges = dict[str, tuple[int, int]]  # state -> the nodes of its low and high end
+
+
+class Node(NamedTuple):
+    """One operation on earlier nodes."""
+
+    op: str
+    operands: tuple[int, ...]
+    payload: Any = None  # CONST: a Fraction; INPUT, UNDEFINED: a str; NETWORK, OUTPUT: an int
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A state, parameter or disturbance. Its ends and values are nodes that read no input."""
+
+    name: str
+    low: int
+    high: int
+    whole: bool
+    values: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Expert:
+    name: str
+    when: int
+    ranges: Ranges
+    alpha: Fraction  # 1 for a sure expert
+
+
+@dataclass(frozen=True)
+class Lipschitz:
+    transition: Fraction
+    norm: str  # "l1", "l2" or "linf"
+    around: dict[str, int]  # every state
+    scale: dict[str, Fraction]  # every state and action; positive
+    noise: dict[str, Fraction]  # every state
+    discrete_actions: bool
+    reward: Fraction | None
+    policy: Fraction | None
+
+
+@dataclass(frozen=True)
+class LinearMean:
+    features: tuple[int, ...]
+    weight_limit: Fraction
+    sigma: Fraction
+    bounded: bool  # |w| never exceeds sigma
+
+
+@dataclass(frozen=True)
+class Noise:
+    name: str
+    when: int
+    around: dict[str, int]
+    alpha: Fraction | None
+    probability: Fraction | None
+    by_episodes: bool
+    by: int | None
+    slopes: dict[str, Fraction]  # of a smooth mean, in order of the names; else empty
+    cell: dict[str, Fraction]  # the same names, in the same order
+    linear: LinearMean | None
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    activation: str
+    parameters: tuple[float, ...]  # an absent end of `clip` is infinite
+    passed: int
+    folds: int
+    weights: np.ndarray  # neurons × inputs, finite
+    biases: np.ndarray  # rows × neurons, finite
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    arithmetic: str  # "float32", "float64" or "real"
+    layers: tuple[Layer, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    nodes: list[Node]
+    horizon: int
+    discount: Fraction
+    confidence: Fraction
+    combine: str  # "sum", "min" or "max"
+    states: tuple[Variable, ...]
+    parameters: tuple[Variable, ...]
+    disturbances: tuple[Variable, ...]
+    assume: tuple[int, ...]
+    actions: tuple[str, ...]
+    policy: dict[str, int]  # every action, each after those that it reads
+    choices: dict[str, tuple[int, ...]]
+    equations: Ranges
+    experts: tuple[Expert, ...]
+    lipschitz: Lipschitz | None
+    noises: tuple[Noise, ...]
+    reward: int
+    terminal: int
+    final_reward: int | None
+    networks: tuple[Network, ...]
+    log: Log | None
+    title: str  # this and the rest are for display only
+    labels: dict[str, int]
+    network_names: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """The arrays have an entry for each node, in preorder. The left child of node i is node i + 1."""
+
+    axes: np.ndarray  # the number of a state, or -1 at a leaf
+    cuts: np.ndarray  # 0 at a leaf
+    right: np.ndarray  # the right child, or -1 at a leaf
+    leaf: np.ndarray  # a leaf's number among those of all the proof's trees (its row of `levels`); else -1
+
+
+@dataclass(frozen=True)
+class StepHints:
+    named: list[Any]  # raw JSON: a name that stands for nothing names nothing
+    flatten: float
+    depth: int
+    branches: int
+
+
+@dataclass(frozen=True)
+class TubeHints:
+    order: int
+    pieces: int
+    join: float
+    lean: float
+    named: list[Any]  # the proof's own, or else its claim's
+    products: list[tuple[Any, Any]]  # pairs of raw names
+
+
+@dataclass(frozen=True, eq=False)
+class Proof:
+    """Hints. Types, finiteness, limits and shapes have been checked, against the claim's system too."""
+
+    kind: str
+    trees: tuple[Tree, ...]
+    arrays: dict[str, np.ndarray]  # by their last name, such as "levels"; read-only, and of the stored type
+    tubes: TubeHints | None = None
+    nodes: tuple[Any, ...] = ()  # the sweep's order, as raw JSON
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    mean: bool
+    sign: int  # σ: 1 for the lower side, -1 for the upper
+    excursions: int | None  # None for sure knowledge alone, and for a mean
+    bound: Fraction | None
+    threshold: Fraction | None
+    share: Fraction | None
+    step: StepHints
+    proofs: tuple[Proof, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    problem: Problem
+    claims: tuple[Claim, ...]
+    probability: Fraction | None

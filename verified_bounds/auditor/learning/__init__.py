@@ -1,0 +1,1 @@
+"""What the rows of the log teach, and the probabilities that go with it."""

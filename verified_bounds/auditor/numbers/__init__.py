@@ -1,0 +1,1 @@
+"""Arithmetic that rounds outward, on whole arrays."""

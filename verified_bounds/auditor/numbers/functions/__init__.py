@@ -1,0 +1,1 @@
+"""Enclosures of the real functions that a formula may use. `table.py` lists them."""

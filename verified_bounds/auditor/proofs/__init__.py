@@ -1,0 +1,1 @@
+"""The proofs that follow steps: cells, shared cells and tubes."""

@@ -1,0 +1,90 @@
+"""The branches of one step from cells, and the cells that they reach."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..numbers import forms
+from ..numbers.forms import CENTRE, ERROR, SLOPES, Form
+from ..numbers.ranges import Range, add_up, where
+from ..numbers.symbols import Symbols, variables
+from ..step.step import Step
+from .trees import columns
+
+HALVINGS = (0, 1, 2)  # of each side of every cell, in successive attempts
+MOST_HALVINGS = 4  # of one cell
+
+
+class Branches(NamedTuple):
+    cell: np.ndarray
+    states: np.ndarray  # a stack
+    reward: Form  # weighted
+    may_end: np.ndarray
+    usual: np.ndarray  # the last disturbance, which for a mean is `#excursion`, is at most 0
+    going: np.ndarray  # the branches that may go on
+    next: np.ndarray  # a stack, for those alone
+    undefined: np.ndarray  # the cells that get no bound
+
+
+class Cells:
+    """Boxes of states, and how finely the states and the disturbances are cut for their images."""
+
+    def __init__(self, step: Step, boxes: Range, levels: np.ndarray, halvings: int = 0) -> None:
+        """`levels` is cells × disturbances."""
+        self.step, self.boxes = step, boxes
+        noise, count = step.system.noise, len(levels)
+        self.sides = Range(
+            np.concatenate([boxes.low, np.repeat(noise.low[:, None], count, axis=1)]),
+            np.concatenate([boxes.high, np.repeat(noise.high[:, None], count, axis=1)]),
+        )
+        finer = np.where(boxes.low < boxes.high, halvings, 0)
+        finer[np.cumsum(finer, axis=0) > MOST_HALVINGS] = 0
+        self.levels = np.where(np.isfinite(self.sides.high - self.sides.low), np.concatenate([finer, levels.T]), 0)
+        self.symbols = len(self.levels) + step.reserved
+
+    def batches(self) -> list[np.ndarray]:
+        """The cells' numbers, in groups that are worth one step."""
+        group = np.cumsum(1 << self.levels.sum(axis=0)) // self.step.batch(self.symbols)
+        return np.split(np.arange(len(group)), np.flatnonzero(np.diff(group)) + 1) if len(group) else []
+
+    def _pieces(self, cells: np.ndarray) -> tuple[np.ndarray, Range]:
+        """Every combination of pieces, with its cell."""
+        if not np.count_nonzero(self.levels[:, cells]):
+            return cells, columns(self.sides, cells)
+        counts = 1 << self.levels[:, cells].sum(axis=0)
+        cell = np.repeat(cells, counts)
+        levels, sides = self.levels[:, cell], columns(self.sides, cell)
+        number = np.arange(len(cell)) - np.repeat(np.cumsum(counts) - counts, counts)
+        index = (number >> (np.cumsum(levels, axis=0) - levels)) & ((1 << levels) - 1)
+        # Neighbours compute their common edge alike, and the outer edges are exact, so rounding leaves no gap.
+        start, end = (sides.low + (sides.high - sides.low) * (i / (1 << levels)) for i in (index, index + 1))
+        whole = Range(-add_up(-np.floor(start), -1.0), np.floor(end))
+        pieces = where(self.step.system.whole_variables[:, None], whole, Range(start, end))
+        pieces = Range(np.where(index == 0, sides.low, pieces.low), np.where(index + 1 == 1 << levels, sides.high, pieces.high))
+        kept = np.flatnonzero((pieces.low <= pieces.high).all(axis=0))
+        return cell[kept], columns(pieces, kept)
+
+    def branches(self, cells: np.ndarray, k: int, weight: tuple[float, float], last: bool) -> Branches:
+        cell, pieces = self._pieces(cells)
+        image = self.step.take(k, variables(pieces, self.symbols), len(pieces.low), last)
+        going = np.flatnonzero(image.goes_on)
+        return Branches(
+            cell[image.origin],
+            image.inputs[: len(self.boxes.low)],
+            forms.scale(Form(image.reward), *weight),
+            image.may_end,
+            pieces.low[-1, image.origin] <= 0,
+            going,
+            image.next.take(going, axis=2),
+            cell[image.undefined],
+        )
+
+
+def confine(states: np.ndarray, boxes: Range, passes: int = 1) -> tuple[Symbols, np.ndarray]:
+    """Narrow the symbols of a stack by each face of a box. Also returns where nothing is left."""
+    symbols, empty = Symbols.free(states[0, SLOPES].shape), np.zeros(states.shape[2], bool)
+    for _ in range(passes):
+        for x, low, high in zip(states, boxes.low, boxes.high, strict=True):
+            empty |= symbols.narrow(-x[CENTRE], -x[SLOPES], x[ERROR], -low)
+            empty |= symbols.narrow(x[CENTRE], x[SLOPES], x[ERROR], high)
+    return symbols, empty

@@ -1,0 +1,55 @@
+"""The kinds of proof, and how a claim's proofs are combined."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ..certificate.records import Claim
+from ..numbers.ranges import Range, doubles_around
+from ..regions.prove import prove as prove_by_regions
+from ..step.system import System
+from .cells import prove_by_cells
+from .shared_cells import prove_by_shared_cells
+from .start_bounds import Spread, StartBounds, Task
+from .trees import ONE_LEAF
+from .tubes import prove_by_tubes
+
+
+def _one_region(task: Task) -> Iterator[StartBounds]:
+    value = prove_by_regions(task.system, task.claim, task.proof)
+    pieces = StartBounds.unproved(task.system, ONE_LEAF)
+    yield pieces.with_values(np.full(len(pieces.values), value))
+
+
+# Each kind first follows its hints. Asked again, it tries harder, a bounded number of times, on the same pieces.
+KINDS: dict[str, Callable[[Task], Iterator[StartBounds]]] = {
+    "cells": prove_by_cells,
+    "shared cells": prove_by_shared_cells,
+    "tubes": prove_by_tubes,
+    **dict.fromkeys(("boxes", "convex", "ball", "fonteneau"), _one_region),
+}
+
+
+def attempts(system: System, claim: Claim, spread: Spread | None = None) -> Iterator[StartBounds]:
+    """Better and better bounds from all of a claim's proofs. Pieces that meet the claim are not improved."""
+    claimed = [doubles_around(claim.sign * x)[1] for x in (claim.bound, claim.threshold) if x is not None]
+    goal = max(claimed, default=math.inf)
+    best: StartBounds | None = None
+
+    def wanted() -> Range:
+        return system.start[:, None] if best is None else best.below(goal)
+
+    proofs = [KINDS[proof.kind](Task(system, claim, j, goal, wanted, spread)) for j, proof in enumerate(claim.proofs)]
+    while proofs:
+        before = best
+        for proof in list(proofs):
+            if (bounds := next(proof, None)) is None:
+                proofs.remove(proof)
+                continue
+            best = bounds if best is None else best.raised(bounds)
+            if np.all(best.values >= goal):
+                yield best
+                return
+        if best is not None and best is not before:
+            yield best

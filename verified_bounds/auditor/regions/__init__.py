@@ -1,0 +1,1 @@
+"""The proofs that use one region for each step: `boxes`, `convex`, `ball` and `fonteneau`."""

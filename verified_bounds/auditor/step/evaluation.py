@@ -1,0 +1,231 @@
+"""Evaluating formulas on demand for a batch of branches, which forks where a condition is undecided."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..control import tick
+from ..numbers import forms
+from ..numbers.forms import HEAD, Form
+from ..numbers.ranges import Range, add_up, doubles_around
+from ..numbers.symbols import Symbols
+from .branches import Branches
+from .formulas import Graph
+from .operations import Constants, Operation, call, operation
+
+LEAVES = {"VARIABLE", "STEP", "UNDEFINED", "NETWORK", "CALL"}
+CHOICES = {"SELECT", "LT", "FLOOR"}
+
+
+class Program:
+    """What is known in advance of the formulas that some roots read, and the hints for evaluating them."""
+
+    def __init__(self, graph: Graph, roots: Sequence[int], flatten: float = 1, depth: int = 0, branches: int = 1) -> None:
+        self.graph, self.flatten, self.depth, self.branches = graph, flatten, depth, branches
+        self.nodes = graph.reached(roots)
+        self.named: dict[int, int] = {}  # node -> its place among the reserved symbols
+        self.cut_only: set[int] = set()  # nodes whose forks do not narrow
+        self.constants: Constants = {}
+        self.operations: dict[int, tuple[Operation, tuple[int, ...]]] = {}
+        self.readers: dict[int, list[int]] = defaultdict(list)  # of each call
+        for node in self.nodes:
+            tick()
+            self._prepare(node)
+
+    def _prepare(self, node: int) -> None:
+        op, operands, payload = self.graph.nodes[node]
+        if op == "CONST":
+            self.constants[node] = doubles_around(payload)
+        elif op == "PI":
+            self.constants[node] = math.pi, math.nextafter(math.pi, 4)
+        elif op == "BETWEEN":
+            self.constants[node] = payload[:2]
+        elif op == "INFINITE":
+            self.constants[node] = doubles_around(2**1024 if payload > 0 else -(2**1024))
+        elif op in ("OUTPUT", "DIFFERENCE"):
+            self.readers[operands[0]].append(node)
+        elif op not in LEAVES | CHOICES:
+            function, operands = self.operations[node] = operation(self.graph, node, self.constants)
+            if all(x in self.constants for x in operands):
+                result, defined = function(*(forms.constant(*self.constants[x], 0, 1) for x in operands))
+                if (defined is None or defined[0]) and result.low[0] <= result.high[0]:
+                    self.constants[node] = float(result.low[0]), float(result.high[0])
+
+
+class Evaluation:
+    """One program at one step. All reading and writing is for the branches that are active."""
+
+    def __init__(self, program: Program, step: int, inputs: np.ndarray, reserved: int = 0) -> None:
+        """Variable i is quantity i of the stack `inputs`. The reserved symbols start at the number given."""
+        self.program, self.graph, self.step, self.reserved = program, program.graph, step, reserved
+        self.branches = Branches(inputs, len(program.nodes) - len(program.constants))
+        self.symbols = inputs.shape[1] - HEAD
+        self.slots: dict[int, int] = {}
+        self.complete = set(program.constants)  # nodes that have a value on every branch
+
+    def read(self, node: int) -> Form:
+        if node in self.program.constants:
+            return forms.constant(*self.program.constants[node], self.symbols, self.branches.count)
+        return self.branches.read(self.slots[node])
+
+    def stack(self, nodes: list[int], columns: np.ndarray) -> np.ndarray:
+        """Values on the given branches, active or not. One that was never demanded on a branch is arbitrary."""
+        stack = np.zeros((len(nodes), HEAD + self.symbols, len(columns)))
+        for data, node in zip(stack, nodes, strict=True):
+            if node in self.program.constants:
+                data[:HEAD] = forms.constant(*self.program.constants[node], 0, 1).data
+            elif node in self.slots:
+                self.branches.store[self.slots[node]].take(columns, axis=1, out=data, mode="clip")
+        return stack
+
+    def demand(self, node: int) -> None:
+        """Each visit yields the nodes that it needs first, so that nothing recurses."""
+        stack: list[Iterator[int]] = [iter([node])]
+        while stack:
+            needed = next(stack[-1], None)
+            if needed is None:
+                stack.pop()
+            elif needed not in self.complete and self.branches.count:
+                tick()
+                stack.append(self._visit(needed))
+
+    def _visit(self, node: int) -> Iterator[int]:
+        branches, (op, operands, payload) = self.branches, self.graph.nodes[node]
+        if op == "VARIABLE":
+            self.slots[node] = payload[0]
+            branches.whole[payload[0]] = payload[1]
+            self.complete.add(node)
+            return
+        again = node in self.slots
+        if again:
+            branches.enter(~branches.has(self.slots[node]))
+        if op == "SELECT":
+            yield from self._select(node, *operands)
+        else:
+            yield from self.graph.operands(operands[0]) if op in ("OUTPUT", "DIFFERENCE") else operands
+            if branches.count:
+                self._compute(node)
+        if again:
+            branches.leave()
+        if branches.all_active():
+            self.complete.add(node)
+
+    def _compute(self, node: int) -> None:
+        graph, branches, (op, operands, _) = self.graph, self.branches, self.graph.nodes[node]
+        if node in self.program.operations:
+            function, operands = self.program.operations[node]
+            result, defined = function(*map(self.read, operands))
+            self._write([node], [result], defined)
+        elif op == "LT":
+            self._compare(node, *operands)
+        elif op == "FLOOR":
+            self._floor(node, *operands)
+        elif op == "STEP":
+            self._write([node], [forms.constant(self.step, self.step, self.symbols, branches.count)])
+        elif op == "UNDEFINED":
+            branches.drop(None, np.ones(branches.count, bool))
+        else:
+            readers, source = self.program.readers[operands[0]], graph.nodes[operands[0]]
+            inputs = [self.read(x) for x in source.operands]
+            self._write(readers, call(source, [graph.nodes[x] for x in readers], inputs, self.symbols))
+
+    def _write(self, nodes: list[int], results: list[Form], defined: np.ndarray | None = None) -> None:
+        """Finish results as after each operation, keep them, and drop the branches that they end."""
+        branches, empty = self.branches, None
+        for node, result in zip(nodes, results, strict=True):
+            ended = result.settle(self.program.flatten, self.graph.whole[node])
+            empty = ended if empty is None else empty if ended is None else empty | ended
+            if node in self.program.named:
+                result.name(self.reserved + self.program.named[node])
+            if node not in self.slots:
+                self.slots[node] = branches.new_slot(self.graph.whole[node])
+            branches.write(self.slots[node], result)
+        branches.drop(empty, None if defined is None else ~defined)
+
+    def _select(self, node: int, condition: int, *sides: int) -> Iterator[int]:
+        branches = self.branches
+        yield condition
+        for end, side in enumerate(sides):
+            if branches.count:
+                branches.enter(self.possible(condition)[end])
+                yield side
+                branches.leave()
+        if not branches.count:
+            return
+        true, false = self.possible(condition)
+        if not np.count_nonzero(false) or not np.count_nonzero(true):
+            result = self.read(sides[0] if true[0] else sides[1]).data.copy()
+        else:
+            a, b = map(self.read, sides)  # each is arbitrary where its side is not taken
+            result = np.where(true, a.data, b.data)
+            if np.count_nonzero(either := true & false):
+                np.copyto(result, forms.flat(a.range.hull(b.range), self.symbols).data, where=either)
+        self._write([node], [Form(result)])
+
+    def possible(self, condition: int) -> tuple[np.ndarray, np.ndarray]:
+        """Where a condition may hold, and where it may not."""
+        data = self.read(condition).data
+        return data[1] > 0, data[0] > -1
+
+    def _compare(self, node: int, a: int, b: int) -> None:
+        x, y = self.read(a), self.read(b)
+        gap = float(self.graph.whole[a] and self.graph.whole[b])
+        true, false = x.high < y.low, x.low >= y.high
+        if np.count_nonzero(true | false) < len(true):
+            difference = forms.subtract(x, y)
+            true, false = difference.high < 0, difference.low > -1 if gap else difference.low >= 0
+            false &= ~true
+        self._write([node], [forms.flat(Range(true, ~false), self.symbols)])
+        if np.count_nonzero(undecided := ~(true | false)):
+            self._fork(node, undecided, x, y, gap, [1.0, 0.0])
+
+    def _floor(self, node: int, a: int) -> None:
+        x = self.read(a)
+        values = Range(np.floor(x.low), np.floor(x.high))
+        result = forms.flat(values, self.symbols)
+        if np.count_nonzero(several := values.low < values.high):
+            np.copyto(result.data, forms.linear(x, 1.0, Range(-1.0, 0.0), values).data, where=several)
+        self._write([node], [result])
+        if len(several) == self.branches.count and np.count_nonzero(two := values.high - values.low == 1):
+            edge = forms.flat(Range.of(values.high), self.symbols)
+            self._fork(node, two, x, edge, 0.0, [values.low, values.high])
+
+    def _fork(self, node: int, wanted: np.ndarray, a: Form, b: Form, gap: float, outcomes: list[Any]) -> None:
+        """Fork into a + gap ≤ b and b ≤ a, on which the node has its first and its second outcome."""
+        branches = self.branches
+        chosen = branches.may_fork(wanted, self.program.depth, self.program.branches)
+        if not len(chosen):
+            return
+        count = len(chosen)
+        stack, slots = branches.copies(chosen)
+        place = {slot: i for i, slot in enumerate(slots.tolist())}
+        values = np.concatenate([np.broadcast_to(outcome, wanted.shape)[chosen] for outcome in outcomes])
+        stack[place[self.slots[node]]] = forms.flat(Range.of(values), self.symbols).data
+        a, b = a.take(chosen), b.take(chosen)
+        for operand, other, lesser in zip(self.graph.operands(node), (b, a), (True, False), strict=False):
+            if operand in self.slots:
+                # On the first side the lesser operand's high end is cut, and on the second its low end.
+                ends, first, second = stack[place[self.slots[operand]]], int(lesser), int(not lesser)
+                np.minimum(ends[first, :count], add_up(other.data[first], -gap), out=ends[first, :count])
+                np.minimum(ends[second, count:], other.data[second], out=ends[second, count:])
+        empty = np.zeros(2 * count, bool)
+        if node not in self.program.cut_only:
+            difference = forms.subtract(a, b)
+            excess = Form(np.concatenate([difference.data, forms.negate(difference).data], axis=1))
+            symbols = Symbols.free(excess.slopes.shape)
+            empty = symbols.narrow(excess.centre, excess.slopes, excess.error, np.repeat([-gap, 0.0], count))
+            symbols.rescale(stack)
+        branches.fork(chosen, stack, slots, empty)
+
+
+def constant_ranges(graph: Graph, nodes: list[int]) -> Range:
+    """Ranges around formulas that read no variable: the whole line for one that may be undefined."""
+    program, ends = Program(graph, nodes), []
+    for node in nodes:
+        evaluation = Evaluation(program, 0, np.zeros((0, HEAD, 1)))
+        evaluation.demand(node)
+        ends.append(evaluation.read(node).ends[:, 0] if evaluation.branches.count else [np.inf, np.inf])
+    return Range(-np.array(ends)[:, 0], np.array(ends)[:, 1])

@@ -1,0 +1,230 @@
+"""A graph of formulas in which equal ones are one node, and the rewrites that keep their values."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any, TypeVar
+
+from ..certificate.records import Node
+from ..control import Unreadable, tick
+
+Result = TypeVar("Result")
+
+EXACT_BITS = 4096
+EXACT: dict[str, Callable[..., Any]] = {
+    "NEG": operator.neg,
+    "ABS": abs,
+    "FLOOR": math.floor,
+    "ADD": operator.add,
+    "SUB": operator.sub,
+    "MUL": operator.mul,
+    "DIV": operator.truediv,
+    "MOD": operator.mod,
+    "POWI": operator.pow,
+    "MIN": min,
+    "MAX": max,
+    "LT": operator.lt,
+}
+ALWAYS_WHOLE = {"STEP", "FLOOR", "LT", "INFINITE"}
+KEEP_WHOLE = {"NEG", "ABS", "ADD", "SUB", "MUL", "MOD", "MIN", "MAX", "SELECT"}
+
+
+class Graph:
+    """Nodes have the stored problem's ops, without `INPUT`, `LE` and `EQ`, and these.
+
+    VARIABLE: the payload is its number, and whether it is whole.    STEP: the step's number.
+    NAME: stands for a formula that is put in later.                 WITHIN: x, known to lie between two ends.
+    BETWEEN: a constant known only to lie between two doubles.       INFINITE: a constant beyond all doubles.
+    CALL: a function of ranges, which `OUTPUT` reads.                DIFFERENCE: one network output less another.
+    """
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.whole: list[bool] = []
+        self._numbers: dict[Node, int] = {}
+        self.zero, self.one = self.number(0), self.number(1)
+
+    def number(self, value: Fraction | float) -> int:
+        if value in (-math.inf, math.inf):
+            return self.add("INFINITE", payload=value)
+        return self.add("CONST", payload=Fraction(value))
+
+    def between(self, low: float, high: float) -> int:
+        """Two such constants are never one node: equal ends do not make them equal."""
+        return self.number(low) if low == high else self.add("BETWEEN", payload=(low, high, len(self.nodes)))
+
+    def value(self, node: int) -> Fraction | None:
+        return self.nodes[node].payload if self.nodes[node].op == "CONST" else None
+
+    def add(self, op: str, *operands: int, payload: Any = None) -> int:
+        """The node as it is given."""
+        key = Node(op, tuple(sorted(operands)) if op in ("ADD", "MUL") else operands, payload)
+        number = self._numbers.setdefault(key, len(self.nodes))
+        if number == len(self.nodes):
+            tick()
+            self.nodes.append(Node(op, operands, payload))
+            self.whole.append(self._is_whole(op, operands, payload))
+        return number
+
+    def _is_whole(self, op: str, operands: tuple[int, ...], payload: Any) -> bool:
+        if op == "CONST":
+            return payload.denominator == 1
+        if op in ("VARIABLE", "NAME"):
+            return payload[1]
+        if op == "POWI":
+            return self.whole[operands[0]] and self.nodes[operands[1]].payload >= 0
+        if op == "WITHIN":
+            return self.whole[operands[0]]
+        return op in ALWAYS_WHOLE or (op in KEEP_WHOLE and all(self.whole[x] for x in operands))
+
+    def make(self, op: str, *operands: int, payload: Any = None) -> int:
+        """A node with the same value as the one given, and defined in the same places."""
+        zero, one = self.zero, self.one
+        values = [self.value(x) for x in operands]
+        if op in EXACT and None not in values and (exact := _exactly(op, values)) is not None:
+            return self.number(exact)
+        match op, operands:
+            case "LE", (a, b):
+                return self.make("SELECT", self.make("LT", b, a), zero, one)
+            case "EQ", (a, b):
+                return self.make("SELECT", self.make("LT", a, b), zero, self.make("LE", a, b))
+            case "SELECT", (condition, a, b):
+                return self._select(condition, a, b)
+            case "MUL", (a, b) if a == b:
+                return self.add("POWI", a, self.number(2))
+            case "MIN" | "MAX", (a, b) if a == b:
+                return a
+            case "FLOOR", (a,) if self.whole[a]:
+                return a
+            case "ADD" | "SUB", (a, b) if b == zero:
+                return a
+            case "MUL" | "DIV" | "POWI", (a, b) if b == one:
+                return a
+            case "ADD" | "MUL", (a, b) if a == (zero if op == "ADD" else one):
+                return b
+        return self.add(op, *operands, payload=payload)
+
+    def _select(self, condition: int, a: int, b: int) -> int:
+        op, operands, _ = self.nodes[condition]
+        if op == "SELECT" and operands[1:] == (self.zero, self.one):
+            condition, a, b = operands[0], b, a
+        if condition in (self.zero, self.one):
+            return a if condition == self.one else b
+        return condition if (a, b) == (self.one, self.zero) else self.add("SELECT", condition, a, b)
+
+    def both(self, a: int, b: int) -> int:
+        return self.make("SELECT", a, b, self.zero)
+
+    def total(self, terms: Sequence[int]) -> int:
+        result = self.zero
+        for term in terms:
+            result = self.make("ADD", result, term)
+        return result
+
+    def table(self, x: int, edges: Sequence[Any], entries: Sequence[int]) -> int:
+        """The entry numbered by how many of the rising edges, which are numbers, are at most x."""
+        if not edges:
+            return entries[0]
+        half = len(edges) // 2
+        below = self.table(x, edges[:half], entries[: half + 1])
+        rest = self.table(x, edges[half + 1 :], entries[half + 1 :])
+        return self.make("SELECT", self.make("LT", x, self.number(edges[half])), below, rest)
+
+    def call(self, function: Callable[..., Any], operands: Sequence[int], count: int) -> list[int]:
+        """The flat values of a function from a list of ranges to a list of `count` ranges."""
+        call = self.add("CALL", *operands, payload=function)
+        return [self.add("OUTPUT", call, payload=i) for i in range(count)]
+
+    def remake(self, node: int, operands: list[int]) -> int:
+        return self.make(self.nodes[node].op, *operands, payload=self.nodes[node].payload)
+
+    def operands(self, node: int) -> Sequence[int]:
+        return self.nodes[node].operands
+
+    def reached(self, roots: Sequence[int]) -> list[int]:
+        """All that the roots read, operands first."""
+        seen: dict[int, None] = {}
+        for root in roots:
+            fold(root, self.operands, lambda node, below: None, seen)
+        return list(seen)
+
+    def lowered(self, node: int, operands: list[int]) -> int:
+        """The node on these operands, as a step evaluates it. `DIV` gains its divisor's inverse as an operand."""
+        make, op = self.make, self.nodes[node].op
+        match op, operands:
+            case "DIV", [a, b]:
+                return self.add("DIV", a, b, self.inverse(b))
+            case "MOD", [a, b]:
+                floor = make("FLOOR", self.add("DIV", a, b, self.inverse(b)))
+                top = make("MAX", self.zero, b)
+                if self.whole[a] and self.whole[b] and (self.value(b) or 0) > 0:
+                    top = make("SUB", b, self.one)
+                return make("WITHIN", make("SUB", a, make("MUL", b, floor)), make("MIN", self.zero, b), top)
+            case "POW", [a, b] if (self.value(a) or 0) > 0 and self.value(b) is None:
+                power = make("POW", a, b)
+                return make("WITHIN", make("EXP", make("MUL", b, make("LOG", a))), power, power)
+            case "LT", [a, b]:
+                if (difference := self.difference(a, b)) is not None:
+                    return make("LT", difference, self.zero)
+                if (difference := self.difference(b, a)) is not None:
+                    return make("LT", self.zero, difference)
+        return self.remake(node, operands)
+
+    def inverse(self, node: int) -> int:
+        return self.make("POWI", node, self.number(-1))
+
+    def product(self, a: int, b: int) -> int:
+        """a·b. If one is the inverse of a divisor, that is the quotient, whose error may have a name."""
+        for top, inverse in ((a, b), (b, a)):
+            op, operands, _ = self.nodes[inverse]
+            if op == "POWI" and self.value(operands[1]) == -1:
+                return self.add("DIV", top, operands[0], inverse)
+        return self.make("MUL", a, b)
+
+    def difference(self, a: int, b: int) -> int | None:
+        """a - b as one readout, if b is a later output of the same network call."""
+        first, second = self.nodes[a], self.nodes[b]
+        if first.op == second.op == "OUTPUT" and first.operands == second.operands:
+            (call,) = first.operands
+            if self.nodes[call].op == "NETWORK" and first.payload < second.payload:
+                return self.add("DIFFERENCE", call, payload=(first.payload, second.payload))
+        return None
+
+
+def _exactly(op: str, values: list[Any]) -> Fraction | None:
+    """None if the result is undefined or too long."""
+
+    def bits(value: Fraction) -> int:
+        return max(value.numerator.bit_length(), value.denominator.bit_length())
+
+    if op == "POWI" and (bits(values[0]) - 1) * abs(values[1]) > EXACT_BITS:
+        return None
+    try:
+        result = Fraction(EXACT[op](*values))
+    except ZeroDivisionError:
+        return None
+    return result if bits(result) <= EXACT_BITS else None
+
+
+def fold(
+    root: int,
+    children: Callable[[int], Sequence[int]],
+    combine: Callable[[int, list[Result]], Result],
+    done: dict[int, Result],
+) -> Result:
+    """Combine each node with its children's results, which `done` remembers. It does not recurse."""
+    stack, opened = [root], set()
+    while stack:
+        node = stack[-1]
+        if node in done:
+            stack.pop()
+        elif not (waiting := [child for child in children(node) if child not in done]):
+            tick()
+            done[node] = combine(node, [done[child] for child in children(node)])
+        elif node in opened:
+            raise Unreadable("the problem's formulas read each other in a circle")
+        else:
+            opened.add(node)
+            stack += waiting
+    return done[root]

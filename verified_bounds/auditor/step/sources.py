@@ -1,0 +1,150 @@
+"""What a claim's sources say of the next states, and the formula for a next state that follows from it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from ..learning.records import Boxes, Ends, Ridge
+from .formulas import Graph, fold
+
+Names = dict[tuple[str, ...], int]  # such as ("blur", noise) -> its node
+Pair = tuple[int, int]
+
+
+class Span(NamedTuple):
+    """Where `when` holds, a next state lies between `low` and `high`."""
+
+    when: int
+    low: int
+    high: int
+
+
+def box_spans(
+    graph: Graph, boxes: Boxes, stored: Sequence[int], inputs: dict[str, int], names: Names
+) -> Iterator[tuple[str, Span]]:
+    noise, make, number = boxes.noise, graph.make, graph.number
+    keys = [] if noise.by is None else [stored[noise.by]]
+    blurs = []
+    for name, cell in noise.cell.items():
+        keys.append(make("FLOOR", make("DIV", inputs[name], number(cell))))
+        middle = make("MUL", make("ADD", keys[-1], number(0.5)), number(cell))
+        blurs.append(make("MUL", number(noise.slopes[name]), make("ABS", make("SUB", inputs[name], middle))))
+    blur = names["blur", noise.name] = graph.total(blurs)
+    when = graph.both(stored[noise.when], _by_regime(graph, keys, dict.fromkeys(boxes.faces, graph.one)))
+    for state, around in noise.around.items():
+        ends = []
+        for side, op in enumerate(("SUB", "ADD")):
+            faces = {key: number(box[state][side]) for key, box in boxes.faces.items()}
+            ends.append(make("ADD", stored[around], make(op, _by_regime(graph, keys, faces), blur)))
+        yield state, Span(when, *ends)
+
+
+def _by_regime(graph: Graph, keys: list[int], entries: dict[tuple[int, ...], int]) -> int:
+    """Tables within tables, built from the last key to the first. A regime without an entry has 0."""
+    for key in reversed(keys):
+        rows: dict[tuple[int, ...], dict[int, int]] = defaultdict(dict)
+        for regime, entry in entries.items():
+            rows[regime[:-1]][regime[-1]] = entry
+        entries = {}
+        for regime, row in rows.items():
+            changes = sorted({*row, *(value + 1 for value in row)})
+            edges = [edge for edge in changes if row.get(edge, graph.zero) != row.get(edge - 1, graph.zero)]
+            entries[regime] = graph.table(key, edges, [graph.zero, *(row.get(e, graph.zero) for e in edges)])
+    return entries[()]
+
+
+def ridge_spans(graph: Graph, ridge: Ridge, stored: Sequence[int], names: Names) -> Iterator[tuple[str, Span]]:
+    noise, make = ridge.noise, graph.make
+    assert noise.linear is not None
+    features = [stored[feature] for feature in noise.linear.features]
+
+    def dot(weights: Ends) -> int:
+        terms = zip(weights[0].tolist(), weights[1].tolist(), features, strict=True)
+        return graph.total([make("MUL", graph.between(low, high), x) for low, high, x in terms if low or high])
+
+    rows = [dot(row) for row in zip(*ridge.whitening, strict=True)]
+    novelty = names["novelty", noise.name] = make("SQRT", graph.total([make("MUL", x, x) for x in rows]))
+    radius = make("ADD", make("MUL", graph.number(ridge.beta), novelty), graph.number(ridge.c))
+    for state, around in noise.around.items():
+        centre = names["centre", noise.name, state] = make("ADD", stored[around], dot(ridge.theta[state]))
+        names["radius", noise.name, state] = radius
+        yield state, Span(stored[noise.when], make("SUB", centre, radius), make("ADD", centre, radius))
+
+
+class NextStates:
+    """Builds next states, while actions and `next.*` are still names."""
+
+    def __init__(self, graph: Graph, moving: dict[int, Pair | None], names: Names) -> None:
+        """`moving` has the ends of each disturbance's name, and None for each name `next.*`."""
+        self.graph, self.names = graph, names
+        self.covered = dict(moving)  # a formula's ends as the disturbances vary: itself twice if it does not move
+        self.everything = graph.number(-math.inf), graph.number(math.inf)
+
+    def formula(self, state: str, whole: bool, spans: list[Span], position: int | None) -> int:
+        """Without a position, the first span is the formula in `[next]`."""
+        make, stated = self.graph.make, int(position is None)
+        if stated and len(spans) == 1:
+            return spans[0].low
+        if whole:
+            spans = spans[:stated] + [self._inward(span) for span in spans[stated:]]
+        low, high = self._intersection(spans)
+        if position is None:
+            value = spans[0].low
+        else:
+            width = make("SUB", high, low)
+            value = low if low == high else make("ADD", low, make("MUL", position, width))
+            for part, node in {"low": low, "high": high, "width": width, "position": position}.items():
+                self.names[part, state] = node
+        if len(spans) > 1 and any(map(self._moves, spans)):
+            if others := spans[1:] if stated else [span for span in spans if not self._moves(span)]:
+                floor, ceiling = self._intersection(others)
+                value = make("MIN", make("MAX", value, floor), ceiling)
+            low, high = self._intersection([self._widened(span) for span in spans])
+        value = make("WITHIN", value, low, high)
+        if whole and not stated:
+            return make("FLOOR", make("ADD", value, self.graph.number(Fraction(1, 2))))
+        return value
+
+    def _inward(self, span: Span) -> Span:
+        make, (when, low, high) = self.graph.make, span
+        if not self.graph.whole[low]:
+            low = make("NEG", make("FLOOR", make("NEG", low)))
+        return Span(when, low, make("FLOOR", high))
+
+    def _intersection(self, spans: list[Span]) -> Pair:
+        make, ends = self.graph.make, list(self.everything)
+        for span in sorted(spans, key=lambda span: span.when != self.graph.one):
+            for side, (op, end) in enumerate((("MAX", span.low), ("MIN", span.high))):
+                if end != self.everything[side]:
+                    tighter = end if ends[side] == self.everything[side] else make(op, ends[side], end)
+                    ends[side] = make("SELECT", span.when, tighter, ends[side])
+        return ends[0], ends[1]
+
+    def _cover(self, node: int) -> Pair | None:
+        return fold(node, self.graph.operands, self._interval_rule, self.covered)
+
+    def _moves(self, span: Span) -> bool:
+        return any(self._cover(end) != (end, end) for end in (span.low, span.high))
+
+    def _widened(self, span: Span) -> Span:
+        low, high = self._cover(span.low), self._cover(span.high)
+        return Span(span.when, low[0], high[1]) if low and high else Span(span.when, *self.everything)
+
+    def _interval_rule(self, node: int, below: list[Pair | None]) -> Pair | None:
+        make, (op, operands, _) = self.graph.make, self.graph.nodes[node]
+        if below == [(x, x) for x in operands]:
+            return node, node
+        match op, below:
+            case "NEG", [(a, b)]:
+                return make(op, b), make(op, a)
+            case "ADD" | "MIN" | "MAX", [(a, b), (c, d)]:
+                return make(op, a, c), make(op, b, d)
+            case "SUB", [(a, b), (c, d)]:
+                return make(op, a, d), make(op, b, c)
+            case "MUL" | "DIV", [(a, b), (c, d)] if op == "MUL" or c == d == operands[1]:
+                w, x, y, z = make(op, a, c), make(op, b, c), make(op, a, d), make(op, b, d)
+                low = make("MIN", make("MIN", w, x), make("MIN", y, z))
+                return low, make("MAX", make("MAX", w, x), make("MAX", y, z))
+        return None

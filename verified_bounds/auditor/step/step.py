@@ -1,0 +1,107 @@
+"""One step of a system from many regions at once. Proofs see a system's dynamics through `Step.take` alone."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..certificate.records import StepHints
+from ..numbers.forms import HEAD, Form
+from ..numbers.ranges import Range
+from ..numbers.symbols import variables
+from .evaluation import Evaluation, Program
+from .system import System
+
+STORE = 2**22  # about the most doubles that a batch's values take before any fork
+
+
+class Image(NamedTuple):
+    """The branches of one step, by origin and in the order of their forks. Forms are in each branch's own symbols."""
+
+    origin: np.ndarray  # the member of the batch that each comes from
+    inputs: np.ndarray  # a stack of what was put in, as the branch has narrowed it
+    reward: np.ndarray  # the data of a form, unweighted
+    may_end: np.ndarray
+    goes_on: np.ndarray
+    next: np.ndarray  # a stack of the next states, and then of a, b and ab for each product; arbitrary unless it goes on
+    undefined: np.ndarray  # for each member: there is no bound, and it has no branches
+
+
+class Step:
+    def __init__(
+        self,
+        system: System,
+        hints: StepHints,
+        named: Sequence[Any],
+        products: Sequence[tuple[int, int]] = (),
+        narrow_by_reward: bool = True,
+    ) -> None:
+        self.system, self.reserved = system, len(named)
+        graph, self.roots = system.graph, [system.allowed, system.terminal, *system.next]
+        self.factors = [node for a, b in products for node in (a, b, graph.product(a, b))]
+        places = {system.named(name): i for i, name in reversed(list(enumerate(named)))}
+        self.program = Program(graph, [graph.one, *self.roots, system.reward, *self.factors], hints.flatten, hints.depth, hints.branches)
+        self.program.named = {node: i for node, i in places.items() if node is not None}
+        if not narrow_by_reward:
+            self.program.cut_only = set(self.program.nodes) - set(graph.reached(self.roots))
+
+    def reads_step(self) -> bool:
+        return any(self.system.graph.nodes[node].op == "STEP" for node in self.program.nodes)
+
+    def batch(self, symbols: int) -> int:
+        """How many regions to take at once."""
+        values = len(self.program.nodes) - len(self.program.constants) + len(self.system.variables)
+        return max(1, STORE // (max(values, 32) * (HEAD + symbols)))
+
+    def take(self, k: int, inputs: np.ndarray, reserved: int, last: bool) -> Image:
+        """Step k from a stack of the states, the disturbances, and anything else that should follow their symbols.
+
+        The symbols for named errors start at `reserved`, and nothing may use them yet.
+        """
+        size = self.batch(inputs.shape[1] - HEAD)
+        if inputs.shape[2] <= size:
+            return self._take(k, inputs, reserved, last)
+        starts = range(0, inputs.shape[2], size)
+        images = [self._take(k, inputs[:, :, start : start + size], reserved, last) for start in starts]
+        images = [image._replace(origin=image.origin + start) for image, start in zip(images, starts, strict=True)]
+        return Image(*(np.concatenate(parts, axis=-1) for parts in zip(*images, strict=True)))
+
+    def _take(self, k: int, inputs: np.ndarray, reserved: int, last: bool) -> Image:
+        system, evaluation = self.system, Evaluation(self.program, k, inputs, reserved)
+        branches, terminal = evaluation.branches, system.graph.one if last else system.terminal
+
+        def demand_unless_ended(nodes: list[int]) -> None:
+            if nodes and branches.count:
+                branches.enter(evaluation.possible(terminal)[1])
+                for node in nodes:
+                    evaluation.demand(node)
+                branches.leave()
+
+        evaluation.demand(system.allowed)
+        if branches.count and system.allowed != system.graph.one:
+            branches.drop(~evaluation.possible(system.allowed)[0])
+        evaluation.demand(terminal)
+        demand_unless_ended(system.next)
+        evaluation.demand(system.reward)
+        demand_unless_ended(self.factors)
+
+        columns, origin = branches.in_order()
+        values = evaluation.stack([terminal, system.reward, *system.next, *self.factors], columns)
+        narrowed = branches.store[: len(inputs)].take(columns, axis=2)
+        return Image(origin, narrowed, values[1], values[0, 1] > 0, values[0, 0] > -1, values[2:], branches.undefined)
+
+
+def enclosure(system: System, stored: Sequence[int]) -> Callable[[Range], tuple[list[Form], np.ndarray]]:
+    """From boxes of starts to the forms of stored nodes, which read no disturbance; and where one may be undefined."""
+    nodes = [system.named(node) or system.graph.zero for node in stored]
+    program = Program(system.graph, nodes)
+
+    def enclose(boxes: Range) -> tuple[list[Form], np.ndarray]:
+        evaluation = Evaluation(program, 0, variables(boxes, len(boxes.low)))
+        for node in nodes:
+            evaluation.demand(node)
+        members = np.arange(boxes.low.shape[1])
+        lost = ~np.isin(members, evaluation.branches.in_order()[1])
+        return [Form(data) for data in np.where(lost, 0.0, evaluation.stack(nodes, members))], lost
+
+    return enclose

@@ -1,0 +1,240 @@
+"""The system of a claim: its states and disturbances, and the formulas of one step."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from flint import arb, fmpq
+
+from ..certificate.records import Problem, Ranges, Variable
+from ..learning.records import Scope
+from ..numbers.functions.balls import above, below
+from ..numbers.ranges import Range
+from .evaluation import constant_ranges
+from .formulas import Graph, fold
+from .lipschitz import lipschitz_ends
+from .sources import Names, NextStates, Pair, Span, box_spans, ridge_spans
+
+
+class Declared(NamedTuple):
+    """A variable of the system. Its ends are constant formulas."""
+
+    name: str
+    node: int
+    low: int
+    high: int
+
+
+class System:
+    """Formulas are built on names such as `u` and `next.x`. `finish` puts in what those stand for."""
+
+    def __init__(self, problem: Problem, scope: Scope) -> None:
+        self.problem, self.scope = problem, scope
+        self.horizon, self.discount = problem.horizon, problem.discount
+        self.graph = graph = Graph()
+        self._step = graph.add("STEP")
+        self._first = graph.make("LT", self._step, graph.one)
+        self._meanings: dict[int, int] = {}
+        self._names: Names = {}
+        self._resolved: dict[int, int] = {}
+        self._lowered: dict[int, int] = {}
+        self._read_problem()
+
+        self._declared: list[Declared] = []
+        following = self._declare_states()
+        count = len(self._declared)
+        positions, likely = self._declare_disturbances()
+        self._define_next_states(positions, likely)
+        if scope.excursions:
+            following.append(graph.make("SELECT", likely, self._left, graph.make("SUB", self._left, graph.one)))
+        reward, extreme = self._pay()
+        assumed = graph.one
+        for condition in problem.assume:
+            assumed = graph.both(assumed, self._stored[condition])
+
+        self.allowed = self.finish(graph.make("SELECT", self._first, assumed, graph.one) if problem.assume else assumed)
+        self.terminal = self.finish(self._stored[problem.terminal])
+        self.reward = self.finish(reward)
+        self.next = [self.finish(node) for node in following + extreme]
+
+        labels, self.variables, lows, highs = map(list, zip(*self._declared, strict=True))
+        self.states, self.disturbances = labels[:count], labels[count:]
+        self._names.update({("next", state): node for state, node in zip(self.states, following + extreme, strict=True)})
+        self.whole_variables = np.array([graph.whole[node] for node in self.variables])
+        ends = constant_ranges(graph, [self.finish(node) for node in lows + highs])
+        box = Range(ends.low[: len(lows)], ends.high[len(lows) :]).inward(self.whole_variables)
+        self.whole, self.start, self.noise = self.whole_variables[:count], box[:count], box[count:]
+
+    def weight(self, sign: int, k: int) -> tuple[float, float]:
+        """Doubles around σγᵏ."""
+        if self.discount == 1 or self.problem.combine != "sum":
+            return sign, sign
+        weight = arb(fmpq(self.discount.numerator, self.discount.denominator)) ** k
+        low, high = max(below(weight), 0.0), above(weight)
+        return (low, high) if sign > 0 else (-high, -low)
+
+    def finish(self, node: int) -> int:
+        """The formula as a step evaluates it."""
+        return fold(self._resolve(node), self.graph.operands, self.graph.lowered, self._lowered)
+
+    def named(self, name: Any, depth: int = 0) -> int | None:
+        """The finished formula that a hint's name stands for, if any."""
+        stored, node = range(len(self._stored)), None
+        match name:
+            case int() if type(name) is int and name in stored:
+                node = self._stored[name]
+            case ["final", int(number)] if type(number) is int and number in stored:
+                node = self._at_the_end(self._stored[number])
+            case ["inverse", inner] if depth < 8:
+                divisor = self.named(inner, depth + 1)
+                return None if divisor is None else self.graph.inverse(divisor)
+            case ["difference", first, second] if depth < 8:
+                a, b = self.named(first, depth + 1), self.named(second, depth + 1)
+                return None if a is None or b is None else self.graph.difference(a, b)
+            case list() if all(isinstance(part, str) for part in name):
+                node = self._names.get(tuple(name))
+        return None if node is None or self.graph.nodes[node].op == "NETWORK" else self.finish(node)
+
+    def _read_problem(self) -> None:
+        graph, problem = self.graph, self.problem
+        whole = {x.name: x.whole for x in problem.states + problem.parameters + problem.disturbances}
+        whole |= {f"next.{x.name}": x.whole for x in problem.states} | dict.fromkeys(problem.actions, False)
+        self._inputs = {name: graph.add("NAME", payload=(name, flag)) for name, flag in whole.items()}
+        self._inputs["step"] = self._step
+        self._stored: list[int] = []
+        for op, operands, payload in problem.nodes:
+            if op == "INPUT":
+                node = self._inputs[payload] if payload in self._inputs else graph.add("UNDEFINED")
+            else:
+                payload = problem.networks[payload] if op == "NETWORK" else payload
+                node = graph.make(op, *(self._stored[x] for x in operands), payload=payload)
+            self._stored.append(node)
+        self._meanings.update({self._inputs[action]: self._stored[x] for action, x in problem.policy.items()})
+        self._ended = {self._inputs[x.name]: self._inputs[f"next.{x.name}"] for x in problem.states}
+        self._ended[self._step] = graph.make("ADD", self._step, graph.one)
+
+    def _resolve(self, root: int) -> int:
+        graph, meanings = self.graph, self._meanings
+        return fold(
+            root,
+            lambda node: [meanings[node]] if node in meanings else graph.operands(node),
+            lambda node, below: below[0] if node in meanings else graph.remake(node, below),
+            self._resolved,
+        )
+
+    def _at_the_end(self, node: int) -> int:
+        """As `final_reward` reads it: at the next states and `step` + 1."""
+        return fold(node, self.graph.operands, self.graph.remake, self._ended)
+
+    def _declare(self, name: str, low: int, high: int, whole: bool) -> int:
+        node = self.graph.add("VARIABLE", payload=(len(self._declared), whole))
+        self._declared.append(Declared(name, node, low, high))
+        return node
+
+    def _declare_choice(self, x: Variable) -> tuple[int, int]:
+        """The variable that decides x, which is its index if it has values; and x's formula."""
+        graph, stored = self.graph, self._stored
+        if not x.values:
+            node = self._declare(x.name, stored[x.low], stored[x.high], x.whole)
+            return node, node
+        index = self._declare(f"#index {x.name}", graph.zero, graph.number(len(x.values) - 1), True)
+        return index, graph.table(index, range(1, len(x.values)), [stored[value] for value in x.values])
+
+    def _declare_states(self) -> list[int]:
+        """Returns the next values of all but the last two helpers."""
+        graph, following = self.graph, []
+        for x in self.problem.states:
+            following.append(self._inputs[f"next.{x.name}"])
+            if x.values:
+                later = self._declare(x.name, self._stored[x.values[0]], self._stored[x.values[0]], x.whole)
+                meaning = graph.make("SELECT", self._first, self._declare_choice(x)[1], later)
+                following.append(graph.zero)
+            else:
+                meaning = self._declare_choice(x)[1]
+            self._meanings[self._inputs[x.name]] = meaning
+        for x in self.problem.parameters:
+            variable, self._meanings[self._inputs[x.name]] = self._declare_choice(x)
+            following.append(variable)
+        if self.scope.excursions:
+            most = graph.number(self.scope.excursions)
+            self._left = self._declare("#excursions left", most, most, True)
+        if self.problem.combine != "sum":
+            self._extreme = self._declare("#extreme so far", graph.zero, graph.zero, False)
+        return following
+
+    def _declare_disturbances(self) -> tuple[dict[str, int], int]:
+        """Returns the position of each state that has one, and the condition that a step is likely."""
+        graph, positions = self.graph, {}
+        for x in self.problem.disturbances:
+            self._meanings[self._inputs[x.name]] = self._declare_choice(x)[1]
+        for x in self.problem.states:
+            ends = self.problem.equations.get(x.name)
+            if ends is None or ends[0] != ends[1]:
+                positions[x.name] = self._declare(f"#position {x.name}", graph.zero, graph.one, False)
+        likely = graph.one
+        if self.scope.excursions or self.scope.mean:
+            likely = graph.make("LE", self._declare("#excursion", graph.zero, graph.one, True), graph.zero)
+        if self.scope.excursions:
+            likely = graph.make("SELECT", graph.make("LE", self._left, graph.zero), graph.one, likely)
+        return positions, likely
+
+    def _spans(self, likely: int) -> Iterator[tuple[str, Span]]:
+        """What each source says, in order."""
+        graph, problem, scope, stored = self.graph, self.problem, self.scope, self._stored
+
+        def stated(when: int, ranges: Ranges) -> Iterator[tuple[str, Span]]:
+            return ((state, Span(when, stored[low], stored[high])) for state, (low, high) in ranges.items())
+
+        def guarded(per_step: bool, spans: Iterator[tuple[str, Span]]) -> Iterator[tuple[str, Span]]:
+            guard = likely if per_step else graph.one
+            return ((state, span._replace(when=graph.both(guard, span.when))) for state, span in spans)
+
+        yield from stated(graph.one, problem.equations)
+        for expert in scope.experts:
+            yield from guarded(expert.alpha < 1, stated(stored[expert.when], expert.ranges))
+        if problem.lipschitz is not None and scope.residuals is not None:
+            labels = [*(x.name for x in problem.states), *problem.actions]
+            inputs = {name: self._resolve(self._inputs[name]) for name in labels}
+            for state, ends in lipschitz_ends(graph, problem, scope.residuals, inputs).items():
+                around = stored[problem.lipschitz.around[state]]
+                yield state, Span(graph.one, *(graph.make("ADD", around, end) for end in ends))
+        for boxes in scope.boxes:
+            yield from guarded(boxes.per_step, box_spans(graph, boxes, stored, self._inputs, self._names))
+        for ridge in scope.ridges:
+            yield from guarded(ridge.per_step, ridge_spans(graph, ridge, stored, self._names))
+
+    def _define_next_states(self, positions: dict[str, int], likely: int) -> None:
+        graph, problem, inputs = self.graph, self.problem, self._inputs
+        spans = defaultdict(list)
+        for state, span in self._spans(likely):
+            spans[state].append(span)
+        moving: dict[int, Pair | None] = {inputs[f"next.{x.name}"]: None for x in problem.states}
+        for x in problem.disturbances:
+            low, high = (self._stored[end] for end in (x.values[:1] * 2 or (x.low, x.high)))
+            for value in x.values:
+                low, high = graph.make("MIN", low, self._stored[value]), graph.make("MAX", high, self._stored[value])
+            moving[inputs[x.name]] = low, high
+        builder = NextStates(graph, moving, self._names)
+        for x in problem.states:
+            formula = builder.formula(x.name, x.whole, spans[x.name], positions.get(x.name))
+            self._meanings[inputs[f"next.{x.name}"]] = formula
+
+    def _pay(self) -> tuple[int, list[int]]:
+        """The reward, and the next `#extreme so far` if there is one."""
+        graph, problem, make = self.graph, self.problem, self.graph.make
+        early = make("LT", self._step, graph.number(self.horizon - 1))
+        last = make("SELECT", early, self._stored[problem.terminal], graph.one)
+        reward, discount = self._stored[problem.reward], graph.number(self.discount)
+        final = None if problem.final_reward is None else self._at_the_end(self._stored[problem.final_reward])
+        if problem.combine == "sum":
+            if final is not None:
+                reward = make("ADD", reward, make("SELECT", last, make("MUL", discount, final), graph.zero))
+            return reward, []
+        op = problem.combine.upper()
+        weight = graph.one if self.discount == 1 else make("POW", discount, self._step)
+        reward = make("MUL", weight, reward)
+        paid = extreme = make("SELECT", self._first, reward, make(op, self._extreme, reward))
+        if final is not None:
+            paid = make(op, extreme, make("MUL", weight, make("MUL", discount, final)))
+        return make("SELECT", last, paid, graph.zero), [extreme]
