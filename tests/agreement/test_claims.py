@@ -82,7 +82,7 @@ def test_whatever_the_hints_a_run_refutes_a_bound_past_it(path, case, rng):
     totals = [Fraction(end) for run in runs for end in ends(run.total)]
     past = min(totals[1::2]) + HAIR if claim.scope.side == "lower" else max(totals[::2]) - HAIR
     verdict = audit(claiming(path, path, bound=past))
-    assert not verdict["valid"] and "but proves only" in verdict["reason"]
+    assert not verdict["valid"] and "is not proved" in verdict["reason"]
     assert verdict["lower"] is verdict["upper"] is verdict["probability"] is None
 
 
@@ -104,7 +104,7 @@ def test_a_barely_false_share_or_mean_is_rejected(path):
     assert "share" in audit(claiming(path, path.with_name("share.vbc"), share=share + HAIR))["reason"]
 
     def raise_mean(description):
-        [mean] = [claim for claim in description["claims"] if claim["mean"]]
+        [mean] = [claim for claim in description["claims"] if claim["kind"] == "mean"]
         mean["bound"] = str(BruteForce(case, 1, 0, True).least() + HAIR)
 
     assert not audit(rewritten(path, path, raise_mean))["valid"]

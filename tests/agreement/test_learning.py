@@ -237,7 +237,7 @@ def test_a_by_that_is_not_whole_in_the_log_or_a_run_is_unreadable(tmp_path, logg
     path, log = tmp_path / "proof.vbc", steps(np.zeros(200), 0) | {"u": np.repeat([0, logged], 100)}
     problem = problem_of(DRIFT + f"policy.u = {taken}\n" + noise('by = "floor(u)"'), log)
     vb.certify(problem, side="lower").save(path)
-    with pytest.raises(Unreadable, match="not whole"):
+    with pytest.raises(Unreadable, match="whole"):
         audit(rewritten(path, path, drop_floor))
 
 

@@ -35,12 +35,12 @@ def cells():
     return migrated(ROOT / "tests/fixtures/version-1/cells.vbc")
 
 
-@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_both_checkers_accept_a_kept_certificate(path):
     assert assert_both_accept(path)["lower"] is not None
 
 
-@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_without_further_effort_the_auditor_proves_no_more_than_the_product(path, tmp_path, monkeypatch):
     path, attempts = migrated(path), entry.attempts
     monkeypatch.setattr(entry, "attempts", lambda *arguments: itertools.islice(attempts(*arguments), 1))
@@ -74,7 +74,7 @@ def test_the_auditor_proves_the_same_with_one_thread_or_two(cells, tmp_path, mon
     for cores in ("1", "2"):
         monkeypatch.setenv("VERIFIED_BOUNDS_THREADS", cores)
         found.append(auditor.audit(claiming(cells, tmp_path / "raised.vbc", bound=10**6)))
-    assert found[0] == found[1] and "proves only" in found[0]["reason"]
+    assert found[0] == found[1] and "is not proved" in found[0]["reason"]
 
 
 def test_a_copied_folder_tells_valid_from_invalid_from_unreadable(cells, tmp_path):
@@ -86,13 +86,13 @@ def test_a_copied_folder_tells_valid_from_invalid_from_unreadable(cells, tmp_pat
     )
     assert [done.returncode for done in (valid, invalid, unreadable)] == [0, 1, 2]
     assert json.loads(valid.stdout) == auditor.audit(cells)
-    assert "proves only" in json.loads(invalid.stdout)["reason"]
+    assert "is not proved" in json.loads(invalid.stdout)["reason"]
     assert "absent.vbc" in unreadable.stderr and not unreadable.stdout
 
 
 def test_a_cut_file_or_a_later_version_is_unreadable(cells, tmp_path):
     (tmp_path / "cut.vbc").write_bytes(cells.read_bytes()[:-40])
-    with pytest.raises(auditor.Unreadable, match="not a whole certificate"):
+    with pytest.raises(auditor.Unreadable, match="cannot be read"):
         auditor.audit(tmp_path / "cut.vbc")
     with pytest.raises(auditor.Unreadable, match="verified-bounds migrate"):
         auditor.audit(ROOT / "tests/fixtures/version-1/cells.vbc")
@@ -110,9 +110,9 @@ def test_the_specifications_example_is_valid(tmp_path):
     values = dict(re.findall(r"\| `(claims[\w.]+)` \| `(\[.*?\])` \|", example))
     with zipfile.ZipFile(path := tmp_path / "example.vbc", "w") as archive:
         archive.writestr("certificate.json", text)
-        for entry in json.loads(text)["arrays"]:
+        for listed in json.loads(text)["arrays"]:
             archive.writestr(
-                entry["name"], np.array(json.loads(values[entry["name"]]), entry["type"]).tobytes()
+                listed["name"], np.array(json.loads(values[listed["name"]]), listed["type"]).tobytes()
             )
     assert assert_both_accept(path)["lower"] == 0.75
     assert auditor.audit(claiming(path, path, bound=1))["valid"]

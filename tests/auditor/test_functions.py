@@ -65,6 +65,11 @@ def test_ranges_and_curvatures_hold_their_points(name):
         assert curvature.low[i] - 1e-40 <= bend <= curvature.high[i] + 1e-40
 
 
+@pytest.mark.parametrize("op", PRIMITIVES)
+def test_each_primitive_is_known_to_arb(op):
+    assert float(primitive(op).on_ball(arb(0.375))) == pytest.approx(float(TRUTH[op](0.375)), rel=1e-15)
+
+
 def test_a_coarse_grid_is_still_sound():
     x = np.random.default_rng(3).uniform(-2, 2, 200)
     found = series.Series(lambda x: (3 * x).exp(), steps=1)(x)

@@ -13,6 +13,7 @@ from typing import NoReturn
 from tqdm import tqdm
 
 from . import Unreadable, UnsafeArithmetic, audit
+from .control import threads
 from .entry import exactly
 
 
@@ -47,6 +48,16 @@ def _memory_used() -> int:
     return int(pages.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") if pages.exists() else 0
 
 
+def _cap_allocations(limit: float) -> None:
+    """Memory is watched between pulses. This catches one huge allocation, and leaves room for threads' reserves."""
+    if sys.platform == "linux" and limit < 2**62:
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        if soft == resource.RLIM_INFINITY:
+            resource.setrlimit(resource.RLIMIT_DATA, (int(limit) + (16 + threads()) * 2**27, hard))
+
+
 def main() -> int:
     parser = _Parser(prog="python -m auditor", description=__doc__)
     parser.add_argument("file", metavar="FILE", help="the certificate")
@@ -67,6 +78,7 @@ def main() -> int:
         "--time-limit", metavar="SECONDS", type=positive, default=math.inf, help="(default: none)"
     )
     options = parser.parse_args()
+    _cap_allocations(options.memory_limit * 1e9)
     deadline = time.monotonic() + options.time_limit
 
     def progress(done: float) -> None:

@@ -158,5 +158,8 @@ def supervise(work: Callable[[], Result], progress: Progress | None) -> Result:
 def _within(audit: _Audit, work: Callable[[], Result]) -> Result:
     probe()
     _thread.audit = audit
+    np.empty(
+        3 * 2**20
+    )  # Once it has freed so large a block, glibc keeps freed memory, which halves NumPy's time.
     with np.errstate(all="ignore"):
         return work()

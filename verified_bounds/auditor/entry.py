@@ -17,6 +17,7 @@ from .learning.records import Scope
 from .numbers.ranges import doubles_around
 from .proofs.prove import attempts
 from .proofs.start_bounds import StartBounds
+from .proofs.trees import ONE_LEAF
 from .proofs.tubes import run_job
 from .step.system import System
 from .verdict.assumptions import assumptions
@@ -165,7 +166,9 @@ def _prove(system: System, claim: Claim, spread: Spread | None) -> StartBounds:
     if claim.mean and not 0 < system.scope.alpha < 1:
         raise _NotProved("a step's α must be above 0 and below 1")
     shortfall = "its proofs give nothing"
-    for bounds in attempts(system, claim, spread):
+    for bounds in (
+        attempts(system, claim, spread) if claim.proofs else [StartBounds.unproved(system, ONE_LEAF)]
+    ):
         least = float(bounds.values.min(initial=np.inf))
         if not least < np.inf:
             raise _NotProved("no run is left")
@@ -193,8 +196,9 @@ def _in_preorder(bounds: StartBounds) -> tuple[np.ndarray, np.ndarray, np.ndarra
     while inner[last].any():
         last = last[last]
     so_far = np.cumsum(used)
-    used |= inner & (so_far < so_far[tree.right - 1]) & (so_far[tree.right - 1] < so_far[last])
-    return tree.axes[used].astype(np.int16), tree.cuts[used], values[used]
+    with_left = so_far[np.where(inner, tree.right - 1, nodes)]
+    used |= (so_far < with_left) & (with_left < so_far[last])
+    return tree.axes[used].astype(np.int16), np.where(inner, tree.cuts, 0.0)[used], values[used]
 
 
 def _numbered(spread: Spread, number: int) -> Spread:
@@ -203,7 +207,8 @@ def _numbered(spread: Spread, number: int) -> Spread:
 
 def _title(number: int, claim: Claim) -> str:
     scope = "all runs" if claim.excursions is None else f"runs with at most {claim.excursions} excursions"
-    return f"claim {number}, the {'lower' if claim.sign == 1 else 'upper'} bound on {'the mean' if claim.mean else scope},"
+    side = "lower" if claim.sign == 1 else "upper"
+    return f"claim {number}, the {side} bound on {'the mean' if claim.mean else scope},"
 
 
 def _printable(entry: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..control import Unreadable, tick
-from .fields import listed, one_of, record, require, shown, text, whole
+from .fields import having, listed, one_of, require, shown, text, whole
 
 FORMAT = "verified-bounds certificate"
 TYPES = ("bool", "uint8", "int8", "int16", "int32", "int64", "uint32", "uint64", "float32", "float64")
@@ -83,15 +83,13 @@ def _description(content: bytearray) -> dict[str, Any]:
         version != 1, "it is of version 1: run `verified-bounds migrate OLD -o NEW`, and audit the new file"
     )
     require(version == 2, f"it is of version {version}, and this auditor reads version 2")
-    return record(
-        found, "the description", "format version arrays problem claims", "probability counterexample"
-    )
+    return having(found, "the description", "arrays problem claims")
 
 
 def _arrays(archive: zipfile.ZipFile, entries: Any, room: int) -> Arrays:
     arrays = {}
     for entry in listed(entries, "`arrays`", 0, 10**6):
-        entry = record(entry, "an entry of `arrays`", "name type shape")
+        entry = having(entry, "an entry of `arrays`", "name type shape")
         name = text(entry["name"], "an array's name")
         require(name not in arrays, f"the array {shown(name)} is listed twice")
         kind = np.dtype(one_of(entry["type"], "an array's type", TYPES))

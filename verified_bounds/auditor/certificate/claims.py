@@ -6,7 +6,7 @@ import numpy as np
 
 from ..control import tick
 from .archive import Arrays, require_shape
-from .fields import double, listed, maybe, one_of, rational, record, require, whole
+from .fields import double, having, listed, maybe, one_of, rational, require, whole
 from .records import Claim, Proof, StepHints, Tree, TubeHints
 
 # For each kind of proof: its further keys, and its arrays besides the trees.
@@ -40,16 +40,16 @@ def require_fit(proof: Proof, states: int, disturbances: int) -> None:
 
 
 def _claim(entry: Any, arrays: Arrays, prefix: str, horizon: int) -> Claim:
-    mean = isinstance(entry, dict) and entry.get("kind") == "mean"
-    keys = "kind side bound threshold share step proofs" + ("" if mean else " excursions")
-    entry = record(entry, "a claim", keys)
-    one_of(entry["kind"], "a claim's `kind`", ("runs", "mean"))
+    entry = having(entry, "a claim", "kind side bound threshold share step proofs")
+    mean = one_of(entry["kind"], "a claim's `kind`", ("runs", "mean")) == "mean"
+    require(
+        ("excursions" in entry) != mean, "a claim on runs must have `excursions`, and one on the mean none"
+    )
     bound, threshold, share = (maybe(rational, entry[k], f"`{k}`") for k in ("bound", "threshold", "share"))
     require(
         (threshold is None) == (share is None), "a claim must have both `threshold` and `share`, or neither"
     )
-    require(share is None or 0 <= share <= 1, "`share` must be from 0 to 1")
-    hints = record(entry["step"], "a claim's `step`", "named flatten depth branches")
+    hints = having(entry["step"], "a claim's `step`", "named flatten depth branches")
     step = StepHints(
         named=listed(hints["named"], "`named`", 0, 4096),
         flatten=double(hints["flatten"], "`flatten`", 0, 1000),
@@ -70,10 +70,9 @@ def _claim(entry: Any, arrays: Arrays, prefix: str, horizon: int) -> Claim:
 
 
 def _proof(entry: Any, arrays: Arrays, prefix: str, horizon: int, step: StepHints) -> Proof:
-    require(isinstance(entry, dict), "a proof must be an object")
-    kind = one_of(entry.get("kind"), "a proof's `kind`", KINDS)
+    kind = one_of(having(entry, "a proof", "kind")["kind"], "a proof's `kind`", KINDS)
     keys, names = KINDS[kind]
-    entry = record(entry, "a proof", f"kind {keys}", "named products" if kind == "tubes" else "")
+    having(entry, f"a proof by {kind}", keys)
     trees: tuple[Tree, ...] = ()
     if kind not in ("convex", "fonteneau"):
         axes, cuts = (
@@ -101,19 +100,19 @@ def _proof(entry: Any, arrays: Arrays, prefix: str, horizon: int, step: StepHint
         )
         require_shape(found["multipliers"], "a proof's `multipliers`", len(rows))
     tubes = _tube_hints(entry, step) if kind == "tubes" else None
-    if tubes and (tubes.products or prefix + "multipliers" in arrays.left):
+    if tubes and tubes.products:
         found["multipliers"] = arrays.take(prefix + "multipliers", "float32", horizon, len(tubes.products), 4)
     return Proof(kind, trees, found, tubes, tuple(listed(entry.get("nodes", []), "a proof's `nodes`")))
 
 
 def _tube_hints(entry: dict[str, Any], step: StepHints) -> TubeHints:
-    products = maybe(listed, entry["products"], "`products`", 0, 64) or []
+    products = maybe(listed, entry.get("products"), "`products`", 0, 64) or []
     return TubeHints(
         order=whole(entry["order"], "`order`", 1, 4096),
         pieces=whole(entry["pieces"], "`pieces`", 1, 256),
         join=double(entry["join"], "`join`", 0, 1),
         lean=double(entry["lean"], "`lean`", 0, 1),
-        named=step.named if entry["named"] is None else listed(entry["named"], "`named`", 0, 4096),
+        named=step.named if entry.get("named") is None else listed(entry["named"], "`named`", 0, 4096),
         products=[tuple(listed(pair, "an entry of `products`", 2, 2)) for pair in products],
     )
 

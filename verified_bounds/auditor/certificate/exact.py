@@ -121,7 +121,7 @@ def _real(op: str, *x: arb) -> arb | None:
     if op in ("DIV", "MOD"):
         return a / b if op == "DIV" else a - b * (a / b).floor()
     if op == "POWI":
-        return a ** int(b.unique_fmpz())
+        return a ** int(float(b))
     if op == "POW":
         return a**b if a > 0 else arb(0) if a == 0 and b > 0 else None
     if op == "ATAN2":

@@ -24,13 +24,18 @@ def shown(value: Any) -> str:
     return "a list or table" if isinstance(value, list | dict) else ascii(value)[:60]
 
 
-def record(value: Any, what: str, keys: str, optional: str = "") -> dict[str, Any]:
-    """An object with these keys, and no others but the optional ones, which default to None."""
+def having(value: Any, what: str, keys: str) -> dict[str, Any]:
+    """An object with at least these keys."""
     require(isinstance(value, dict), f"{what} must be an object")
     for key in keys.split():
         require(key in value, f"{what} lacks the key `{key}`")
-    for key in value:
-        require(key in keys.split() + optional.split(), f"{what} has the unknown key {shown(key)}")
+    return value
+
+
+def record(value: Any, what: str, keys: str, optional: str = "") -> dict[str, Any]:
+    """An object with these keys, and no others but the optional ones, which default to None."""
+    unknown = having(value, what, keys).keys() - {*keys.split(), *optional.split()}
+    require(not unknown, f"{what} has the unknown key {shown(min(unknown, default=''))}")
     return dict.fromkeys(optional.split()) | value
 
 

@@ -116,7 +116,7 @@ class _Reader:
         what = f"node {len(self.nodes)}"
         op = one_of(listed(entry, what, 2, 3)[0], f"the operation of {what}", OPERANDS)
         require((len(entry) == 3) == (op in PAYLOADS), f"{what} lacks its payload, or has one too many")
-        payload = PAYLOADS[op](entry[2], f"the payload of {what}") if op in PAYLOADS else None
+        payload: Any = PAYLOADS[op](entry[2], f"the payload of {what}") if op in PAYLOADS else None
         operands = tuple(
             map(self.place if op == "OUTPUT" else self.node, listed(entry[1], f"the operands of {what}"))
         )

@@ -25,7 +25,7 @@ class Boxes:
 
 @dataclass(frozen=True, eq=False)
 class Ridge:
-    """A fitted linear mean: `around` + θ·φ ± (β·|Cφ| + c)."""
+    """A fitted linear mean: `around` + θ·φ ± (β·|Cφ| + c). β also pays for the errors in θ and C."""
 
     noise: Noise
     alpha: Fraction

@@ -1,4 +1,9 @@
-"""A linear mean by ridge regression, with the radius of its self-normalised confidence set."""
+"""A linear mean by ridge regression, with the radius of its self-normalised confidence set.
+
+Λ can be far too ill-conditioned for ranges around θ and C. So plain floats choose a θ̂ and a triangular Ĉ, and β pays
+for their errors. With G = ĈΛĈᵀ and η ≥ ‖G - I‖, every v has vᵀΛ⁻¹v ≤ |Ĉv|²/(1 - η). That bounds the novelty, and by
+Cauchy-Schwarz |(θ - θ̂)·φ| ≤ novelty·|ĈΛ(θ - θ̂)|/√(1 - η). Hadamard's inequality gives det Λ ≤ Π Gᵢᵢ/Ĉᵢᵢ².
+"""
 
 from fractions import Fraction
 
@@ -7,85 +12,74 @@ from flint import arb
 
 from ..certificate.exact import ball, ends
 from ..certificate.fields import require, shown
-from ..certificate.log import CHUNK
 from ..certificate.records import LinearMean, Noise
 from ..control import tick
-from ..numbers.ranges import Range
-from .records import Ends, Ridge
+from ..numbers.ranges import TINY, UNIT, Range
+from .records import Ridge
 from .rows import Rows
 
-Matrix = list[list[arb]]
+BLOCK = (
+    128  # rows in one product. Blocks are added in pairs, so rounding hardly grows with the length of the log
+)
 
 
 def learn_ridge(rows: Rows, noise: Noise, mean: LinearMean, alpha: Fraction, delta: Fraction) -> Ridge | None:
-    """None if the rows are too few, or Λ is too near to singular to be factored."""
+    """None if the rows are too few."""
     used = np.flatnonzero((rows.settle(noise.when).low > 0) & rows.log.counted)
     d, states = len(mean.features), len(noise.around)
     if len(used) < d:
         return None
-    features = [rows.enclose(feature)[used] for feature in mean.features]
-    residuals = [rows.enclose(rows.residual(state, around))[used] for state, around in noise.around.items()]
-    finite = all(np.isfinite(column.magnitude()).all() for column in features + residuals)
-    require(finite, f"a formula of the noise {shown(noise.name)} has no finite value at some row of the log")
+    residuals = [rows.residual(state, around) for state, around in noise.around.items()]
+    columns = [rows.enclose(node)[used] for node in (*mean.features, *residuals)]
+    # λI comes from d further rows, whose features are those of √λ·I and whose residuals are 0.
+    root = mean.sigma / mean.weight_limit
+    prior = Range.of(np.eye(d, d + states)) * root
+    table = Range(
+        np.vstack([np.column_stack([column.low for column in columns]), prior.low]),
+        np.vstack([np.column_stack([column.high for column in columns]), prior.high]),
+    )
+    cause = (
+        f"the features of the noise {shown(noise.name)} are undefined, too large or too dependent in the log"
+    )
+    require((table.magnitude() < 1e100).all(), cause)
+    triangle = np.asarray(np.linalg.qr(table.ball()[0], mode="r"))
+    require((abs(triangle.diagonal()[:d]) > 1e-100).all(), cause)
+    whitening = np.tril(np.linalg.inv(triangle[:d, :d]).T)
+    whitening *= np.sign(whitening.diagonal())[:, None]
+    theta = np.linalg.solve(triangle[:d, :d], triangle[:d, d:])
+    require((abs(np.hstack([whitening, theta])) < 1e40).all(), cause)
 
-    ridge = ball((mean.sigma / mean.weight_limit) ** 2)
-    gram = [[_dot(features[i], features[j]) + ridge * int(i == j) for j in range(i + 1)] for i in range(d)]
-    whitening = _inverse_factor(gram)
-    if whitening is None:
-        return None
-    theta = {}
-    for state, residual in zip(noise.around, residuals, strict=True):
-        # Λ⁻¹ is CᵀC.
-        moments = [_dot(feature, residual) for feature in features]
-        whitened = [_inner(row, moments) for row in whitening]
-        theta[state] = _doubles([_inner([row[j] for row in whitening], whitened) for j in range(d)])
-    log_determinant = sum(-(whitening[i][i] ** 2 * ridge).log() for i in range(d))  # of Λ/λ
+    # The rows become Ĉφ and y - θ̂·φ. The sums of their products are G and ĈΛ(θ - θ̂).
+    sums = _moments(
+        table, Range.of(np.block([[whitening.T, -theta], [np.zeros((states, d)), np.eye(states)]]))
+    )
+    eta = _product(abs(sums[:d, :d] - np.eye(d)), Range.of(np.ones((d, 1)))).high.max()
+    require(eta < 0.5 and sums.magnitude().max() < 1e150, cause)
+    stretch = 1 / (1 - arb(eta)).sqrt()
+    misfit = _product(sums[d:, :d], sums[:d, d:]).high.diagonal().max()
+    diagonals = zip(sums.high.diagonal()[:d], whitening.diagonal(), strict=True)
+    log_determinant = sum((arb(g) / (arb(c) * ball(root)) ** 2).log() for g, c in diagonals)  # of Λ/λ
     beta = ball(mean.sigma) * ((2 * ball(states / delta).log() + log_determinant).sqrt() + 1)
+    beta = (beta + arb(misfit).sqrt() * stretch) * stretch
     c = mean.sigma if mean.bounded else ball(mean.sigma) * (2 * ball(2 * states / (1 - alpha)).log()).sqrt()
-    low, high = _doubles([entry for row in whitening for entry in row])
-    found = Ridge(noise, alpha, theta, (low.reshape(d, d), high.reshape(d, d)), ends(beta)[1], ends(c)[1])
-    numbers = [low, high, found.beta, found.c, *theta.values()]
-    return found if all(np.isfinite(part).all() for part in numbers) else None
+    require(ends(beta)[1] + ends(c)[1] < np.inf, cause)
+    weights = {state: (theta[:, i], theta[:, i]) for i, state in enumerate(noise.around)}
+    return Ridge(noise, alpha, weights, (whitening, whitening), ends(beta)[1], ends(c)[1])
 
 
-def _dot(a: Range, b: Range) -> arb:
-    """Σ a·b. Adding in pairs keeps the outward rounding to a few ulps, however many rows there are."""
-    total = arb(0)
-    for start in range(0, len(a.low), CHUNK):
-        tick()
-        terms = a[start : start + CHUNK] * b[start : start + CHUNK]
-        while count := len(terms.low):
-            if count % 2:
-                total += arb(terms.low[-1]).union(arb(terms.high[-1]))
-            terms = terms[: count // 2] + terms[count // 2 : count // 2 * 2]
-    return total
-
-
-def _inner(a: list[arb], b: list[arb]) -> arb:
-    """Over the entries that both have."""
+def _moments(table: Range, change: Range) -> Range:
+    """XᵀX, for X = table·change."""
     tick()
-    return sum((x * y for x, y in zip(a, b, strict=False)), arb(0))
+    if (count := len(table.low)) > BLOCK:
+        return _moments(table[: count // 2], change) + _moments(table[count // 2 :], change)
+    x = _product(table, change)
+    return _product(Range(x.low.T, x.high.T), x)
 
 
-def _inverse_factor(triangle: Matrix) -> Matrix | None:
-    """C, the inverse of the lower Cholesky factor of the symmetric matrix with this lower triangle."""
-    factor: Matrix = []
-    inverse: Matrix = []
-    for i, entries in enumerate(triangle):
-        row: list[arb] = []
-        for j in range(i):
-            row.append((entries[j] - _inner(row, factor[j])) / factor[j][j])
-        pivot = entries[i] - _inner(row, row)
-        if not pivot > 0:
-            return None
-        factor.append([*row, pivot.sqrt()])
-        earlier = ([above[j] for above in inverse] for j in range(len(triangle)))
-        inverse.append(
-            [(int(i == j) - _inner(row, column)) / factor[i][i] for j, column in enumerate(earlier)]
-        )
-    return inverse
-
-
-def _doubles(balls: list[arb]) -> Ends:
-    low, high = np.array([ends(entry) for entry in balls]).T
-    return low, high
+def _product(a: Range, b: Range) -> Range:
+    """Of matrices that are too small to overflow. A sum of n products is off by at most γₙ|A||B|, plus underflow."""
+    (a_middle, a_radius), (b_middle, b_radius) = a.ball(), b.ball()
+    gamma = (len(b_middle) + 8) * UNIT * 1.01
+    radius = abs(a_middle) @ (b_radius + gamma * abs(b_middle) + TINY) + a_radius @ (abs(b_middle) + b_radius)
+    radius = radius * (1 + 2 * gamma) + TINY
+    return Range(-radius, radius) + a_middle @ b_middle

@@ -41,7 +41,7 @@ def alphas(problem: Problem) -> list[Fraction]:
     def risk_of(noise: Noise, billionths: int) -> Fraction:
         if noise.alpha is not None:
             return 1 - noise.alpha
-        return Fraction(billionths, 10**9 * (1 if noise.by_episodes else max(1, steps)))
+        return _four_digits(Fraction(billionths, 10**9 * (1 if noise.by_episodes else max(1, steps))))
 
     def too_risky(billionths: int) -> bool:
         per_step = [
@@ -57,7 +57,7 @@ def alphas(problem: Problem) -> list[Fraction]:
     require(
         shared, "the sources with their own `alpha` leave less than the `probability` that a noise asks for"
     )
-    return [noise.alpha or 1 - _four_digits(risk_of(noise, shared)) for noise in problem.noises]
+    return [1 - risk_of(noise, shared) for noise in problem.noises]
 
 
 def _four_digits(risk: Fraction) -> Fraction:

@@ -127,6 +127,3 @@ def operation(op: str, x: list[Range], exponent: Any) -> tuple[Range, Any]:
             return BINARY[op](Range(a_low, a_high), Range(b_low, b_high))
     image = (power(exponent, True) if op == "POWI" else primitive(op)).image(a)
     return image.range, image.defined
-
-
-_operation = operation

@@ -17,6 +17,7 @@ from .ranges import TINY, UNIT, Range, add_up, multiply_up
 ENDS, ERROR, CENTRE, HEAD = slice(0, 2), 2, 3, 4
 TERMS, SLOPES = slice(CENTRE, None), slice(HEAD, None)
 SIGNS = np.array([[-1.0], [1.0]])
+_UNDERFLOW, _GROWTH = np.array(TINY), np.array(1 + 12 * UNIT)  # NumPy takes arrays sooner than floats
 
 
 class Form:
@@ -129,8 +130,10 @@ def rounded(ends: Any, terms: np.ndarray, error: np.ndarray) -> Form:
     data = np.empty((CENTRE + len(terms), terms.shape[1]))
     data[TERMS] = terms
     sums = _weights(len(terms) - 1).dot(np.abs(terms))
-    data[ERROR] = error = (error + sums[0] + TINY) * (1 + 12 * UNIT)
-    np.fmin(ends, SIGNS * terms[0] + (sums[1] + error), out=data[ENDS])
+    error = np.multiply(error + sums[0] + _UNDERFLOW, _GROWTH, data[ERROR])
+    centre, radius = terms[0], sums[1] + error
+    np.fmin(ends[0], radius - centre, data[0])
+    np.fmin(ends[1], radius + centre, data[1])
     return Form(data)
 
 
@@ -198,7 +201,7 @@ def square(a: Form) -> Form:
 def chord(a: Form, y: Range, at_low: Range, at_high: Range, curvature: Range) -> Form:
     """f(a), from f's range y, its values at the ends of a's range, and the range of f″."""
     low, high = a.low, a.high
-    slope = (at_high.low - at_low.low) / (high - low)
+    slope = ((at_high.low - at_low.low) + (at_high.high - at_low.high)) / (2 * (high - low))
     slope = np.where(np.isfinite(slope), slope, 0.0)
     left, right = slope * low, slope * high
     # f - slope·x is within -f″·[0, width²/8] of the line between its values at the ends. Both ends are stacked.
@@ -217,7 +220,9 @@ def absolute(a: Form) -> Form:
     side = np.where(below <= 0, a.data, negate(a).data)
     if not np.count_nonzero(mixed):
         return Form(side)
-    slope = (above - below) / (above + below)  # in [-1, 1], so |x| - slope·x is least at 0 and greatest at an end
+    slope = (above - below) / (
+        above + below
+    )  # in [-1, 1], so |x| - slope·x is least at 0 and greatest at an end
     gap = np.maximum((1 - slope) * above, (1 + slope) * below) * (1 + 4 * UNIT)
     return Form(np.where(mixed, linear(a, slope, Range(0.0, gap), abs(a.range)).data, side))
 
@@ -242,4 +247,6 @@ def maximum(a: Form, b: Form) -> Form:
 
 
 def minimum(a: Form, b: Form) -> Form:
+    if not np.count_nonzero(a.high > b.low):
+        return Form(a.data.copy())
     return negate(maximum(negate(a), negate(b)))

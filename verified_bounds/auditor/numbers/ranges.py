@@ -15,10 +15,13 @@ import numpy as np
 UNIT = 2.0**-53  # rounding to nearest is off by at most this much of its result, or else underflows
 TINY = 2.0**-1000  # more than the sum of all the underflows in any one operation
 LARGEST = sys.float_info.max
+FEW = 12  # for so few numbers, Python is quicker than thirty calls of NumPy
 
 
 def _raised(x: Any, where: Any) -> np.ndarray:
     """The next double above x in the places given, where x is below +∞."""
+    if not np.count_nonzero(where):
+        return x
     if x.size < 200:
         return np.nextafter(x, np.where(where, np.inf, x))
     bits = (x + 0.0).view(np.int64)  # faster on long arrays; adding 0 turns -0 into 0
@@ -38,28 +41,37 @@ def _split(x: Any) -> tuple[Any, Any]:
     return head, x - head
 
 
-def _residual(a: Any, b: Any, product: Any) -> np.ndarray:
-    """Exactly a·b - product, for their rounded product (Dekker); NaN if overflow or underflow may interfere."""
-    (a1, a2), (b1, b2) = _split(a), _split(b)
-    size = np.abs(product)
+def _exceeds(a: Any, b: Any, product: Any, by: Any = 0.0) -> Any:
+    """Is the rounded product surely at least a·b + by? Dekker's residual is exact, but near overflow and underflow."""
+    (a1, a2), (b1, b2), size = _split(a), _split(b), abs(product)
     residual = ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
-    return np.where((size > 2.0**-960) & (size < 2.0**1020), residual, np.nan)
+    return (residual <= -by) & (size > 2.0**-960) & (size < 2.0**1020)
+
+
+def _multiply_one_up(a: float, b: float) -> float:
+    product = a * b if a and b else -0.0
+    if product == 0 and math.copysign(1.0, product) < 0:
+        return 0.0
+    return product if _exceeds(a, b, product) else math.nextafter(product, math.inf)
+
+
+_multiply_few_up = np.frompyfunc(_multiply_one_up, 2, 1)
 
 
 def multiply_up(a: Any, b: Any) -> np.ndarray:
-    """An infinite end stands for large numbers, so 0·∞ is 0."""
+    """An infinite end stands for large numbers, so 0·∞ is 0. A negative product that underflows is at most 0."""
     product = np.multiply(a, b)
-    result = _raised(product, ~(_residual(a, b, product) <= 0) & (product < np.inf))
-    # A negative product that underflowed is still at most 0.
-    result = np.where((product == 0) & np.signbit(product), 0.0, result)
-    return np.where((a == 0) | (b == 0), 0.0, result)
+    if product.size <= FEW:
+        return np.asarray(_multiply_few_up(a, b), dtype=float)
+    result = _raised(product, ~_exceeds(a, b, product) & (product < np.inf))
+    return np.where((a == 0) | (b == 0) | ((product == 0) & np.signbit(product)), 0.0, result)
 
 
 def divide_up(a: Any, b: Any) -> np.ndarray:
     """For b > 0, and not both infinite."""
     quotient = np.divide(a, b)
     back = quotient * b  # within a factor of 2 of a, so that their difference is exact
-    enough = (a - back <= _residual(quotient, b, back)) | (a == 0) | (b == np.inf)
+    enough = _exceeds(-quotient, b, -back, a - back) | (a == 0) | (b == np.inf)
     return _raised(quotient, ~(enough | ((quotient == 0) & (a < 0))) & (quotient < np.inf))
 
 

@@ -27,7 +27,9 @@ class Symbols(NamedTuple):
         pad = (len(slopes) + 4) * UNIT * np.abs(slopes).sum(axis=0) + 2 * UNIT * np.abs(centre) + TINY
         return centre + (swing - (error + pad) * (1 + 6 * UNIT))
 
-    def narrow(self, centre: np.ndarray, slopes: np.ndarray, error: np.ndarray, limit: np.ndarray) -> np.ndarray:
+    def narrow(
+        self, centre: np.ndarray, slopes: np.ndarray, error: np.ndarray, limit: np.ndarray
+    ) -> np.ndarray:
         """Assume, in place, that a form is at most the limit. Returns where nothing is left."""
         room = limit - self.least(centre, slopes, error)
         # No symbol can be further than room/|a| from the end at which the form is least. Only a distance
@@ -38,7 +40,7 @@ class Symbols(NamedTuple):
         self.low[...] = low
         return room < 0
 
-    def rescale(self, stack: np.ndarray) -> None:
+    def rescale(self, stack: np.ndarray, flatten: float) -> None:
         """Rewrite a stack, in place, in new symbols that range over [-1, 1] again, and cut its ranges."""
         confined = (self.low > -1) | (self.high < 1)
         middle, radius = Range(self.low, self.high).ball()
@@ -51,6 +53,9 @@ class Symbols(NamedTuple):
         stack[:, ERROR] = np.where(touched == 0, stack[:, ERROR], (stack[:, ERROR] + pad) * (1 + 4 * UNIT))
         reach = (np.abs(slopes).sum(axis=1) + stack[:, ERROR] + UNIT * size) * (1 + 2 * (count + 4) * UNIT)
         np.fmin(stack[:, ENDS], SIGNS * stack[:, CENTRE, None] + reach[:, None], out=stack[:, ENDS])
+        settled = Form(stack.transpose(1, 0, 2).reshape(stack.shape[1], -1))
+        settled.settle(flatten)
+        stack[...] = settled.data.reshape(-1, len(stack), stack.shape[2]).transpose(1, 0, 2)
 
 
 def variables(boxes: Range, symbols: int, first: int = 0) -> np.ndarray:
@@ -72,8 +77,3 @@ def name_errors(stack: np.ndarray, first: int) -> None:
 
 def ranges(stack: np.ndarray) -> Range:
     return Range(-stack[:, 0], stack[:, 1])
-
-
-def as_form(stack: np.ndarray) -> Form:
-    """All of a stack as one batch, quantity after quantity."""
-    return Form(stack.transpose(1, 0, 2).reshape(stack.shape[1], -1))

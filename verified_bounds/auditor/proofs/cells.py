@@ -62,7 +62,9 @@ def _least(symbols: Symbols, form: np.ndarray) -> np.ndarray:
 class Layer:
     """The cells of one step. Going backward, each gets V(x) ≥ floor and V(x) ≥ offset + its plane."""
 
-    def __init__(self, sweep: "Sweep", k: int, partition: Partition, leaves: np.ndarray, boxes: Range) -> None:
+    def __init__(
+        self, sweep: "Sweep", k: int, partition: Partition, leaves: np.ndarray, boxes: Range
+    ) -> None:
         system, proof, rows = sweep.step.system, sweep.proof, partition.rows[leaves]
         levels, slopes = np.zeros((len(rows), len(system.disturbances)), np.int64), np.zeros(boxes.low.shape)
         if proof is not None and k < len(proof.trees):
@@ -79,7 +81,11 @@ class Layer:
         self.floor = self.offset = np.full(len(leaves), -np.inf)
 
     def branches(self, batch: np.ndarray | Branches) -> Branches:
-        return batch if isinstance(batch, Branches) else self.cells.branches(batch, self.k, self.weight, self.last)
+        return (
+            batch
+            if isinstance(batch, Branches)
+            else self.cells.branches(batch, self.k, self.weight, self.last)
+        )
 
 
 class Sweep:
@@ -94,12 +100,19 @@ class Sweep:
 
     def forward(self) -> Iterator[Layer]:
         system, start = self.step.system, self.start
-        layer, undivided = Layer(self, 0, start.partition, start.leaves, start.boxes), Partition(ONE_LEAF, system.whole)
+        layer, undivided = (
+            Layer(self, 0, start.partition, start.leaves, start.boxes),
+            Partition(ONE_LEAF, system.whole),
+        )
         while not layer.last:
             k = layer.k + 1
             partition = Partition(self.trees[k], system.whole) if k < len(self.trees) else undivided
-            hulls = Range(np.full(partition.regions.low.shape, np.inf), np.full(partition.regions.low.shape, -np.inf))
-            for leaves, reached in parallel(partial(self._reach, layer, partition), range(len(layer.batches))):
+            hulls = Range(
+                np.full(partition.regions.low.shape, np.inf), np.full(partition.regions.low.shape, -np.inf)
+            )
+            for leaves, reached in parallel(
+                partial(self._reach, layer, partition), range(len(layer.batches))
+            ):
                 hull = hulls[:, leaves].hull(reached)
                 hulls.low[:, leaves], hulls.high[:, leaves] = hull.low, hull.high
             advance(0.4 / system.horizon)
@@ -115,7 +128,10 @@ class Sweep:
         if self.room > 0:
             self.room -= branches.states.nbytes + branches.next.nbytes + branches.reward.data.nbytes + 2000
             layer.batches[number] = branches
-        low, high = np.full(partition.regions.low.shape, np.inf), np.full(partition.regions.low.shape, -np.inf)
+        low, high = (
+            np.full(partition.regions.low.shape, np.inf),
+            np.full(partition.regions.low.shape, -np.inf),
+        )
         for _, leaf, parts in partition.cover(ranges(branches.next)):
             for axis in range(len(low)):
                 np.minimum.at(low[axis], leaf, parts.low[axis])
@@ -127,8 +143,12 @@ class Sweep:
         layers, scope, after = list(self.forward()), self.step.system.scope, None
         while layers:
             layer = layers.pop()
-            least = np.full((2, 2, len(layer.floor)), np.inf)  # of all branches, then of the usual ones; B(0), then B(g)
-            for cell, usual, values, undefined in parallel(partial(self._back_up, layer, after), layer.batches):
+            least = np.full(
+                (2, 2, len(layer.floor)), np.inf
+            )  # of all branches, then of the usual ones; B(0), then B(g)
+            for cell, usual, values, undefined in parallel(
+                partial(self._back_up, layer, after), layer.batches
+            ):
                 for slope in range(2):
                     np.minimum.at(least[0, slope], cell, values[slope])
                     np.minimum.at(least[1, slope], cell[usual], values[slope, usual])
@@ -143,7 +163,9 @@ class Sweep:
             advance(0.6 / self.step.system.horizon)
         return self.start if after is None else self.start.with_values(after.floor)
 
-    def _back_up(self, layer: Layer, after: Layer | None, batch: np.ndarray | Branches) -> tuple[np.ndarray, ...]:
+    def _back_up(
+        self, layer: Layer, after: Layer | None, batch: np.ndarray | Branches
+    ) -> tuple[np.ndarray, ...]:
         """The least of T + the return to come on each branch, for T = reward and T = reward - the cell's plane."""
         branches = layer.branches(batch)
         reward, down = branches.reward, layer.planes.take(branches.cell, -1)
@@ -188,7 +210,9 @@ def boxes_of_steps(system: System, claim: Claim) -> list[tuple[Range, bool]] | N
 def least_rewards(system: System, claim: Claim, k: int, boxes: Range) -> np.ndarray:
     """The least σγᵏ·reward of each box's branches: -∞ if it may be undefined, and +∞ if there is none."""
     count = boxes.low.shape[1]
-    cells = Cells(Step(system, claim.step, claim.step.named), boxes, np.zeros((count, len(system.disturbances)), int))
+    cells = Cells(
+        Step(system, claim.step, claim.step.named), boxes, np.zeros((count, len(system.disturbances)), int)
+    )
     least = np.full(count, np.inf)
     for batch in cells.batches():
         branches = cells.branches(batch, k, system.weight(claim.sign, k), k == system.horizon - 1)

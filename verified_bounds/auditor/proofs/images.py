@@ -39,7 +39,9 @@ class Cells:
         )
         finer = np.where(boxes.low < boxes.high, halvings, 0)
         finer[np.cumsum(finer, axis=0) > MOST_HALVINGS] = 0
-        self.levels = np.where(np.isfinite(self.sides.high - self.sides.low), np.concatenate([finer, levels.T]), 0)
+        self.levels = np.where(
+            np.isfinite(self.sides.high - self.sides.low), np.concatenate([finer, levels.T]), 0
+        )
         self.symbols = len(self.levels) + step.reserved
 
     def batches(self) -> list[np.ndarray]:
@@ -60,7 +62,10 @@ class Cells:
         start, end = (sides.low + (sides.high - sides.low) * (i / (1 << levels)) for i in (index, index + 1))
         whole = Range(-add_up(-np.floor(start), -1.0), np.floor(end))
         pieces = where(self.step.system.whole_variables[:, None], whole, Range(start, end))
-        pieces = Range(np.where(index == 0, sides.low, pieces.low), np.where(index + 1 == 1 << levels, sides.high, pieces.high))
+        pieces = Range(
+            np.where(index == 0, sides.low, pieces.low),
+            np.where(index + 1 == 1 << levels, sides.high, pieces.high),
+        )
         kept = np.flatnonzero((pieces.low <= pieces.high).all(axis=0))
         return cell[kept], columns(pieces, kept)
 

@@ -20,17 +20,25 @@ def firsts(tube: np.ndarray) -> np.ndarray:
 
 
 def admit(
-    branches: np.ndarray, tube: np.ndarray, before: np.ndarray, before_tube: np.ndarray, spare: int, hints: TubeHints
+    branches: np.ndarray,
+    tube: np.ndarray,
+    before: np.ndarray,
+    before_tube: np.ndarray,
+    spare: int,
+    hints: TubeHints,
+    flatten: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The next pieces. A tube takes its branches one by one, so round r deals with branch r of every tube."""
-    starts = firsts(tube)
-    if len(starts) == len(tube):
+    if not np.count_nonzero(tube[1:] == tube[:-1]):
         return branches, tube
+    starts = firsts(tube)
     counts = np.diff(starts, append=len(tube))
     rows = np.ascontiguousarray(branches.transpose(2, 0, 1))
     radii = _radii(rows)
     weights = _inverse_widths(before, before_tube, tube[starts])
-    lists = np.zeros((len(starts), min(counts.max(), hints.pieces)), np.intp)  # each tube's pieces, among the rows
+    lists = np.zeros(
+        (len(starts), min(counts.max(), hints.pieces)), np.intp
+    )  # each tube's pieces, among the rows
     lists[:, 0], lengths = starts, np.ones(len(starts), np.intp)
     for r in range(1, counts.max()):
         tick()
@@ -48,7 +56,7 @@ def admit(
         joins = (cost.min(axis=1) < 0) | (length >= hints.pieces)
         if np.count_nonzero(joins):
             old = lists[busy[joins], best[joins]]
-            rows[old] = joined = _join(rows[old], rows[new[joins]], spare)
+            rows[old] = joined = _join(rows[old], rows[new[joins]], spare, flatten)
             radii[old] = _radii(joined)
         lists[busy[~joins], length[~joins]] = new[~joins]
         lengths[busy] += ~joins
@@ -68,7 +76,7 @@ def _inverse_widths(pieces: np.ndarray, tube: np.ndarray, wanted: np.ndarray) ->
     return np.where(width > ROUNDING * ends.max(axis=1), 1 / width, 0.0).T
 
 
-def _join(piece: np.ndarray, branch: np.ndarray, spare: int) -> np.ndarray:
+def _join(piece: np.ndarray, branch: np.ndarray, spare: int, flatten: float) -> np.ndarray:
     """Both are members × quantities × rows. No branch uses the spare symbol: at +1 it gives the piece, at -1 the branch."""
     unused = np.repeat(~piece[:, :, HEAD + spare].any(axis=1), piece.shape[1])
     a, b = piece.reshape(-1, piece.shape[2]).T, branch.reshape(-1, piece.shape[2]).T
@@ -76,7 +84,9 @@ def _join(piece: np.ndarray, branch: np.ndarray, spare: int) -> np.ndarray:
     terms[1 + spare] = np.where(unused, half[0], terms[1 + spare])
     half[0, unused] = 0.0
     error = np.maximum(a[ERROR], b[ERROR]) + np.abs(half).sum(axis=0) * (1 + 2 * len(half) * UNIT)
-    return forms.rounded(np.maximum(a[ENDS], b[ENDS]), terms, error).data.T.reshape(piece.shape)
+    joined = forms.rounded(np.maximum(a[ENDS], b[ENDS]), terms, error)
+    joined.settle(flatten)
+    return joined.data.T.reshape(piece.shape)
 
 
 def give_up_symbols(pieces: np.ndarray, tube: np.ndarray, hints: TubeHints) -> np.ndarray:
@@ -88,7 +98,9 @@ def give_up_symbols(pieces: np.ndarray, tube: np.ndarray, hints: TubeHints) -> n
     radii = sizes[:-1].sum(axis=1) + pieces[:-1, ERROR]
     weights = np.where(radii > ROUNDING * np.abs(pieces[:-1, CENTRE]), 1 / radii, 0.0)
     starts = firsts(tube)
-    scores = np.add.reduceat(np.einsum("qsn,qn->ns", sizes[:-1], weights), starts) * (1 + hints.lean * np.arange(symbols))
+    scores = np.add.reduceat(np.einsum("qsn,qn->ns", sizes[:-1], weights), starts) * (
+        1 + hints.lean * np.arange(symbols)
+    )
     ranked = states + np.argsort(scores[:, states:], axis=1, kind="stable")
     kept = np.ones(scores.shape, bool)
     np.put_along_axis(kept, ranked[:, : -hints.order], False, axis=1)

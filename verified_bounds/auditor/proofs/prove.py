@@ -40,7 +40,10 @@ def attempts(system: System, claim: Claim, spread: Spread | None = None) -> Iter
     def wanted() -> Range:
         return system.start[:, None] if best is None else best.below(goal)
 
-    proofs = [KINDS[proof.kind](Task(system, claim, j, goal, wanted, spread)) for j, proof in enumerate(claim.proofs)]
+    proofs = [
+        KINDS[proof.kind](Task(system, claim, j, goal, wanted, spread))
+        for j, proof in enumerate(claim.proofs)
+    ]
     while proofs:
         before = best
         for proof in list(proofs):

@@ -34,7 +34,9 @@ def _inside(boxes: Range, domain: Range) -> np.ndarray:
     return ((boxes.low >= domain.low[:, None]) & (boxes.high <= domain.high[:, None])).all(axis=0)
 
 
-def _moves(cells: Cells, sign: int, partition: Partition, domain: Range, batch: np.ndarray) -> list[np.ndarray]:
+def _moves(
+    cells: Cells, sign: int, partition: Partition, domain: Range, batch: np.ndarray
+) -> list[np.ndarray]:
     """Each branch's cell and least reward; the undefined cells; and pairs of a branch and one of its targets.
 
     A target is a leaf, or else -1 for the end of the run, or -2 for the outside of the domain.
@@ -47,7 +49,13 @@ def _moves(cells: Cells, sign: int, partition: Partition, domain: Range, batch: 
         _, empty = confine(branches.next.take(going, axis=2), parts)
         sources.append(branches.going[going[~empty]])
         targets.append(leaf[~empty])
-    return [branches.cell, branches.reward.low, branches.undefined, np.concatenate(sources), np.concatenate(targets)]
+    return [
+        branches.cell,
+        branches.reward.low,
+        branches.undefined,
+        np.concatenate(sources),
+        np.concatenate(targets),
+    ]
 
 
 def _iterate(task: Task, moves: list[list[np.ndarray]], leaves: np.ndarray, count: int) -> np.ndarray:

@@ -17,7 +17,9 @@ def columns(boxes: Range, chosen: np.ndarray) -> Range:
 
 
 def joined(batches: list[Range]) -> Range:
-    return Range(np.concatenate([x.low for x in batches], axis=1), np.concatenate([x.high for x in batches], axis=1))
+    return Range(
+        np.concatenate([x.low for x in batches], axis=1), np.concatenate([x.high for x in batches], axis=1)
+    )
 
 
 class Partition:
@@ -63,13 +65,22 @@ class Partition:
                 cut, side = self.cuts[node], axis * count + box
                 to_right = high[side] > cut
                 left, right = np.flatnonzero(~to_right | (low[side] < cut)), np.flatnonzero(to_right)
-                waiting.append((box[np.concatenate([left, right])], np.concatenate([node[left] + 1, self.right[node[right]]])))
+                waiting.append(
+                    (
+                        box[np.concatenate([left, right])],
+                        np.concatenate([node[left] + 1, self.right[node[right]]]),
+                    )
+                )
             if found and (not waiting or sum(len(box) for box, _ in found) >= PAIRS):
                 box, node = map(np.concatenate, zip(*found, strict=True))
                 found, leaf = [], self.numbers[node]
                 parts = columns(boxes, box).cut(columns(self.regions, leaf))
                 kept = np.flatnonzero(~(parts.low > parts.high).any(axis=0))
-                yield (box, leaf, parts) if len(kept) == len(box) else (box[kept], leaf[kept], columns(parts, kept))
+                yield (
+                    (box, leaf, parts)
+                    if len(kept) == len(box)
+                    else (box[kept], leaf[kept], columns(parts, kept))
+                )
 
     def parts(self, boxes: Range) -> tuple[np.ndarray, np.ndarray, Range]:
         """All of `cover` at once, in order of the leaves."""

@@ -19,7 +19,6 @@ from .start_bounds import StartBounds, Task
 from .trees import columns, joined
 
 JOB = 1024  # the most tubes in a job
-DOUBLES = 2**22  # tubes that are followed together part company once their pieces take this many
 RETRIES = 6
 MOST_RETRIED = 4096  # tubes in one retry, or else twice the proof's own
 CORNER_SIGNS = np.array([1.0, -1.0, -1.0, 1.0])[:, None]  # of (a - A)(b - B), for each multiplier's ends
@@ -55,12 +54,14 @@ class Tubes:
 
     def follow(self, job: TubeJob) -> np.ndarray:
         states, count = job.low.shape
-        pieces = np.concatenate([variables(Range(job.low, job.high), states), np.zeros((1, HEAD + states, count))])
+        pieces = np.concatenate(
+            [variables(Range(job.low, job.high), states), np.zeros((1, HEAD + states, count))]
+        )
         values = np.full(count, np.inf)
         waiting = [(0, pieces, np.arange(count))]
         while waiting:
             k, pieces, tube = waiting.pop()
-            if pieces.size > DOUBLES and tube[0] < tube[-1]:
+            if tube[0] < tube[-1] and len(tube) > self.step.batch(pieces.shape[1] + self.step.reserved):
                 half = np.searchsorted(tube, (tube[0] + tube[-1]) // 2, side="right")
                 waiting += [(k, pieces[:, :, half:], tube[half:]), (k, pieces[:, :, :half], tube[:half])]
                 continue
@@ -70,7 +71,9 @@ class Tubes:
                 waiting.append((k + 1, pieces, tube))
         return values
 
-    def _advance(self, k: int, before: np.ndarray, tube: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _advance(
+        self, k: int, before: np.ndarray, tube: np.ndarray, values: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The pieces after step k, with errors still to be named. Runs that end lower their tube's value."""
         states, rows, count = len(before) - 1, before.shape[1], len(tube)
         noises = len(self.noise)
@@ -78,10 +81,15 @@ class Tubes:
         spare = reserved + self.step.reserved
         inputs = np.zeros((states + noises + 1, HEAD + spare + 1, count))
         inputs[:states, :rows], inputs[-1, :rows] = before[:-1], before[-1]
-        inputs[states:-1, :HEAD], inputs[states:-1, rows : rows + noises] = self.noise[:, :HEAD], self.noise[:, SLOPES]
+        inputs[states:-1, :HEAD], inputs[states:-1, rows : rows + noises] = (
+            self.noise[:, :HEAD],
+            self.noise[:, SLOPES],
+        )
         image = self.step.take(k, inputs, reserved, k == self.system.horizon - 1)
 
-        total = forms.add(Form(image.inputs[-1]), forms.scale(Form(image.reward), *self.system.weight(self.sign, k)))
+        total = forms.add(
+            Form(image.inputs[-1]), forms.scale(Form(image.reward), *self.system.weight(self.sign, k))
+        )
         total.settle(self.step.program.flatten)
         owner = tube[image.origin]
         if np.count_nonzero(image.may_end):
@@ -89,13 +97,13 @@ class Tubes:
         if self.multipliers is not None and np.count_nonzero(self.multipliers[k] > 0):
             total = _apply(self.multipliers[k].astype(float), total, image.next[states:])
         values[tube[image.undefined]] = values[owner[image.goes_on & (total.low < self.give_up)]] = -np.inf
-        going = np.flatnonzero(image.goes_on & (values[owner] > -np.inf))
+        (going,) = (image.goes_on & (values[owner] > -np.inf)).nonzero()
         pieces = np.concatenate([image.next[:states], total.data[None]])
         if len(going) < len(owner):
             pieces, owner = pieces.take(going, axis=2), owner[going]
         if not len(going):
             return pieces, owner
-        pieces, owner = admit(pieces, owner, before, tube, spare, self.hints)
+        pieces, owner = admit(pieces, owner, before, tube, spare, self.hints, self.step.program.flatten)
         pieces = give_up_symbols(pieces, owner, self.hints)
         named = np.zeros((states + 1, pieces.shape[1] + states, len(owner)))
         named[:, :-states] = pieces
@@ -109,9 +117,15 @@ def _apply(multipliers: np.ndarray, total: Form, factors: np.ndarray) -> Form:
     ends_a, ends_b = (a[:, :2] * forms.SIGNS)[:, [0, 0, 1, 1]], (b[:, :2] * forms.SIGNS)[:, [0, 1, 0, 1]]
     used = (multipliers[:, :, None] > 0) & np.isfinite(ends_a) & np.isfinite(ends_b)
     weights = multipliers[:, :, None] * CORNER_SIGNS
-    parts = np.where(used, np.broadcast_arrays(weights * ends_b, weights * ends_a, -weights, -weights * ends_a * ends_b), 0.0)
+    parts = np.where(
+        used,
+        np.broadcast_arrays(weights * ends_b, weights * ends_a, -weights, -weights * ends_a * ends_b),
+        0.0,
+    )
     # The coefficients on a, b and ab for each product in turn, and the same with no cancellation.
-    coefficients, sizes = (x[:3].sum(axis=2).transpose(1, 0, 2).reshape(len(factors), -1) for x in (parts, np.abs(parts)))
+    coefficients, sizes = (
+        x[:3].sum(axis=2).transpose(1, 0, 2).reshape(len(factors), -1) for x in (parts, np.abs(parts))
+    )
     factors = np.where(sizes[:, None] > 0, factors[:, ERROR:], 0.0)
     change = np.einsum("qn,qsn->sn", coefficients, factors[:, 1:])
     change[0] += parts[3].sum(axis=(0, 1))
@@ -154,7 +168,9 @@ def _halves(boxes: Range, system: System) -> tuple[Range, Range]:
     can = (boxes.low < middle) & (middle < boxes.high) & (np.abs(middle) < 2.0**52)
     share = np.where(can, (boxes.high - boxes.low) / (system.start.high - system.start.low)[:, None], 0.0)
     cut = can & (np.arange(len(share))[:, None] == share.argmax(axis=0))
-    return Range(boxes.low, np.where(cut, halves.high, boxes.high)), Range(np.where(cut, rest.low, boxes.low), boxes.high)
+    return Range(boxes.low, np.where(cut, halves.high, boxes.high)), Range(
+        np.where(cut, rest.low, boxes.low), boxes.high
+    )
 
 
 def _follow(task: Task, boxes: Range, richer: bool) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..numbers.forms import ENDS, Form
+from ..numbers.forms import Form
 
 # What is noted of each branch. Forks halve a branch's share of [0, 1), so places put branches in the order of their forks.
 ORIGIN, LEVEL, DEPTH, PLACE, SHARE = range(5)
@@ -19,7 +19,6 @@ class Branches:
         self.store[: self.used] = inputs
         self.known = np.zeros((slots, self.size), bool)
         self.known[: self.used] = True
-        self.whole = np.zeros(slots, bool)
         self.notes = np.zeros((5, self.size))
         self.notes[ORIGIN], self.notes[SHARE] = np.arange(self.size), 1.0
         self.undefined = np.zeros(self.size, bool)  # for each origin
@@ -65,10 +64,9 @@ class Branches:
             self.notes[LEVEL, np.concatenate(ended)] = DROPPED
             self._refresh()
 
-    def new_slot(self, whole: bool) -> int:
+    def new_slot(self) -> int:
         if self.used == len(self.store):
             self._grow(2 * self.used, self.store.shape[2])
-        self.whole[self.used] = whole
         self.used += 1
         return self.used - 1
 
@@ -76,7 +74,7 @@ class Branches:
         store, known = np.empty((slots, self.store.shape[1], columns)), np.zeros((slots, columns), bool)
         store[: self.used, :, : self.size] = self.store[: self.used, :, : self.size]
         known[: self.used, : self.size] = self.known[: self.used, : self.size]
-        self.store, self.known, self.whole = store, known, np.resize(self.whole, slots)
+        self.store, self.known = store, known
 
     def has(self, slot: int) -> np.ndarray:
         return self.known[slot, self.active]
@@ -92,7 +90,7 @@ class Branches:
 
     def in_order(self) -> tuple[np.ndarray, np.ndarray]:
         """The columns of the branches that are left, by origin and then by their forks; and their origins."""
-        alive = np.flatnonzero(self.notes[LEVEL] != DROPPED)
+        (alive,) = (self.notes[LEVEL] != DROPPED).nonzero()
         if self.size > len(self.undefined):
             alive = alive[np.lexsort((self.notes[PLACE, alive], self.notes[ORIGIN, alive]))]
         return alive, self.notes[ORIGIN, alive].astype(np.intp)
@@ -105,7 +103,11 @@ class Branches:
         before[alive] = np.arange(len(alive)) - np.searchsorted(origins, origins)
         columns = self._columns(chosen)
         depths = self.notes[DEPTH, columns]
-        return chosen[(depths < depth) & (before[columns] + depths < limit - 1) & (self.notes[SHARE, columns] > 2.0**-52)]
+        return chosen[
+            (depths < depth)
+            & (before[columns] + depths < limit - 1)
+            & (self.notes[SHARE, columns] > 2.0**-52)
+        ]
 
     def copies(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A stack with the chosen branches' values twice over, and the slot of each of its quantities."""
@@ -121,8 +123,6 @@ class Branches:
         notes[SHARE] /= 2
         notes[DEPTH, :count] += 1
         notes[PLACE, count:] += notes[SHARE, count:]
-        whole = np.flatnonzero(self.whole[slots])
-        stack[whole, ENDS] = np.floor(stack[whole, ENDS])
         kept = ~(empty | (known[slots] & (stack[:, 0] + stack[:, 1] < 0)).any(axis=0))
 
         # A side takes the branch's own column, but for the second where both are kept.

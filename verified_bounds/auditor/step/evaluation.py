@@ -9,7 +9,7 @@ import numpy as np
 
 from ..control import tick
 from ..numbers import forms
-from ..numbers.forms import HEAD, Form
+from ..numbers.forms import ENDS, HEAD, Form
 from ..numbers.ranges import Range, add_up, doubles_around
 from ..numbers.symbols import Symbols
 from .branches import Branches
@@ -23,7 +23,9 @@ CHOICES = {"SELECT", "LT", "FLOOR"}
 class Program:
     """What is known in advance of the formulas that some roots read, and the hints for evaluating them."""
 
-    def __init__(self, graph: Graph, roots: Sequence[int], flatten: float = 1, depth: int = 0, branches: int = 1) -> None:
+    def __init__(
+        self, graph: Graph, roots: Sequence[int], flatten: float = 1, depth: int = 0, branches: int = 1
+    ) -> None:
         self.graph, self.flatten, self.depth, self.branches = graph, flatten, depth, branches
         self.nodes = graph.reached(roots)
         self.named: dict[int, int] = {}  # node -> its place among the reserved symbols
@@ -96,7 +98,6 @@ class Evaluation:
         branches, (op, operands, payload) = self.branches, self.graph.nodes[node]
         if op == "VARIABLE":
             self.slots[node] = payload[0]
-            branches.whole[payload[0]] = payload[1]
             self.complete.add(node)
             return
         again = node in self.slots
@@ -141,7 +142,7 @@ class Evaluation:
             if node in self.program.named:
                 result.name(self.reserved + self.program.named[node])
             if node not in self.slots:
-                self.slots[node] = branches.new_slot(self.graph.whole[node])
+                self.slots[node] = branches.new_slot()
             branches.write(self.slots[node], result)
         branches.drop(empty, None if defined is None else ~defined)
 
@@ -199,25 +200,29 @@ class Evaluation:
         chosen = branches.may_fork(wanted, self.program.depth, self.program.branches)
         if not len(chosen):
             return
-        count = len(chosen)
+        count, flatten = len(chosen), self.program.flatten
         stack, slots = branches.copies(chosen)
         place = {slot: i for i, slot in enumerate(slots.tolist())}
         values = np.concatenate([np.broadcast_to(outcome, wanted.shape)[chosen] for outcome in outcomes])
         stack[place[self.slots[node]]] = forms.flat(Range.of(values), self.symbols).data
+
+        # On each side, assume x + margin ≤ y.
         a, b = a.take(chosen), b.take(chosen)
-        for operand, other, lesser in zip(self.graph.operands(node), (b, a), (True, False), strict=False):
+        x, y = Form(np.hstack([a.data, b.data])), Form(np.hstack([b.data, a.data]))
+        margin = np.repeat([gap, 0.0], count)
+        np.minimum(x.high, add_up(y.high, -margin), out=x.high)
+        np.minimum(y.data[0], add_up(x.data[0], -margin), out=y.data[0])
+        for operand, first, second in zip(self.graph.operands(node), (x, y), (y, x), strict=False):
             if operand in self.slots:
-                # On the first side the lesser operand's high end is cut, and on the second its low end.
-                ends, first, second = stack[place[self.slots[operand]]], int(lesser), int(not lesser)
-                np.minimum(ends[first, :count], add_up(other.data[first], -gap), out=ends[first, :count])
-                np.minimum(ends[second, count:], other.data[second], out=ends[second, count:])
+                stack[place[self.slots[operand]], ENDS] = np.hstack(
+                    [first.ends[:, :count], second.ends[:, count:]]
+                )
         empty = np.zeros(2 * count, bool)
         if node not in self.program.cut_only:
-            difference = forms.subtract(a, b)
-            excess = Form(np.concatenate([difference.data, forms.negate(difference).data], axis=1))
-            symbols = Symbols.free(excess.slopes.shape)
-            empty = symbols.narrow(excess.centre, excess.slopes, excess.error, np.repeat([-gap, 0.0], count))
-            symbols.rescale(stack)
+            excess, symbols = forms.subtract(x, y), Symbols.free(x.slopes.shape)
+            excess.settle(flatten)
+            empty = symbols.narrow(excess.centre, excess.slopes, excess.error, -margin)
+            symbols.rescale(stack, flatten)
         branches.fork(chosen, stack, slots, empty)
 
 

@@ -154,9 +154,9 @@ class Graph:
         make, op = self.make, self.nodes[node].op
         match op, operands:
             case "DIV", [a, b]:
-                return self.add("DIV", a, b, self.inverse(b))
+                return self.quotient(a, b)
             case "MOD", [a, b]:
-                floor = make("FLOOR", self.add("DIV", a, b, self.inverse(b)))
+                floor = make("FLOOR", self.quotient(a, b))
                 top = make("MAX", self.zero, b)
                 if self.whole[a] and self.whole[b] and (self.value(b) or 0) > 0:
                     top = make("SUB", b, self.one)
@@ -174,12 +174,15 @@ class Graph:
     def inverse(self, node: int) -> int:
         return self.make("POWI", node, self.number(-1))
 
+    def quotient(self, a: int, b: int) -> int:
+        return a if b == self.one else self.add("DIV", a, b, self.inverse(b))
+
     def product(self, a: int, b: int) -> int:
         """a·b. If one is the inverse of a divisor, that is the quotient, whose error may have a name."""
         for top, inverse in ((a, b), (b, a)):
             op, operands, _ = self.nodes[inverse]
             if op == "POWI" and self.value(operands[1]) == -1:
-                return self.add("DIV", top, operands[0], inverse)
+                return self.quotient(top, operands[0])
         return self.make("MUL", a, b)
 
     def difference(self, a: int, b: int) -> int | None:

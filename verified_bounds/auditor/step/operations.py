@@ -66,8 +66,12 @@ def _scale(factor: tuple[float, float], a: Form) -> tuple[Form, None]:
 
 
 def _real_power(a: Form, b: Form) -> tuple[Form, np.ndarray]:
-    y, defined = binary.real_power(a.range, b.range)
-    return forms.flat(y, a.symbols), defined
+    """A curve in the base, whichever number in its range the exponent is."""
+    p = b.range
+    y, defined = binary.real_power(a.range, p)
+    at_low, at_high = (binary.real_power(Range.of(end), p)[0] for end in (a.low, a.high))
+    curvature = where(a.low > 0, p * (p - 1) * binary.real_power(a.range, p - 2)[0], Range(-np.inf, np.inf))
+    return forms.chord(a, y, at_low, at_high, curvature), defined
 
 
 def _atan2(y: Form, x: Form) -> tuple[Form, np.ndarray]:
@@ -92,7 +96,9 @@ def operation(graph: Graph, node: int, constants: Constants) -> tuple[Operation,
         for a, b in (operands, operands[::-1]):
             if b in constants and not constants[b][0] < 0 < constants[b][1]:
                 return partial(_scale, constants[b]), (a,)
-    if op == "DIV" and all(x in constants and 0 < constants[x][0] <= constants[x][1] < np.inf for x in operands[1:]):
+    if op == "DIV" and all(
+        x in constants and 0 < constants[x][0] <= constants[x][1] < np.inf for x in operands[1:]
+    ):
         return partial(_divide_by, constants[operands[1]], constants[operands[2]]), operands[:1]
     if op in TOTAL:
         return lambda *x: (TOTAL[op](*x), None), operands

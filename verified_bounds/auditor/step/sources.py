@@ -55,14 +55,18 @@ def _by_regime(graph: Graph, keys: list[int], entries: dict[tuple[int, ...], int
     return entries[()]
 
 
-def ridge_spans(graph: Graph, ridge: Ridge, stored: Sequence[int], names: Names) -> Iterator[tuple[str, Span]]:
+def ridge_spans(
+    graph: Graph, ridge: Ridge, stored: Sequence[int], names: Names
+) -> Iterator[tuple[str, Span]]:
     noise, make = ridge.noise, graph.make
     assert noise.linear is not None
     features = [stored[feature] for feature in noise.linear.features]
 
     def dot(weights: Ends) -> int:
         terms = zip(weights[0].tolist(), weights[1].tolist(), features, strict=True)
-        return graph.total([make("MUL", graph.between(low, high), x) for low, high, x in terms if low or high])
+        return graph.total(
+            [make("MUL", graph.between(low, high), x) for low, high, x in terms if low or high]
+        )
 
     rows = [dot(row) for row in zip(*ridge.whitening, strict=True)]
     novelty = names["novelty", noise.name] = make("SQRT", graph.total([make("MUL", x, x) for x in rows]))
@@ -79,7 +83,9 @@ class NextStates:
     def __init__(self, graph: Graph, moving: dict[int, Pair | None], names: Names) -> None:
         """`moving` has the ends of each disturbance's name, and None for each name `next.*`."""
         self.graph, self.names = graph, names
-        self.covered = dict(moving)  # a formula's ends as the disturbances vary: itself twice if it does not move
+        self.covered = dict(
+            moving
+        )  # a formula's ends as the disturbances vary: itself twice if it does not move
         self.everything = graph.number(-math.inf), graph.number(math.inf)
 
     def formula(self, state: str, whole: bool, spans: list[Span], position: int | None) -> int:

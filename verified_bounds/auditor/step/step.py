@@ -23,7 +23,9 @@ class Image(NamedTuple):
     reward: np.ndarray  # the data of a form, unweighted
     may_end: np.ndarray
     goes_on: np.ndarray
-    next: np.ndarray  # a stack of the next states, and then of a, b and ab for each product; arbitrary unless it goes on
+    next: (
+        np.ndarray
+    )  # a stack of the next states, and then of a, b and ab for each product; arbitrary unless it goes on
     undefined: np.ndarray  # for each member: there is no bound, and it has no branches
 
 
@@ -40,7 +42,13 @@ class Step:
         graph, self.roots = system.graph, [system.allowed, system.terminal, *system.next]
         self.factors = [node for a, b in products for node in (a, b, graph.product(a, b))]
         places = {system.named(name): i for i, name in reversed(list(enumerate(named)))}
-        self.program = Program(graph, [graph.one, *self.roots, system.reward, *self.factors], hints.flatten, hints.depth, hints.branches)
+        self.program = Program(
+            graph,
+            [graph.one, *self.roots, system.reward, *self.factors],
+            hints.flatten,
+            hints.depth,
+            hints.branches,
+        )
         self.program.named = {node: i for node, i in places.items() if node is not None}
         if not narrow_by_reward:
             self.program.cut_only = set(self.program.nodes) - set(graph.reached(self.roots))
@@ -63,7 +71,9 @@ class Step:
             return self._take(k, inputs, reserved, last)
         starts = range(0, inputs.shape[2], size)
         images = [self._take(k, inputs[:, :, start : start + size], reserved, last) for start in starts]
-        images = [image._replace(origin=image.origin + start) for image, start in zip(images, starts, strict=True)]
+        images = [
+            image._replace(origin=image.origin + start) for image, start in zip(images, starts, strict=True)
+        ]
         return Image(*(np.concatenate(parts, axis=-1) for parts in zip(*images, strict=True)))
 
     def _take(self, k: int, inputs: np.ndarray, reserved: int, last: bool) -> Image:
@@ -88,7 +98,9 @@ class Step:
         columns, origin = branches.in_order()
         values = evaluation.stack([terminal, system.reward, *system.next, *self.factors], columns)
         narrowed = branches.store[: len(inputs)].take(columns, axis=2)
-        return Image(origin, narrowed, values[1], values[0, 1] > 0, values[0, 0] > -1, values[2:], branches.undefined)
+        return Image(
+            origin, narrowed, values[1], values[0, 1] > 0, values[0, 0] > -1, values[2:], branches.undefined
+        )
 
 
 def enclosure(system: System, stored: Sequence[int]) -> Callable[[Range], tuple[list[Form], np.ndarray]]:

@@ -47,20 +47,26 @@ class System:
         positions, likely = self._declare_disturbances()
         self._define_next_states(positions, likely)
         if scope.excursions:
-            following.append(graph.make("SELECT", likely, self._left, graph.make("SUB", self._left, graph.one)))
+            following.append(
+                graph.make("SELECT", likely, self._left, graph.make("SUB", self._left, graph.one))
+            )
         reward, extreme = self._pay()
         assumed = graph.one
         for condition in problem.assume:
             assumed = graph.both(assumed, self._stored[condition])
 
-        self.allowed = self.finish(graph.make("SELECT", self._first, assumed, graph.one) if problem.assume else assumed)
+        self.allowed = self.finish(
+            graph.make("SELECT", self._first, assumed, graph.one) if problem.assume else assumed
+        )
         self.terminal = self.finish(self._stored[problem.terminal])
         self.reward = self.finish(reward)
         self.next = [self.finish(node) for node in following + extreme]
 
         labels, self.variables, lows, highs = map(list, zip(*self._declared, strict=True))
         self.states, self.disturbances = labels[:count], labels[count:]
-        self._names.update({("next", state): node for state, node in zip(self.states, following + extreme, strict=True)})
+        self._names.update(
+            {("next", state): node for state, node in zip(self.states, following + extreme, strict=True)}
+        )
         self.whole_variables = np.array([graph.whole[node] for node in self.variables])
         ends = constant_ranges(graph, [self.finish(node) for node in lows + highs])
         box = Range(ends.low[: len(lows)], ends.high[len(lows) :]).inward(self.whole_variables)
@@ -213,7 +219,10 @@ class System:
         for x in problem.disturbances:
             low, high = (self._stored[end] for end in (x.values[:1] * 2 or (x.low, x.high)))
             for value in x.values:
-                low, high = graph.make("MIN", low, self._stored[value]), graph.make("MAX", high, self._stored[value])
+                low, high = (
+                    graph.make("MIN", low, self._stored[value]),
+                    graph.make("MAX", high, self._stored[value]),
+                )
             moving[inputs[x.name]] = low, high
         builder = NextStates(graph, moving, self._names)
         for x in problem.states:

@@ -71,7 +71,7 @@ def _model(words: Wording) -> Iterator[str]:
     for expert in problem.experts:
         often = f"with probability at least {number(expert.alpha)} given the past and the step's state and action, "
         where = _where(words, expert.when)
-        yield f"The expert {quoted(expert.name)} is right: {where}, {often * (expert.alpha < 1)}{ranges(expert.ranges)}."
+        yield f"The expert {quoted(expert.name)}: {where}, {often * (expert.alpha < 1)}{ranges(expert.ranges)}."
 
 
 def _some_start_is_allowed(problem: Problem) -> bool:
@@ -157,7 +157,7 @@ def _log(problem: Problem, log: Log, knowledge: Knowledge) -> Iterator[str]:
     for left_out in log.stated["exclusions"]:
         yield (
             f"{left_out['count']:,} transitions were rightly excluded where {quoted(left_out['when'])}, because "
-            f"{quoted(left_out['why'])}. Of those, {left_out['outside']:,} were possible, and excluded by their outcome."
+            f"{quoted(left_out['why'])}. Of those, {left_out['outside']:,} were possible but lost by their outcome."
         )
     roots: Iterable[int | None] = problem.lipschitz.around.values() if problem.lipschitz else ()
     for noise in problem.noises:
@@ -185,7 +185,7 @@ def _log(problem: Problem, log: Log, knowledge: Knowledge) -> Iterator[str]:
         f"The samples that were lost by their outcome are the ones that count as outside the boxes: {outside}. All "
         "other rows were lost regardless of their noise" + ("." if log.selective else ", state and action.")
     )
-    yield f"{log.size - log.counted.sum():,} stored transitions may be copies, and add no confidence. No other is a copy."
+    yield f"Only the {log.size - log.counted.sum():,} stored transitions that are not counted may be copies of others."
     if knowledge.confidence < 1:
         yield (
             f"For all but the sure bounds: the log is not a misleading one. The chance of such a log is at most "
@@ -200,7 +200,7 @@ def _rounding(words: Wording) -> Iterator[str]:
         yield "Each `slack` is wide enough for all rounding of the value that it stands for."
     for i, network in enumerate(problem.networks):
         runtime = (
-            f", or in {network.arithmetic} by a runtime that rounds inputs, products and sums to nearest, in any order, "
+            f", or in {network.arithmetic} by a runtime that rounds inputs, products and sums to nearest in any order, "
             "with or without FMA and flushing of subnormals, and keeps smooth activations within 2^-20*max(1, |truth|)"
         )
         yield f"Network {i} runs as the real function of its stored layers{runtime * (network.arithmetic != 'real')}."

@@ -66,7 +66,7 @@ def problem_text(words: Wording) -> str:
 
 
 def _noise(words: Wording, noise: Noise) -> dict[str, Any]:
-    entry = {
+    entry: dict[str, Any] = {
         "name": escaped(noise.name),
         "when": words[noise.when],
         "around": {state: words[node] for state, node in noise.around.items()},
@@ -103,8 +103,8 @@ def _value(value: Any) -> str:
 def _comments(words: Wording) -> Iterator[str]:
     """What a problem file keeps in other files."""
     problem = words.problem
-    for call, (network, inputs) in words.calls.items():
-        yield f"{call} is the list of the outputs of network {network} at [{inputs}]"
+    for call, (i, inputs) in words.calls.items():
+        yield f"{call} is the list of the outputs of network {i} at [{inputs}]"
     for i, network in enumerate(problem.networks):
         layers = network.layers
         widths = " -> ".join(f"{len(layer.weights)} {layer.activation}" for layer in layers)

@@ -81,8 +81,8 @@ def _integers(x: np.ndarray) -> tuple[np.ndarray, int]:
 
 
 def share_is_proved(system: System, pieces: Range, fails: np.ndarray, claimed: Fraction) -> bool:
-    if claimed == 0 or not fails.any():
-        return True
+    if not 0 < claimed <= 1 or not fails.any():
+        return claimed <= 1
     sides = Sides(system)
     if not system.problem.assume:
         inner = sides.volume(sides.inner)

@@ -1,11 +1,14 @@
 """Has a new interpreter read a log or a table, for a forked process that cannot use polars."""
 
+import io
+import json
 import os
-import pickle
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+import tomllib
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +17,7 @@ import tomli_w
 
 from verified_bounds import forks
 from verified_bounds.errors import InputError
-from verified_bounds.model.fields import Stored
+from verified_bounds.model.fields import Fields
 from verified_bounds.model.logs.column import Exact
 from verified_bounds.model.logs.log import Log
 from verified_bounds.model.problem import Problem
@@ -25,24 +28,39 @@ from verified_bounds.readers.logs.sheets.sheet_frame import is_minari, plain_col
 from verified_bounds.readers.logs.tables import TableColumn, read_table
 from verified_bounds.readers.section import as_list
 
+Arrays = Mapping[str, Any]
+_PROBLEM = "problem."
 # The same packages as here, whatever the folder and the environment would choose.
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as own; own.answer()"
 
 
 def load_table(path: Path, sheet: str | None, decimal: str | None) -> dict[str, TableColumn]:
     if forks.inherited_polars():
-        return _ask(read_table, path, sheet, decimal)
+        return _table_elsewhere(path, sheet, decimal)
     return read_table(path, sheet, decimal)
 
 
 def load_log(section: Mapping[str, Any], folder: Path, problem: Problem) -> Log:
     """A source that cannot be sent, such as a polars frame, is read here even after a fork."""
-    if forks.inherited_polars():
-        validate(sendable := _with_empty_log(problem))
-        files = list(map(_sendable, as_list(section.get("files", []))))
-        if files and None not in files and _is_toml({**section, "files": []}):
-            return _ask(_read_log, {**section, "files": files}, folder, problem_to_data(sendable))
-    return read_log(section, folder, problem)
+    log = _log_elsewhere(section, folder, problem) if forks.inherited_polars() else None
+    return read_log(section, folder, problem) if log is None else log
+
+
+def _log_elsewhere(section: Mapping[str, Any], folder: Path, problem: Problem) -> Log | None:
+    """None if the section holds something that cannot be sent, such as a polars frame."""
+    problem = _with_empty_log(problem)
+    validate(problem)
+    stored, own = problem_to_data(problem)
+    arrays = {_PROBLEM + key: array for key, array in own.items()}
+    sources = [_sendable(source, arrays) for source in as_list(section.get("files", []))]
+    try:
+        rules = tomli_w.dumps({key: value for key, value in section.items() if key != "files"})
+    except TypeError:
+        return None
+    if not sources or None in sources:
+        return None
+    request = {"rules": rules, "sources": sources, "folder": str(folder)}
+    return Log.from_data(Fields(*_ask(request | {"problem": stored}, arrays)))
 
 
 def _with_empty_log(problem: Problem) -> Problem:
@@ -52,48 +70,86 @@ def _with_empty_log(problem: Problem) -> Problem:
     return replace(problem, log=Log(values, none, none, none, flags, flags, ()))
 
 
-def _read_log(section: Mapping[str, Any], folder: Path, problem: Stored) -> Log:
-    return read_log(section, folder, replace(problem_from_data(*problem), log=None))
+def _table_elsewhere(path: Path, sheet: str | None, decimal: str | None) -> dict[str, TableColumn]:
+    refusals, arrays = _ask({"table": str(path), "sheet": sheet, "decimal": decimal}, {})
+    return {
+        name: TableColumn(refusal or Exact(*(arrays[f"{j}.{part}"] for part in ("digits", "twos", "tens"))))
+        for j, (name, refusal) in enumerate(refusals.items())
+    }
 
 
-def _is_toml(table: Mapping[str, Any]) -> bool:
-    try:
-        return bool(tomli_w.dumps(table))
-    except TypeError:
-        return False
-
-
-def _sendable(source: Any) -> str | dict[str, Any] | None:
-    """A path, or a frame's columns as arrays."""
+def _sendable(source: Any, arrays: dict[str, Any]) -> Any:
+    """A path, or a frame's columns: each a list of texts, or the name of the array that it adds."""
     if isinstance(source, str | os.PathLike):
         return os.fspath(source)
     if is_minari(source) or (columns := plain_columns(source, "[data] frame")) is None:
         return None
-    sent = {heading: np.array(own, object) if isinstance(own, list) else own for heading, own in columns}
+    sent = {}
+    for heading, cells in columns:
+        sent[heading] = cells if isinstance(cells, list) else str(len(arrays))
+        arrays |= {} if isinstance(cells, list) else {str(len(arrays)): cells}
     return sent if len(sent) == len(columns) else None
 
 
-def _ask(function: Callable[..., Any], *arguments: Any) -> Any:
-    """The function's result in a new interpreter. Pickles pass only between this process and its own child."""
+def _ask(request: Any, arrays: Arrays) -> tuple[Any, Arrays]:
     command = [sys.executable, "-c", _PROGRAM, str(Path(__file__).parents[3]), *map(str, sys.path)]
-    request = pickle.dumps((function, arguments))
-    done = subprocess.run(command, input=request, capture_output=True, check=False)
+    done = subprocess.run(command, input=_packed(request, arrays), capture_output=True, check=False)
     if done.returncode:
-        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise InputError(
-            f"this forked process could not have its files read ({cause or f'status {done.returncode}'}); "
-            'start it with `multiprocessing.get_context("spawn")`'
+        cause = (
+            done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"status {done.returncode}"
         )
-    if isinstance(reply := pickle.loads(done.stdout), InputError):
-        raise reply
-    return reply
+        raise InputError(
+            f"this forked process could not have its files read ({cause}); start it with "
+            '`multiprocessing.get_context("spawn")`'
+        )
+    reply, arrays = _unpacked(done.stdout)
+    if "refusal" in reply:
+        raise InputError(reply["refusal"])
+    return reply["result"], arrays
+
+
+def _packed(description: Any, arrays: Arrays) -> bytes:
+    np.savez(buffer := io.BytesIO(), **arrays)
+    return json.dumps(description).encode() + b"\n" + buffer.getvalue()
+
+
+def _unpacked(message: bytes) -> tuple[Any, Arrays]:
+    line, _, arrays = message.partition(b"\n")
+    return json.loads(line), dict(np.load(io.BytesIO(arrays), allow_pickle=False))
 
 
 def answer() -> None:
     """The new interpreter's side."""
-    function, arguments = pickle.load(sys.stdin.buffer)
+    request, arrays = _unpacked(sys.stdin.buffer.read())
     try:
-        reply = function(*arguments)
+        result, arrays = _read_table(request) if "table" in request else _read_log(request, arrays)
+        sys.stdout.buffer.write(_packed({"result": result}, arrays))
     except InputError as error:
-        reply = InputError(str(error))
-    pickle.dump(reply, sys.stdout.buffer)
+        sys.stdout.buffer.write(_packed({"refusal": str(error)}, {}))
+
+
+def _read_log(request: Any, arrays: Arrays) -> tuple[Any, Arrays]:
+    files = [
+        source
+        if isinstance(source, str)
+        else {
+            key: arrays[own] if isinstance(own, str) else np.array(own, object) for key, own in source.items()
+        }
+        for source in request["sources"]
+    ]
+    section = tomllib.loads(request["rules"], parse_float=Decimal) | {"files": files}
+    own = {key.removeprefix(_PROBLEM): array for key, array in arrays.items() if key.startswith(_PROBLEM)}
+    problem = problem_from_data(request["problem"], own)
+    return read_log(section, Path(request["folder"]), replace(problem, log=None)).to_data()
+
+
+def _read_table(request: Any) -> tuple[Any, Arrays]:
+    columns = read_table(Path(request["table"]), request["sheet"], request["decimal"])
+    contents = {name: own.content for name, own in columns.items()}
+    arrays = {
+        f"{j}.{part}": array
+        for j, content in enumerate(contents.values())
+        if isinstance(content, Exact)
+        for part, array in asdict(content).items()
+    }
+    return {name: content if isinstance(content, str) else None for name, content in contents.items()}, arrays

@@ -24,10 +24,9 @@ def log(x: np.ndarray) -> Range:
 
 def _whole_power(base: Range, n: np.ndarray) -> Range:
     """For base ≥ 0, by repeated squaring, which is exact if the result is a double."""
+    # The ends are stacked, with the low one negated so that both round up.
     square, count = np.array([-np.minimum(base.low, LARGEST), base.high]), np.abs(n).astype(np.int64)
-    one = np.array(
-        [-np.ones_like(base.low), np.ones_like(base.low)]
-    )  # both ends round up, the low one negated
+    one = np.array([-np.ones_like(base.low), np.ones_like(base.low)])
     if (n < 0).any():
         square = np.where(n < 0, divide_up(one, np.abs(square[::-1])), square)
     ends = np.where(count & 1, square, one)

@@ -25,15 +25,18 @@ class Image(NamedTuple):
 
 @dataclass(frozen=True)
 class Primitive:
+    """f itself, and what is needed to enclose it over a range."""
+
     at: Callable[[np.ndarray], Range]  # f at doubles within `ends`, or its limit there
     curvature: Callable[[Range, Range], Range]  # f″, from the ranges of x and f(x)
-    turns: Callable[[Range, Range], Range] = lambda x, y: (
-        y
-    )  # adds the extremes inside x to the values at its ends
+    turns: Callable[[Range, Range], Range] = lambda x, y: y  # adds the extremes inside x to y
     ends: tuple[float, float] = WHOLE_LINE  # of the domain
-    hole: Callable[[Range], np.ndarray] | None = (
-        None  # may x hold a point within `ends` where f is undefined?
-    )
+    hole: Callable[[Range], np.ndarray] | None = None  # may f be undefined in x, though within `ends`?
+    ball: Callable[[arb], arb] = lambda x: arb.nan()  # f by Arb, if `at` is no series
+
+    def on_ball(self, x: arb) -> arb:
+        """It is not finite outside the domain."""
+        return self.at.on_ball(x) if isinstance(self.at, Series) else self.ball(x)
 
     def image(self, x: Range) -> Image:
         defined = (x.low >= self.ends[0]) & (x.high <= self.ends[1])
@@ -101,9 +104,10 @@ PRIMITIVES: dict[str, Primitive] = {
         lambda x: Range(np.minimum(x, LARGEST), x).sqrt(),
         _root_curvature,
         ends=(0.0, np.inf),
+        ball=arb.sqrt,
     ),
     "EXP": Primitive(exp, lambda x, y: y),
-    "LOG": Primitive(log, lambda x, y: -1.0 / x.square(), ends=(0.0, np.inf), hole=_holds_zero),
+    "LOG": Primitive(log, lambda x, y: -1.0 / x.square(), ends=(0.0, np.inf), hole=_holds_zero, ball=arb.log),
     "SIN": Primitive(Series(lambda x: x.sin(), values=SIGNED), lambda x, y: -y, _wave(0.5)),
     "COS": Primitive(Series(lambda x: x.cos(), values=SIGNED), lambda x, y: -y, _wave(0.0)),
     "TAN": Primitive(

@@ -14,9 +14,8 @@ from ..functions.elementary import exp, log
 from ..ranges import UNIT, Range, where
 from .layers import SMALL, Run
 
-Estimate = tuple[
-    np.ndarray, Any
-]  # a value, and a bound on its error that has a rounding of the value to spare
+# A value, and a bound on its error that has one rounding of the value to spare.
+Estimate = tuple[np.ndarray, Any]
 APPROXIMATION = 2.0**-20
 STEPS, SATURATED = 128, 20  # tanh is tabulated at so many points to a unit, up to where it rounds to 1
 TANH_ERROR = 10 * UNIT
@@ -113,9 +112,7 @@ def _tanh(z: np.ndarray) -> Estimate:
     return value, TANH_ERROR
 
 
-def _tanh_stationary(
-    s: np.ndarray, low: np.ndarray, high: np.ndarray, first: Any, last: Any
-) -> tuple[Any, Any]:
+def _tanh_stationary(s: np.ndarray, low: Any, high: Any, first: Any, last: Any) -> tuple[Any, Any]:
     """tanh z − s·z is odd, and concave for z ≥ 0, where it lies under its tangent at any point."""
     t = np.sqrt(np.maximum(1 - s, 0.0))  # tanh is ±t where its slope is s
     reach = np.minimum(np.maximum(-low, high), SATURATED)  # further out, tanh gains next to nothing
@@ -123,18 +120,15 @@ def _tanh_stationary(
     y, _ = _tanh(z)
     rise = y - s * z + (np.abs(1 - y * y - s) + 2 * TANH_ERROR) * reach + TANH_ERROR
     first, last = first - 2 * TANH_ERROR, last + 2 * TANH_ERROR
-    return np.where((first <= -t) & (-t <= last), -rise, np.inf), np.where(
-        (first <= t) & (t <= last), rise, -np.inf
-    )
+    dips, rises = (first <= -t) & (-t <= last), (first <= t) & (t <= last)
+    return np.where(dips, -rise, np.inf), np.where(rises, rise, -np.inf)
 
 
 def _sigmoid(z: np.ndarray) -> Estimate:
     return 0.5 + 0.5 * _tanh(z / 2)[0], TANH_ERROR / 2
 
 
-def _sigmoid_stationary(
-    s: np.ndarray, low: np.ndarray, high: np.ndarray, first: Any, last: Any
-) -> tuple[Any, Any]:
+def _sigmoid_stationary(s: np.ndarray, low: Any, high: Any, first: Any, last: Any) -> tuple[Any, Any]:
     dip, rise = _tanh_stationary(4 * s, low / 2, high / 2, 2 * first - 1, 2 * last - 1)
     return 0.5 + 0.5 * dip, 0.5 + 0.5 * rise
 
