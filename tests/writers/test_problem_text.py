@@ -22,7 +22,8 @@ from verified_bounds.errors import InputError
 from verified_bounds.model.problem import Variable
 from verified_bounds.model.stored.difference import first_difference
 from verified_bounds.model.stored.problem_data import problem_from_data, problem_to_data
-from verified_bounds.writers.problem_text import formula_text, problem_text, save_problem
+from verified_bounds.writers.problem_files import save_problem
+from verified_bounds.writers.problem_text import formula_text, problem_text
 
 
 @pytest.fixture(scope="module")

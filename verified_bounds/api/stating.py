@@ -84,7 +84,7 @@ class Problem(model.Problem):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a problem file that `load` reads as this problem. What was given in memory goes beside it."""
-        from verified_bounds.writers.problem_text import save_problem
+        from verified_bounds.writers.problem_files import save_problem
 
         save_problem(self, path)
 

@@ -31,7 +31,7 @@ from verified_bounds.planning.searches.rounds import Rounds
 from verified_bounds.proof.certificate.claim import shown
 from verified_bounds.proof.watch import Halted
 from verified_bounds.search.budget import Budget, patiently, require_limits
-from verified_bounds.writers.problem_text import save_problem
+from verified_bounds.writers.problem_files import save_problem
 
 _SEARCH_SHARE = 0.65  # of the time limit; the rest is for the proof
 _PROOF_MARGIN = 3  # a full proof has both sides, and so takes longer than a trial

@@ -1,24 +1,17 @@
 """A problem written out from its graph, as the TOML that states it."""
 
-import glob
-import os
 import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
-from pathlib import Path
 from typing import Any
 
 import tomli_w
 
-from verified_bounds.errors import InputError
-from verified_bounds.files import replacing, require_writable
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.language.phrasing import LONGEST_PART, Phrasing
-from verified_bounds.model.logs.log import Log
 from verified_bounds.model.numerals import as_decimal, double_numeral, numeral
 from verified_bounds.model.problem import (
-    STEP,
     Expert,
     LinearMean,
     Lipschitz,
@@ -27,10 +20,7 @@ from verified_bounds.model.problem import (
     Noise,
     Problem,
     Variable,
-    next_of,
 )
-from verified_bounds.readers.section import as_list
-from verified_bounds.writers.log_table import write_frame, write_log
 
 _LONGEST_REPEAT = 16
 _LONGEST_LINE = 100
@@ -51,7 +41,7 @@ def problem_text(problem: Problem) -> str:
     Networks appear as the graph calls them, known by the digest of their weights, with `slack(x, bound)` for
     their own rounding. Only `save_problem` writes files that networks and logs can be loaded from.
     """
-    table, phrasing = _problem_table(problem, {})
+    table, phrasing = problem_table(problem, {})
     for name, node in phrasing.networks.items():
         _, inputs, network = problem.graph[node]
         table.setdefault("networks", {})[name] = {
@@ -62,68 +52,8 @@ def problem_text(problem: Problem) -> str:
         }
     if problem.log is not None:
         exclude = [{"when": entry.when, "why": entry.why} for entry in problem.log.exclusions]
-        table["data"] = _given(files=[entry.file for entry in problem.log.inputs], exclude=exclude)
+        table["data"] = given(files=[entry.file for entry in problem.log.inputs], exclude=exclude)
     return toml_text(table)
-
-
-def save_problem(problem: Problem, path: str | os.PathLike[str]) -> None:
-    """Writes a file that `load` reads as an equivalent problem.
-
-    Networks and logs stay in the files that they came from. Any others go beside it, as NAME.NETWORK.onnx and
-    NAME.log.parquet.
-    """
-    path = Path(path)
-    table, phrasing = _problem_table(problem, problem.network_files)
-    if phrasing.networks:
-        raise InputError(
-            f"{path}: cannot save a network that came from a certificate; save the problem that was certified"
-        )
-    require_writable(path)
-    for name in phrasing.used_lists:
-        source = problem.network_files[name]
-        table.setdefault("networks", {})[name] = _given(
-            file=_network_file(source, name, path),
-            inputs=[phrasing.text(node) for node in source.inputs],
-            output=source.output,
-            arithmetic="real" if source.real else None,
-        )
-    try:
-        if problem.log is not None:
-            table["data"] = _data_table(problem, problem.log, path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write the file: {error.strerror}; choose another path") from None
-    with replacing(path, filter(None, problem.files)) as file:
-        file.write(toml_text(table).encode())
-
-
-def _network_file(source: NetworkFile, name: str, path: Path) -> str:
-    if source.content is None:
-        return _relative(source.path, path.parent)
-    with replacing(beside := path.with_suffix(f".{name}.onnx")) as file:
-        file.write(source.content)
-    return beside.name
-
-
-def _data_table(problem: Problem, log: Log, path: Path) -> dict[str, Any]:
-    source = problem.log_files
-    files = as_list(source.table["files"]) if source else []
-    if source is None or source.log is not log or any(hasattr(file, "iterate_episodes") for file in files):
-        names = [STEP, *(variable.name for variable in problem.variables), *problem.actions]
-        names += [next_of(state.name) for state in problem.states]
-        return write_log(log, names, path.with_suffix(".log.parquet"))
-    folder = glob.escape(_relative(source.folder, path.parent))
-    saved = [
-        Path(folder, file).as_posix()
-        if isinstance(file, str | os.PathLike)
-        else write_frame(file, path.with_suffix(f".log{number if len(files) > 1 else ''}.parquet"))
-        for number, file in enumerate(files, 1)
-    ]
-    return {**source.table, "files": saved}
-
-
-def _relative(path: Path, folder: Path) -> str:
-    same_drive = path.resolve().anchor == folder.resolve().anchor
-    return Path(os.path.relpath(path.resolve(), folder.resolve()) if same_drive else path).as_posix()
 
 
 def toml_text(table: Mapping[str, Any]) -> str:
@@ -134,7 +64,7 @@ def toml_text(table: Mapping[str, Any]) -> str:
     return _SPREAD_LIST.sub(on_one_line, tomli_w.dumps(table))
 
 
-def _problem_table(problem: Problem, networks: Mapping[str, NetworkFile]) -> tuple[dict[str, Any], Phrasing]:
+def problem_table(problem: Problem, networks: Mapping[str, NetworkFile]) -> tuple[dict[str, Any], Phrasing]:
     roots: list[int] = []
     _Tables(problem, roots.append).top({})
     names = [*problem.actions, *(variable.name for variable in problem.variables)]
@@ -143,7 +73,7 @@ def _problem_table(problem: Problem, networks: Mapping[str, NetworkFile]) -> tup
     return _Tables(problem, phrasing.text).top(phrasing.definitions), phrasing
 
 
-def _given(**entries: Any) -> dict[str, Any]:
+def given(**entries: Any) -> dict[str, Any]:
     """The entries that say something."""
     return {key: value for key, value in entries.items() if value not in (None, "", [], {})}
 
@@ -168,7 +98,7 @@ class _Tables:
 
     def top(self, definitions: Mapping[str, str]) -> dict[str, Any]:
         problem = self.problem
-        return _given(
+        return given(
             title=problem.title,
             horizon=problem.horizon,
             discount=None if problem.discount == 1 else _number(problem.discount),
@@ -213,24 +143,24 @@ class _Tables:
 
     def expert(self, expert: Expert) -> dict[str, Any]:
         when = self.formula(expert.when, default=1)
-        return {"name": expert.name} | _given(
+        return {"name": expert.name} | given(
             when=when, alpha=_number(expert.alpha), next=self.ranges(expert.ranges)
         )
 
     def lipschitz(self, lipschitz: Lipschitz) -> dict[str, Any]:
-        return _given(
+        return given(
             transition=_number(lipschitz.transition),
             norm=lipschitz.norm,
             discrete_actions=lipschitz.discrete_actions or None,
             reward=_number(lipschitz.reward),
             policy=_number(lipschitz.policy),
-            around=_given(**{state: self.formula(x, default=0) for state, x in lipschitz.around.items()}),
+            around=given(**{state: self.formula(x, default=0) for state, x in lipschitz.around.items()}),
             scale=_numbers(lipschitz.scale, default=1),
             noise=_numbers(lipschitz.noise, default=0),
         )
 
     def noise(self, noise: Noise) -> dict[str, Any]:
-        return {"name": noise.name} | _given(
+        return {"name": noise.name} | given(
             when=self.formula(noise.when, default=1),
             by=self.formula(noise.by),
             alpha=None if noise.alpha == 1 else _number(noise.alpha),
