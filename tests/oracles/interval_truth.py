@@ -10,12 +10,13 @@ import mpmath
 import numpy as np
 from hypothesis import strategies as st
 
-from verified_bounds.arithmetic.functions.enclose import enclose
+from verified_bounds.arithmetic.enclose import enclose
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.arithmetic.registry import PRIMITIVES
 
 LARGEST = sys.float_info.max
-UNARY = [op for op in Op if Op.NEG <= op <= Op.SIGMOID]
-BINARY = [op for op in Op if Op.ADD <= op <= Op.EQ]
+UNARY = [op for op, record in PRIMITIVES.items() if len(record.parameters) == 1]
+BINARY = [op for op, record in PRIMITIVES.items() if len(record.parameters) == 2]
 
 _EDGES = [0.0, 5e-324, 2.0**-1022, 2.0**-960, 2.0**-537, 2.0**-53, 2.0**-27, 0.1, 0.5, 1.0, 2.0, 3.0, 20.0]
 _EDGES += [

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.doubles import doubles_around
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.ops import DEFINED, NEVER_DEFINED, Op
+from verified_bounds.arithmetic.registry import BY_UFUNC
 from verified_bounds.errors import InputError
 
 _PRODUCTS_AT_ONCE = 1 << 18
@@ -127,9 +129,9 @@ class Interval(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         # `x += y` asks for out=x, and gets a new Interval, as it would for any immutable value.
         in_place = options.keys() == {"out"} and options["out"][0] is self is operands[0]
-        if method != "__call__" or (options and not in_place) or ufunc not in _UFUNCS:
+        if method != "__call__" or (options and not in_place) or (rule := _rule(ufunc)) is None:
             return NotImplemented
-        return _UFUNCS[ufunc](*map(_interval, operands))
+        return rule(*map(_interval, operands))
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
         return _FUNCTIONS[function](*arguments, **options) if function in _FUNCTIONS else NotImplemented
@@ -225,34 +227,18 @@ def _clip(x: Any, low: Any, high: Any) -> Any:
     return raised if high is None else np.minimum(raised, high)
 
 
-_PRIMITIVES = {
-    np.negative: Op.NEG,
-    np.absolute: Op.ABS,
-    np.fabs: Op.ABS,
-    np.floor: Op.FLOOR,
-    np.sqrt: Op.SQRT,
-    np.exp: Op.EXP,
-    np.log: Op.LOG,
-    np.sin: Op.SIN,
-    np.cos: Op.COS,
-    np.tan: Op.TAN,
-    np.arcsin: Op.ASIN,
-    np.arccos: Op.ACOS,
-    np.arctan: Op.ATAN,
-    np.sinh: Op.SINH,
-    np.cosh: Op.COSH,
-    np.tanh: Op.TANH,
-    np.add: Op.ADD,
-    np.subtract: Op.SUB,
-    np.multiply: Op.MUL,
-    np.divide: Op.DIV,
-    np.remainder: Op.MOD,
-    np.arctan2: Op.ATAN2,
-    np.minimum: Op.MIN,
-    np.maximum: Op.MAX,
-}
+def _rule(ufunc: np.ufunc) -> Callable[..., Any] | None:
+    """Anyone can make a ufunc of any name, so it must be NumPy's or SciPy's own."""
+    if ufunc in _UFUNCS:
+        return _UFUNCS[ufunc]
+    name, homes = ufunc.__name__, (np, sys.modules.get("scipy.special"))
+    if name in BY_UFUNC and any(getattr(home, name, None) is ufunc for home in homes):
+        return functools.partial(_apply, BY_UFUNC[name])
+    return None
+
+
+# Those that are more than one primitive.
 _UFUNCS: dict[Any, Callable[..., Any]] = {
-    **{ufunc: functools.partial(_apply, op) for ufunc, op in _PRIMITIVES.items()},
     np.positive: lambda x: x,
     np.ceil: lambda x: -np.floor(-x),
     np.sign: _sign,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from verified_bounds.arithmetic.compiled.jit import inlined
+from verified_bounds.arithmetic.compiled.jit import inlined, routine
 from verified_bounds.arithmetic.rounding import INF, add_down, add_up, div_down, div_up, mul_down, mul_up
 
 Range = tuple[float, float]
@@ -73,3 +73,28 @@ def at_most(a_low: float, a_high: float, b_low: float, b_high: float) -> Range:
 def equal(a_low: float, a_high: float, b_low: float, b_high: float) -> Range:
     surely, perhaps = (a_high <= b_low) & (b_high <= a_low), (a_low <= b_high) & (b_low <= a_high)
     return np.float64(surely), np.float64(perhaps)
+
+
+# The same on pairs, for longer formulas.
+
+
+@routine
+def times(a: Range, b: Range) -> Range:
+    return multiply(a[0], a[1], b[0], b[1])
+
+
+@routine
+def over(a: Range, b: Range) -> Range:
+    return divide(a[0], a[1], b[0], b[1])
+
+
+@routine
+def line(offset: float, factor: float, a: Range) -> Range:
+    """offset + factor·a"""
+    low, high = times((factor, factor), a)
+    return add_down(offset, low), add_up(offset, high)
+
+
+@routine
+def squared(a: Range) -> Range:
+    return square(a[0], a[1])

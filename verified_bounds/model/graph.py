@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.arithmetic.registry import PRIMITIVES
 from verified_bounds.errors import InputError
 from verified_bounds.halting import checkpoint
 from verified_bounds.model import limits
-from verified_bounds.model.folding import fold
 
 COMPARISONS = (Op.LT, Op.LE, Op.EQ)
 _NEUTRAL = {Op.ADD: 0, Op.SUB: 0, Op.MUL: 1, Op.DIV: 1, Op.POWI: 1}
@@ -146,8 +146,8 @@ class Graph:
         if op is Op.SELECT:
             return self._simplified_choice(*operands)
         values = [value for operand in operands if (value := self.value(operand)) is not None]
-        if len(values) == len(operands):
-            folded = fold(op, *values)
+        if len(values) == len(operands) and op in PRIMITIVES:
+            folded = PRIMITIVES[op].fold(*values)
             if folded is not None:
                 return self.constant(folded)
         return self._simplified_pair(op, *operands) if len(operands) == 2 else None

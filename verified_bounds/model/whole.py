@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Set
 
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.arithmetic.registry import PRIMITIVES
 from verified_bounds.halting import checkpoint
-from verified_bounds.model.graph import COMPARISONS, Graph, Node
+from verified_bounds.model.graph import Graph, Node
 
 STEP = "step"
 
-_ALWAYS_WHOLE = {Op.FLOOR, Op.UNDEFINED, *COMPARISONS}
-_KEEPS_WHOLE = {Op.NEG, Op.ABS, Op.ADD, Op.SUB, Op.MUL, Op.MOD, Op.MIN, Op.MAX}
+_ALWAYS_WHOLE = {Op.UNDEFINED, *(op for op, record in PRIMITIVES.items() if record.whole == "always")}
+_KEEPS_WHOLE = {op for op, record in PRIMITIVES.items() if record.whole == "if its operands are"}
 
 
 def whole_nodes(graph: Graph, whole_inputs: Set[str], among: Iterable[int] | None = None) -> set[int]:

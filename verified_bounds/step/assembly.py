@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats
-from verified_bounds.arithmetic.functions.enclose import enclose
+from verified_bounds.arithmetic.enclose import enclose
 from verified_bounds.arithmetic.ops import DEFINED, Op
+from verified_bounds.arithmetic.registry import PRIMITIVES
 from verified_bounds.arithmetic.rounding import INF, LARGEST, float_down, float_up
 from verified_bounds.halting import checkpoint
 from verified_bounds.model.evaluation.boxes import enclose_boxes
-from verified_bounds.model.graph import Graph
+from verified_bounds.model.graph import COMPARISONS, Graph
 from verified_bounds.model.whole import whole_nodes
 
 _AS_THEY_ARE = {Op.ADD, Op.SUB, Op.MUL, Op.MIN, Op.MAX, Op.SELECT}  # the commonest
-_FOLDED = {op for op in Op if Op.NEG <= op <= Op.MAX}  # where every operand is a constant
+_FOLDED = PRIMITIVES.keys() - COMPARISONS  # where every operand is a constant
 
 
 class Instruction(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints, address_of
-from verified_bounds.arithmetic.functions.enclose import enclose
+from verified_bounds.arithmetic.enclose import enclose_address
 from verified_bounds.arithmetic.lipschitz.envelope import bound_envelope, empty_envelope_arrays
 from verified_bounds.arithmetic.networks.packing import pack_networks
 from verified_bounds.arithmetic.networks.readouts import bound_network
@@ -28,8 +28,8 @@ STEERS = 7  # whether the course of the run depends on it, and not only the rewa
 SOURCE = 8  # the graph's node, for messages
 
 # Instructions with their constant built in: constant + DETAIL·a, and constant·a. Most of a typical step.
-SHIFT = 64
-SCALE = 65
+SHIFT = -1
+SCALE = -2
 _FUSED = {Op.ADD: SHIFT, Op.SUB: SHIFT, Op.MUL: SCALE, Op.POWI: Op.POWI}
 
 
@@ -132,15 +132,10 @@ def compile_step(
         branches=hints.branches,
         networks=networks,
         envelope=empty_envelope_arrays() if envelope is None else envelope,
-        enclose_at=_enclose_address(),
+        enclose_at=enclose_address(),
         network_at=_network_address() if readouts else 0,
         envelope_at=0 if envelope is None else _envelope_address(),
     )
-
-
-@functools.cache
-def _enclose_address() -> int:
-    return address_of(enclose, 0, 0.0, 0.0, 0.0, 0.0, np.empty(2))
 
 
 @functools.cache

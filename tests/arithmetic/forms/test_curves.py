@@ -8,17 +8,18 @@ from cases.random_problems import examples, randoms
 from hypothesis import given
 from oracles.exact_forms import holds_at, is_well_formed, random_rows
 from oracles.exact_formulas import TooClose, Undefined, evaluate
+from oracles.interval_truth import UNARY
 
-from verified_bounds.arithmetic.compiled.jit import address_of, kernel
+from verified_bounds.arithmetic.compiled.jit import kernel
+from verified_bounds.arithmetic.enclose import enclose_address
 from verified_bounds.arithmetic.forms.affine import settle
 from verified_bounds.arithmetic.forms.curves import follow_angle, follow_curve
 from verified_bounds.arithmetic.forms.layout import ERROR, HIGH, LOW
-from verified_bounds.arithmetic.functions.enclose import enclose
 from verified_bounds.arithmetic.ops import DEFINED, NEVER_DEFINED, Op
 
 # Each formula with its primitive, and its exponent unless that is row b.
 CURVES = {
-    **{f"{op.name.lower()}(a)": (op, 0) for op in Op if Op.SQRT <= op <= Op.SIGMOID},
+    **{f"{op.name.lower()}(a)": (op, 0) for op in UNARY if op not in (Op.NEG, Op.ABS, Op.FLOOR)},
     **{f"a**{power}": (Op.POWI, power) for power in (2, 3, 4, 7, -1, -2)},
     **{f"a**{power}": (Op.POW, power) for power in (0.25, 1.5, 2.5, -0.5)},
     "atan2(a, b)": (Op.ATAN2, None),
@@ -40,8 +41,7 @@ def _follow(enclose_at, op, forms, power, symbols, scratch):
 def follow(curve, forms, symbols):
     op, power = CURVES[curve]
     exponent = (forms[1, LOW], forms[1, HIGH]) if power is None else (float(power), float(power))
-    enclose_at = address_of(enclose, 0, 0.0, 0.0, 0.0, 0.0, np.empty(2))
-    return _follow(enclose_at, op.value, forms, exponent, symbols, np.empty(2))
+    return _follow(enclose_address(), op.value, forms, exponent, symbols, np.empty(4))
 
 
 @pytest.mark.parametrize("curve", CURVES)

@@ -1,5 +1,7 @@
 """A confirmed run is the one that the real numbers take."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from cases.logged_problems import problem_of
@@ -13,11 +15,10 @@ from oracles.exact_runs import Case
 import verified_bounds as vb
 from verified_bounds.arithmetic.network_boxes import bound_boxes
 from verified_bounds.arithmetic.network_layer import ACTIVATIONS, Layer
-from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.network import Network
 from verified_bounds.proof.runs.point_tube import replay
 from verified_bounds.proof.runs.real_run import real_run
-from verified_bounds.proof.runs.reals import apply, ends, exactly
+from verified_bounds.proof.runs.reals import ends, through
 from verified_bounds.search.runs.worst_run import RunFinder
 
 STOCK = """
@@ -79,7 +80,7 @@ def test_each_activation_agrees_with_the_kernel(activation, count):
     network = Network([layer], "real")
     low, high = (np.ravel(end) for end in bound_boxes(network, [[1.25]], [[1.25]]))
     with ctx.workprec(256):
-        found = np.array([ends(value) for value in apply(Op.NETWORK, [exactly(1.25)], network)])
+        found = np.array([ends(value) for value in through(network, [Fraction(1.25)])])
     assert (low <= found[:, 1]).all() and (found[:, 0] <= high).all() and (high - low < 1e-6).all()
 
 

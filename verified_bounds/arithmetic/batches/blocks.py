@@ -136,6 +136,6 @@ def run_blocks(
                 _inherit_status(registers, target, a, b, c, count)
                 if op == Op.WITHIN:
                     _within(registers, target, a, b, c, count)
-                elif sweep(op, registers, target, a, b, count):
+                elif sweep(op, (registers, target, a, b, count)):
                     _finish_deferred(enclose, op, registers, target, a, b, count)
     return -1

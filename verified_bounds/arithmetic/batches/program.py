@@ -9,18 +9,13 @@ from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.batches.blocks import STORE, run_blocks
 from verified_bounds.arithmetic.batches.sweeps import LANES, REGISTER
-from verified_bounds.arithmetic.compiled.jit import Floats, Ints, address_of
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.arithmetic.compiled.threads import in_parallel
-from verified_bounds.arithmetic.functions.enclose import enclose
+from verified_bounds.arithmetic.enclose import enclose_address
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 
 _WORK_IN_A_JOB = 1 << 19  # boxes × instructions: a fraction of a millisecond
-
-
-@functools.cache
-def _enclose_address() -> int:
-    return address_of(enclose, 0, 0.0, 0.0, 0.0, 0.0, np.empty(2))
 
 
 def _aligned(size: int) -> Floats:
@@ -55,7 +50,7 @@ class Program:
                     inputs[row, side] = end if end.size == 1 else end[first : first + share]
             registers = _aligned(self.registers * REGISTER + 2)
             faulty = run_blocks(
-                _enclose_address(), self.code, self.constants, inputs, registers, low, high, status, first
+                enclose_address(), self.code, self.constants, inputs, registers, low, high, status, first
             )
             if faulty >= 0:
                 raise InputError(

@@ -30,10 +30,17 @@ def _fingerprint(module: str) -> str:
     if not path.is_file():
         return ""
     source = path.read_text(encoding="utf-8")
-    imported = [
-        _fingerprint(home) or _fingerprint(f"{home}.{name}") for home, name in _IMPORT.findall(source)
-    ]
+    imported = [_imported(home, name) for home, name in _IMPORT.findall(source)]
     return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:12]
+
+
+def _imported(home: str, name: str) -> str:
+    """The digest of what `from home import name` reaches. A folder stands for all its files."""
+    module = f"{home}.{name}"
+    if digest := _fingerprint(home) or _fingerprint(module):
+        return digest
+    files = sorted(_ROOT.joinpath(*module.split(".")).glob("*.py"))
+    return "".join(_fingerprint(f"{module}.{file.stem}") for file in files)
 
 
 def kernel(function: Function) -> Function:
@@ -50,6 +57,12 @@ def routine(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A small routine that is always inlined, so that loops around it vectorise."""
     return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_STRICT)(function)
+
+
+def named_after(origin: Any, closure: Function) -> Function:
+    """Numba links by name, so closures of one definition must differ in theirs, or cached code may mix them up."""
+    closure.__qualname__ = f"{origin.__module__}.{origin.__qualname__}.{closure.__name__}"
+    return closure
 
 
 def address_of(function: Any, *examples: Any) -> int:

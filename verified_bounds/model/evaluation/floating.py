@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.arithmetic.registry import PRIMITIVES
 from verified_bounds.model.graph import COMPARISONS, Graph
 from verified_bounds.model.network import Network
 
@@ -17,34 +18,14 @@ _UNDERFLOW = 2.0**-1022
 _FOLDED = 1e-11  # a constant that is not a double may come of many operations
 _KEEP_NAN = {Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.NEG, Op.ABS, Op.MIN, Op.MAX, Op.SIN, Op.COS, Op.TANH}
 
-
-def _sigmoid(x: Floats) -> Floats:
-    return 1 / (1 + np.exp(-x))
-
-
-# Any other primitive is NumPy's function of the same name.
-_RULES: dict[Op, Callable[..., Any]] = {
-    Op.NEG: np.negative,
-    Op.SIGMOID: _sigmoid,
-    Op.SUB: np.subtract,
-    Op.MUL: np.multiply,
-    Op.DIV: lambda a, b: np.where(b == 0, np.nan, a / b),
-    Op.POWI: np.power,
-    Op.MIN: np.minimum,
-    Op.MAX: np.maximum,
-    Op.LT: np.less,
-    Op.LE: np.less_equal,
-    Op.EQ: np.equal,
-    Op.SELECT: np.where,
-    Op.SLACK: lambda x, _: x,
-}
+_OTHER_RULES: dict[Op, Callable[..., Any]] = {Op.SELECT: np.where, Op.SLACK: lambda x, _: x}
 _ACTIVATIONS: dict[str, Callable[..., Floats]] = {
     "identity": lambda x: x,
     "relu": lambda x: np.maximum(x, 0),
     "leaky_relu": lambda x, slope: np.where(x < 0, slope * x, x),
     "clip": np.clip,
     "tanh": np.tanh,
-    "sigmoid": _sigmoid,
+    "sigmoid": PRIMITIVES[Op.SIGMOID].floats,
     "elu": lambda x, alpha, gamma: gamma * np.where(x < 0, alpha * np.expm1(x), x),
     "softplus": lambda x: np.logaddexp(0, x),
 }
@@ -134,7 +115,7 @@ class Samples:
     def _leaf(self, op: Op, payload: Any) -> Any:
         if op is Op.CONST:
             return float(payload) if abs(payload) < 2**1023 else np.nan
-        return self.inputs[payload] if op is Op.INPUT else np.pi if op is Op.PI else np.nan
+        return self.inputs[payload] if op is Op.INPUT else _rule(op)() if op in PRIMITIVES else np.nan
 
 
 def _is_double(number: Fraction) -> bool:
@@ -148,7 +129,7 @@ def _effect(op: Op, values: list[Floats], k: int, margin: Floats, result: Floats
 
 
 def _rule(op: Op) -> Callable[..., Any]:
-    return _RULES.get(op) or getattr(np, op.name.lower())
+    return _OTHER_RULES.get(op) or PRIMITIVES[op].floats
 
 
 def _forward(network: Network, values: Floats) -> Floats:

@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple, Self, TypeAlias
 
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.arithmetic.registry import PRIMITIVES
 from verified_bounds.errors import InputError
 from verified_bounds.model import limits
 from verified_bounds.model.graph import Graph
@@ -13,12 +14,6 @@ from verified_bounds.model.language.long_lists import LongList
 
 # A node, or a list such as a network's outputs or a table's column.
 Value: TypeAlias = "int | tuple[Value, ...] | LongList"
-
-# The primitives that users call by their own name, in lower case.
-NAMED_PRIMITIVES = (
-    *(Op.ABS, Op.FLOOR, Op.SQRT, Op.EXP, Op.LOG, Op.SIN, Op.COS, Op.TAN, Op.ASIN, Op.ACOS, Op.ATAN),
-    *(Op.SINH, Op.COSH, Op.TANH, Op.SIGMOID),
-)
 
 
 class Items(tuple):
@@ -51,8 +46,11 @@ def primitive(op: Op) -> Callable[..., int]:
 _ITEMS = ("[a, b, …]",)
 
 FUNCTIONS = {
-    **{op.name.lower(): Function(primitive(op), ("x",)) for op in NAMED_PRIMITIVES},
-    "atan2": Function(primitive(Op.ATAN2), ("y", "x")),
+    **{
+        op.name.lower(): Function(primitive(op), record.parameters)
+        for op, record in PRIMITIVES.items()
+        if record.in_formulas
+    },
     "slack": Function(primitive(Op.SLACK), ("x", "bound")),
     "sign": Function(builders.sign, ("x",)),
     "ceil": Function(builders.ceil, ("x",)),

@@ -8,23 +8,23 @@ from weakref import WeakKeyDictionary
 from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.arithmetic.registry import PRIMITIVES
 from verified_bounds.errors import InputError, UnreadableCertificate
 from verified_bounds.model import limits
 from verified_bounds.model.fields import Arrays, Fields, Key, Stored
 from verified_bounds.model.graph import Graph, Node
-from verified_bounds.model.language.vocabulary import NAMED_PRIMITIVES
 from verified_bounds.model.logs.log import Log
 from verified_bounds.model.network import Network
 from verified_bounds.model.problem import Problem, names_in_use
 from verified_bounds.model.rules.validation import validate
 from verified_bounds.model.stored.schema import DISPLAY, MEANING, NETWORK_NAMES
 
-_BINARY = (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.POWI, Op.POW, Op.MOD, Op.ATAN2, Op.MIN, Op.MAX)
 # Every op that a problem may hold. A NETWORK has as many operands as its network has inputs.
 _ARITY = {
-    **dict.fromkeys((Op.CONST, Op.PI, Op.INPUT, Op.UNDEFINED, Op.NETWORK), 0),
-    **dict.fromkeys((*NAMED_PRIMITIVES, Op.NEG, Op.OUTPUT), 1),
-    **dict.fromkeys((*_BINARY, Op.LT, Op.LE, Op.EQ, Op.SLACK), 2),
+    **{op: len(record.parameters) for op, record in PRIMITIVES.items()},
+    **dict.fromkeys((Op.CONST, Op.INPUT, Op.UNDEFINED, Op.NETWORK), 0),
+    Op.OUTPUT: 1,
+    Op.SLACK: 2,
     Op.SELECT: 3,
 }
 _OPS = {op.name: op for op in _ARITY}

@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.arithmetic.registry import BY_UFUNC
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.language import builders
-from verified_bounds.model.language.vocabulary import NAMED_PRIMITIVES, primitive
+from verified_bounds.model.language.vocabulary import primitive
 
 Builder = Callable[..., int]
 
@@ -31,29 +32,17 @@ def _on_truths(build: Builder) -> Builder:
 
 
 BUILDERS: dict[str, Builder] = {
-    **{op.name.lower(): primitive(op) for op in NAMED_PRIMITIVES},
-    **{f"arc{op.name[1:].lower()}": primitive(op) for op in (Op.ASIN, Op.ACOS, Op.ATAN)},
-    **dict.fromkeys(("absolute", "fabs"), primitive(Op.ABS)),
+    **{name: primitive(op) for name, op in BY_UFUNC.items()},
     **dict.fromkeys(("positive", "conjugate"), lambda _, x: x),
     **dict.fromkeys(("power", "float_power"), builders.power),
-    **dict.fromkeys(("minimum", "fmin"), primitive(Op.MIN)),
-    **dict.fromkeys(("maximum", "fmax"), primitive(Op.MAX)),
+    "fmin": primitive(Op.MIN),
+    "fmax": primitive(Op.MAX),
     **dict.fromkeys(("logical_and", "bitwise_and"), _on_truths(builders.logical_and)),
     **dict.fromkeys(("logical_or", "bitwise_or"), _on_truths(builders.logical_or)),
     **dict.fromkeys(("logical_xor", "bitwise_xor"), _on_truths(builders.not_equal)),
     **dict.fromkeys(("logical_not", "invert"), builders.logical_not),
-    "negative": primitive(Op.NEG),
-    "add": primitive(Op.ADD),
-    "subtract": primitive(Op.SUB),
     "multiply": _multiply,
-    "divide": primitive(Op.DIV),
     "floor_divide": builders.floor_divide,
-    "remainder": primitive(Op.MOD),
-    "arctan2": primitive(Op.ATAN2),
-    "expit": primitive(Op.SIGMOID),
-    "less": primitive(Op.LT),
-    "less_equal": primitive(Op.LE),
-    "equal": primitive(Op.EQ),
     "not_equal": builders.not_equal,
     "greater": builders.greater,
     "greater_equal": builders.greater_equal,

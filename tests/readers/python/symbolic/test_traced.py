@@ -14,7 +14,7 @@ A = np.array([[1.0, 0.5], [0.0, -2.0]])
 WIDE = np.random.default_rng(0).normal(size=(40, 2))
 
 
-@pytest.mark.parametrize("name", sorted({*BUILDERS, *FORMULAS} - {*ON_CONDITIONS, "sigmoid"}))
+@pytest.mark.parametrize("name", sorted({*BUILDERS, *FORMULAS} - {*ON_CONDITIONS}))
 def test_each_ufunc_means_what_it_does_in_numpy(name):
     ufunc = getattr(np, name, None) or getattr(scipy.special, name)
 
