@@ -151,7 +151,7 @@ def test_constants_agree_with_mpmath():
 @pytest.mark.parametrize(
     ("op", "a", "b", "value"),
     [
-        *((op, 0, 0, 0) for op in (Op.SIN, Op.TAN, Op.ASIN, Op.ATAN, Op.SINH, Op.TANH, Op.SQRT)),
+        *((op, 0, 0, 0) for op in (Op.SIN, Op.TAN, Op.ASIN, Op.ATAN, Op.SINH, Op.TANH, Op.SQRT, Op.ERF)),
         *((op, 0, 0, 1) for op in (Op.EXP, Op.COS, Op.COSH, Op.POWI)),
         (Op.SIGMOID, 0, 0, 0.5),
         (Op.LOG, 1, 0, 0),
@@ -176,14 +176,20 @@ def test_exact_results_stay_exact(op, a, b, value):
 
 def test_ranges_are_clamped_and_signs_kept():
     for x in (x for x in EDGES if x >= 0):
-        for op in (Op.TANH, Op.SINH, Op.ATAN, *((Op.SIN, Op.TAN, Op.ASIN) if x <= 1 else ())):
+        for op in (Op.TANH, Op.SINH, Op.ATAN, Op.ERF, *((Op.SIN, Op.TAN, Op.ASIN) if x <= 1 else ())):
             assert enclosure(op, (x, x))[0] >= 0 >= enclosure(op, (-x, -x))[1]
-        for op in (Op.SIN, Op.COS, Op.TANH, Op.SIGMOID):
+        for op in (Op.SIN, Op.COS, Op.TANH, Op.SIGMOID, Op.ERF):
             assert max(map(abs, enclosure(op, (-x, x))[:2])) <= 1
         assert enclosure(Op.EXP, (-x, x))[0] >= 0 and enclosure(Op.SIGMOID, (-x, x))[0] >= 0
         assert (
             enclosure(Op.EXP, (-x, -x))[1] <= 1 <= min(enclosure(op, (x, x))[0] for op in (Op.EXP, Op.COSH))
         )
+
+
+def test_erf_where_its_series_are_furthest_from_their_centres():
+    for edge, side in itertools.product(np.arange(0.125, 6.2, 0.25).tolist(), (0, INF)):
+        for x in (edge, math.nextafter(edge, side)):
+            assert ulps(*assert_holds(Op.ERF, (x, x), (0, 0), [(x, 0.0)])[:2]) <= 2
 
 
 def test_an_exponent_between_two_doubles_may_be_odd_or_even():

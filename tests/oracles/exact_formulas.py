@@ -155,6 +155,7 @@ FUNCTIONS = {
     "acos": _analytic("acos", _in_unit),
     "atan2": _analytic("atan2", lambda y, x: sign(y) or sign(x)),
     "sigmoid": lambda x: divide(1, add(1, _analytic("exp")(subtract(0, x)))),
+    "erf": _analytic("erf"),
     "abs": lambda x: greatest(x, subtract(0, x)),
     "sign": sign,
     "floor": floor,

@@ -30,6 +30,7 @@ class Op(IntEnum):
     COSH = auto()
     TANH = auto()
     SIGMOID = auto()
+    ERF = auto()
 
     ADD = auto()
     SUB = auto()
