@@ -24,6 +24,7 @@ from verified_bounds.arithmetic.ops import DEFINED, NEVER_DEFINED, PERHAPS_UNDEF
 
 INF = math.inf
 WIDEST = {Op.TAN: 16, Op.ASIN: 16, Op.ACOS: 12, Op.ATAN2: 10, Op.TANH: 14, Op.SIGMOID: 9, Op.POWI: 12}
+WIDEST[Op.SILU] = 12
 
 
 def each(ops):
@@ -151,7 +152,10 @@ def test_constants_agree_with_mpmath():
 @pytest.mark.parametrize(
     ("op", "a", "b", "value"),
     [
-        *((op, 0, 0, 0) for op in (Op.SIN, Op.TAN, Op.ASIN, Op.ATAN, Op.SINH, Op.TANH, Op.SQRT, Op.ERF)),
+        *(
+            (op, 0, 0, 0)
+            for op in (Op.SIN, Op.TAN, Op.ASIN, Op.ATAN, Op.SINH, Op.TANH, Op.SQRT, Op.ERF, Op.SILU)
+        ),
         *((op, 0, 0, 1) for op in (Op.EXP, Op.COS, Op.COSH, Op.POWI)),
         (Op.SIGMOID, 0, 0, 0.5),
         (Op.LOG, 1, 0, 0),
@@ -190,6 +194,19 @@ def test_erf_where_its_series_are_furthest_from_their_centres():
     for edge, side in itertools.product(np.arange(0.125, 6.2, 0.25).tolist(), (0, INF)):
         for x in (edge, math.nextafter(edge, side)):
             assert ulps(*assert_holds(Op.ERF, (x, x), (0, 0), [(x, 0.0)])[:2]) <= 2
+
+
+def test_silu_is_exact_about_its_minimum():
+    with mpmath.workprec(200):
+        least = -mpmath.lambertw(1 / mpmath.e)
+        turn = least - 1
+    before = float(turn) if float(turn) < turn else math.nextafter(float(turn), -INF)
+    for ends in ((before, math.nextafter(before, 0)), (-2, -1), (-INF, INF)):
+        low = enclosure(Op.SILU, ends)[0]
+        assert low < least < math.nextafter(low, 0)
+    for ends in ((-INF, -1.5), (-1.25, INF), (-760, -720)):
+        nearest = min(ends, key=lambda end: abs(end - before))
+        assert enclosure(Op.SILU, ends)[0] == enclosure(Op.SILU, (nearest, nearest))[0] > least
 
 
 def test_an_exponent_between_two_doubles_may_be_odd_or_even():

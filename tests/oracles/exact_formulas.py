@@ -156,6 +156,7 @@ FUNCTIONS = {
     "atan2": _analytic("atan2", lambda y, x: sign(y) or sign(x)),
     "sigmoid": lambda x: divide(1, add(1, _analytic("exp")(subtract(0, x)))),
     "erf": _analytic("erf"),
+    "silu": lambda x: multiply(x, FUNCTIONS["sigmoid"](x)),
     "abs": lambda x: greatest(x, subtract(0, x)),
     "sign": sign,
     "floor": floor,

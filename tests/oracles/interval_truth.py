@@ -82,6 +82,8 @@ def true_value(op, a, b=0.0):
             x = max(-800, min(x, 800))  # no double lies between the values at 800 and beyond
         if op is Op.SIGMOID:
             return 1 / (1 + mpmath.exp(-x))
+        if op is Op.SILU:
+            return max(x, -800) / (1 + mpmath.exp(-max(-800, min(x, 800))))
         if op in (Op.POW, Op.POWI):
             if a and abs(scale := b * math.log(abs(a))) > 800:
                 return mpmath.exp(math.copysign(800, scale)) * (-1 if a < 0 and b % 2 else 1)

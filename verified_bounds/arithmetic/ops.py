@@ -31,6 +31,7 @@ class Op(IntEnum):
     TANH = auto()
     SIGMOID = auto()
     ERF = auto()
+    SILU = auto()
 
     ADD = auto()
     SUB = auto()
