@@ -90,11 +90,11 @@ def test_overflow_outside_a_network_is_undefined(tmp_path):
 def test_an_unsupported_operator_matters_only_if_the_output_needs_its_values(tmp_path):
     b = Builder()
     h = b.dense("x", 4, 2)
-    unsupported = b.Erf(h)
+    unsupported = b.Atan(h)
     action = b.Expand(h, b.Shape(unsupported))
     path = b.save(tmp_path, action, unsupported)
     assert_covers_the_runtime(path, POINTS, output=action)
-    with pytest.raises(InputError, match=r"net\.onnx: .*Erf.*not supported"):
+    with pytest.raises(InputError, match=r"net\.onnx: .*Atan.*not supported"):
         imported(path, output=unsupported)
     with pytest.raises(InputError, match=f"no output `value`.*{action}"):
         imported(path, output="value")
@@ -140,7 +140,7 @@ def test_a_wrong_number_of_inputs_is_refused(tmp_path, shape, message):
         (lambda b: b.MatMul("x", np.full((4, 1), np.inf)), "MatMul.*infinite"),
         (lambda b: b.Div("x", 0.0), "divides by zero"),
         (lambda b: b.Dropout("x", 0.5, True), "training mode"),
-        (lambda b: b.Gelu("x"), "Gelu.*tanh"),
+        (lambda b: b.Gelu("x", approximate="fast"), "Gelu.*tanh"),
         (lambda b: b.Elu("x", alpha=-1.0), "must be positive"),
         (lambda b: b.Reshape("x", [3]), "Reshape.*malformed"),
         (lambda b: b.Reshape("x", b.ArgMax("x")), "must be a constant"),

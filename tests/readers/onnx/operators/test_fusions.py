@@ -111,6 +111,17 @@ def test_a_layer_norm_that_a_runtime_would_narrow_is_refused(tmp_path):
         imported(b.save(tmp_path, b.LayerNormalization(b.Add("x", b.Tanh("x")), b.positive(2), axis=1)))
 
 
+@pytest.mark.parametrize(
+    ("root", "one", "half"),
+    [(2**0.5, 1.0, 0.5), (1.414225, 0.999991, 0.499996), (1.4142, 1.000009, 0.500004)],
+)
+def test_an_exact_gelu_in_pieces_covers_the_fused_one_and_its_own_constants(root, one, half, tmp_path):
+    b = Builder(opset=14)
+    x = b.Neg("x")
+    path = b.save(tmp_path, b.Neg(b.Mul(b.Mul(x, half), b.Add(b.Erf(b.Div(x, root)), one))))
+    assert_covers_the_runtime(path, np.linspace(-4, 4, 400).reshape(-1, 4), width=1e-4)
+
+
 @pytest.mark.parametrize("factor", [0.7978845608, 0.79788, 0.797892])
 def test_a_gelu_in_pieces_covers_the_fused_one_and_its_own_constants(factor, tmp_path):
     b = Builder(opset=14)

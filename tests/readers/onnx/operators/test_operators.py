@@ -62,7 +62,7 @@ def both_conditions(operator):
 UNARY = (
     "Abs Ceil Cos Elu Exp Floor HardSigmoid HardSwish Identity LeakyRelu LogSoftmax Mish Neg Relu Round Selu"
 )
-UNARY += " Sigmoid Sign Sin Softmax Softplus Softsign Tanh Dropout Flatten Squeeze"
+UNARY += " Erf Gelu Sigmoid Sign Sin Softmax Softplus Softsign Tanh Dropout Flatten Squeeze"
 BINARY = ("Add", "Sub", "Mul", "Div", "Max", "Min", "Sum")
 REDUCTIONS = ("L2", "LogSumExp", "Max", "Mean", "Min", "Sum", "SumSquare")
 

@@ -188,15 +188,20 @@ def _hard_sigmoid(circuit: Circuit, x: Tensor, slope: float, offset: float, roun
 
 
 def _gelu(step: Step) -> Tensor:
-    if step.setting("approximate", default=b"none") != b"tanh":
-        raise InputError('only its tanh form is supported; train or export it with approximate="tanh"')
+    form = step.setting("approximate", default=b"none")
+    if form not in (b"none", b"tanh"):
+        raise InputError('its `approximate` must be "none" or "tanh"')
 
     def build(arithmetic: Arithmetic, x: Any) -> Any:
         graph, exact = arithmetic.graph, arithmetic.exact
-        cubic = exact(Op.MUL, exact(Op.POWI, x, graph.constant(3)), graph.constant(Fraction("0.044715")))
-        factor = graph.add(Op.SQRT, graph.add(Op.DIV, graph.constant(8), graph.add(Op.PI)))
-        gate = arithmetic.smooth(exact(Op.SIGMOID, exact(Op.MUL, exact(Op.ADD, x, cubic), factor)))
-        return arithmetic.rounded(Op.MUL, x, gate, roundings=3)
+        if form == b"tanh":
+            cubic = exact(Op.MUL, exact(Op.POWI, x, graph.constant(3)), graph.constant(Fraction("0.044715")))
+            factor = graph.add(Op.SQRT, graph.add(Op.DIV, graph.constant(8), graph.add(Op.PI)))
+            gate = exact(Op.SIGMOID, exact(Op.MUL, exact(Op.ADD, x, cubic), factor))
+        else:
+            erf = exact(Op.ERF, exact(Op.MUL, x, graph.add(Op.SQRT, graph.constant(0.5))))
+            gate = arithmetic.affine(erf, Fraction(1, 2), Fraction(1, 2))
+        return arithmetic.rounded(Op.MUL, x, arithmetic.smooth(gate), roundings=3)
 
     return formula(step.circuit, build, step.inputs[0])
 
@@ -272,6 +277,7 @@ ELEMENTWISE: dict[str, Operator] = {
     "Div": _arithmetic(_divide, lambda x, y: (x - np.fmod(x, y)) // y, _whole_quotient),
     "Elu": partial(_elu, alpha=1.0, gamma=1.0),
     "Equal": _exact(np.equal, _node(Op.EQ), whole=True),
+    "Erf": _smooth(Op.ERF),
     "Exp": _smooth(Op.EXP),
     "Floor": _exact(np.floor, _node(Op.FLOOR)),
     "Gelu": _gelu,

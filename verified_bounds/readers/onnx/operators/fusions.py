@@ -21,6 +21,7 @@ from verified_bounds.readers.onnx.operators.runtime import Arithmetic
 # A GELU is fused if its constants are within a relative 10⁻⁵ of these, which then replace them.
 _GELU_CONSTANTS = (float(np.float32(0.044715)), float(np.float32(math.sqrt(2 / math.pi))))
 _GELU_ROUNDINGS = 200
+_ERF_SLACK = 4e-5  # in ½x(1 + erf(x/√2)): 2·10⁻⁵ for the ½, and 10⁻⁵ each for the 1 and the √2
 _MISFUSED = (
     "onnxruntime mistakes the operators up to it for an ordinary normalisation, and then computes something "
     'else; export one LayerNormalization or RMSNormalization, or set arithmetic = "real" to cover the file as written'
@@ -54,9 +55,17 @@ class Fusions:
             self._require_last_axis(step)
         if name not in ("Add", "Mul") or len(step.inputs) != 2 or is_whole(step.inputs[0]):
             return step
-        widen = self._variance if name == "Add" else self._factor
+        widen = self._summand if name == "Add" else self._factor
         x, y = step.inputs
         return step.on(widen(step, x, y), widen(step, y, x))
+
+    def _summand(self, step: Step, x: Tensor, other: Tensor) -> Tensor:
+        if (erf := self._made(x, "Erf")) and self._made(erf.inputs[0], "Div"):
+            slack = np.array(_ERF_SLACK)
+            return formula(
+                step.circuit, lambda arithmetic, z: arithmetic.within(z, arithmetic.constant(slack)), x
+            )
+        return self._variance(step, x, other)
 
     def _variance(self, step: Step, variance: Tensor, epsilon: Tensor) -> Tensor:
         """A fused layer norm takes the variance as mean(x²) − mean(x)², which cancels."""
