@@ -22,7 +22,8 @@ from oracles.exact_runs import ACTIVATIONS, Case
 _LINEAR = ["{a} + {b}", "{a} - {b}", "{k}*{a} + {b}", "-{a}", "{a}/{p}", "sum([{a}, {b}, {k}])"]
 _SMOOTH = [
     *("{a}*{b}", "{a}**2", "{a}**3", "{a}*{a} - {b}", "{a}/({p} + {b}**2)", "({p} + abs({a}))**-2"),
-    *("sin({a})", "cos(pi*{a})", "tanh({a})", "sigmoid({a})", "atan({a})", "tan(clip({a}, -1.5, 1.5))"),
+    *("sin({a})", "cos(pi*{a})", "tanh({a})", "sigmoid({a})", "erf({a})", "silu({a})"),
+    *("atan({a})", "tan(clip({a}, -1.5, 1.5))"),
     *("exp(min({a}, 2))", "log({p} + abs({a}))", "sqrt(abs({a}))", "abs({a})**1.5", "{p}**clip({a}, -2, 2)"),
     *("asin(clip({a}, -1, 1))", "acos(clip({a}, -1, 1))", "sinh(clip({a}, -2, 2))", "cosh(clip({a}, -2, 2))"),
     "atan2({a}, {p} + {b}**2)",
