@@ -2,11 +2,11 @@
 
 import argparse
 import json
-import math
 import os
 import sys
 import time
 from fractions import Fraction
+from math import inf
 from pathlib import Path
 from typing import NoReturn
 
@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from . import Unreadable, UnsafeArithmetic, audit
 from .control import threads
-from .entry import exactly
+from .entry import decimal
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,13 +33,9 @@ def positive(text: str) -> float:
 
 
 def probability(text: str) -> Fraction:
-    if not 0 < exactly(text) <= 1:
+    if not 0 < decimal(text) <= 1:
         raise ValueError
-    return exactly(text)
-
-
-def decimal(text: str) -> Fraction:
-    return exactly(text)
+    return decimal(text)
 
 
 def _memory_used() -> int:
@@ -62,21 +58,11 @@ def main() -> int:
     parser = _Parser(prog="python -m auditor", description=__doc__)
     parser.add_argument("file", metavar="FILE", help="the certificate")
     sides = parser.add_mutually_exclusive_group()
-    sides.add_argument(
-        "--at-least", metavar="R", type=decimal, help="it must prove that runs return R or more"
-    )
-    sides.add_argument(
-        "--at-most", metavar="R", type=decimal, help="it must prove that runs return R or less"
-    )
-    parser.add_argument(
-        "--probability", metavar="P", type=probability, help="with this probability, in (0, 1]"
-    )
-    parser.add_argument(
-        "--memory-limit", metavar="GB", type=positive, default=8, help="on Linux (default: 8)"
-    )
-    parser.add_argument(
-        "--time-limit", metavar="SECONDS", type=positive, default=math.inf, help="(default: none)"
-    )
+    sides.add_argument("--at-least", metavar="R", type=decimal, help="it must prove a return of R or more")
+    sides.add_argument("--at-most", metavar="R", type=decimal, help="it must prove a return of R or less")
+    parser.add_argument("--probability", metavar="P", type=probability, help="with this probability")
+    parser.add_argument("--memory-limit", metavar="GB", type=positive, default=8, help="on Linux; default: 8")
+    parser.add_argument("--time-limit", metavar="SECONDS", type=positive, default=inf, help="default: none")
     options = parser.parse_args()
     _cap_allocations(options.memory_limit * 1e9)
     deadline = time.monotonic() + options.time_limit
@@ -88,12 +74,9 @@ def main() -> int:
             raise MemoryError
         bar.update(done - bar.n)
 
-    layout = "{l_bar}{bar}| {elapsed}"
+    asked = {key: getattr(options, key) for key in ("at_least", "at_most", "probability")}
     try:
-        with tqdm(
-            desc="Auditing", total=1.0, bar_format=layout, disable=None, leave=False, miniters=0
-        ) as bar:
-            asked = {key: getattr(options, key) for key in ("at_least", "at_most", "probability")}
+        with tqdm(total=1.0, bar_format="{l_bar}{bar}|", disable=None, leave=False, miniters=0) as bar:
             result = audit(options.file, progress, **asked)
     except Unreadable as error:
         parser.error(f"{options.file} is unreadable: {error}")

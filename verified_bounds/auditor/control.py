@@ -15,9 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Progress = Callable[[float], object]
 
-BITS = (
-    384  # Arb's precision. Any is sound; this one keeps each call of FLINT, which blocks all threads, short
-)
+BITS = 384  # Arb's precision. Any is sound; this keeps FLINT's calls, which block all threads, short
 PULSE = 0.04  # seconds between reports of progress
 GRACE = 0.25  # seconds that abandoned work is given to reach its next tick
 
@@ -158,8 +156,7 @@ def supervise(work: Callable[[], Result], progress: Progress | None) -> Result:
 def _within(audit: _Audit, work: Callable[[], Result]) -> Result:
     probe()
     _thread.audit = audit
-    np.empty(
-        3 * 2**20
-    )  # Once it has freed so large a block, glibc keeps freed memory, which halves NumPy's time.
+    # Once it has freed so large a block, glibc keeps freed memory, which halves NumPy's time.
+    np.empty(3 * 2**20)
     with np.errstate(all="ignore"):
         return work()

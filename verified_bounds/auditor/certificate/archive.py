@@ -10,44 +10,34 @@ from typing import Any
 import numpy as np
 
 from ..control import Unreadable, tick
-from .fields import having, listed, one_of, require, shown, text, whole
+from .fields import list_of, one_of, record, require, shown, text, whole
 
 FORMAT = "verified-bounds certificate"
-TYPES = ("bool", "uint8", "int8", "int16", "int32", "int64", "uint32", "uint64", "float32", "float64")
+TYPE = one_of("bool", "uint8", "int8", "int16", "int32", "int64", "uint32", "uint64", "float32", "float64")
+ARRAYS = list_of(record(dict, False, name=text, type=TYPE, shape=list_of(whole(0, 2**33), 0, 8)), 0, 10**6)
 # What zipfile and json raise on bad bytes. RuntimeError covers encryption, and nesting that is too deep.
 DAMAGE = (OSError, EOFError, ValueError, RuntimeError, OverflowError, zipfile.BadZipFile, zlib.error)
 
 
-class Arrays:
-    """The arrays by name. Each is handed out once, so that those which nothing asks for can be refused."""
-
-    def __init__(self, arrays: dict[str, np.ndarray]) -> None:
-        self.left = arrays
-
+class Arrays(dict[str, np.ndarray]):
     def take(self, name: str, kind: str, *shape: int | None) -> np.ndarray:
         """The array, if it has this type and shape and is finite. None stands for any length."""
-        require(name in self.left, f"the array {name} is missing")
-        array = self.left.pop(name)
-        require(array.dtype.name == kind, f"the array {name} must be of the type {kind}")
-        require_shape(array, f"the array {name}", *shape)
+        require(name in self, f"the array {name} is missing")
+        array = self[name]
+        fits = array.ndim == len(shape) and all(n in (None, array.shape[i]) for i, n in enumerate(shape))
+        wanted = " x ".join("any" if n is None else str(n) for n in shape)
+        require(fits and array.dtype.name == kind, f"the array {name} must be {kind}, of the shape {wanted}")
         require(np.isfinite(array).all(), f"the array {name} must be finite")
         return array
-
-
-def require_shape(array: np.ndarray, what: str, *shape: int | None) -> None:
-    fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
-    wanted = " × ".join("any" if n is None else str(n) for n in shape)
-    require(fits, f"{what} must have the shape {wanted}, not {array.shape}")
 
 
 def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Arrays]:
     try:
         with zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
-            require(len(set(names)) == len(names), "two members of the archive have one name")
+            require(len(archive.NameToInfo) == len(archive.namelist()), "two of its members have one name")
             description = _description(_member(archive, "certificate.json", 2**28))
             room = min(2**33, 1100 * os.path.getsize(path))
-            return description, _arrays(archive, description["arrays"], room)
+            return description, _arrays(archive, description.get("arrays"), room)
     except DAMAGE as error:
         raise Unreadable(f"it cannot be read as a certificate: {ascii(str(error))[1:-1][:200]}") from None
 
@@ -73,34 +63,26 @@ def _description(content: bytearray) -> dict[str, Any]:
         tick()  # This also lets other threads run during a long parse.
         return int(digits)
 
-    def constant(name: str) -> None:
-        raise Unreadable(f"the description holds {name}, which is not JSON")
-
-    found = json.loads(content.decode(), object_pairs_hook=table, parse_int=integer, parse_constant=constant)
+    # NaN and Infinity are not JSON, and `integer` refuses them.
+    found = json.loads(content.decode(), object_pairs_hook=table, parse_int=integer, parse_constant=integer)
     require(isinstance(found, dict) and found.get("format") == FORMAT, f"it is not a {FORMAT}")
-    version = whole(found.get("version"), "`version`")
-    require(
-        version != 1, "it is of version 1: run `verified-bounds migrate OLD -o NEW`, and audit the new file"
-    )
+    version = whole()(found.get("version"), "version")
+    require(version != 1, "it is of version 1: run `verified-bounds migrate OLD -o NEW`, and audit NEW")
     require(version == 2, f"it is of version {version}, and this auditor reads version 2")
-    return having(found, "the description", "arrays problem claims")
+    return found
 
 
 def _arrays(archive: zipfile.ZipFile, entries: Any, room: int) -> Arrays:
-    arrays = {}
-    for entry in listed(entries, "`arrays`", 0, 10**6):
-        entry = having(entry, "an entry of `arrays`", "name type shape")
-        name = text(entry["name"], "an array's name")
+    arrays = Arrays()
+    for name, kind, shape in (entry.values() for entry in ARRAYS(entries, "arrays")):
         require(name not in arrays, f"the array {shown(name)} is listed twice")
-        kind = np.dtype(one_of(entry["type"], "an array's type", TYPES))
-        shape = [whole(n, "an array's length", 0, 2**33) for n in listed(entry["shape"], "a shape", 0, 8)]
-        size = math.prod(shape) * kind.itemsize
+        size = math.prod(shape) * np.dtype(kind).itemsize
         room -= size
         require(room >= 0, "the arrays take more than 2^33 bytes, or 1,100 times the file's size")
         content = _member(archive, name, size)
         require(len(content) == size, f"the array {shown(name)} is shorter than its shape")
-        if kind == np.bool_:
-            require(not content.translate(None, b"\0\1"), f"the array {shown(name)} must hold 0 or 1")
-        arrays[name] = np.frombuffer(content, kind.newbyteorder("<")).astype(kind, copy=False).reshape(shape)
+        require(kind != "bool" or not content.strip(b"\0\1"), f"the array {shown(name)} must hold 0 or 1")
+        stored = np.frombuffer(content, np.dtype(kind).newbyteorder("<"))
+        arrays[name] = stored.astype(kind, copy=False).reshape(shape)
         arrays[name].flags.writeable = False
-    return Arrays(arrays)
+    return arrays

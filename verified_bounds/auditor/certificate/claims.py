@@ -1,30 +1,55 @@
-"""Reading the claims and their hints."""
+"""Reading the claims and their hints. Keys and arrays that are not known here are passed over."""
 
 from typing import Any
 
 import numpy as np
 
 from ..control import tick
-from .archive import Arrays, require_shape
-from .fields import double, having, listed, maybe, one_of, rational, require, whole
+from .archive import Arrays
+from .fields import anything, defaults, double, list_of, one_of, optional, rational, record, require, whole
 from .records import Claim, Proof, StepHints, Tree, TubeHints
 
-# For each kind of proof: its further keys, and its arrays besides the trees.
+# For each kind of proof, its arrays besides the trees.
 KINDS = {
-    "cells": ("", "levels slopes"),
-    "shared cells": ("", "levels domain"),
-    "tubes": ("order pieces join lean", "give_up"),
-    "boxes": ("nodes", "keys multipliers"),
-    "convex": ("nodes", "keys multipliers"),
-    "ball": ("nodes", "rows keys multipliers"),
-    "fonteneau": ("", "rows"),
+    "cells": "levels slopes",
+    "shared cells": "levels domain",
+    "tubes": "give_up",
+    "boxes": "keys multipliers",
+    "convex": "keys multipliers",
+    "ball": "rows keys multipliers",
+    "fonteneau": "rows",
 }
 DEPTH = 4095
+NAMED = list_of(anything, 0, 4096)
+STEP = record(
+    StepHints, False, named=NAMED, flatten=double(0, 1000), depth=whole(0, 16), branches=whole(1, 48)
+)
+CLAIM = record(
+    dict,
+    False,
+    kind=one_of("runs", "mean"),
+    side=one_of("lower", "upper"),
+    bound=optional(rational),
+    threshold=optional(rational),
+    share=optional(rational),
+    step=STEP,
+    proofs=list_of(anything, 0, 8),
+)
+TUBES = record(
+    TubeHints,
+    False,
+    order=whole(1, 4096),
+    pieces=whole(1, 256),
+    join=double(0, 1),
+    lean=double(0, 1),
+    named=NAMED,
+    products=list_of(list_of(anything, 2, 2), 0, 64),
+)
 
 
 def read_claims(entries: Any, arrays: Arrays, horizon: int) -> tuple[Claim, ...]:
-    entries = listed(entries, "`claims`", 1, 4096)
-    claims = tuple(_claim(entry, arrays, f"claims.{i}.", horizon) for i, entry in enumerate(entries))
+    entries = list_of(anything, 1, 4096)(entries, "claims")
+    claims = tuple(_claim(entry, f"claims.{i}", arrays, horizon) for i, entry in enumerate(entries))
     require(not claims[0].mean, "the first claim must be of the kind `runs`")
     scopes = {(claim.mean, claim.sign, claim.excursions) for claim in claims}
     require(len(scopes) == len(claims), "two claims agree in `kind`, `side` and `excursions`")
@@ -36,49 +61,24 @@ def require_fit(proof: Proof, states: int, disturbances: int) -> None:
     require(all(tree.axes.max() < states for tree in proof.trees), "a tree cuts a state that does not exist")
     for name, width in ("levels", disturbances), ("slopes", states), ("domain", states):
         if name in proof.arrays:
-            require_shape(proof.arrays[name], f"a proof's `{name}`", None, width)
+            require(proof.arrays[name].shape[1] == width, f"a proof's `{name}` must have {width} columns")
 
 
-def _claim(entry: Any, arrays: Arrays, prefix: str, horizon: int) -> Claim:
-    entry = having(entry, "a claim", "kind side bound threshold share step proofs")
-    mean = one_of(entry["kind"], "a claim's `kind`", ("runs", "mean")) == "mean"
-    require(
-        ("excursions" in entry) != mean, "a claim on runs must have `excursions`, and one on the mean none"
-    )
-    bound, threshold, share = (maybe(rational, entry[k], f"`{k}`") for k in ("bound", "threshold", "share"))
-    require(
-        (threshold is None) == (share is None), "a claim must have both `threshold` and `share`, or neither"
-    )
-    hints = having(entry["step"], "a claim's `step`", "named flatten depth branches")
-    step = StepHints(
-        named=listed(hints["named"], "`named`", 0, 4096),
-        flatten=double(hints["flatten"], "`flatten`", 0, 1000),
-        depth=whole(hints["depth"], "`depth`", 0, 16),
-        branches=whole(hints["branches"], "`branches`", 1, 48),
-    )
-    proofs = listed(entry["proofs"], "`proofs`", 0, 8)
-    return Claim(
-        mean=mean,
-        sign=1 if one_of(entry["side"], "`side`", ("lower", "upper")) == "lower" else -1,
-        excursions=maybe(whole, entry.get("excursions"), "`excursions`", 0, 10**6),
-        bound=bound,
-        threshold=threshold,
-        share=share,
-        step=step,
-        proofs=tuple(_proof(p, arrays, f"{prefix}proofs.{j}.", horizon, step) for j, p in enumerate(proofs)),
-    )
+def _claim(entry: Any, path: str, arrays: Arrays, horizon: int) -> Claim:
+    kind, side, bound, threshold, share, step, proofs = CLAIM(entry, path).values()
+    require(("excursions" in entry) == (kind == "runs"), f"{path}: `excursions` goes with the kind `runs`")
+    require((threshold is None) == (share is None), f"{path} must have `threshold` and `share`, or neither")
+    excursions = optional(whole(0, 10**6))(entry.get("excursions"), f"{path}.excursions")
+    proofs = tuple(_proof(x, f"{path}.proofs.{j}", arrays, horizon, step) for j, x in enumerate(proofs))
+    sign = 1 if side == "lower" else -1
+    return Claim(kind == "mean", sign, excursions, bound, threshold, share, step, proofs)
 
 
-def _proof(entry: Any, arrays: Arrays, prefix: str, horizon: int, step: StepHints) -> Proof:
-    kind = one_of(having(entry, "a proof", "kind")["kind"], "a proof's `kind`", KINDS)
-    keys, names = KINDS[kind]
-    having(entry, f"a proof by {kind}", keys)
+def _proof(entry: Any, path: str, arrays: Arrays, horizon: int, step: StepHints) -> Proof:
+    kind = record(dict, False, kind=one_of(*KINDS))(entry, path)["kind"]
     trees: tuple[Tree, ...] = ()
     if kind not in ("convex", "fonteneau"):
-        axes, cuts = (
-            arrays.take(prefix + "axes", "int16", None),
-            arrays.take(prefix + "cuts", "float64", None),
-        )
+        axes, cuts = arrays.take(f"{path}.axes", "int16", None), arrays.take(f"{path}.cuts", "float64", None)
         trees = read_trees(axes, cuts, 1 if kind in ("shared cells", "tubes") else horizon)
     leaves = int(trees[-1].leaf[-1]) + 1 if trees else 0
     layout: dict[str, tuple[Any, ...]] = {
@@ -90,31 +90,19 @@ def _proof(entry: Any, arrays: Arrays, prefix: str, horizon: int, step: StepHint
         "keys": ("int64", None, 3),
         "multipliers": ("float64", None),
     }
-    found = {name: arrays.take(prefix + name, *layout[name]) for name in names.split()}
+    found = {name: arrays.take(f"{path}.{name}", *layout[name]) for name in KINDS[kind].split()}
+    tubes, nodes = None, ()
     if "levels" in found:
         require((found["levels"].sum(axis=1) <= 12).all(), "a leaf's `levels` must add up to at most 12")
     if "keys" in found:
-        rows = found["keys"]
-        require(
-            (rows >= 0).all() and len(np.unique(rows, axis=0)) == len(rows), "a key is negative or repeated"
-        )
-        require_shape(found["multipliers"], "a proof's `multipliers`", len(rows))
-    tubes = _tube_hints(entry, step) if kind == "tubes" else None
-    if tubes and tubes.products:
-        found["multipliers"] = arrays.take(prefix + "multipliers", "float32", horizon, len(tubes.products), 4)
-    return Proof(kind, trees, found, tubes, tuple(listed(entry.get("nodes", []), "a proof's `nodes`")))
-
-
-def _tube_hints(entry: dict[str, Any], step: StepHints) -> TubeHints:
-    products = maybe(listed, entry.get("products"), "`products`", 0, 64) or []
-    return TubeHints(
-        order=whole(entry["order"], "`order`", 1, 4096),
-        pieces=whole(entry["pieces"], "`pieces`", 1, 256),
-        join=double(entry["join"], "`join`", 0, 1),
-        lean=double(entry["lean"], "`lean`", 0, 1),
-        named=step.named if entry.get("named") is None else listed(entry["named"], "`named`", 0, 4096),
-        products=[tuple(listed(pair, "an entry of `products`", 2, 2)) for pair in products],
-    )
+        keys, nodes = found["keys"], list_of(anything)(entry.get("nodes"), f"{path}.nodes")
+        fits = (keys >= 0).all() and len(np.unique(keys, axis=0)) == len(keys) == len(found["multipliers"])
+        require(fits, f"{path} needs a key for each multiplier, none of them negative or repeated")
+    if kind == "tubes":
+        tubes = defaults(TUBES, named=list(step.named), products=[])(entry, path)
+        if count := len(tubes.products):
+            found["multipliers"] = arrays.take(f"{path}.multipliers", "float32", horizon, count, 4)
+    return Proof(kind, trees, found, tubes, nodes)
 
 
 def read_trees(axes: np.ndarray, cuts: np.ndarray, most: int) -> tuple[Tree, ...]:

@@ -10,6 +10,7 @@ from flint import arb, fmpq
 
 from ..control import tick
 from ..numbers.functions.balls import above, below
+from ..numbers.functions.table import primitive
 from ..numbers.ranges import doubles_around
 from .records import Problem
 
@@ -108,10 +109,8 @@ def _real(op: str, *x: arb) -> arb | None:
         return ARITHMETIC[op](*x)
     if op == "PI":
         return arb.pi()
-    if op in ("SIGMOID", "SILU"):
-        return (x[0] if op == "SILU" else 1) / (1 + (-x[0]).exp())
     if len(x) == 1:
-        return getattr(x[0], op.lower())()
+        return x[0].floor() if op == "FLOOR" else primitive(op).on_ball(x[0])
     a, b = x
     if op in ("LT", "LE", "EQ"):
         holds, fails = {"LT": (a < b, a >= b), "LE": (a <= b, a > b), "EQ": (a == b, a < b or a > b)}[op]

@@ -1,16 +1,15 @@
-"""Typed reading of JSON values. Each function returns what was asked for, or says why the file is unreadable."""
+"""Readers of JSON values. Each takes a value and its path, and returns what it means or says why it is unreadable."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any
 
 from ..control import Unreadable, tick
 
-Value = TypeVar("Value")
+Reader = Callable[[Any, str], Any]
 
 RATIONAL = re.compile(r"(-?[0-9]{1,1807})(?:/([0-9]{1,1807}))?")
-RATIONAL_BITS = 6000
 
 
 def require(condition: object, cause: str) -> None:
@@ -19,86 +18,92 @@ def require(condition: object, cause: str) -> None:
         raise Unreadable(cause)
 
 
-def shown(value: Any) -> str:
-    """A value from the file, made fit for a one-line message."""
-    return "a list or table" if isinstance(value, list | dict) else ascii(value)[:60]
+def shown(text: str) -> str:
+    """Text from the file, made fit for a one-line message."""
+    return ascii(text[:60])
 
 
-def having(value: Any, what: str, keys: str) -> dict[str, Any]:
-    """An object with at least these keys."""
-    require(isinstance(value, dict), f"{what} must be an object")
-    for key in keys.split():
-        require(key in value, f"{what} lacks the key `{key}`")
+def anything(value: Any, path: str) -> Any:
     return value
 
 
-def record(value: Any, what: str, keys: str, optional: str = "") -> dict[str, Any]:
-    """An object with these keys, and no others but the optional ones, which default to None."""
-    unknown = having(value, what, keys).keys() - {*keys.split(), *optional.split()}
-    require(not unknown, f"{what} has the unknown key {shown(min(unknown, default=''))}")
-    return dict.fromkeys(optional.split()) | value
+def such(read: Reader, test: Callable[[Any], bool], wanted: str) -> Reader:
+    def checked(value: Any, path: str) -> Any:
+        found = read(value, path)
+        require(test(found), f"{path} must be {wanted}")
+        return found
+
+    return checked
 
 
-def listed(value: Any, what: str, least: int = 0, most: int = 10**7) -> list[Any]:
-    require(isinstance(value, list), f"{what} must be a list")
-    require(least <= len(value) <= most, f"{what} must have from {least:,} to {most:,} entries")
-    return value
+text = such(anything, lambda x: isinstance(x, str), "a string")
+flag = such(anything, lambda x: isinstance(x, bool), "true or false")
 
 
-def mapping(value: Any, what: str, read: Callable[[Any], Value]) -> dict[str, Value]:
-    """A list of `[name, value]`."""
-    pairs = [listed(pair, f"an entry of {what}", 2, 2) for pair in listed(value, what)]
-    found = {text(name, f"a name in {what}"): read(entry) for name, entry in pairs}
-    require(len(found) == len(pairs), f"{what} has a name twice")
-    return found
+def one_of(*options: str) -> Reader:
+    return such(text, options.__contains__, f"one of {', '.join(options)}")
 
 
-def text(value: Any, what: str) -> str:
-    require(isinstance(value, str), f"{what} must be a string")
-    return value
+def whole(least: int = 0, most: int = 2**63 - 1) -> Reader:
+    wanted = f"a whole number from {least:,} to {most:,}"
+    return such(anything, lambda x: type(x) is int and least <= x <= most, wanted)
 
 
-def flag(value: Any, what: str) -> bool:
-    require(isinstance(value, bool), f"{what} must be true or false")
-    return value
+def double(least: float, most: float) -> Reader:
+    wanted = f"a number from {least:g} to {most:g}"
+    read = such(anything, lambda x: type(x) in (int, float) and least <= x <= most, wanted)
+    return lambda value, path: float(read(value, path))
 
 
-def one_of(value: Any, what: str, options: Collection[str]) -> str:
-    require(text(value, what) in options, f"{what} cannot be {shown(value)}")
-    return value
-
-
-def whole(value: Any, what: str, least: int = 0, most: int = 2**63 - 1) -> int:
-    if type(value) is not int or not least <= value <= most:
-        raise Unreadable(f"{what} must be a whole number from {least:,} to {most:,}, not {shown(value)}")
-    return value
-
-
-def double(value: Any, what: str, least: float, most: float) -> float:
-    fits = type(value) in (int, float) and least <= value <= most
-    require(fits, f"{what} must be a number from {least:g} to {most:g}, not {shown(value)}")
-    return float(value)
-
-
-def rational(value: Any, what: str) -> Fraction:
-    match = RATIONAL.fullmatch(text(value, what))
+def rational(value: Any, path: str) -> Fraction:
+    match = RATIONAL.fullmatch(text(value, path))
     above, below = (int(match[1]), int(match[2] or 1)) if match else (0, 0)
-    fits = below > 0 and max(above.bit_length(), below.bit_length()) <= RATIONAL_BITS
-    require(fits, f'{what} must be a rational such as "-3/4", of at most {RATIONAL_BITS:,} bits')
+    fits = below > 0 and max(abs(above), below) < 1 << 6000
+    require(fits, f'{path} must be a rational such as "-3/4", of at most 6,000 bits')
     return Fraction(above, below)
 
 
-def positive(value: Any, what: str, or_zero: bool = False) -> Fraction:
-    number = rational(value, what)
-    require(number > 0 or (or_zero and number == 0), f"{what} must be positive" + or_zero * " or 0")
-    return number
+positive = such(rational, lambda x: x > 0, "positive")
+not_negative = such(rational, lambda x: x >= 0, "at least 0")
+below_one = such(positive, lambda x: x < 1, "below 1")
+up_to_one = such(positive, lambda x: x <= 1, "at most 1")
 
 
-def chance(value: Any, what: str, or_one: bool = False) -> Fraction:
-    number = positive(value, what)
-    require(number < 1 or (or_one and number == 1), f"{what} must be below 1" + or_one * ", or 1")
-    return number
+def optional(read: Reader) -> Reader:
+    return lambda value, path: None if value is None else read(value, path)
 
 
-def maybe(read: Callable[..., Value], value: Any, *details: Any) -> Value | None:
-    return None if value is None else read(value, *details)
+def list_of(read: Reader, least: int = 0, most: int = 10**7) -> Reader:
+    wanted = f"a list of {least:,} to {most:,} entries"
+    entries = such(anything, lambda x: isinstance(x, list) and least <= len(x) <= most, wanted)
+    return lambda value, path: tuple(read(x, f"{path}[{i}]") for i, x in enumerate(entries(value, path)))
+
+
+def map_of(read: Reader) -> Reader:
+    """A list of `[name, value]`."""
+
+    def mapping(value: Any, path: str) -> dict[str, Any]:
+        pairs = list_of(list_of(anything, 2, 2))(value, path)
+        found = {text(name, f"a name in {path}"): read(x, f"{path}[{shown(name)}]") for name, x in pairs}
+        require(len(found) == len(pairs), f"{path} has a name twice")
+        return found
+
+    return mapping
+
+
+def record(make: Callable[..., Any] = dict, closed: bool = True, /, **keys: Reader) -> Reader:
+    """An object with these keys, and if `closed` no others. `make` gets their values."""
+
+    def read(value: Any, path: str) -> Any:
+        require(isinstance(value, dict), f"{path} must be an object")
+        missing, unknown = sorted(keys.keys() - value.keys()), sorted(value.keys() - keys.keys())
+        require(not missing, f"{path} lacks {', '.join(missing)}")
+        require(not (closed and unknown), f"{path} cannot have {shown(', '.join(unknown))}")
+        return make(**{key: reader(value[key], f"{path}.{key}") for key, reader in keys.items()})
+
+    return read
+
+
+def defaults(read: Reader, **values: Any) -> Reader:
+    """For an object in which these keys may be left out."""
+    return lambda value, path: read(values | value if isinstance(value, dict) else value, path)

@@ -1,7 +1,9 @@
 """The logged transitions: each column as doubles around its values, and exactly on request."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,17 @@ import numpy as np
 from ..control import tick
 from ..numbers.ranges import Range, doubles_around
 from .archive import Arrays
-from .fields import flag, listed, record, require, text, whole
+from .fields import flag, list_of, optional, record, require, text, whole
 
 LIMB = 10**18
 CHUNK = 2**14  # rows that are worked on at once
+LOG = record(
+    columns=list_of(text),
+    inputs=list_of(record(file=text, sha256=text, used=whole(), excluded=whole())),
+    exclusions=list_of(record(when=text, why=text, count=whole(), outside=whole())),
+    selective=flag,
+    outside=optional(list_of(list_of(list_of(whole(-(2**63)), 1)))),
+)
 
 Key = tuple[int, ...]
 
@@ -33,9 +42,9 @@ class Column:
 
     def identity(self) -> np.ndarray:
         """A row of whole numbers for each value. Where two rows are equal, the same is known of their values."""
-        return (
-            np.stack([self.low, self.high], axis=1).view(np.int64) if self.spelling is None else self.spelling
-        )
+        if self.spelling is None:
+            return np.column_stack([self.low, self.high]).view(np.int64)
+        return self.spelling
 
     def distinct(self) -> tuple[list[Fraction | None], np.ndarray]:
         """The different exact values, and each row's place among them."""
@@ -48,9 +57,7 @@ class Column:
 @dataclass(frozen=True, eq=False)
 class Log:
     size: int
-    columns: dict[
-        str, Column
-    ]  # by input name, as "x" or "next.x". Unless it is stored, "step" is the position
+    columns: dict[str, Column]  # by input name, as "next.x". Unless it is stored, "step" is the position
     episode: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     position: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     intact: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
@@ -70,53 +77,33 @@ def group_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return order[starts], group
 
 
-def read_log(entry: Any, arrays: Arrays, key_lengths: list[int]) -> Log:
-    entry = record(entry, "the log", "columns inputs exclusions selective outside")
+def read_log(entry: Any, arrays: Arrays, noises: Sequence[Any]) -> Log:
+    stated = LOG(entry, "problem.log")
     size = len(arrays.take("problem.log.row", "int64", None))
-    episode, position = (
-        arrays.take(f"problem.log.{name}", "int64", size) for name in ("episode", "position")
-    )
+    episode, position = (arrays.take(f"problem.log.{x}", "int64", size) for x in ("episode", "position"))
     intact, counted = (arrays.take(f"problem.log.{name}", "bool", size) for name in ("intact", "counted"))
     require(((position >= 0) & (position <= 2**53)).all(), "a position in an episode is out of range")
-    names = [text(name, "a column's name") for name in listed(entry["columns"], "the log's `columns`")]
-    require(len(set(names)) == len(names), "the log has a column twice")
-    columns = {name: _column(arrays, f"problem.log.{j}.", size) for j, name in enumerate(names)}
+    columns = {name: _column(arrays, f"problem.log.{j}.", size) for j, name in enumerate(stated["columns"])}
+    require(len(columns) == len(stated["columns"]), "the log has a column twice")
     columns.setdefault("step", Column(position.astype(float), position.astype(float)))
-
-    used, excluded = _totals(entry["inputs"], "an input of the log", "file sha256", "used excluded")
-    count, outside = _totals(entry["exclusions"], "an exclusion", "when why", "count outside")
-    require((used, excluded) == (size, count), "the log's counts of rows used and excluded do not add up")
-    require(all(e["outside"] <= e["count"] for e in entry["exclusions"]), "an `outside` exceeds its `count`")
-    selective = flag(entry["selective"], "`selective`")
-    require(selective or not outside, "a log that lost rows by their outcome must be `selective`")
-    lists = [[[outside]]] * len(key_lengths) if entry["outside"] is None else entry["outside"]
-    lists = listed(lists, "the log's `outside`", 0, len(key_lengths)) + [[]] * len(key_lengths)
-    counts = tuple(_outside(entries, length) for entries, length in zip(lists, key_lengths, strict=False))
-    return Log(size, columns, episode, position, intact, counted, selective, counts, entry)
+    lost = sum(exclusion["outside"] for exclusion in stated["exclusions"])
+    require(stated["selective"] or not lost, "a log that lost rows by their outcome must be `selective`")
+    lists = [[[lost]]] * len(noises) if stated["outside"] is None else stated["outside"]
+    require(len(lists) <= len(noises), "the log's `outside` has more lists than there are noises")
+    outside = tuple(_outside(entries, noise) for entries, noise in zip_longest(lists, noises, fillvalue=()))
+    return Log(size, columns, episode, position, intact, counted, stated["selective"], outside, stated)
 
 
-def _totals(entries: Any, what: str, texts: str, counts: str) -> list[int]:
-    entries = [record(entry, what, f"{texts} {counts}") for entry in listed(entries, f"the place of {what}")]
-    for entry in entries:
-        for key in texts.split():
-            text(entry[key], f"the `{key}` of {what}")
-    return [sum(whole(entry[key], f"the `{key}` of {what}") for entry in entries) for key in counts.split()]
-
-
-def _outside(entries: Any, length: int) -> dict[Key, int]:
-    counts = {}
-    for entry in listed(entries, "a noise's samples outside"):
-        *key, count = listed(entry, "a count of samples outside", 1)
-        require(len(key) in (0, length), "a count of samples outside has a key of the wrong length")
-        counts[tuple(whole(part, "a regime's key", -(2**63)) for part in key)] = whole(
-            count, "a count outside"
-        )
-    require(len(counts) == len(entries), "a regime has two counts of samples outside")
+def _outside(entries: Any, noise: Any) -> dict[Key, int]:
+    counts = {tuple(key): count for *key, count in entries}
+    lengths = (0, (noise.by is not None) + len(noise.cell))
+    fits = len(counts) == len(entries) and all(len(key) in lengths and n >= 0 for key, n in counts.items())
+    require(fits, "a count of samples outside is negative or repeated, or its key has the wrong length")
     return counts
 
 
 def _column(arrays: Arrays, prefix: str, size: int) -> Column:
-    if prefix + "low" in arrays.left:
+    if prefix + "low" in arrays:
         low, high = (arrays.take(prefix + end, "float64", size) for end in ("low", "high"))
         require((low <= high).all(), "an interval in the log is reversed")
         return Column(low, high)

@@ -1,5 +1,6 @@
 """What a certificate holds, once it has been read. An `int` that stands for a formula is a place in `Problem.nodes`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -111,9 +112,9 @@ class Problem:
     final_reward: int | None
     networks: tuple[Network, ...]
     log: Log | None
-    title: str  # this and the rest are for display only
+    title: str | None  # this and the rest are for display only
     labels: dict[str, int]
-    network_names: list[dict[str, Any]]
+    network_names: Sequence[dict[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +129,7 @@ class Tree:
 
 @dataclass(frozen=True)
 class StepHints:
-    named: list[Any]  # raw JSON: a name that stands for nothing names nothing
+    named: Sequence[Any]  # raw JSON: a name that stands for nothing names nothing
     flatten: float
     depth: int
     branches: int
@@ -140,13 +141,13 @@ class TubeHints:
     pieces: int
     join: float
     lean: float
-    named: list[Any]  # the proof's own, or else its claim's
-    products: list[tuple[Any, Any]]  # pairs of raw names
+    named: Sequence[Any]  # the proof's own, or else its claim's
+    products: Sequence[tuple[Any, Any]]  # pairs of raw names
 
 
 @dataclass(frozen=True, eq=False)
 class Proof:
-    """Hints. Types, finiteness, limits and shapes have been checked, against the claim's system too."""
+    """Hints. Types, finiteness, limits and shapes are checked before any of a claim's proofs is used."""
 
     kind: str
     trees: tuple[Tree, ...]

@@ -1,6 +1,5 @@
 """B(m; n, p), the probability of at most m events in n."""
 
-import math
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import islice
@@ -28,10 +27,11 @@ def _exactly(m: int, n: int, p: Fraction) -> Fraction | None:
     if n * p.denominator.bit_length() > EXACT_BITS:
         return None
     event, other = p.numerator, p.denominator - p.numerator
-    total = 0
+    total, term = 0, other**n
     for k in range(m + 1):
         tick()
-        total += math.comb(n, k) * event**k * other ** (n - k)
+        total += term
+        term = term * event * (n - k) // (other * (k + 1))
     return Fraction(total, p.denominator**n)
 
 

@@ -25,9 +25,7 @@ SHARPENED = 10_000  # rows of one noise whose residuals may be worked out exactl
 class Regime(NamedTuple):
     key: Key
     counted: int  # n
-    samples: (
-        np.ndarray
-    )  # the rows of each sample that may belong to it, counted or not: samples × their length
+    samples: np.ndarray  # the rows of each sample that may belong to it, counted or not
 
 
 def learn_boxes(
@@ -54,9 +52,7 @@ def learn_boxes(
     for key, counted, samples in regimes:
         place = rank_for(counted) - sum(outside.get(k, 0) for k in {(), key})
         if place > 0:
-            lows = [
-                _face(rows, side, y, samples, place, effort) for side, y in zip(sides, values, strict=True)
-            ]
+            lows = [_face(rows, x, y, samples, place, effort) for x, y in zip(sides, values, strict=True)]
             if all(map(math.isfinite, lows)):
                 faces[key] = {state: (lows[2 * i], -lows[2 * i + 1]) for i, state in enumerate(noise.around)}
     return Boxes(noise, alpha, faces) if faces else None
@@ -94,9 +90,7 @@ def _regimes(rows: Rows, noise: Noise, keys: list[int]) -> Iterator[Regime]:
     shape = (len(keys), rows.log.size)
     low, high = np.reshape([p.low for p in parts], shape).T, np.reshape([p.high for p in parts], shape).T
     placed = (applies.low > 0) & (low == high).all(axis=1)
-    require(
-        (low == np.floor(low))[placed].all(), f"`by` of the noise {shown(noise.name)} is not whole in the log"
-    )
+    require((low == np.floor(low))[placed].all(), f"`by` of {shown(noise.name)} is not whole in the log")
     sure, unsure = np.flatnonzero(placed), np.flatnonzero(~placed & (applies.high > 0))
     first, group = group_rows(low[sure])
     members = np.split(sure[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])
@@ -117,10 +111,8 @@ def _episodes(log: Log, noise: Noise, length: int) -> Regime:
     cause = f"the noise {shown(noise.name)} is learned by episodes, so each needs its first {length:,} steps, once"
     require(len(used) == length * len(np.unique(log.episode[intact])), cause)
     samples = used.reshape(-1, length)
-    in_order = (log.position[samples] == np.arange(length)) & (
-        log.episode[samples] == log.episode[samples[:, :1]]
-    )
-    require(in_order.all(), cause)
+    episodes = log.episode[samples]
+    require((log.position[samples] == np.arange(length)).all() and (episodes == episodes[:, :1]).all(), cause)
     return Regime((), int(log.counted[samples].any(axis=1).sum()), samples)
 
 
@@ -132,9 +124,8 @@ def _face(rows: Rows, node: int, values: Range, samples: np.ndarray, place: int,
 
     tick()
     own = values[samples]
-    doubtful = samples[
-        (own.low < own.high) & (own.low <= ranked(values.high)) & (own.high >= ranked(values.low))
-    ]
+    may_decide = (own.low <= ranked(values.high)) & (own.high >= ranked(values.low))
+    doubtful = samples[may_decide & (own.low < own.high)]
     if len(doubtful) <= effort:
         rows.sharpen(node, values, doubtful)
     return ranked(values.low)

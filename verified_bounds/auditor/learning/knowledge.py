@@ -35,10 +35,9 @@ class Knowledge:
             if noise.linear is None:
                 if boxes := learn_boxes(rows, noise, alpha, delta, outside):
                     self.boxes.append(boxes)
-            elif not any(outside.values()) and (
-                ridge := learn_ridge(rows, noise, noise.linear, alpha, delta)
-            ):
-                self.ridges.append(ridge)
+            elif not any(outside.values()):
+                ridge = learn_ridge(rows, noise, noise.linear, alpha, delta)
+                self.ridges += [ridge] if ridge else []
         if problem.lipschitz:
             around = problem.lipschitz.around
             found = [rows.enclose(rows.residual(state.name, around[state.name])) for state in problem.states]

@@ -18,9 +18,7 @@ from ..numbers.ranges import TINY, UNIT, Range
 from .records import Ridge
 from .rows import Rows
 
-BLOCK = (
-    128  # rows in one product. Blocks are added in pairs, so rounding hardly grows with the length of the log
-)
+BLOCK = 128  # rows in one product. Blocks are added in pairs, so rounding hardly grows with the log
 
 
 def learn_ridge(rows: Rows, noise: Noise, mean: LinearMean, alpha: Fraction, delta: Fraction) -> Ridge | None:
@@ -38,9 +36,7 @@ def learn_ridge(rows: Rows, noise: Noise, mean: LinearMean, alpha: Fraction, del
         np.vstack([np.column_stack([column.low for column in columns]), prior.low]),
         np.vstack([np.column_stack([column.high for column in columns]), prior.high]),
     )
-    cause = (
-        f"the features of the noise {shown(noise.name)} are undefined, too large or too dependent in the log"
-    )
+    cause = f"the features of the noise {shown(noise.name)} are undefined, too large or too dependent"
     require((table.magnitude() < 1e100).all(), cause)
     triangle = np.asarray(np.linalg.qr(table.ball()[0], mode="r"))
     require((abs(triangle.diagonal()[:d]) > 1e-100).all(), cause)
@@ -50,9 +46,8 @@ def learn_ridge(rows: Rows, noise: Noise, mean: LinearMean, alpha: Fraction, del
     require((abs(np.hstack([whitening, theta])) < 1e40).all(), cause)
 
     # The rows become Ĉφ and y - θ̂·φ. The sums of their products are G and ĈΛ(θ - θ̂).
-    sums = _moments(
-        table, Range.of(np.block([[whitening.T, -theta], [np.zeros((states, d)), np.eye(states)]]))
-    )
+    change = np.block([[whitening.T, -theta], [np.zeros((states, d)), np.eye(states)]])
+    sums = _moments(table, Range.of(change))
     eta = _product(abs(sums[:d, :d] - np.eye(d)), Range.of(np.ones((d, 1)))).high.max()
     require(eta < 0.5 and sums.magnitude().max() < 1e150, cause)
     stretch = 1 / (1 - arb(eta)).sqrt()

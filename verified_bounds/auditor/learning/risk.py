@@ -16,9 +16,7 @@ from .binomial import at_most
 
 Risks = Sequence[tuple[int, Fraction]]  # for each per-step source, its `when` and 1 - α
 Quantity = tuple[int, ...]  # a node, or the difference of two
-Span = tuple[
-    int, int
-]  # of places on a quantity's line: 2j + 1 is its j-th constant, and the even ones lie between
+Span = tuple[int, int]  # of places on a quantity's line: 2j + 1 is its constant j, and even ones lie between
 Case = dict[Quantity, Span]
 
 EFFORT = 5_000_000  # evaluations of a node, in the search for sources that apply together
@@ -44,19 +42,14 @@ def alphas(problem: Problem) -> list[Fraction]:
         return _four_digits(Fraction(billionths, 10**9 * (1 if noise.by_episodes else max(1, steps))))
 
     def too_risky(billionths: int) -> bool:
-        per_step = [
-            (noise.when, risk_of(noise, billionths)) for noise in problem.noises if not noise.by_episodes
-        ]
+        per_step = [(x.when, risk_of(x, billionths)) for x in problem.noises if not x.by_episodes]
         whole_run = sum(risk_of(noise, billionths) for noise in problem.noises if noise.by_episodes)
-        return at_most(0, steps, step_risk(problem, soft_experts(problem) + per_step)) - whole_run < max(
-            asked
-        )
+        risk = step_risk(problem, soft_experts(problem) + per_step)
+        return at_most(0, steps, risk) - whole_run < max(asked)
 
     asked = [noise.probability for noise in problem.noises if noise.probability is not None]
     shared = bisect_left(range(1, 10**9), True, key=too_risky) if asked else 1
-    require(
-        shared, "the sources with their own `alpha` leave less than the `probability` that a noise asks for"
-    )
+    require(shared, "the sources with their own `alpha` leave less than a noise's `probability`")
     return [1 - risk_of(noise, shared) for noise in problem.noises]
 
 
@@ -67,11 +60,9 @@ def _four_digits(risk: Fraction) -> Fraction:
 
 def step_risk(problem: Problem, risks: Risks) -> Fraction:
     """The greatest sum of the risks of sources that can apply together, or more."""
-    unknown = {variable.name for variable in problem.disturbances} | {
-        f"next.{s.name}" for s in problem.states
-    }
+    unknown = {x.name for x in problem.disturbances} | {f"next.{x.name}" for x in problem.states}
     # What a step's own noise decides cannot be conditioned on, so such a source may always apply.
-    decided = [not reads(problem, when) & unknown for when, _ in risks]
+    judged = [(when, risk, bool(reads(problem, when) & unknown)) for when, risk in risks]
     order = below(problem.nodes, [when for when, _ in risks])
     comparisons = _comparisons(problem, order)
     cases: list[tuple[Fraction, int, Case, int | None]] = []
@@ -79,9 +70,7 @@ def step_risk(problem: Problem, risks: Risks) -> Fraction:
 
     def add(case: Case) -> None:
         truth = _truth(problem, order, comparisons, case)
-        live = [
-            (truth[when] if known else True, risk) for (when, risk), known in zip(risks, decided, strict=True)
-        ]
+        live = [(always or truth[when], risk) for when, risk, always in judged]
         total = sum((risk for holds, risk in live if holds is not False), Fraction(0))
         doubt = next((holds for holds, _ in live if not isinstance(holds, bool)), None)
         heapq.heappush(cases, (-total, -next(numbers), case, doubt))

@@ -6,7 +6,7 @@ an error that is infinite or NaN: it then cuts nothing, and `settle` replaces it
 
 from __future__ import annotations
 
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -114,7 +114,7 @@ def _head(low: float, high: float) -> np.ndarray:
     return flat(Range([low], [high]), 0).data
 
 
-@cache
+@lru_cache(maxsize=256)
 def _weights(symbols: int) -> np.ndarray:
     """Times |c|, |a₁|, …: the effect of one rounding of each; and Σ|aₛ| with room for the rounding of c ± it."""
     weights = np.empty((2, 1 + symbols))
@@ -151,14 +151,13 @@ def subtract(a: Form, b: Form) -> Form:
     return rounded(add_up(a.ends, b.data[1::-1]), a.terms - b.terms, a.error + b.error)
 
 
-def scale(a: Form, low: float, high: float, ends: np.ndarray | None = None) -> Form:
-    """The product with one constant that lies in [low, high], on one side of 0. Its ends may be given."""
+def scale(a: Form, low: float, high: float) -> Form:
+    """The product with one constant that lies in [low, high], on one side of 0."""
     if low < 0:
         a, low, high = negate(a), -high, -low
     if low == high == 1:
         return Form(a.data.copy())
-    if ends is None:
-        ends = multiply_up(a.ends, low if low == high else np.where(a.ends > 0, high, low))
+    ends = multiply_up(a.ends, low if low == high else np.where(a.ends > 0, high, low))
     error = a.error * low
     if low < high:
         error += (high - low) * np.maximum(a.data[0], a.data[1])

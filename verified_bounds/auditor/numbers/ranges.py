@@ -77,7 +77,7 @@ def divide_up(a: Any, b: Any) -> np.ndarray:
 
 def doubles_around(value: Fraction | int) -> tuple[float, float]:
     """The nearest doubles at or below and at or above a rational."""
-    if abs(value) > LARGEST:
+    if not -LARGEST <= value <= LARGEST:
         return (LARGEST, math.inf) if value > 0 else (-math.inf, -LARGEST)
     near = float(value)
     return (

@@ -1,6 +1,6 @@
 """The proof `cells`: find each step's cells going forward, and bound the return still to come going backward."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -15,9 +15,7 @@ from ..step.step import Step
 from ..step.system import System
 from .images import HALVINGS, Branches, Cells, confine
 from .start_bounds import StartBounds, Task
-from .trees import ONE_LEAF, Partition, columns
-
-KEPT_BYTES = 2**29  # of branches, between the two passes. The others are worked out again
+from .trees import ONE_LEAF, Partition, columns, inside
 
 
 def add_down(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -60,7 +58,7 @@ def _least(symbols: Symbols, form: np.ndarray) -> np.ndarray:
 
 
 class Layer:
-    """The cells of one step. Going backward, each gets V(x) ≥ floor and V(x) ≥ offset + its plane."""
+    """The cells of step k. Going backward, each gets V(x) ≥ floor and V(x) ≥ offset + its plane."""
 
     def __init__(
         self, sweep: "Sweep", k: int, partition: Partition, leaves: np.ndarray, boxes: Range
@@ -69,23 +67,71 @@ class Layer:
         levels, slopes = np.zeros((len(rows), len(system.disturbances)), np.int64), np.zeros(boxes.low.shape)
         if proof is not None and k < len(proof.trees):
             levels[:], slopes[:] = proof.arrays["levels"][rows], proof.arrays["slopes"][rows].T
-        if system.scope.mean and proof is not None:
+        if proof is not None and system.scope.mean:
             levels[:, -1] = 1
-        self.k, self.partition, self.weight = k, partition, system.weight(sweep.sign, k)
-        self.last = k == system.horizon - 1
-        self.cells = Cells(sweep.step, boxes, levels, sweep.halvings)
+        self.partition, self.leaves, self.boxes = partition, leaves, boxes
+        self.cells = Cells(sweep.step, k, sweep.sign, boxes, levels, sweep.halvings)
         self.planes = Planes(slopes, boxes.ball()[0])
-        self.cell_of_leaf = np.full(len(partition.rows), -1)
-        self.cell_of_leaf[leaves] = np.arange(len(leaves))
-        self.batches: list[np.ndarray | Branches] = list(self.cells.batches())
         self.floor = self.offset = np.full(len(leaves), -np.inf)
 
-    def branches(self, batch: np.ndarray | Branches) -> Branches:
-        return (
-            batch
-            if isinstance(batch, Branches)
-            else self.cells.branches(batch, self.k, self.weight, self.last)
-        )
+    def reach(self, partition: Partition, batch: np.ndarray) -> tuple[np.ndarray, Range]:
+        """The next leaves that some cells reach, and the hull of what arrives in each."""
+        reached = ranges(self.cells.branches(batch).next)
+        return _hulls(partition, ((leaf, parts) for _, leaf, parts in partition.cover(reached)))
+
+    def back_up(self, after: "Layer | None", batch: np.ndarray) -> np.ndarray:
+        """B(0) and B(g) for some adjacent cells: 2 × cells."""
+        branches = self.cells.branches(batch)
+        reward, down = branches.reward, self.planes.take(branches.cell, -1)
+        ts = [reward.data, down.added_to(reward.data, branches.states)]
+        lows = np.array([reward.low, add_down(reward.low, down.least(ranges(branches.states)))])
+        ended = np.maximum(lows, [_least(Symbols.free((reward.symbols, 1)), t) for t in ts])
+        values = np.where(branches.may_end, ended, np.inf)
+        if after is not None:
+            after.continue_into(branches, ts, lows, values)
+        else:  # the forward pass found that none goes on
+            values[:, branches.going] = -np.inf
+
+        every, usual = np.full((2, 2, len(batch)), np.inf)
+        for i, value in enumerate(values):
+            np.minimum.at(every[i], branches.cell - batch[0], value)
+            np.minimum.at(usual[i], branches.cell - batch[0], np.where(branches.usual, value, np.inf))
+        every[:, branches.undefined - batch[0]] = -np.inf
+        if not (scope := self.cells.step.system.scope).mean:
+            return every
+        gain = -multiply_up(doubles_around(scope.alpha)[0], add_up(every, -usual))
+        return np.where(np.isfinite(every) & np.isfinite(usual), add_down(every, gain), every)
+
+    def continue_into(
+        self, branches: Branches, ts: list[np.ndarray], lows: np.ndarray, values: np.ndarray
+    ) -> None:
+        """Lower the branches' values to the least of each T plus the return from the cells that they reach here."""
+        for going, leaf, parts in self.partition.cover(ranges(branches.next)):
+            states, branch = branches.next.take(going, axis=2), branches.going[going]
+            symbols, empty = confine(states, parts)
+            cell = np.minimum(np.searchsorted(self.leaves, leaf), len(self.leaves) - 1)
+            plane, offset = self.planes.take(cell), self.offset[cell]
+            later = np.maximum(self.floor[cell], add_down(offset, plane.least(parts)))
+            # The forward pass saw to this, but nothing is left to rest on both passes rounding alike.
+            held = inside(parts, columns(self.boxes, cell))
+            for t, low, value in zip(ts, lows, values, strict=True):
+                form = t.take(branch, axis=1)
+                first = add_down(np.maximum(low[branch], _least(symbols, form)), later)
+                second = add_down(_least(symbols, plane.added_to(form, states)), offset)
+                least = np.where(held, np.maximum(first, second), -np.inf)
+                np.minimum.at(value, branch, np.where(empty, np.inf, least))
+
+
+def _hulls(partition: Partition, arrivals: Iterable[tuple[np.ndarray, Range]]) -> tuple[np.ndarray, Range]:
+    """From batches of leaves and boxes to the different leaves, in order, and the hull of each one's boxes."""
+    low = np.full(partition.regions.low.shape, np.inf)
+    high = -low
+    for leaf, boxes in arrivals:
+        for axis in range(len(low)):
+            np.minimum.at(low[axis], leaf, boxes.low[axis])
+            np.maximum.at(high[axis], leaf, boxes.high[axis])
+    leaves = np.flatnonzero(low[0] <= high[0])
+    return leaves, columns(Range(low, high), leaves)
 
 
 class Sweep:
@@ -96,99 +142,29 @@ class Sweep:
         self.proof, self.sign, self.halvings = proof, claim.sign, halvings
         self.trees = () if proof is None else proof.trees
         self.start = StartBounds.unproved(system, self.trees[0] if self.trees else ONE_LEAF)
-        self.room = KEPT_BYTES
 
-    def forward(self) -> Iterator[Layer]:
-        system, start = self.step.system, self.start
-        layer, undivided = (
-            Layer(self, 0, start.partition, start.leaves, start.boxes),
-            Partition(ONE_LEAF, system.whole),
-        )
-        while not layer.last:
-            k = layer.k + 1
+    def forward(self) -> list[Layer]:
+        system, undivided = self.step.system, Partition(ONE_LEAF, self.step.system.whole)
+        layers = [Layer(self, 0, self.start.partition, self.start.leaves, self.start.boxes)]
+        for k in range(1, system.horizon):
+            advance(0.3 / system.horizon)
             partition = Partition(self.trees[k], system.whole) if k < len(self.trees) else undivided
-            hulls = Range(
-                np.full(partition.regions.low.shape, np.inf), np.full(partition.regions.low.shape, -np.inf)
-            )
-            for leaves, reached in parallel(
-                partial(self._reach, layer, partition), range(len(layer.batches))
-            ):
-                hull = hulls[:, leaves].hull(reached)
-                hulls.low[:, leaves], hulls.high[:, leaves] = hull.low, hull.high
-            advance(0.4 / system.horizon)
-            yield layer
-            if not len(leaves := np.flatnonzero(hulls.low[0] <= hulls.high[0])):
-                return
-            layer = Layer(self, k, partition, leaves, columns(hulls, leaves))
-        yield layer
-
-    def _reach(self, layer: Layer, partition: Partition, number: int) -> tuple[np.ndarray, Range]:
-        """The leaves that one batch reaches, and the hull of what arrives in each."""
-        branches = layer.branches(layer.batches[number])
-        if self.room > 0:
-            self.room -= branches.states.nbytes + branches.next.nbytes + branches.reward.data.nbytes + 2000
-            layer.batches[number] = branches
-        low, high = (
-            np.full(partition.regions.low.shape, np.inf),
-            np.full(partition.regions.low.shape, -np.inf),
-        )
-        for _, leaf, parts in partition.cover(ranges(branches.next)):
-            for axis in range(len(low)):
-                np.minimum.at(low[axis], leaf, parts.low[axis])
-                np.maximum.at(high[axis], leaf, parts.high[axis])
-        leaves = np.flatnonzero(low[0] <= high[0])
-        return leaves, columns(Range(low, high), leaves)
+            arrivals = parallel(partial(layers[-1].reach, partition), layers[-1].cells.batches())
+            leaves, boxes = _hulls(partition, arrivals)
+            if not len(leaves):
+                break
+            layers.append(Layer(self, k, partition, leaves, boxes))
+        return layers
 
     def bounds(self) -> StartBounds:
-        layers, scope, after = list(self.forward()), self.step.system.scope, None
-        while layers:
-            layer = layers.pop()
-            least = np.full(
-                (2, 2, len(layer.floor)), np.inf
-            )  # of all branches, then of the usual ones; B(0), then B(g)
-            for cell, usual, values, undefined in parallel(
-                partial(self._back_up, layer, after), layer.batches
-            ):
-                for slope in range(2):
-                    np.minimum.at(least[0, slope], cell, values[slope])
-                    np.minimum.at(least[1, slope], cell[usual], values[slope, usual])
-                least[:, :, undefined] = -np.inf
-            every, usual = least
-            if scope.mean:
-                gain = -multiply_up(doubles_around(scope.alpha)[0], add_up(every, -usual))
-                every = np.where(np.isfinite(every) & np.isfinite(usual), add_down(every, gain), every)
-            layer.offset = every[1]
-            layer.floor = np.maximum(every[0], add_down(every[1], layer.planes.least(layer.cells.boxes)))
-            layer.batches, after = [], layer
-            advance(0.6 / self.step.system.horizon)
-        return self.start if after is None else self.start.with_values(after.floor)
-
-    def _back_up(
-        self, layer: Layer, after: Layer | None, batch: np.ndarray | Branches
-    ) -> tuple[np.ndarray, ...]:
-        """The least of T + the return to come on each branch, for T = reward and T = reward - the cell's plane."""
-        branches = layer.branches(batch)
-        reward, down = branches.reward, layer.planes.take(branches.cell, -1)
-        ts = [reward.data, down.added_to(reward.data, branches.states)]
-        lows = [reward.low, add_down(reward.low, down.least(ranges(branches.states)))]
-        values = np.full((2, len(branches.cell)), np.inf)
-        if np.count_nonzero(branches.may_end):
-            free = Symbols.free((reward.symbols, 1))
-            values[:, branches.may_end] = np.maximum(lows, [_least(free, t) for t in ts])[:, branches.may_end]
-        if after is not None:  # otherwise no branch goes on
-            for going, leaf, parts in after.partition.cover(ranges(branches.next)):
-                states = branches.next.take(going, axis=2)
-                symbols, empty = confine(states, parts, 1 + self.halvings)
-                branch, cell = branches.going[going], after.cell_of_leaf[leaf]
-                plane, offset = after.planes.take(cell), after.offset[cell]
-                later = np.maximum(after.floor[cell], add_down(offset, plane.least(parts)))
-                later[cell < 0] = offset[cell < 0] = -np.inf
-                for t, low, value in zip(ts, lows, values, strict=True):
-                    form = t.take(branch, axis=1)
-                    first = add_down(np.maximum(low[branch], _least(symbols, form)), later)
-                    second = add_down(_least(symbols, plane.added_to(form, states)), offset)
-                    np.minimum.at(value, branch, np.where(empty, np.inf, np.maximum(first, second)))
-        return branches.cell, branches.usual, values, branches.undefined
+        layers, after = self.forward(), None
+        for layer in reversed(layers):
+            advance(0.7 / self.step.system.horizon)
+            backups = parallel(partial(layer.back_up, after), layer.cells.batches())
+            level, layer.offset = np.hstack([np.zeros((2, 0)), *backups])
+            layer.floor = np.maximum(level, add_down(layer.offset, layer.planes.least(layer.boxes)))
+            after = layer
+        return self.start.with_values(layers[0].floor)
 
 
 def prove_by_cells(task: Task) -> Iterator[StartBounds]:
@@ -200,22 +176,19 @@ def boxes_of_steps(system: System, claim: Claim) -> list[tuple[Range, bool]] | N
     """Each step's one box, and whether a run may end there. None if a formula may be undefined."""
     boxes = []
     for layer in Sweep(system, claim, None).forward():
-        for branches in map(layer.branches, layer.batches):
+        for branches in map(layer.cells.branches, layer.cells.batches()):
             if len(branches.undefined):
                 return None
-            boxes.append((layer.cells.boxes[:, 0], bool(branches.may_end.any())))
+            boxes.append((layer.boxes[:, 0], bool(branches.may_end.any())))
     return boxes
 
 
 def least_rewards(system: System, claim: Claim, k: int, boxes: Range) -> np.ndarray:
     """The least σγᵏ·reward of each box's branches: -∞ if it may be undefined, and +∞ if there is none."""
-    count = boxes.low.shape[1]
-    cells = Cells(
-        Step(system, claim.step, claim.step.named), boxes, np.zeros((count, len(system.disturbances)), int)
-    )
-    least = np.full(count, np.inf)
-    for batch in cells.batches():
-        branches = cells.branches(batch, k, system.weight(claim.sign, k), k == system.horizon - 1)
+    levels = np.zeros((boxes.low.shape[1], len(system.disturbances)), np.int64)
+    cells = Cells(Step(system, claim.step, claim.step.named), k, claim.sign, boxes, levels)
+    least = np.full(len(levels), np.inf)
+    for branches in map(cells.branches, cells.batches()):
         np.minimum.at(least, branches.cell, branches.reward.low)
         least[branches.undefined] = -np.inf
     return least

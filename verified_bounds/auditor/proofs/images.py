@@ -6,7 +6,7 @@ import numpy as np
 
 from ..numbers import forms
 from ..numbers.forms import CENTRE, ERROR, SLOPES, Form
-from ..numbers.ranges import Range, add_up, where
+from ..numbers.ranges import Range, add_up
 from ..numbers.symbols import Symbols, variables
 from ..step.step import Step
 from .trees import columns
@@ -29,9 +29,11 @@ class Branches(NamedTuple):
 class Cells:
     """Boxes of states, and how finely the states and the disturbances are cut for their images."""
 
-    def __init__(self, step: Step, boxes: Range, levels: np.ndarray, halvings: int = 0) -> None:
-        """`levels` is cells × disturbances."""
-        self.step, self.boxes = step, boxes
+    def __init__(
+        self, step: Step, k: int | None, sign: int, boxes: Range, levels: np.ndarray, halvings: int = 0
+    ) -> None:
+        """At step k, or at any step but the last if that is None. `levels` is cells × disturbances."""
+        self.step, self.k, self.sign = step, k, sign
         noise, count = step.system.noise, len(levels)
         self.sides = Range(
             np.concatenate([boxes.low, np.repeat(noise.low[:, None], count, axis=1)]),
@@ -60,23 +62,25 @@ class Cells:
         index = (number >> (np.cumsum(levels, axis=0) - levels)) & ((1 << levels) - 1)
         # Neighbours compute their common edge alike, and the outer edges are exact, so rounding leaves no gap.
         start, end = (sides.low + (sides.high - sides.low) * (i / (1 << levels)) for i in (index, index + 1))
-        whole = Range(-add_up(-np.floor(start), -1.0), np.floor(end))
-        pieces = where(self.step.system.whole_variables[:, None], whole, Range(start, end))
-        pieces = Range(
-            np.where(index == 0, sides.low, pieces.low),
-            np.where(index + 1 == 1 << levels, sides.high, pieces.high),
+        whole = self.step.system.whole_variables[:, None]
+        start, end = (
+            np.where(whole, -add_up(-np.floor(start), -1.0), start),
+            np.where(whole, np.floor(end), end),
         )
-        kept = np.flatnonzero((pieces.low <= pieces.high).all(axis=0))
+        first, last = index == 0, index + 1 == 1 << levels
+        pieces = Range(np.where(first, sides.low, start), np.where(last, sides.high, end))
+        kept = np.flatnonzero(~(pieces.low > pieces.high).any(axis=0))
         return cell[kept], columns(pieces, kept)
 
-    def branches(self, cells: np.ndarray, k: int, weight: tuple[float, float], last: bool) -> Branches:
+    def branches(self, cells: np.ndarray) -> Branches:
+        system, k, last = self.step.system, self.k or 0, self.k == self.step.system.horizon - 1
         cell, pieces = self._pieces(cells)
         image = self.step.take(k, variables(pieces, self.symbols), len(pieces.low), last)
         going = np.flatnonzero(image.goes_on)
         return Branches(
             cell[image.origin],
-            image.inputs[: len(self.boxes.low)],
-            forms.scale(Form(image.reward), *weight),
+            image.inputs[: len(system.states)],
+            forms.scale(Form(image.reward), *system.weight(self.sign, k)),
             image.may_end,
             pieces.low[-1, image.origin] <= 0,
             going,
@@ -85,11 +89,10 @@ class Cells:
         )
 
 
-def confine(states: np.ndarray, boxes: Range, passes: int = 1) -> tuple[Symbols, np.ndarray]:
+def confine(states: np.ndarray, boxes: Range) -> tuple[Symbols, np.ndarray]:
     """Narrow the symbols of a stack by each face of a box. Also returns where nothing is left."""
     symbols, empty = Symbols.free(states[0, SLOPES].shape), np.zeros(states.shape[2], bool)
-    for _ in range(passes):
-        for x, low, high in zip(states, boxes.low, boxes.high, strict=True):
-            empty |= symbols.narrow(-x[CENTRE], -x[SLOPES], x[ERROR], -low)
-            empty |= symbols.narrow(x[CENTRE], x[SLOPES], x[ERROR], high)
+    for x, low, high in zip(states, boxes.low, boxes.high, strict=True):
+        empty |= symbols.narrow(-x[CENTRE], -x[SLOPES], x[ERROR], -low)
+        empty |= symbols.narrow(x[CENTRE], x[SLOPES], x[ERROR], high)
     return symbols, empty

@@ -77,7 +77,7 @@ def _inverse_widths(pieces: np.ndarray, tube: np.ndarray, wanted: np.ndarray) ->
 
 
 def _join(piece: np.ndarray, branch: np.ndarray, spare: int, flatten: float) -> np.ndarray:
-    """Both are members × quantities × rows. No branch uses the spare symbol: at +1 it gives the piece, at -1 the branch."""
+    """Of members × quantities × rows. No branch uses the spare symbol. It is +1 for the piece, -1 for the branch."""
     unused = np.repeat(~piece[:, :, HEAD + spare].any(axis=1), piece.shape[1])
     a, b = piece.reshape(-1, piece.shape[2]).T, branch.reshape(-1, piece.shape[2]).T
     terms, half = 0.5 * a[TERMS] + 0.5 * b[TERMS], 0.5 * a[TERMS] - 0.5 * b[TERMS]

@@ -10,40 +10,36 @@ from ..numbers.ranges import Range, doubles_around, multiply_up
 from ..numbers.symbols import ranges
 from ..step.step import Step
 from .cells import add_down
-from .images import HALVINGS, Branches, Cells, confine
+from .images import HALVINGS, Cells, confine
 from .start_bounds import StartBounds, Task
-from .trees import Partition
+from .trees import Partition, inside
 
 
 def prove_by_shared_cells(task: Task) -> Iterator[StartBounds]:
     system, claim, proof = task.system, task.claim, task.proof
     step, pieces = Step(system, claim.step, claim.step.named), StartBounds.unproved(system, proof.trees[0])
     domain = Range(*proof.arrays["domain"]).inward(system.whole)
-    if step.reads_step() or not _inside(system.start[:, None], domain)[0]:
+    if step.reads_step() or not inside(system.start, domain):
         yield pieces
         return
     partition = Partition(proof.trees[0], system.whole, domain)
     _, leaves, boxes = partition.parts(domain[:, None])
     for halvings in HALVINGS:
-        cells = Cells(step, boxes, proof.arrays["levels"][leaves].astype(np.int64), halvings)
-        moves = parallel(partial(_moves, cells, claim.sign, partition, domain), cells.batches())
+        cells = Cells(
+            step, None, claim.sign, boxes, proof.arrays["levels"][leaves].astype(np.int64), halvings
+        )
+        moves = parallel(partial(_moves, cells, partition, domain), cells.batches())
         yield pieces.with_values(_iterate(task, moves, leaves, len(partition.rows))[pieces.leaves])
 
 
-def _inside(boxes: Range, domain: Range) -> np.ndarray:
-    return ((boxes.low >= domain.low[:, None]) & (boxes.high <= domain.high[:, None])).all(axis=0)
-
-
-def _moves(
-    cells: Cells, sign: int, partition: Partition, domain: Range, batch: np.ndarray
-) -> list[np.ndarray]:
+def _moves(cells: Cells, partition: Partition, domain: Range, batch: np.ndarray) -> list[np.ndarray]:
     """Each branch's cell and least reward; the undefined cells; and pairs of a branch and one of its targets.
 
     A target is a leaf, or else -1 for the end of the run, or -2 for the outside of the domain.
     """
-    branches: Branches = cells.branches(batch, 0, (sign, sign), False)
+    branches = cells.branches(batch)
     reached = ranges(branches.next)
-    sources = [np.flatnonzero(branches.may_end), branches.going[~_inside(reached, domain)]]
+    sources = [np.flatnonzero(branches.may_end), branches.going[~inside(reached, domain[:, None])]]
     targets = [np.full(len(sources[0]), -1), np.full(len(sources[1]), -2)]
     for going, leaf, parts in partition.cover(reached):
         _, empty = confine(branches.next.take(going, axis=2), parts)

@@ -16,6 +16,10 @@ def columns(boxes: Range, chosen: np.ndarray) -> Range:
     return Range(boxes.low.take(chosen, axis=1), boxes.high.take(chosen, axis=1))
 
 
+def inside(boxes: Range, outer: Range) -> np.ndarray:
+    return np.logical_and.reduce((boxes.low >= outer.low) & (boxes.high <= outer.high))
+
+
 def joined(batches: list[Range]) -> Range:
     return Range(
         np.concatenate([x.low for x in batches], axis=1), np.concatenate([x.high for x in batches], axis=1)
@@ -58,9 +62,9 @@ class Partition:
                 waiting += zip(np.array_split(box, 2), np.array_split(node, 2), strict=True)
                 continue
             axis = self.axes[node]
-            if np.count_nonzero(leaf := axis < 0):
-                found.append((box[leaf], node[leaf]))
-                box, node, axis = box[~leaf], node[~leaf], axis[~leaf]
+            if np.count_nonzero(done := axis < 0):
+                found.append((box[done], node[done]))
+                box, node, axis = box[~done], node[~done], axis[~done]
             if len(box):
                 cut, side = self.cuts[node], axis * count + box
                 to_right = high[side] > cut

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +20,13 @@ from .start_bounds import StartBounds, Task
 from .trees import columns, joined
 
 JOB = 1024  # the most tubes in a job
-RETRIES = 6
-MOST_RETRIED = 4096  # tubes in one retry, or else twice the proof's own
+RICHER = (
+    1,
+    2,
+    3,
+    4,
+)  # each attempt allows so many times the hints' symbols and pieces; the last, no products
+MOST_CUT = 1024  # boxes in one retry, or else half as many as the proof has
 CORNER_SIGNS = np.array([1.0, -1.0, -1.0, 1.0])[:, None]  # of (a - A)(b - B), for each multiplier's ends
 
 
@@ -30,23 +36,23 @@ class TubeJob(NamedTuple):
     proof: int
     low: np.ndarray  # of the boxes that they start from: states × tubes
     high: np.ndarray
-    richer: bool  # allow more symbols and pieces than the hints do
+    richer: int
     share: float  # of the proof, for reports of progress
 
 
 def run_job(system: System, claim: Claim, job: TubeJob) -> np.ndarray:
-    """A lower bound on σ·return from each box."""
+    """A lower bound on σ·return from each box. Names add to the system's graph, so no other thread may have it."""
     return Tubes(system, claim, job.proof, job.richer).follow(job)
 
 
 class Tubes:
-    def __init__(self, system: System, claim: Claim, number: int, richer: bool) -> None:
+    def __init__(self, system: System, claim: Claim, number: int, richer: int) -> None:
         proof = claim.proofs[number]
         assert proof.tubes is not None
         hints = proof.tubes
-        self.hints = replace(hints, order=2 * hints.order, pieces=2 * hints.pieces) if richer else hints
+        self.hints = replace(hints, order=richer * hints.order, pieces=richer * hints.pieces)
         self.system, self.sign, self.give_up = system, claim.sign, proof.arrays["give_up"][0]
-        pairs = [(system.named(a), system.named(b)) for a, b in hints.products]
+        pairs = [(system.named(a), system.named(b)) for a, b in hints.products if richer < RICHER[-1]]
         products = {i: (a, b) for i, (a, b) in enumerate(pairs) if a is not None and b is not None}
         self.multipliers = proof.arrays["multipliers"][:, list(products)] if products else None
         self.step = Step(system, claim.step, hints.named, list(products.values()), narrow_by_reward=False)
@@ -54,9 +60,8 @@ class Tubes:
 
     def follow(self, job: TubeJob) -> np.ndarray:
         states, count = job.low.shape
-        pieces = np.concatenate(
-            [variables(Range(job.low, job.high), states), np.zeros((1, HEAD + states, count))]
-        )
+        pieces = np.zeros((states + 1, HEAD + states, count))
+        pieces[:-1] = variables(Range(job.low, job.high), states)
         values = np.full(count, np.inf)
         waiting = [(0, pieces, np.arange(count))]
         while waiting:
@@ -74,22 +79,19 @@ class Tubes:
     def _advance(
         self, k: int, before: np.ndarray, tube: np.ndarray, values: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The pieces after step k, with errors still to be named. Runs that end lower their tube's value."""
+        """The pieces after step k, and their tubes. Runs that end lower their tube's value."""
         states, rows, count = len(before) - 1, before.shape[1], len(tube)
         noises = len(self.noise)
         reserved = rows - HEAD + noises
         spare = reserved + self.step.reserved
         inputs = np.zeros((states + noises + 1, HEAD + spare + 1, count))
         inputs[:states, :rows], inputs[-1, :rows] = before[:-1], before[-1]
-        inputs[states:-1, :HEAD], inputs[states:-1, rows : rows + noises] = (
-            self.noise[:, :HEAD],
-            self.noise[:, SLOPES],
-        )
+        inputs[states:-1, :HEAD] = self.noise[:, :HEAD]
+        inputs[states:-1, rows : rows + noises] = self.noise[:, SLOPES]
         image = self.step.take(k, inputs, reserved, k == self.system.horizon - 1)
 
-        total = forms.add(
-            Form(image.inputs[-1]), forms.scale(Form(image.reward), *self.system.weight(self.sign, k))
-        )
+        reward = forms.scale(Form(image.reward), *self.system.weight(self.sign, k))
+        total = forms.add(Form(image.inputs[-1]), reward)
         total.settle(self.step.program.flatten)
         owner = tube[image.origin]
         if np.count_nonzero(image.may_end):
@@ -112,74 +114,61 @@ class Tubes:
 
 
 def _apply(multipliers: np.ndarray, total: Form, factors: np.ndarray) -> Form:
-    """Take λ·|(a - A)(b - B)| off the return, for each positive multiplier. What is left is still at most the return."""
+    """Take λ·|(a - A)(b - B)| off the return for each positive multiplier, which leaves a lower bound on it."""
     a, b = factors[0::3], factors[1::3]
     ends_a, ends_b = (a[:, :2] * forms.SIGNS)[:, [0, 0, 1, 1]], (b[:, :2] * forms.SIGNS)[:, [0, 1, 0, 1]]
     used = (multipliers[:, :, None] > 0) & np.isfinite(ends_a) & np.isfinite(ends_b)
     weights = multipliers[:, :, None] * CORNER_SIGNS
-    parts = np.where(
-        used,
-        np.broadcast_arrays(weights * ends_b, weights * ends_a, -weights, -weights * ends_a * ends_b),
-        0.0,
-    )
+    parts = np.broadcast_arrays(weights * ends_b, weights * ends_a, -weights, -weights * ends_a * ends_b)
+    on_factors, constants = np.split(np.where(used, parts, 0.0), [3])
     # The coefficients on a, b and ab for each product in turn, and the same with no cancellation.
-    coefficients, sizes = (
-        x[:3].sum(axis=2).transpose(1, 0, 2).reshape(len(factors), -1) for x in (parts, np.abs(parts))
-    )
+    on_factors = on_factors.swapaxes(0, 1).reshape(len(factors), 4, -1)
+    coefficients, sizes = on_factors.sum(axis=1), np.abs(on_factors).sum(axis=1)
     factors = np.where(sizes[:, None] > 0, factors[:, ERROR:], 0.0)
     change = np.einsum("qn,qsn->sn", coefficients, factors[:, 1:])
-    change[0] += parts[3].sum(axis=(0, 1))
-    size = (sizes * np.abs(factors).sum(axis=1)).sum(axis=0) + np.abs(parts[3]).sum(axis=(0, 1))
+    change[0] += constants.sum(axis=(0, 1, 2))
+    size = (sizes * np.abs(factors).sum(axis=1)).sum(axis=0) + np.abs(constants).sum(axis=(0, 1, 2))
     error = (np.abs(coefficients) * factors[:, 0]).sum(axis=0) + 2 * (len(factors) + 4) * UNIT * size
     ends = np.array([np.where(used.any(axis=(0, 1)), np.inf, total.data[0]), total.high])
     return forms.rounded(ends, total.terms + change, total.error + error)
 
 
 def prove_by_tubes(task: Task) -> Iterator[StartBounds]:
-    """Tubes that no wanted start needs are not followed. A retry halves the boxes of those that fall short."""
+    """Tubes that no wanted start needs are not followed. A retry quarters the boxes of those that fall short."""
     bounds = StartBounds.unproved(task.system, task.proof.trees[0])
     boxes, piece, values = bounds.boxes, np.arange(len(bounds.values)), bounds.values.copy()
-    for retry in range(1 + RETRIES):
+    for richer in RICHER:
         short = np.flatnonzero(bounds.covering(task.wanted())[piece] & (values < task.goal))
-        if retry:
-            short = short[np.argsort(values[short])[: max(MOST_RETRIED // 2, len(bounds.values))]]
-            lower, upper = _halves(columns(boxes, short), task.system)
-            boxes.low[:, short], boxes.high[:, short] = lower.low, lower.high
-            cut = np.flatnonzero((upper.low > lower.low).any(axis=0))
-            if not len(cut) and retry > 2:
-                return
-            added = len(piece) + np.arange(len(cut))
-            boxes = joined([boxes, columns(upper, cut)])
-            piece, values = np.append(piece, piece[short[cut]]), np.append(values, values[short[cut]])
-            short = np.append(short, added)
-        else:
-            boxes = joined([boxes])
-        values[short] = np.maximum(values[short], _follow(task, columns(boxes, short), richer=retry > 1))
+        if richer > 1:
+            worst = short[np.argsort(values[short])[: max(MOST_CUT, len(bounds.values) // 2)]]
+            others, parts = np.setdiff1d(np.arange(len(piece)), worst), columns(boxes, worst)
+            for _ in range(2):
+                parent, parts = _halves(parts, task.system)
+                worst = worst[parent]
+            boxes, source = joined([columns(boxes, others), parts]), np.append(others, worst)
+            piece, values, short = piece[source], values[source], np.arange(len(others), len(source))
+        values[short] = np.maximum(values[short], _follow(task, columns(boxes, short), richer))
         least = np.full(len(bounds.values), np.inf)
         np.minimum.at(least, piece, values)
         yield bounds.with_values(least)
 
 
-def _halves(boxes: Range, system: System) -> tuple[Range, Range]:
-    """Cut across the side that is longest beside the start box's. A box that cannot be cut is both its halves."""
+def _halves(boxes: Range, system: System) -> tuple[np.ndarray, Range]:
+    """Cut each box that can be, across the side that is longest beside the start box's. Also gives the parents."""
     middle = boxes.ball()[0]
-    halves = Range(boxes.low, np.where(system.whole[:, None], np.floor(middle), middle))
-    rest = Range(np.where(system.whole[:, None], np.floor(middle) + 1, middle), boxes.high)
-    can = (boxes.low < middle) & (middle < boxes.high) & (np.abs(middle) < 2.0**52)
+    can = (boxes.low < middle) & (middle < boxes.high)
     share = np.where(can, (boxes.high - boxes.low) / (system.start.high - system.start.low)[:, None], 0.0)
     cut = can & (np.arange(len(share))[:, None] == share.argmax(axis=0))
-    return Range(boxes.low, np.where(cut, halves.high, boxes.high)), Range(
-        np.where(cut, rest.low, boxes.low), boxes.high
-    )
+    lower = Range(boxes.low, np.where(cut, middle, boxes.high))
+    upper = Range(np.where(cut, middle, boxes.low), boxes.high)
+    parents = np.flatnonzero(cut.any(axis=0))
+    halves = joined([lower, columns(upper, parents)]).inward(system.whole[:, None])
+    return np.append(np.arange(cut.shape[1]), parents), halves
 
 
-def _follow(task: Task, boxes: Range, richer: bool) -> np.ndarray:
+def _follow(task: Task, boxes: Range, richer: int) -> np.ndarray:
     count = boxes.low.shape[1]
-    if not count:
-        return np.zeros(0)
-    # A few tubes are not worth several threads: short NumPy calls hold the interpreter's lock.
-    slices = np.array_split(np.arange(count), -(-count // JOB))
+    slices = np.array_split(np.arange(count), -(-count // JOB)) if count else []
     jobs = [TubeJob(task.number, boxes.low[:, s], boxes.high[:, s], richer, len(s) / count) for s in slices]
-    if task.spread is not None:
-        return np.concatenate(task.spread(jobs))
-    return np.concatenate(parallel(Tubes(task.system, task.claim, task.number, richer).follow, jobs))
+    run = task.spread or partial(parallel, Tubes(task.system, task.claim, task.number, richer).follow)
+    return np.concatenate(run(jobs)) if jobs else np.zeros(0)

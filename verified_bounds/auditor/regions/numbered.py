@@ -18,9 +18,8 @@ from .reals import ONE, ZERO, Real, least, real, require, short
 
 Linear = dict[int, Real]  # weights on nodes
 CONSTANT = -1  # in a Linear, the weight on the number 1
-FIRST = (
-    1  # the number of the first entry of `nodes`. Before it is a zero, so that a node can be "its child + 0"
-)
+# The number of the first entry of `nodes`. Before it is a zero, so that a node can be "its child + 0".
+FIRST = 1
 
 
 def links_of(problem: Problem) -> dict[str, tuple[int, int]]:
@@ -54,11 +53,8 @@ class Numbered:
             op, operands, payload = Node("INPUT", (), key) if isinstance(key, str) else problem.nodes[key]
             require(key not in self.numbers and op != "NETWORK")
             if op == "INPUT":
-                operands = (
-                    (problem.policy[payload],) * 2
-                    if payload in problem.policy
-                    else self.links.get(payload, ())
-                )
+                formula = problem.policy.get(payload)
+                operands = self.links.get(payload, ()) if formula is None else (formula, formula)
             children = tuple(map(self.number, operands))
             if op == "INPUT" and children and children[0] == children[1]:
                 op, children = "ADD", (children[0], 0)

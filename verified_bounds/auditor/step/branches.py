@@ -4,7 +4,7 @@ import numpy as np
 
 from ..numbers.forms import Form
 
-# What is noted of each branch. Forks halve a branch's share of [0, 1), so places put branches in the order of their forks.
+# What is noted of each branch. A fork halves its share of [0, 1), so places give the order of the forks.
 ORIGIN, LEVEL, DEPTH, PLACE, SHARE = range(5)
 DROPPED = -1
 
@@ -96,7 +96,7 @@ class Branches:
         return alive, self.notes[ORIGIN, alive].astype(np.intp)
 
     def may_fork(self, wanted: np.ndarray, depth: int, limit: int) -> np.ndarray:
-        """Which active branches the hints let fork. The branches before one count as finished, though they may yet fork."""
+        """Which active branches may fork. Those before one count as finished, though they may yet fork."""
         chosen = np.flatnonzero(wanted)
         alive, origins = self.in_order()
         before = np.zeros(self.size)

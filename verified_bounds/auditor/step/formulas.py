@@ -1,32 +1,19 @@
 """A graph of formulas in which equal ones are one node, and the rewrites that keep their values."""
 
 import math
-import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import partial, reduce
 from typing import Any, TypeVar
 
+from ..certificate.exact import apply
 from ..certificate.records import Node
 from ..control import Unreadable, tick
 
 Result = TypeVar("Result")
 
-EXACT_BITS = 4096
-EXACT: dict[str, Callable[..., Any]] = {
-    "NEG": operator.neg,
-    "ABS": abs,
-    "FLOOR": math.floor,
-    "ADD": operator.add,
-    "SUB": operator.sub,
-    "MUL": operator.mul,
-    "DIV": operator.truediv,
-    "MOD": operator.mod,
-    "POWI": operator.pow,
-    "MIN": min,
-    "MAX": max,
-    "LT": operator.lt,
-}
-ALWAYS_WHOLE = {"STEP", "FLOOR", "LT", "INFINITE"}
+NEVER_FOLDED = {"SELECT", "WITHIN", "NETWORK", "CALL"}
+ALWAYS_WHOLE = {"STEP", "FLOOR", "LT", "INFINITE", "UNDEFINED"}
 KEEP_WHOLE = {"NEG", "ABS", "ADD", "SUB", "MUL", "MOD", "MIN", "MAX", "SELECT"}
 
 
@@ -81,8 +68,9 @@ class Graph:
     def make(self, op: str, *operands: int, payload: Any = None) -> int:
         """A node with the same value as the one given, and defined in the same places."""
         zero, one = self.zero, self.one
-        values = [self.value(x) for x in operands]
-        if op in EXACT and None not in values and (exact := _exactly(op, values)) is not None:
+        values = [value for x in operands if (value := self.value(x)) is not None]
+        constant = len(values) == len(operands) > 0 and op not in NEVER_FOLDED
+        if constant and isinstance(exact := apply(op, *values), Fraction):
             return self.number(exact)
         match op, operands:
             case "LE", (a, b):
@@ -117,10 +105,7 @@ class Graph:
         return self.make("SELECT", a, b, self.zero)
 
     def total(self, terms: Sequence[int]) -> int:
-        result = self.zero
-        for term in terms:
-            result = self.make("ADD", result, term)
-        return result
+        return reduce(partial(self.make, "ADD"), terms, self.zero)
 
     def table(self, x: int, edges: Sequence[Any], entries: Sequence[int]) -> int:
         """The entry numbered by how many of the rising edges, which are numbers, are at most x."""
@@ -193,21 +178,6 @@ class Graph:
             if self.nodes[call].op == "NETWORK" and first.payload < second.payload:
                 return self.add("DIFFERENCE", call, payload=(first.payload, second.payload))
         return None
-
-
-def _exactly(op: str, values: list[Any]) -> Fraction | None:
-    """None if the result is undefined or too long."""
-
-    def bits(value: Fraction) -> int:
-        return max(value.numerator.bit_length(), value.denominator.bit_length())
-
-    if op == "POWI" and (bits(values[0]) - 1) * abs(values[1]) > EXACT_BITS:
-        return None
-    try:
-        result = Fraction(EXACT[op](*values))
-    except ZeroDivisionError:
-        return None
-    return result if bits(result) <= EXACT_BITS else None
 
 
 def fold(

@@ -11,7 +11,7 @@ from ..numbers.forms import Form
 from ..numbers.functions import binary
 from ..numbers.functions.table import Primitive, power, primitive
 from ..numbers.network.bounds import Batch, bound
-from ..numbers.ranges import Range, add_up, divide_up, where
+from ..numbers.ranges import Range, add_up, where
 from .formulas import Graph
 
 # From the operands to the result, and where that is surely defined (None for everywhere).
@@ -56,11 +56,6 @@ def _divide(a: Form, b: Form, inverse: Form) -> tuple[Form, None]:
     return forms.multiply(a, inverse, a.range / b.range), None
 
 
-def _divide_by(divisor: tuple[float, float], inverse: tuple[float, float], a: Form) -> tuple[Form, None]:
-    """For a positive constant."""
-    return forms.scale(a, *inverse, divide_up(a.ends, np.where(a.ends > 0, *divisor))), None
-
-
 def _scale(factor: tuple[float, float], a: Form) -> tuple[Form, None]:
     return forms.scale(a, *factor), None
 
@@ -75,7 +70,7 @@ def _real_power(a: Form, b: Form) -> tuple[Form, np.ndarray]:
 
 
 def _atan2(y: Form, x: Form) -> tuple[Form, np.ndarray]:
-    """The mean-value form: the angle at the middles, plus the gradient somewhere in the box times the way from there."""
+    """The angle at the middles, plus the gradient somewhere in the box times the way from the middles."""
     angle, defined = binary.atan2(y.range, x.range)
     middle, _ = binary.atan2(Range.of(y.range.ball()[0]), Range.of(x.range.ball()[0]))
     size = x.range.square() + y.range.square()
@@ -96,10 +91,6 @@ def operation(graph: Graph, node: int, constants: Constants) -> tuple[Operation,
         for a, b in (operands, operands[::-1]):
             if b in constants and not constants[b][0] < 0 < constants[b][1]:
                 return partial(_scale, constants[b]), (a,)
-    if op == "DIV" and all(
-        x in constants and 0 < constants[x][0] <= constants[x][1] < np.inf for x in operands[1:]
-    ):
-        return partial(_divide_by, constants[operands[1]], constants[operands[2]]), operands[:1]
     if op in TOTAL:
         return lambda *x: (TOTAL[op](*x), None), operands
     if op in ("POWI", "POW") and (exponent := graph.value(operands[1])) is not None:

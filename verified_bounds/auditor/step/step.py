@@ -23,9 +23,7 @@ class Image(NamedTuple):
     reward: np.ndarray  # the data of a form, unweighted
     may_end: np.ndarray
     goes_on: np.ndarray
-    next: (
-        np.ndarray
-    )  # a stack of the next states, and then of a, b and ab for each product; arbitrary unless it goes on
+    next: np.ndarray  # a stack of the next states, then a, b and ab for each product; only if it goes on
     undefined: np.ndarray  # for each member: there is no bound, and it has no branches
 
 
@@ -42,13 +40,8 @@ class Step:
         graph, self.roots = system.graph, [system.allowed, system.terminal, *system.next]
         self.factors = [node for a, b in products for node in (a, b, graph.product(a, b))]
         places = {system.named(name): i for i, name in reversed(list(enumerate(named)))}
-        self.program = Program(
-            graph,
-            [graph.one, *self.roots, system.reward, *self.factors],
-            hints.flatten,
-            hints.depth,
-            hints.branches,
-        )
+        roots = [graph.one, *self.roots, system.reward, *self.factors]
+        self.program = Program(graph, roots, hints.flatten, hints.depth, hints.branches)
         self.program.named = {node: i for node, i in places.items() if node is not None}
         if not narrow_by_reward:
             self.program.cut_only = set(self.program.nodes) - set(graph.reached(self.roots))
@@ -69,11 +62,10 @@ class Step:
         size = self.batch(inputs.shape[1] - HEAD)
         if inputs.shape[2] <= size:
             return self._take(k, inputs, reserved, last)
-        starts = range(0, inputs.shape[2], size)
-        images = [self._take(k, inputs[:, :, start : start + size], reserved, last) for start in starts]
-        images = [
-            image._replace(origin=image.origin + start) for image, start in zip(images, starts, strict=True)
-        ]
+        images = []
+        for start in range(0, inputs.shape[2], size):
+            image = self._take(k, inputs[:, :, start : start + size], reserved, last)
+            images.append(image._replace(origin=image.origin + start))
         return Image(*(np.concatenate(parts, axis=-1) for parts in zip(*images, strict=True)))
 
     def _take(self, k: int, inputs: np.ndarray, reserved: int, last: bool) -> Image:
@@ -98,14 +90,13 @@ class Step:
         columns, origin = branches.in_order()
         values = evaluation.stack([terminal, system.reward, *system.next, *self.factors], columns)
         narrowed = branches.store[: len(inputs)].take(columns, axis=2)
-        return Image(
-            origin, narrowed, values[1], values[0, 1] > 0, values[0, 0] > -1, values[2:], branches.undefined
-        )
+        may_end, goes_on = values[0, 1] > 0, values[0, 0] > -1
+        return Image(origin, narrowed, values[1], may_end, goes_on, values[2:], branches.undefined)
 
 
 def enclosure(system: System, stored: Sequence[int]) -> Callable[[Range], tuple[list[Form], np.ndarray]]:
     """From boxes of starts to the forms of stored nodes, which read no disturbance; and where one may be undefined."""
-    nodes = [system.named(node) or system.graph.zero for node in stored]
+    nodes = [system.finish(system.stored[node]) for node in stored]
     program = Program(system.graph, nodes)
 
     def enclose(boxes: Range) -> tuple[list[Form], np.ndarray]:

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from fractions import Fraction
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +33,8 @@ class System:
 
     def __init__(self, problem: Problem, scope: Scope) -> None:
         self.problem, self.scope = problem, scope
-        self.horizon, self.discount = problem.horizon, problem.discount
+        self.horizon = problem.horizon
+        self.discount = problem.discount if problem.combine == "sum" else Fraction(1)
         self.graph = graph = Graph()
         self._step = graph.add("STEP")
         self._first = graph.make("LT", self._step, graph.one)
@@ -47,26 +50,21 @@ class System:
         positions, likely = self._declare_disturbances()
         self._define_next_states(positions, likely)
         if scope.excursions:
-            following.append(
-                graph.make("SELECT", likely, self._left, graph.make("SUB", self._left, graph.one))
-            )
+            fewer = graph.make("SUB", self._left, graph.one)
+            following.append(graph.make("SELECT", likely, self._left, fewer))
         reward, extreme = self._pay()
-        assumed = graph.one
-        for condition in problem.assume:
-            assumed = graph.both(assumed, self._stored[condition])
+        following += extreme
+        assumed = reduce(graph.both, [self.stored[condition] for condition in problem.assume], graph.one)
+        allowed = graph.make("SELECT", self._first, assumed, graph.one) if problem.assume else graph.one
 
-        self.allowed = self.finish(
-            graph.make("SELECT", self._first, assumed, graph.one) if problem.assume else assumed
-        )
-        self.terminal = self.finish(self._stored[problem.terminal])
+        self.allowed = self.finish(allowed)
+        self.terminal = self.finish(self.stored[problem.terminal])
         self.reward = self.finish(reward)
-        self.next = [self.finish(node) for node in following + extreme]
+        self.next = [self.finish(node) for node in following]
 
         labels, self.variables, lows, highs = map(list, zip(*self._declared, strict=True))
         self.states, self.disturbances = labels[:count], labels[count:]
-        self._names.update(
-            {("next", state): node for state, node in zip(self.states, following + extreme, strict=True)}
-        )
+        self._names |= {("next", state): node for state, node in zip(self.states, following, strict=True)}
         self.whole_variables = np.array([graph.whole[node] for node in self.variables])
         ends = constant_ranges(graph, [self.finish(node) for node in lows + highs])
         box = Range(ends.low[: len(lows)], ends.high[len(lows) :]).inward(self.whole_variables)
@@ -74,7 +72,7 @@ class System:
 
     def weight(self, sign: int, k: int) -> tuple[float, float]:
         """Doubles around σγᵏ."""
-        if self.discount == 1 or self.problem.combine != "sum":
+        if self.discount == 1:
             return sign, sign
         weight = arb(fmpq(self.discount.numerator, self.discount.denominator)) ** k
         low, high = max(below(weight), 0.0), above(weight)
@@ -86,12 +84,12 @@ class System:
 
     def named(self, name: Any, depth: int = 0) -> int | None:
         """The finished formula that a hint's name stands for, if any."""
-        stored, node = range(len(self._stored)), None
+        stored, node = range(len(self.stored)), None
         match name:
             case int() if type(name) is int and name in stored:
-                node = self._stored[name]
+                node = self.stored[name]
             case ["final", int(number)] if type(number) is int and number in stored:
-                node = self._at_the_end(self._stored[number])
+                node = self._at_the_end(self.stored[number])
             case ["inverse", inner] if depth < 8:
                 divisor = self.named(inner, depth + 1)
                 return None if divisor is None else self.graph.inverse(divisor)
@@ -108,15 +106,15 @@ class System:
         whole |= {f"next.{x.name}": x.whole for x in problem.states} | dict.fromkeys(problem.actions, False)
         self._inputs = {name: graph.add("NAME", payload=(name, flag)) for name, flag in whole.items()}
         self._inputs["step"] = self._step
-        self._stored: list[int] = []
+        self.stored: list[int] = []
         for op, operands, payload in problem.nodes:
             if op == "INPUT":
                 node = self._inputs[payload] if payload in self._inputs else graph.add("UNDEFINED")
             else:
                 payload = problem.networks[payload] if op == "NETWORK" else payload
-                node = graph.make(op, *(self._stored[x] for x in operands), payload=payload)
-            self._stored.append(node)
-        self._meanings.update({self._inputs[action]: self._stored[x] for action, x in problem.policy.items()})
+                node = graph.make(op, *(self.stored[x] for x in operands), payload=payload)
+            self.stored.append(node)
+        self._meanings.update({self._inputs[action]: self.stored[x] for action, x in problem.policy.items()})
         self._ended = {self._inputs[x.name]: self._inputs[f"next.{x.name}"] for x in problem.states}
         self._ended[self._step] = graph.make("ADD", self._step, graph.one)
 
@@ -140,7 +138,7 @@ class System:
 
     def _declare_choice(self, x: Variable) -> tuple[int, int]:
         """The variable that decides x, which is its index if it has values; and x's formula."""
-        graph, stored = self.graph, self._stored
+        graph, stored = self.graph, self.stored
         if not x.values:
             node = self._declare(x.name, stored[x.low], stored[x.high], x.whole)
             return node, node
@@ -153,7 +151,7 @@ class System:
         for x in self.problem.states:
             following.append(self._inputs[f"next.{x.name}"])
             if x.values:
-                later = self._declare(x.name, self._stored[x.values[0]], self._stored[x.values[0]], x.whole)
+                later = self._declare(x.name, self.stored[x.values[0]], self.stored[x.values[0]], x.whole)
                 meaning = graph.make("SELECT", self._first, self._declare_choice(x)[1], later)
                 following.append(graph.zero)
             else:
@@ -187,7 +185,7 @@ class System:
 
     def _spans(self, likely: int) -> Iterator[tuple[str, Span]]:
         """What each source says, in order."""
-        graph, problem, scope, stored = self.graph, self.problem, self.scope, self._stored
+        graph, problem, scope, stored = self.graph, self.problem, self.scope, self.stored
 
         def stated(when: int, ranges: Ranges) -> Iterator[tuple[str, Span]]:
             return ((state, Span(when, stored[low], stored[high])) for state, (low, high) in ranges.items())
@@ -217,13 +215,9 @@ class System:
             spans[state].append(span)
         moving: dict[int, Pair | None] = {inputs[f"next.{x.name}"]: None for x in problem.states}
         for x in problem.disturbances:
-            low, high = (self._stored[end] for end in (x.values[:1] * 2 or (x.low, x.high)))
-            for value in x.values:
-                low, high = (
-                    graph.make("MIN", low, self._stored[value]),
-                    graph.make("MAX", high, self._stored[value]),
-                )
-            moving[inputs[x.name]] = low, high
+            ends = [self.stored[end] for end in x.values or (x.low, x.high)]
+            least, most = (reduce(partial(graph.make, op), ends) for op in ("MIN", "MAX"))
+            moving[inputs[x.name]] = least, most
         builder = NextStates(graph, moving, self._names)
         for x in problem.states:
             formula = builder.formula(x.name, x.whole, spans[x.name], positions.get(x.name))
@@ -233,15 +227,15 @@ class System:
         """The reward, and the next `#extreme so far` if there is one."""
         graph, problem, make = self.graph, self.problem, self.graph.make
         early = make("LT", self._step, graph.number(self.horizon - 1))
-        last = make("SELECT", early, self._stored[problem.terminal], graph.one)
-        reward, discount = self._stored[problem.reward], graph.number(self.discount)
-        final = None if problem.final_reward is None else self._at_the_end(self._stored[problem.final_reward])
+        last = make("SELECT", early, self.stored[problem.terminal], graph.one)
+        reward, discount = self.stored[problem.reward], graph.number(problem.discount)
+        final = None if problem.final_reward is None else self._at_the_end(self.stored[problem.final_reward])
         if problem.combine == "sum":
             if final is not None:
                 reward = make("ADD", reward, make("SELECT", last, make("MUL", discount, final), graph.zero))
             return reward, []
         op = problem.combine.upper()
-        weight = graph.one if self.discount == 1 else make("POW", discount, self._step)
+        weight = graph.one if problem.discount == 1 else make("POW", discount, self._step)
         reward = make("MUL", weight, reward)
         paid = extreme = make("SELECT", self._first, reward, make(op, self._extreme, reward))
         if final is not None:

@@ -98,14 +98,11 @@ def _useful_slopes(ranked: np.ndarray, rest: np.ndarray) -> np.ndarray:
     total = ranked.sum(axis=0)
     kept = ranked[:SLOPES]
     cancelling = 100 * UNIT * np.cumprod(total / kept / np.arange(1, len(kept) + 1)[:, None], axis=0)
-    loss = np.nan_to_num(
-        (total - np.cumsum(kept, axis=0) + rest) / total + cancelling, nan=np.inf, posinf=np.inf
-    )
-    loss[kept < 2.0**-40 * kept[0]] = np.inf
+    loss = (total - np.cumsum(kept, axis=0) + rest) / total + cancelling
+    loss[np.isnan(loss) | (kept < 2.0**-40 * kept[0])] = np.inf
     best = loss.min(axis=0)
-    return np.where(
-        (best < np.inf) & (total > 1e-200) & (total < 1e200), 1 + (loss <= 1.01 * best).argmax(axis=0), 0
-    )
+    usable = (best < np.inf) & (total > 1e-200) & (total < 1e200)
+    return np.where(usable, 1 + (loss <= 1.01 * best).argmax(axis=0), 0)
 
 
 def uniform_sum(s: np.ndarray, widths: np.ndarray) -> Range:
@@ -115,11 +112,8 @@ def uniform_sum(s: np.ndarray, widths: np.ndarray) -> Range:
     left, sign = np.clip(s, 0.0, whole.high)[None], np.ones(1)
     volume = Range.of(math.factorial(k))
     for width in widths:
-        left, sign, volume = (
-            np.concatenate([left, left - width]),
-            np.concatenate([sign, -sign]),
-            volume * width,
-        )
+        left, sign = np.concatenate([left, left - width]), np.concatenate([sign, -sign])
+        volume *= width
     # Each s - Σ wᵢ is at most Σ wᵢ in size, and was rounded k times; the pad rounds once more.
     pad = (k + 2) * UNIT * whole.high
     bases = np.maximum([left - pad, left + pad], 0.0)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..certificate.records import Noise, Ranges, Variable
+from ..certificate.records import Noise, Variable
 from ..control import tick
 from .wording import Wording, escaped, number, quoted
 
@@ -20,19 +20,14 @@ def problem_text(words: Wording) -> str:
     def several(nodes: Iterable[int]) -> list[str]:
         return [words[node] for node in nodes]
 
-    def ranges(pairs: Ranges) -> dict[str, Any]:
-        return {
-            name: words[low] if low == high else several([low, high]) for name, (low, high) in pairs.items()
-        }
+    def span(low: int, high: int) -> str | list[str]:
+        return words[low] if low == high else several([low, high])
 
     def declared(group: tuple[Variable, ...]) -> dict[str, Any]:
-        return {
-            v.name: {"values": several(v.values)} if v.values else ranges({"": (v.low, v.high)})[""]
-            for v in group
-        }
+        return {x.name: {"values": several(x.values)} if x.values else span(x.low, x.high) for x in group}
 
     top = {
-        "title": escaped(problem.title) or None,
+        "title": problem.title and escaped(problem.title),
         "horizon": problem.horizon,
         "discount": problem.discount,
         "return": problem.combine,
@@ -50,7 +45,7 @@ def problem_text(words: Wording) -> str:
         ("[policy]", {action: words[problem.policy[action]] for action in problem.actions}),
         ("[choices]", {action: several(nodes) for action, nodes in problem.choices.items()}),
         ("[define]", words.defined),
-        ("[next]", ranges(problem.equations)),
+        ("[next]", {state: span(*pair) for state, pair in problem.equations.items()}),
     ]
     for expert in problem.experts:
         pairs = {state: several(pair) for state, pair in expert.ranges.items()}
@@ -113,13 +108,8 @@ def _comments(words: Wording) -> Iterator[str]:
         yield f"network {i}: {layers[0].weights.shape[1]} inputs -> {widths}, in {network.arithmetic}"
         yield f"  SHA-256 of its stored layers: {digest}"
     if log := problem.log:
-        arrays = [
-            log.episode,
-            log.position,
-            log.intact,
-            log.counted,
-            *(c.identity() for c in log.columns.values()),
-        ]
+        arrays = [log.episode, log.position, log.intact, log.counted]
+        arrays += [column.identity() for column in log.columns.values()]
         yield f"the log: {log.size} transitions of {', '.join(map(escaped, log.stated['columns']))}"
         yield f"  SHA-256 of its stored rows: {_digest(ascii(list(log.columns)), arrays)}"
 

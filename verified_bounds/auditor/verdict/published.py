@@ -29,10 +29,8 @@ def outward(value: Fraction | None, sign: int = 1) -> float | None:
         return None
     below = min(sign * value, Fraction(LARGEST))
     digits = DIGITS.divide(Decimal(below.numerator), Decimal(below.denominator))
-    while float(digits) > below:
-        digits = DIGITS.next_minus(
-            min(digits, Decimal(math.nextafter(float(digits), 0.0 if digits > 0 else -1.0)))
-        )
+    if float(digits) > below:
+        digits = DIGITS.plus(Decimal(math.nextafter(float(digits), -math.inf)))
     return sign * float(digits) + 0.0 if math.isfinite(digits) else None
 
 
@@ -54,9 +52,8 @@ def publish(claims: Sequence[Claim], knowledge: Knowledge, question: Question, a
         return side * max(bounds) if bounds else None
 
     def bound(side: int, scope: int | None) -> Fraction | None:
-        return best(
-            side, [c for c in runs if c.excursions is None or (scope is not None and c.excursions >= scope)]
-        )
+        wider = [c for c in runs if c.excursions is None or (scope is not None and c.excursions >= scope)]
+        return best(side, wider)
 
     def bounded(scope: int | None) -> bool:
         return bound(1, scope) is not None or bound(-1, scope) is not None

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from ..certificate.exact import ends, exact
+from ..certificate.exact import apply, ends, exact
 from ..certificate.graph import reads
 from ..certificate.records import Problem, Variable
 from ..control import parallel, tick
@@ -14,6 +14,7 @@ from ..step.system import System
 from .allowed import Allowed
 
 CUTS = 2**19  # eight times what `certify` makes
+ROUNDING = 2e-12  # a tenth of the room that a claim leaves: no more cuts are made for so little doubt
 CHUNK = 2**12  # boxes
 
 
@@ -52,11 +53,8 @@ class Sides:
 
     def lengths(self, boxes: Range) -> np.ndarray:
         """Roughly each side's length over the start box's, for choices."""
-        whole = self.whole[:, None]
-        parts = (boxes.high / 2 - boxes.low / 2 + whole / 2) / (
-            self.outer.high / 2 - self.outer.low / 2 + whole / 2
-        )
-        return np.where(self.wide[:, None], np.nan_to_num(parts), 1.0)
+        own, outer = (x.high / 2 - x.low / 2 + self.whole[:, None] / 2 for x in (boxes, self.outer))
+        return np.where(self.wide[:, None], np.nan_to_num(own / outer), 1.0)
 
 
 def _inner_side(problem: Problem, variable: Variable) -> tuple[str, float, float] | None:
@@ -65,7 +63,7 @@ def _inner_side(problem: Problem, variable: Variable) -> tuple[str, float, float
         return variable.name, 0, len(variable.values) - 1
     low, high = exact(problem, variable.low, {}), exact(problem, variable.high, {})
     if variable.low == variable.high or (
-        isinstance(low, Fraction) and isinstance(high, Fraction) and low == high
+        low is not None and high is not None and apply("EQ", low, high) == 1
     ):
         return None
     return variable.name, ends(low)[1], ends(high)[0]
@@ -75,9 +73,8 @@ def _integers(x: np.ndarray) -> tuple[np.ndarray, int]:
     """Python's integers, and the one power of two that they are divided by to give these doubles."""
     fraction, exponent = np.frexp(x)
     shift = max(0, 53 - int(exponent.min()))
-    return np.ldexp(fraction, 53).astype(np.int64).astype(object) << (exponent - 53 + shift).astype(
-        object
-    ), 1 << shift
+    digits = np.ldexp(fraction, 53).astype(np.int64).astype(object)
+    return digits << (exponent - 53 + shift).astype(object), 1 << shift
 
 
 def share_is_proved(system: System, pieces: Range, fails: np.ndarray, claimed: Fraction) -> bool:
@@ -91,31 +88,29 @@ def share_is_proved(system: System, pieces: Range, fails: np.ndarray, claimed: F
     inside = pieces[:, ~fails].cut(sides.inner)
     inside = inside[:, (inside.low <= inside.high).all(axis=0)]
     boxes = _joined(inside, pieces[:, fails])
-    return _pave(
-        Allowed(system, sides.wide & ~sides.whole), sides, boxes, inside.low.shape[1], excess, claimed
-    )
+    return _pave(system, sides, boxes, inside.low.shape[1], excess, claimed)
 
 
 def _pave(
-    allowed: Allowed, sides: Sides, boxes: Range, passing: int, excess: Fraction, claimed: Fraction
+    system: System, sides: Sides, boxes: Range, passing: int, excess: Fraction, claimed: Fraction
 ) -> bool:
     """I/(I + O) is at least the claim if I > 0 and (1 - claim)·I ≥ claim·O. The first boxes are those that pass."""
+    allowed = Allowed(system, sides.wide & ~sides.whole)
     fails = np.arange(boxes.low.shape[1]) >= passing
     parts, cuts = _fractions(allowed, boxes), 0
     final = np.zeros(len(fails), bool)  # cannot be cut
 
     def holds(passing_parts: np.ndarray, failing_parts: np.ndarray) -> bool:
         good = sides.volume(boxes[:, ~fails], passing_parts[~fails]) - excess
-        return good > 0 and (1 - claimed) * good >= claimed * sides.volume(
-            boxes[:, fails], failing_parts[fails]
-        )
+        bad = sides.volume(boxes[:, fails], failing_parts[fails])
+        return good > 0 and (1 - claimed) * good >= claimed * bad
 
     while not holds(parts.low, parts.high):
-        stakes = np.where(fails, float(claimed), float(1 - claimed) + 1e-9) * sides.lengths(boxes).prod(
-            axis=0
-        )
+        sizes = sides.lengths(boxes).prod(axis=0)
+        stakes = np.where(fails, float(claimed), float(1 - claimed) + 1e-9) * sizes
         doubt = np.where(final, 0.0, stakes * (parts.high - parts.low))
-        if cuts >= CUTS or not doubt.any() or not holds(parts.high, parts.low):
+        settled = not doubt.sum() > ROUNDING * float(claimed) * (sizes * parts.high).sum()
+        if settled or cuts >= CUTS or not holds(parts.high, parts.low):
             return False
         # Cut the most doubtful boxes, which hold three quarters of all doubt.
         order = np.argsort(-doubt)
@@ -125,9 +120,8 @@ def _pave(
         final[chosen[~cut]] = True
         kept, both = np.delete(np.arange(len(fails)), chosen[cut]), np.tile(cut, 2)
         boxes, parts = _joined(boxes[:, kept], halves[:, both]), _joined(parts[kept], their_parts[both])
-        fails, final = (
-            np.concatenate([mark[kept], np.tile(mark[chosen[cut]], 2)]) for mark in (fails, final)
-        )
+        parents = np.concatenate([kept, chosen[cut], chosen[cut]])
+        fails, final = fails[parents], final[parents]
     return True
 
 
@@ -139,18 +133,16 @@ def _halve(allowed: Allowed, sides: Sides, boxes: Range, parts: Range) -> tuple[
     for i in np.flatnonzero(sides.assumed):
         low, high = boxes.low[i], boxes.high[i]
         middle = np.floor(low / 2 + high / 2) if sides.whole[i] else low / 2 + high / 2
-        possible = (
-            (low <= middle) & (middle < high) & (abs(middle) < 2.0**52 if sides.whole[i] else low < middle)
-        )
+        apart = abs(middle) < 2.0**52 if sides.whole[i] else low < middle
+        possible = apart & (low <= middle) & (middle < high)
         halves = _joined(boxes, boxes)
         halves.high[i, :count] = np.where(possible, middle, high)
         halves.low[i, count:] = np.where(possible, middle + sides.whole[i], low)
         found = _fractions(allowed, halves)
         # Prefer the side whose cut removes most doubt, or failing that a long one.
         gain = 1 - (found.high - found.low).reshape(2, count).mean(axis=0) / (parts.high - parts.low)
-        score = np.where(
-            possible, np.fmax(gain, 0) + 0.1 * lengths[i] / lengths[sides.assumed].max(axis=0), -math.inf
-        )
+        length = lengths[i] / lengths[sides.assumed].max(axis=0)
+        score = np.where(possible, np.fmax(gain, 0) + 0.1 * length, -math.inf)
         better = np.tile(score > best_score, 2)
         best, best_parts = where(better, halves, best), where(better, found, best_parts)
         best_score = np.fmax(best_score, score)
@@ -163,6 +155,4 @@ def _fractions(allowed: Allowed, boxes: Range) -> Range:
 
 
 def _joined(*parts: Range) -> Range:
-    return Range(
-        np.concatenate([p.low for p in parts], axis=-1), np.concatenate([p.high for p in parts], axis=-1)
-    )
+    return Range(np.hstack([part.low for part in parts]), np.hstack([part.high for part in parts]))

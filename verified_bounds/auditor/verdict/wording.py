@@ -46,11 +46,9 @@ def escaped(text: str) -> str:
 
     def escape(match: re.Match[str]) -> str:
         code = 0xFFFD if "\ud800" <= match[0] <= "\udfff" else ord(match[0])
-        return (
-            "\\" + match[0] if match[0] in '"\\' else f"\\u{code:04x}" if code < 2**16 else f"\\U{code:08x}"
-        )
+        return f"\\u{code:04x}" if code < 2**16 else f"\\U{code:08x}"
 
-    return re.sub(r'[^ -~]|["\\]', escape, text)
+    return re.sub("[^ -~]", escape, text.replace("\\", "\\\\").replace('"', '\\"'))
 
 
 def quoted(text: str) -> str:
@@ -75,26 +73,18 @@ class Wording:
         self._texts: dict[int, tuple[str, int]] = {}
         self._is_condition = conditions(problem.nodes)
         variables = problem.states + problem.parameters + problem.disturbances
-        taken = {
-            "true",
-            "false",
-            "double",
-            *problem.actions,
-            *(v.name for v in variables),
-            *map(str.lower, OPERANDS),
-        }
-        usable = (
-            name for name in problem.labels if is_name(name) and name.isascii() and len(name) < LONG_IF_SHARED
-        )
+        taken = {"true", "false", "double", *map(str.lower, OPERANDS)}
+        taken |= {*problem.actions, *(variable.name for variable in variables)}
+        usable = (name for name in problem.labels if is_name(name) and re.fullmatch("[ -~]{1,30}", name))
         labels = {problem.labels[name]: name for name in usable if name not in taken}
         taken |= set(labels.values())
         parts = (name for k in count(1) if (name := f"part{k}") not in taken)
         calls = (name for k in count(1) if (name := f"call{k}") not in taken)
 
         roots = formulas(problem)
-        self.order = below(problem.nodes, roots)
-        uses = Counter(roots + [operand for i in self.order for operand in problem.nodes[i].operands])
-        for i in self.order:
+        order = below(problem.nodes, roots)
+        uses = Counter(roots + [operand for i in order for operand in problem.nodes[i].operands])
+        for i in order:
             tick()
             op, operands, payload = problem.nodes[i]
             if op == "NETWORK":
@@ -124,10 +114,8 @@ class Wording:
             return f"{self[operands[0]]}[{payload}]", ATOM
         form: tuple | None = FORMS.get(op)
         if op == "SELECT" and self._is_condition[i]:
-            a, b = (
-                side.payload if side.op == "CONST" else None
-                for side in map(self.problem.nodes.__getitem__, operands[1:])
-            )
+            sides = (self.problem.nodes[operand] for operand in operands[1:])
+            a, b = (side.payload if side.op == "CONST" else None for side in sides)
             form = LOGIC.get((a, b), form)
         if form is None:
             return f"{op.lower()}({', '.join(self[operand] for operand in operands)})", ATOM
