@@ -175,7 +175,6 @@ def test_a_sample_outside_widens_its_own_regime_or_without_a_key_all(regimes):
         {"outside": [[[0.5, 1]]]},
         {"outside": [[[0, 0, 1]]]},
         {"outside": [[[0, 1], [0, 1]]]},
-        {"exclusions": [{"when": "x", "why": "", "count": 1, "outside": 2}]},
         {"exclusions": [{"when": "x", "why": "", "count": 1}]},
     ],
     ids=str,

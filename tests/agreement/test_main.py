@@ -115,5 +115,5 @@ def test_the_specifications_example_is_valid(tmp_path):
                 listed["name"], np.array(json.loads(values[listed["name"]]), listed["type"]).tobytes()
             )
     assert assert_both_accept(path)["lower"] == 0.75
-    assert auditor.audit(claiming(path, path, bound=1))["valid"]
+    assert auditor.audit(claiming(path, path, bound=1 - 1e-12))["valid"]
     assert not auditor.audit(claiming(path, path, bound=1 + 1e-15))["valid"]

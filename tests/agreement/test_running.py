@@ -42,7 +42,7 @@ def auditing_threads():
     return [thread for thread in threading.enumerate() if thread.name == "auditor"]
 
 
-@pytest.mark.parametrize("name", ["tubes", "shared-cells"])
+@pytest.mark.parametrize("name", ["tubes", "cells"])
 def test_progress_can_end_an_audit_of_a_million_steps(name, tmp_path):
     with pytest.raises(Enough):
         auditor.audit(endless(name, tmp_path), enough_after(3))

@@ -32,7 +32,7 @@ def certificate_bomb(path, stated, megabytes):
     """Its arrays say that they have `stated` bytes, and unpack to `megabytes`."""
     arrays = [{"name": f"a{i}", "type": "uint8", "shape": [size]} for i, size in enumerate(stated)]
     with zipfile.ZipFile(path, "w") as archive:
-        description = {"format": "verified-bounds certificate", "version": 1, "arrays": arrays}
+        description = {"format": "verified-bounds certificate", "version": 2, "arrays": arrays}
         archive.writestr("certificate.json", json.dumps(description))
     for array in arrays:
         add_zip_bomb(path, array["name"], megabytes)

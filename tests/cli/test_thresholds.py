@@ -200,7 +200,7 @@ def test_a_bound_with_more_excursions_holds_with_fewer(tmp_path):
 
     def loosen(description):
         for claim in description["claims"]:
-            if claim["excursions"] in (0, 3) or claim["mean"]:
+            if claim["kind"] == "mean" or claim["excursions"] in (0, 3):
                 claim["bound"] = "-1000" if claim["side"] == "lower" else None
 
     found = assert_both_accept(rewritten("a.vbc", "b.vbc", loosen))

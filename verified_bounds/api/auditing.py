@@ -12,6 +12,7 @@ from verified_bounds.claims.question import Question
 from verified_bounds.cluster.audit_jobs import audit_spreader
 from verified_bounds.cluster.connection import Cluster
 from verified_bounds.errors import UnreadableCertificate, UnsafeArithmetic
+from verified_bounds.proof.certificate.check import shortfall
 from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.proof.certificate.published import Checked
 from verified_bounds.proof.objective import Objective
@@ -52,10 +53,12 @@ def audit(
     if not kept:
         return Checked(valid=False, reason=found["reason"]), None
     found["assumptions"] += [*[_MIGRATED] * read.is_migrated, *read.amendments]
-    axes, cuts, values = kept
+    checked, (axes, cuts, values) = Checked(**found), kept
+    if not checked.valid:
+        checked.reason = shortfall(checked, question)
     partition = Partition(axes.astype("int64"), cuts)
     start = Objective.of(read.headline, read.knowledge, watch).start
-    return Checked(**found), StartBounds(start, partition, partition.least_below(values.copy()))
+    return checked, StartBounds(start, partition, partition.least_below(values.copy()))
 
 
 @contextlib.contextmanager

@@ -90,9 +90,10 @@ def test_certify_and_both_checks_name_the_networks_in_use(tmp_path):
     result.save(tmp_path / "p.vbc")
     named = [sentence for sentence in result.assumptions if "net.onnx" in sentence]
     assert named == ["The network critic is the output `value` of net.onnx."]
-    for exact in (False, True):
-        checked = vb.check(tmp_path / "p.vbc", problem=problem, exact=exact)
-        assert checked.valid and checked.assumptions == result.assumptions
+    checked, audited = (vb.check(tmp_path / "p.vbc", problem=problem, exact=exact) for exact in (False, True))
+    assert checked.valid and checked.assumptions == result.assumptions
+    [own] = [sentence for sentence in audited.assumptions if "net.onnx" in sentence]
+    assert audited.valid and '"critic"' in own and '"value"' in own
 
 
 def test_a_certificate_without_names_matches_its_problem_and_says_so(tmp_path):

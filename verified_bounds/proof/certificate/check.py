@@ -30,10 +30,10 @@ def check(
         None,
     ):
         return checked
-    return replace(checked, valid=False, reason=_shortfall(checked, asked or Question()))
+    return replace(checked, valid=False, reason=shortfall(checked, asked or Question()))
 
 
-def _shortfall(found: Published, asked: Question) -> str:
+def shortfall(found: Published, asked: Question) -> str:
     odds = "" if asked.probability is None else f" with probability {found.probability_asked}"
     reached = f"only with probability {found.probability_reached}"
     if asked.threshold is None:
