@@ -1,12 +1,11 @@
 """Times every command, and the Python API, on problems of many kinds with default options.
 
-    python benchmarks/varied.py [NAME ...] [--exact SECONDS]
+    python benchmarks/varied.py [NAME ...]
 
 The goal: at least ten reach a 1% gap within 30 s. `plan` picks among three values of each action.
 """
 
 import argparse
-import contextlib
 import sys
 import tempfile
 import time
@@ -40,7 +39,7 @@ def with_choices(path: Path, result: vb.Result) -> Path | None:
     return copy
 
 
-def time_one(path: Path, exact: float) -> bool:
+def time_one(path: Path) -> bool:
     certificate = path.with_suffix(".vbc")
     vb.certify(vb.load(path), time_limit=0.5)  # compiles what it needs
     began = time.perf_counter()
@@ -49,12 +48,7 @@ def time_one(path: Path, exact: float) -> bool:
     vb.write_report(result, path.with_suffix(".html"))
     report = time.perf_counter() - began - from_python
     answer, seconds, _ = measure("certify", path, "--time-limit", SECONDS, "-o", certificate)
-    checked, audited = measure("check", certificate), "—"
-    if exact:
-        audited = f"over {exact:.0f}"
-        with contextlib.suppress(TimeoutError):
-            audit = measure("check", certificate, "--exact", patience=exact)
-            audited = f"{audit.seconds:.1f}" if audit.answer["valid"] else "INVALID"
+    checked = measure("check", certificate)
     choices, planned = with_choices(path, result), "—"
     if choices is not None:
         plan = measure(
@@ -66,7 +60,7 @@ def time_one(path: Path, exact: float) -> bool:
     times = [f"{x:.1f}" for x in (seconds, from_python)] + [
         f"{checked.seconds:.1f}" if checked.answer["valid"] else "INVALID"
     ]
-    others = [audited, f"{measure('inspect', path).seconds:.1f}", planned, f"{report:.1f}"]
+    others = [f"{measure('inspect', path).seconds:.1f}", planned, f"{report:.1f}"]
     row(path.stem, len(problem.states + problem.parameters), problem.horizon, f"{gap:.2%}", *times, *others)
     return gap <= 0.01 and seconds <= SECONDS
 
@@ -74,26 +68,13 @@ def time_one(path: Path, exact: float) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*")
-    parser.add_argument(
-        "--exact", type=float, default=120, help="seconds allowed to the auditor; 0 leaves it out"
-    )
     arguments = parser.parse_args()
     heading(
-        "Problem",
-        "States",
-        "Horizon",
-        "Gap",
-        "certify",
-        "from Python",
-        "check",
-        "--exact",
-        "inspect",
-        "plan",
-        "report",
+        "Problem", "States", "Horizon", "Gap", "certify", "from Python", "check", "inspect", "plan", "report"
     )
     with tempfile.TemporaryDirectory() as folder:
         paths = [path for path in prepare(Path(folder)) if path.stem in (arguments.names or [path.stem])]
-        reached = sum(time_one(path, arguments.exact) for path in paths)
+        reached = sum(time_one(path) for path in paths)
     print(f"\n{reached} of {len(paths)} reach a 1% gap on both sides within {SECONDS} s")
     return 0 if reached >= min(10, len(paths)) else 1
 

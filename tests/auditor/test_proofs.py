@@ -81,6 +81,13 @@ def test_whole_problems_are_solved_exactly(sign):
         assert start_bounds(of, proof, sign=sign).values.tolist() == true
 
 
+def test_branches_that_are_not_kept_are_worked_out_again(monkeypatch):
+    of = switching()
+    kept = start_bounds(of, proofs(of)[0]).values
+    monkeypatch.setattr("verified_bounds.auditor.proofs.cells.KEPT_BYTES", 0)
+    assert np.array_equal(start_bounds(of, proofs(of)[0]).values, kept)
+
+
 def test_the_example_of_the_specification():
     of = system({"x": (0, 1)}, "x", 2, {"x": "1 - x"})
     assert 1 - 1e-14 < least(of, cells(of, grid([0.5]), slopes=lambda _: np.array([[0], [0], [1], [1]]))) <= 1
@@ -163,6 +170,10 @@ def test_a_claim_one_ulp_too_good_is_not_reached():
         assert all(
             float(b.values.min()) <= Fraction("0.3") for b in attempts(of, claim(proof, bound=0.1 + 0.2))
         )
+
+
+def test_nothing_is_followed_if_nothing_is_claimed():
+    assert least(system({"x": (0, 1)}, "x", 10**6), tubes(), bound=None) == -math.inf
 
 
 def test_tubes_can_be_run_elsewhere(monkeypatch):

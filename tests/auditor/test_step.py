@@ -14,7 +14,6 @@ from verified_bounds.auditor.learning.records import Boxes, Ridge
 from verified_bounds.auditor.numbers.forms import CENTRE, ERROR
 from verified_bounds.auditor.numbers.ranges import Range
 from verified_bounds.auditor.numbers.symbols import variables
-from verified_bounds.auditor.step import step as step_module
 from verified_bounds.auditor.step.step import Step, enclosure
 from verified_bounds.auditor.step.system import System
 
@@ -66,11 +65,12 @@ def test_some_branch_holds_each_point(formula, hints):
             )
 
 
-def test_a_batch_gives_what_its_members_give_alone(monkeypatch):
+@pytest.mark.parametrize("limit", ["step.STORE", "branches.MOST_DOUBLES"])
+def test_a_batch_gives_what_its_members_give_alone(monkeypatch, limit):
     step = Step(system({"x": (0, 1), "y": (0, 1)}, FORMULAS[3]), HINTS, [])
     inputs = variables(boxes_of(np.random.default_rng(2), 30), 2)
     together = step.take(0, inputs, 2, True)
-    monkeypatch.setattr(step_module, "STORE", 1)
+    monkeypatch.setattr(f"verified_bounds.auditor.step.{limit}", 1)
     alone = step.take(0, inputs, 2, True)
     assert np.array_equal(together.origin, alone.origin) and np.allclose(together.reward, alone.reward)
 
@@ -80,6 +80,9 @@ def test_forks_come_in_order_and_keep_to_their_limit():
     for limit in (1, 5, 48):
         image = Step(of, replace(HINTS, branches=limit), []).take(0, variables(of.start[:, None], 1), 1, True)
         assert image.inputs[0, 1].tolist() == [*range(1, limit), 60]
+    of = system(dict.fromkeys("xyz", (-1, 1)), "4*(0 < x) + 2*(0 < y) + (0 < z)")
+    image = Step(of, replace(HINTS, branches=5), []).take(0, variables(of.start[:, None], 3), 3, True)
+    assert image.reward[1].tolist() == [7, 6, 5, 4, 3] and image.reward[0, -1] == 0
 
 
 def bounds(of, proof=None):

@@ -122,12 +122,13 @@ def test_each_limit_is_refused_by_name_within_the_caps(refusals, name):
     assert ran.is_refusal(PAST_A_LIMIT[name][1]) and len(ran.err) < 500, ran.err[-500:]
 
 
-def test_the_auditor_refuses_bombs(oversized):
+def test_the_auditor_refuses_bombs_without_unpacking_them(oversized):
     from verified_bounds import auditor
 
+    # Their checksums are wrong, so unpacking one would give another message.
     for name, words in (
         ("description", "more than"),
-        ("shape", "more than"),
+        ("shape", "does not fit|more than"),
         ("total", "more than"),
     ):
         with pytest.raises(auditor.Unreadable, match=words):

@@ -110,8 +110,9 @@ def tubes(shape=None, order=20, pieces=8, join=0.03, named=(), products=(), mult
     return Proof("tubes", trees(shape)[0], arrays, TubeHints(order, pieces, join, 1e-6, named, products))
 
 
-def claim(*proofs, sign=1, bound=None, hints=HINTS):
-    return Claim(False, sign, None, None if bound is None else Fraction(bound), None, None, hints, proofs)
+def claim(*proofs, sign=1, bound=10**400, hints=HINTS):
+    """The default bound is out of reach, so that no work is skipped."""
+    return Claim(False, sign, None, bound and sign * Fraction(bound), None, None, hints, proofs)
 
 
 def start_bounds(of, *proofs, **more):

@@ -75,7 +75,7 @@ class Form:
     def settle(self, flatten: float, whole: bool = False) -> np.ndarray | None:
         """Flatten as the hint says, and round a whole range, in place. Returns where it is empty, if it may be."""
         data = self.data
-        useful = data[ERROR] - (data[0] + data[1]) * (flatten / 2 + TINY) <= 0  # never for an infinite error
+        useful = is_useful(data, flatten)
         if np.count_nonzero(useful) < len(useful):
             np.copyto(data, flat(self.range, self.symbols).data, where=~useful)
         elif not whole:
@@ -89,6 +89,11 @@ class Form:
         error = self.data[ERROR]
         self.data[HEAD + symbol] = moved = np.where(error < np.inf, error, 0.0)
         error -= moved
+
+
+def is_useful(data: np.ndarray, flatten: float) -> np.ndarray:
+    """Where a form is not to be flattened: never if its error is infinite or NaN."""
+    return data[ERROR] - (data[0] + data[1]) * (flatten / 2 + TINY) <= 0
 
 
 def ends_of(x: Range) -> np.ndarray:

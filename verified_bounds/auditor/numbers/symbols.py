@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .forms import CENTRE, ENDS, ERROR, HEAD, SIGNS, SLOPES, Form
+from .forms import CENTRE, ENDS, ERROR, HEAD, SIGNS, SLOPES, flat, is_useful
 from .ranges import TINY, UNIT, Range
 
 
@@ -41,21 +41,23 @@ class Symbols(NamedTuple):
         return room < 0
 
     def rescale(self, stack: np.ndarray, flatten: float) -> None:
-        """Rewrite a stack, in place, in new symbols that range over [-1, 1] again, and cut its ranges."""
+        """Rewrite a stack, in place, in new symbols that range over [-1, 1] again, and cut and flatten again."""
         confined = (self.low > -1) | (self.high < 1)
-        middle, radius = Range(self.low, self.high).ball()
-        slopes, count = stack[:, SLOPES], len(self.low)
-        touched = (np.abs(slopes) * confined).sum(axis=1)
+        some = np.flatnonzero(confined.any(axis=1))
+        middle, radius = Range(self.low[some], self.high[some]).ball()
+        slopes = stack[:, HEAD + some]
+        touched = (np.abs(slopes) * confined[some]).sum(axis=1)
         stack[:, CENTRE] += (slopes * middle).sum(axis=1)
-        slopes *= np.where(confined, radius, 1.0)
-        size = np.abs(stack[:, CENTRE])
+        stack[:, HEAD + some] = slopes * np.where(confined[some], radius, 1.0)
+        size, error = np.abs(stack[:, CENTRE]), stack[:, ERROR]
         pad = UNIT * ((confined.sum(axis=0) + 3) * touched + size) + TINY
-        stack[:, ERROR] = np.where(touched == 0, stack[:, ERROR], (stack[:, ERROR] + pad) * (1 + 4 * UNIT))
-        reach = (np.abs(slopes).sum(axis=1) + stack[:, ERROR] + UNIT * size) * (1 + 2 * (count + 4) * UNIT)
+        error[...] = np.where(touched == 0, error, (error + pad) * (1 + 4 * UNIT))
+        reach = (np.abs(stack[:, SLOPES]).sum(axis=1) + error + UNIT * size) * (
+            1 + 2 * (len(confined) + 4) * UNIT
+        )
         np.fmin(stack[:, ENDS], SIGNS * stack[:, CENTRE, None] + reach[:, None], out=stack[:, ENDS])
-        settled = Form(stack.transpose(1, 0, 2).reshape(stack.shape[1], -1))
-        settled.settle(flatten)
-        stack[...] = settled.data.reshape(-1, len(stack), stack.shape[2]).transpose(1, 0, 2)
+        which, member = np.nonzero(~is_useful(stack.swapaxes(0, 1), flatten))
+        stack[which, :, member] = flat(ranges(stack)[which, member], len(confined)).data.T
 
 
 def variables(boxes: Range, symbols: int, first: int = 0) -> np.ndarray:

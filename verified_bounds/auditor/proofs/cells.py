@@ -13,9 +13,11 @@ from ..numbers.ranges import LARGEST, TINY, UNIT, Range, add_up, doubles_around,
 from ..numbers.symbols import Symbols, ranges
 from ..step.step import Step
 from ..step.system import System
-from .images import HALVINGS, Branches, Cells, confine
+from .images import HALVINGS, CellBranches, Cells, confine
 from .start_bounds import StartBounds, Task
 from .trees import ONE_LEAF, Partition, columns, inside
+
+KEPT_BYTES = 2**29  # of branches, from the forward pass to the backward. Others are worked out again
 
 
 def add_down(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -69,19 +71,29 @@ class Layer:
             levels[:], slopes[:] = proof.arrays["levels"][rows], proof.arrays["slopes"][rows].T
         if proof is not None and system.scope.mean:
             levels[:, -1] = 1
-        self.partition, self.leaves, self.boxes = partition, leaves, boxes
+        self.sweep, self.partition, self.leaves, self.boxes = sweep, partition, leaves, boxes
+        self.kept: dict[int, CellBranches] = {}
         self.cells = Cells(sweep.step, k, sweep.sign, boxes, levels, sweep.halvings)
         self.planes = Planes(slopes, boxes.ball()[0])
         self.floor = self.offset = np.full(len(leaves), -np.inf)
 
+    def branches(self, batch: np.ndarray) -> CellBranches:
+        branches = self.kept.pop(batch[0], None) or self.cells.branches(batch)
+        if self.sweep.room > 0:
+            self.sweep.room -= (
+                branches.states.nbytes + branches.next.nbytes + branches.reward.data.nbytes + 2000
+            )
+            self.kept[batch[0]] = branches
+        return branches
+
     def reach(self, partition: Partition, batch: np.ndarray) -> tuple[np.ndarray, Range]:
         """The next leaves that some cells reach, and the hull of what arrives in each."""
-        reached = ranges(self.cells.branches(batch).next)
+        reached = ranges(self.branches(batch).next)
         return _hulls(partition, ((leaf, parts) for _, leaf, parts in partition.cover(reached)))
 
     def back_up(self, after: "Layer | None", batch: np.ndarray) -> np.ndarray:
         """B(0) and B(g) for some adjacent cells: 2 × cells."""
-        branches = self.cells.branches(batch)
+        branches = self.branches(batch)
         reward, down = branches.reward, self.planes.take(branches.cell, -1)
         ts = [reward.data, down.added_to(reward.data, branches.states)]
         lows = np.array([reward.low, add_down(reward.low, down.least(ranges(branches.states)))])
@@ -97,13 +109,13 @@ class Layer:
             np.minimum.at(every[i], branches.cell - batch[0], value)
             np.minimum.at(usual[i], branches.cell - batch[0], np.where(branches.usual, value, np.inf))
         every[:, branches.undefined - batch[0]] = -np.inf
-        if not (scope := self.cells.step.system.scope).mean:
+        if not (scope := self.sweep.step.system.scope).mean:
             return every
         gain = -multiply_up(doubles_around(scope.alpha)[0], add_up(every, -usual))
         return np.where(np.isfinite(every) & np.isfinite(usual), add_down(every, gain), every)
 
     def continue_into(
-        self, branches: Branches, ts: list[np.ndarray], lows: np.ndarray, values: np.ndarray
+        self, branches: CellBranches, ts: list[np.ndarray], lows: np.ndarray, values: np.ndarray
     ) -> None:
         """Lower the branches' values to the least of each T plus the return from the cells that they reach here."""
         for going, leaf, parts in self.partition.cover(ranges(branches.next)):
@@ -112,7 +124,7 @@ class Layer:
             cell = np.minimum(np.searchsorted(self.leaves, leaf), len(self.leaves) - 1)
             plane, offset = self.planes.take(cell), self.offset[cell]
             later = np.maximum(self.floor[cell], add_down(offset, plane.least(parts)))
-            # The forward pass saw to this, but nothing is left to rest on both passes rounding alike.
+            # This holds unless branches were worked out again, and came out otherwise.
             held = inside(parts, columns(self.boxes, cell))
             for t, low, value in zip(ts, lows, values, strict=True):
                 form = t.take(branch, axis=1)
@@ -139,7 +151,7 @@ class Sweep:
 
     def __init__(self, system: System, claim: Claim, proof: Proof | None, halvings: int = 0) -> None:
         self.step = Step(system, claim.step, claim.step.named)
-        self.proof, self.sign, self.halvings = proof, claim.sign, halvings
+        self.proof, self.sign, self.halvings, self.room = proof, claim.sign, halvings, KEPT_BYTES
         self.trees = () if proof is None else proof.trees
         self.start = StartBounds.unproved(system, self.trees[0] if self.trees else ONE_LEAF)
 
@@ -158,6 +170,7 @@ class Sweep:
 
     def bounds(self) -> StartBounds:
         layers, after = self.forward(), None
+        self.room = 0
         for layer in reversed(layers):
             advance(0.7 / self.step.system.horizon)
             backups = parallel(partial(layer.back_up, after), layer.cells.batches())
@@ -176,7 +189,7 @@ def boxes_of_steps(system: System, claim: Claim) -> list[tuple[Range, bool]] | N
     """Each step's one box, and whether a run may end there. None if a formula may be undefined."""
     boxes = []
     for layer in Sweep(system, claim, None).forward():
-        for branches in map(layer.cells.branches, layer.cells.batches()):
+        for branches in map(layer.branches, layer.cells.batches()):
             if len(branches.undefined):
                 return None
             boxes.append((layer.boxes[:, 0], bool(branches.may_end.any())))

@@ -15,7 +15,7 @@ HALVINGS = (0, 1, 2)  # of each side of every cell, in successive attempts
 MOST_HALVINGS = 4  # of one cell
 
 
-class Branches(NamedTuple):
+class CellBranches(NamedTuple):
     cell: np.ndarray
     states: np.ndarray  # a stack
     reward: Form  # weighted
@@ -72,12 +72,12 @@ class Cells:
         kept = np.flatnonzero(~(pieces.low > pieces.high).any(axis=0))
         return cell[kept], columns(pieces, kept)
 
-    def branches(self, cells: np.ndarray) -> Branches:
+    def branches(self, cells: np.ndarray) -> CellBranches:
         system, k, last = self.step.system, self.k or 0, self.k == self.step.system.horizon - 1
         cell, pieces = self._pieces(cells)
         image = self.step.take(k, variables(pieces, self.symbols), len(pieces.low), last)
         going = np.flatnonzero(image.goes_on)
-        return Branches(
+        return CellBranches(
             cell[image.origin],
             image.inputs[: len(system.states)],
             forms.scale(Form(image.reward), *system.weight(self.sign, k)),

@@ -36,9 +36,8 @@ def admit(
     rows = np.ascontiguousarray(branches.transpose(2, 0, 1))
     radii = _radii(rows)
     weights = _inverse_widths(before, before_tube, tube[starts])
-    lists = np.zeros(
-        (len(starts), min(counts.max(), hints.pieces)), np.intp
-    )  # each tube's pieces, among the rows
+    # Each tube's pieces so far, as places among the rows.
+    lists = np.zeros((len(starts), min(counts.max(), hints.pieces)), np.intp)
     lists[:, 0], lengths = starts, np.ones(len(starts), np.intp)
     for r in range(1, counts.max()):
         tick()
@@ -98,9 +97,8 @@ def give_up_symbols(pieces: np.ndarray, tube: np.ndarray, hints: TubeHints) -> n
     radii = sizes[:-1].sum(axis=1) + pieces[:-1, ERROR]
     weights = np.where(radii > ROUNDING * np.abs(pieces[:-1, CENTRE]), 1 / radii, 0.0)
     starts = firsts(tube)
-    scores = np.add.reduceat(np.einsum("qsn,qn->ns", sizes[:-1], weights), starts) * (
-        1 + hints.lean * np.arange(symbols)
-    )
+    scores = np.add.reduceat(np.einsum("qsn,qn->ns", sizes[:-1], weights), starts)
+    scores *= 1 + hints.lean * np.arange(symbols)
     ranked = states + np.argsort(scores[:, states:], axis=1, kind="stable")
     kept = np.ones(scores.shape, bool)
     np.put_along_axis(kept, ranked[:, : -hints.order], False, axis=1)

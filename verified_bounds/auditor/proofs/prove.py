@@ -1,6 +1,5 @@
 """The kinds of proof, and how a claim's proofs are combined."""
 
-import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -33,17 +32,19 @@ KINDS: dict[str, Callable[[Task], Iterator[StartBounds]]] = {
 
 def attempts(system: System, claim: Claim, spread: Spread | None = None) -> Iterator[StartBounds]:
     """Better and better bounds from all of a claim's proofs. Pieces that meet the claim are not improved."""
-    claimed = [doubles_around(claim.sign * x)[1] for x in (claim.bound, claim.threshold) if x is not None]
-    goal = max(claimed, default=math.inf)
+    claimed = [claim.bound, claim.threshold if (claim.share or 0) > 0 else None]
+    goals = [doubles_around(claim.sign * x)[1] for x in claimed if x is not None]
+    if not goals:
+        yield StartBounds.unproved(system, ONE_LEAF)
+        return
+    goal = max(goals)
     best: StartBounds | None = None
 
     def wanted() -> Range:
         return system.start[:, None] if best is None else best.below(goal)
 
-    proofs = [
-        KINDS[proof.kind](Task(system, claim, j, goal, wanted, spread))
-        for j, proof in enumerate(claim.proofs)
-    ]
+    tasks = [Task(system, claim, j, goal, wanted, spread) for j in range(len(claim.proofs))]
+    proofs = [KINDS[task.proof.kind](task) for task in tasks]
     while proofs:
         before = best
         for proof in list(proofs):

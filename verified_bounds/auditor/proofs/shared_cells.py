@@ -24,10 +24,9 @@ def prove_by_shared_cells(task: Task) -> Iterator[StartBounds]:
         return
     partition = Partition(proof.trees[0], system.whole, domain)
     _, leaves, boxes = partition.parts(domain[:, None])
+    levels = proof.arrays["levels"][leaves].astype(np.int64)
     for halvings in HALVINGS:
-        cells = Cells(
-            step, None, claim.sign, boxes, proof.arrays["levels"][leaves].astype(np.int64), halvings
-        )
+        cells = Cells(step, None, claim.sign, boxes, levels, halvings)
         moves = parallel(partial(_moves, cells, partition, domain), cells.batches())
         yield pieces.with_values(_iterate(task, moves, leaves, len(partition.rows))[pieces.leaves])
 
@@ -45,13 +44,7 @@ def _moves(cells: Cells, partition: Partition, domain: Range, batch: np.ndarray)
         _, empty = confine(branches.next.take(going, axis=2), parts)
         sources.append(branches.going[going[~empty]])
         targets.append(leaf[~empty])
-    return [
-        branches.cell,
-        branches.reward.low,
-        branches.undefined,
-        np.concatenate(sources),
-        np.concatenate(targets),
-    ]
+    return [branches.cell, branches.reward.low, branches.undefined, *map(np.concatenate, (sources, targets))]
 
 
 def _iterate(task: Task, moves: list[list[np.ndarray]], leaves: np.ndarray, count: int) -> np.ndarray:

@@ -21,9 +21,7 @@ def inside(boxes: Range, outer: Range) -> np.ndarray:
 
 
 def joined(batches: list[Range]) -> Range:
-    return Range(
-        np.concatenate([x.low for x in batches], axis=1), np.concatenate([x.high for x in batches], axis=1)
-    )
+    return Range(np.hstack([x.low for x in batches]), np.hstack([x.high for x in batches]))
 
 
 class Partition:
@@ -69,22 +67,14 @@ class Partition:
                 cut, side = self.cuts[node], axis * count + box
                 to_right = high[side] > cut
                 left, right = np.flatnonzero(~to_right | (low[side] < cut)), np.flatnonzero(to_right)
-                waiting.append(
-                    (
-                        box[np.concatenate([left, right])],
-                        np.concatenate([node[left] + 1, self.right[node[right]]]),
-                    )
-                )
+                children = np.concatenate([node[left] + 1, self.right[node[right]]])
+                waiting.append((box[np.concatenate([left, right])], children))
             if found and (not waiting or sum(len(box) for box, _ in found) >= PAIRS):
                 box, node = map(np.concatenate, zip(*found, strict=True))
                 found, leaf = [], self.numbers[node]
                 parts = columns(boxes, box).cut(columns(self.regions, leaf))
                 kept = np.flatnonzero(~(parts.low > parts.high).any(axis=0))
-                yield (
-                    (box, leaf, parts)
-                    if len(kept) == len(box)
-                    else (box[kept], leaf[kept], columns(parts, kept))
-                )
+                yield box[kept], leaf[kept], columns(parts, kept)
 
     def parts(self, boxes: Range) -> tuple[np.ndarray, np.ndarray, Range]:
         """All of `cover` at once, in order of the leaves."""

@@ -7,6 +7,11 @@ from ..numbers.forms import Form
 # What is noted of each branch. A fork halves its share of [0, 1), so places give the order of the forks.
 ORIGIN, LEVEL, DEPTH, PLACE, SHARE = range(5)
 DROPPED = -1
+MOST_DOUBLES = 2**25
+
+
+class TooMany(Exception):
+    """The batch has forked into more than should be held at once."""
 
 
 class Branches:
@@ -14,6 +19,7 @@ class Branches:
 
     def __init__(self, inputs: np.ndarray, expected: int) -> None:
         self.used, rows, self.size = inputs.shape
+        self.most = MOST_DOUBLES // ((self.used + expected + 1) * rows)
         slots = self.used + min(expected, 64) + 1
         self.store = np.empty((slots, rows, self.size))
         self.store[: self.used] = inputs
@@ -22,6 +28,7 @@ class Branches:
         self.notes = np.zeros((5, self.size))
         self.notes[ORIGIN], self.notes[SHARE] = np.arange(self.size), 1.0
         self.undefined = np.zeros(self.size, bool)  # for each origin
+        self.trial: np.ndarray | None = None  # the `places` of all the branches of an earlier evaluation
         self.level, self.count = 0, self.size
         self.active: np.ndarray | slice = slice(0, self.size)
         self._entered: list[bool] = []  # whether each `enter` left any branch out
@@ -71,7 +78,7 @@ class Branches:
         return self.used - 1
 
     def _grow(self, slots: int, columns: int) -> None:
-        store, known = np.empty((slots, self.store.shape[1], columns)), np.zeros((slots, columns), bool)
+        store, known = np.zeros((slots, self.store.shape[1], columns)), np.zeros((slots, columns), bool)
         store[: self.used, :, : self.size] = self.store[: self.used, :, : self.size]
         known[: self.used, : self.size] = self.known[: self.used, : self.size]
         self.store, self.known = store, known
@@ -95,45 +102,44 @@ class Branches:
             alive = alive[np.lexsort((self.notes[PLACE, alive], self.notes[ORIGIN, alive]))]
         return alive, self.notes[ORIGIN, alive].astype(np.intp)
 
+    def places(self, columns: np.ndarray) -> np.ndarray:
+        """Origins and places, as complex numbers because those sort by one and then by the other."""
+        return self.notes[ORIGIN, columns] + 1j * self.notes[PLACE, columns]
+
     def may_fork(self, wanted: np.ndarray, depth: int, limit: int) -> np.ndarray:
-        """Which active branches may fork. Those before one count as finished, though they may yet fork."""
+        """Which active branches may fork. Unless a trial has told, those before one are taken to fork no more."""
+        finished = self.places(self.in_order()[0]) if self.trial is None else self.trial
         chosen = np.flatnonzero(wanted)
-        alive, origins = self.in_order()
-        before = np.zeros(self.size)
-        before[alive] = np.arange(len(alive)) - np.searchsorted(origins, origins)
         columns = self._columns(chosen)
-        depths = self.notes[DEPTH, columns]
-        return chosen[
-            (depths < depth)
-            & (before[columns] + depths < limit - 1)
-            & (self.notes[SHARE, columns] > 2.0**-52)
-        ]
+        places, depths = self.places(columns), self.notes[DEPTH, columns]
+        before = np.searchsorted(finished, places) - np.searchsorted(finished, places.real)
+        allowed = (depths < depth) & (before + depths < limit - 1)
+        return chosen[allowed & (self.notes[SHARE, columns] > 2.0**-52)]
 
-    def copies(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A stack with the chosen branches' values twice over, and the slot of each of its quantities."""
-        columns = self._columns(chosen)
-        slots = np.flatnonzero(self.known[: self.used, columns].any(axis=1))
-        stack = self.store[np.ix_(slots, np.arange(self.store.shape[1]), columns)]
-        return np.concatenate([stack, stack], axis=2), slots
+    def copies(self, chosen: np.ndarray) -> np.ndarray:
+        """A stack of all slots, for the chosen branches twice over."""
+        return self.store[: self.used].take(np.tile(self._columns(chosen), 2), axis=2)
 
-    def fork(self, chosen: np.ndarray, stack: np.ndarray, slots: np.ndarray, empty: np.ndarray) -> None:
+    def fork(self, chosen: np.ndarray, stack: np.ndarray, empty: np.ndarray) -> None:
         """Put the two sides, as made from `copies`, in place of the chosen branches. Empty sides are left out."""
         columns, count = self._columns(chosen), len(chosen)
         known, notes = np.tile(self.known[: self.used, columns], 2), np.tile(self.notes[:, columns], 2)
         notes[SHARE] /= 2
         notes[DEPTH, :count] += 1
         notes[PLACE, count:] += notes[SHARE, count:]
-        kept = ~(empty | (known[slots] & (stack[:, 0] + stack[:, 1] < 0)).any(axis=0))
+        kept = ~(empty | (known & (stack[:, 0] + stack[:, 1] < 0)).any(axis=0))
 
         # A side takes the branch's own column, but for the second where both are kept.
         targets, added = np.tile(columns, 2), np.flatnonzero(kept[:count] & kept[count:])
         targets[count + added] = self.size + np.arange(len(added))
+        if self.size + len(added) > self.most and len(self.undefined) > 1:
+            raise TooMany
         if self.size + len(added) > self.store.shape[2]:
-            self._grow(len(self.store), (self.size + len(added)) * 5 // 4)
+            self._grow(len(self.store), 2 * self.size + len(added))
         self.size += len(added)
         self.notes = np.concatenate([self.notes, notes[:, added]], axis=1)
         self.notes[LEVEL, columns] = DROPPED
         targets = targets[kept]
         self.notes[:, targets], self.known[: self.used, targets] = notes[:, kept], known[:, kept]
-        self.store[np.ix_(slots, np.arange(self.store.shape[1]), targets)] = stack[:, :, kept]
+        self.store[: self.used, :, targets] = stack if kept.all() else stack.compress(kept, axis=2)
         self._refresh()

@@ -1,6 +1,5 @@
 """Evaluating formulas on demand for a batch of branches, which forks where a condition is undecided."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from ..control import tick
 from ..numbers import forms
 from ..numbers.forms import ENDS, HEAD, Form
+from ..numbers.functions.elementary import PI
 from ..numbers.ranges import Range, add_up, doubles_around
 from ..numbers.symbols import Symbols
 from .branches import Branches
@@ -42,7 +42,7 @@ class Program:
         if op == "CONST":
             self.constants[node] = doubles_around(payload)
         elif op == "PI":
-            self.constants[node] = math.pi, math.nextafter(math.pi, 4)
+            self.constants[node] = float(PI.low), float(PI.high)
         elif op == "BETWEEN":
             self.constants[node] = payload[:2]
         elif op == "INFINITE":
@@ -201,10 +201,9 @@ class Evaluation:
         if not len(chosen):
             return
         count, flatten = len(chosen), self.program.flatten
-        stack, slots = branches.copies(chosen)
-        place = {slot: i for i, slot in enumerate(slots.tolist())}
+        stack = branches.copies(chosen)
         values = np.concatenate([np.broadcast_to(outcome, wanted.shape)[chosen] for outcome in outcomes])
-        stack[place[self.slots[node]]] = forms.flat(Range.of(values), self.symbols).data
+        stack[self.slots[node]] = forms.flat(Range.of(values), self.symbols).data
 
         # On each side, assume x + margin ≤ y.
         a, b = a.take(chosen), b.take(chosen)
@@ -214,16 +213,14 @@ class Evaluation:
         np.minimum(y.data[0], add_up(x.data[0], -margin), out=y.data[0])
         for operand, first, second in zip(self.graph.operands(node), (x, y), (y, x), strict=False):
             if operand in self.slots:
-                stack[place[self.slots[operand]], ENDS] = np.hstack(
-                    [first.ends[:, :count], second.ends[:, count:]]
-                )
+                stack[self.slots[operand], ENDS] = np.hstack([first.ends[:, :count], second.ends[:, count:]])
         empty = np.zeros(2 * count, bool)
         if node not in self.program.cut_only:
             excess, symbols = forms.subtract(x, y), Symbols.free(x.slopes.shape)
             excess.settle(flatten)
             empty = symbols.narrow(excess.centre, excess.slopes, excess.error, -margin)
             symbols.rescale(stack, flatten)
-        branches.fork(chosen, stack, slots, empty)
+        branches.fork(chosen, stack, empty)
 
 
 def constant_ranges(graph: Graph, nodes: list[int]) -> Range:

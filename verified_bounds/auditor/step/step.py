@@ -1,6 +1,7 @@
 """One step of a system from many regions at once. Proofs see a system's dynamics through `Step.take` alone."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..certificate.records import StepHints
 from ..numbers.forms import HEAD, Form
 from ..numbers.ranges import Range
 from ..numbers.symbols import variables
+from .branches import TooMany
 from .evaluation import Evaluation, Program
 from .system import System
 
@@ -59,18 +61,21 @@ class Step:
 
         The symbols for named errors start at `reserved`, and nothing may use them yet.
         """
-        size = self.batch(inputs.shape[1] - HEAD)
-        if inputs.shape[2] <= size:
-            return self._take(k, inputs, reserved, last)
+        count, size = inputs.shape[2], self.batch(inputs.shape[1] - HEAD)
+        if count <= size:
+            with suppress(TooMany):
+                return self._take(k, inputs, reserved, last)
+            size = -(-count // 8)
         images = []
-        for start in range(0, inputs.shape[2], size):
-            image = self._take(k, inputs[:, :, start : start + size], reserved, last)
+        for start in range(0, count, size):
+            image = self.take(k, inputs[:, :, start : start + size], reserved, last)
             images.append(image._replace(origin=image.origin + start))
         return Image(*(np.concatenate(parts, axis=-1) for parts in zip(*images, strict=True)))
 
-    def _take(self, k: int, inputs: np.ndarray, reserved: int, last: bool) -> Image:
+    def _take(self, k: int, inputs: np.ndarray, reserved: int, last: bool, trial: Any = None) -> Image:
         system, evaluation = self.system, Evaluation(self.program, k, inputs, reserved)
         branches, terminal = evaluation.branches, system.graph.one if last else system.terminal
+        branches.trial = trial
 
         def demand_unless_ended(nodes: list[int]) -> None:
             if nodes and branches.count:
@@ -88,6 +93,9 @@ class Step:
         demand_unless_ended(self.factors)
 
         columns, origin = branches.in_order()
+        if trial is None and len(origin) > self.program.branches < np.bincount(origin).max():
+            # The limit counts branches that finish one by one. Only now is it known where it was passed.
+            return self._take(k, inputs, reserved, last, branches.places(columns))
         values = evaluation.stack([terminal, system.reward, *system.next, *self.factors], columns)
         narrowed = branches.store[: len(inputs)].take(columns, axis=2)
         may_end, goes_on = values[0, 1] > 0, values[0, 0] > -1
