@@ -1,6 +1,8 @@
 import math
+from dataclasses import replace
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from cases.logged_problems import problem_of
 from hypothesis import given, settings
@@ -11,6 +13,11 @@ from verified_bounds.claims.scope import Runs
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.stored.problem_data import problem_from_data, problem_to_data
+from verified_bounds.proof.cells.shared import SharedHints
+from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.partition import Partition
+from verified_bounds.proof.tubes.products import Products
+from verified_bounds.proof.tubes.propagation import plain_tube
 
 
 def system_of(text, excursions=None):
@@ -176,3 +183,19 @@ def test_an_action_without_a_formula_is_refused_only_when_a_system_is_wanted():
     knowledge = Knowledge(problem_of(TWO_STEPS + 'choices.u = [0, 1]\nnext.x = "u"'))
     with pytest.raises(InputError, match="`u`"):
         Runs("lower", None).system(knowledge)
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_likely_range_that_moves_rules_out_no_disturbance_at_the_last_step(whole):
+    """That transition is not counted, and w = 10 may well come up with probability 0.1."""
+    problem = problem_of(
+        f'horizon = 1\nreward = "-100 if w > 9 else 0"\ninteger = {["x", "w"] * whole}\n'
+        'start.x = 0\ndisturbance.w = [0, 10]\nnext.x = "w"\n'
+        '[[expert]]\nname = "e"\nalpha = 0.9\nnext.x = ["3*w - 10", "3*w + 10"]'
+    )
+    objective, after = Objective.of(Runs("lower", 0), Knowledge(problem)), ("next", "x")
+    for hints in (
+        SharedHints(np.array([[-10.0], [20.0]]), Partition.whole(), np.array([[4]], np.uint8)),
+        replace(plain_tube(5, 4), products=Products(((after, after),), np.zeros((1, 1, 4), np.float32))),
+    ):
+        assert -101 < hints.prove(objective).bound <= -100

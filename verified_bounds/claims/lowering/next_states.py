@@ -71,6 +71,7 @@ class _Folder:
             return exact[0].low
         value = exact[0].low if exact else self.anywhere_in(state, ranges)
         loose = [not self.stated.reads(*source.ranges[state.name]) <= self.known for source in sources]
+        may_stray = bool(exact) and any(loose[1:])  # clipping may take the formula out of its own range
         if any(loose) and len(ranges) > 1:
             # Ranges that move with a disturbance may miss each other without any contradiction. Clipping
             # keeps every value that all allow and, unlike forbidding the disturbance, leaves a successor.
@@ -83,9 +84,12 @@ class _Folder:
                 found if found in kept else self.swept(found, source, state)
                 for found, source in zip(ranges, sources, strict=True)
             ]
+        if may_stray:
+            # Else WITHIN would forbid the disturbance, even at a last step, where no likely set need hold.
+            value = clip(graph, value, *_intersection(graph, ranges))
         node = graph.add(Op.WITHIN, value, *_intersection(graph, ranges))
         draft.limits[node] = Limits(state.name, tuple(ranges))
-        if state.whole and not exact:
+        if state.whole and (may_stray or not exact):
             return graph.add(Op.FLOOR, graph.add(Op.ADD, node, graph.constant(Fraction(1, 2))))
         return node
 
