@@ -74,6 +74,7 @@ def from_version_1(
             old, step=objective.step.hints, proofs=tuple(_named(hints, objective) for hints in old.proofs)
         )
         may_fall_short = relearned or reordered or any(None in names for names in _lists_of_names(claim))
+        may_fall_short |= objective.system.genuine is not None  # some clipped runs used to be lost
         claims.append(_restated(claim, objective, may_fall_short))
         changed |= (claims[-1].bound, claims[-1].share) != (old.bound, old.share)
     require_headline(claims, Fields(description, arrays))
@@ -85,7 +86,8 @@ def _lay_out(entry: Fields, data: dict[str, Any], arrays: Arrays, prefix: str, o
     system = objective.system
     # The positions came as the next states were made, and only where a range had two ends.
     names = [variable.name for variable in system.disturbances]
-    positions = [position_of(limits.state) for limits in system.limits.values()]
+    met = _ends_met(objective)
+    positions = [position_of(limits.state) for limits in system.limits.values() if limits.state not in met]
     used = [name for name in positions if name in system.graph.reads(*system.next)]
     own = len(objective.problem.disturbances)
     earlier = [*names[:own], *used, *(name for name in names[own:] if name == EXCURSION)]
@@ -93,12 +95,25 @@ def _lay_out(entry: Fields, data: dict[str, Any], arrays: Arrays, prefix: str, o
     for j, proof in enumerate(entry.objects("proofs", MOST_PROOFS)):
         data["proofs"][j] |= {"join": 0, "lean": 0, "nodes": []}
         if proof.has_array("multipliers") and proof.value("kind", str) == TubeHints.kind:
-            data["proofs"][j]["products"] = [[None, None]] * len(products_of(system))
+            products = proof.array("multipliers", np.float32, None, None, None).shape[1]
+            if not met or products == len(products_of(system)):  # else a new position adds one
+                data["proofs"][j]["products"] = [[None, None]] * len(products_of(system))
         if proof.has_array("levels"):
             levels = proof.array("levels", np.uint8, None, len(earlier))
             moved = arrays[f"{prefix}proofs.{j}.levels"] = np.zeros((len(levels), len(names)), np.uint8)
             moved[:, [names.index(name) for name in earlier]] = levels
     return earlier != names
+
+
+def _ends_met(objective: Objective) -> set[str]:
+    """The states whose two ends in `[next]` are one under the policy. Version 1 took them for a formula."""
+    origins = objective.system.origins
+    assert origins is not None
+    return {
+        state
+        for state, (low, high) in objective.problem.equations.items()
+        if low != high and origins.copies[low] == origins.copies[high]
+    }
 
 
 def _named(hints: Hints, objective: Objective) -> Hints:

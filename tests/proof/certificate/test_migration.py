@@ -1,4 +1,4 @@
-"""Certificates of version 1 whose boxes were learned less cautiously than they are now."""
+"""Certificates of version 1 whose claims must be restated."""
 
 from fractions import Fraction
 from pathlib import Path
@@ -36,3 +36,15 @@ def test_a_bolder_claim_gains_nothing(tmp_path, exact):
     bold = claiming(path, tmp_path / "bold.vbc", bound=-1)
     assert vb.check(bold, exact=exact).lower == vb.check(path, exact=exact).lower
     assert not vb.check(path, at_least="-3.19", probability=0.97, exact=exact).valid
+
+
+def test_a_disturbance_that_the_last_step_lost_counts_again():
+    """0.1.0 accepts its bound of 0, with probability 1."""
+    checked = vb.check(FOLDER / "last-step.vbc")
+    assert checked.valid and (checked.lower, checked.probability) == (-100, 1)
+
+
+@pytest.mark.parametrize("method", ["cells", "tubes"])
+def test_ends_that_only_the_policy_makes_equal_had_no_position(method):
+    checked = vb.check(FOLDER / f"ends-meet-{method}.vbc")
+    assert checked.valid and checked.lower is not None
