@@ -2,6 +2,7 @@
 
 import ctypes
 import ctypes.util
+import importlib.util
 import json
 import pickle
 import platform
@@ -57,14 +58,22 @@ def test_audits_at_once_leave_the_precision_as_it_was(path):
 @pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="needs glibc's fenv_t")
 @pytest.mark.parametrize("bits", [0x2000, 0x4000, 0x6000, 0x8000, 0x0040])
 def test_other_arithmetic_is_refused(path, bits):
+    spec = importlib.util.spec_from_file_location("imported_later", auditor.__file__)
+    copy = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     libm, saved = ctypes.CDLL(ctypes.util.find_library("m")), (ctypes.c_uint32 * 8)()
     libm.fegetenv(saved)
     libm.fesetenv((ctypes.c_uint32 * 8)(*saved[:7], saved[7] | bits))
     try:
         with pytest.raises(UnsafeArithmetic):
             audit(path)
+        spec.loader.exec_module(copy)
     finally:
         libm.fesetenv(saved)
+        for name in [name for name in sys.modules if name.startswith(spec.name)]:
+            del sys.modules[name]
+    for entry in copy.audit, copy.worker:
+        with pytest.raises(copy.UnsafeArithmetic, match="imported"):
+            entry(path.with_name("missing"))
 
 
 def test_jobs_run_elsewhere_and_the_start_bounds_are_kept(path):

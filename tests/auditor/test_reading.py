@@ -105,6 +105,18 @@ def test_a_broken_rule_is_named(tmp_path, cause):
         audit(file.write(tmp_path))
 
 
+def test_sizes_are_refused_before_any_array_is_unpacked(tmp_path):
+    file = rich()
+    for shape, cause in ([2], "does not fit"), ([2**33], "more than"):
+        description = file.description()
+        description["arrays"][-1]["shape"] = shape
+        path = file.write(tmp_path, description)
+        # The first array is damaged, which only unpacking it would show.
+        path.write_bytes(path.read_bytes().replace(np.ones(1).tobytes(), bytes(8), 1))
+        with pytest.raises(Unreadable, match=cause):
+            read(path)
+
+
 def test_trees_are_linked():
     first, second = read_trees(np.int16([-1, 0, 1, -1, -1, 0, -1, -1]), np.array([1.0, 2.0, 3.0]), 2)
     assert first.leaf.tolist() == [0]

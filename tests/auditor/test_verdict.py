@@ -64,6 +64,13 @@ def test_a_threshold_is_exact(tmp_path):
     assert not proves_share(tmp_path, Fraction(1, 2), {"x": UNIT}, [], 0.5, Fraction(1, 2) + HAIR)
 
 
+@pytest.mark.parametrize("assume", [[], ["0 <= x"]])
+def test_a_piece_that_doubles_cannot_enclose_is_not_of_no_volume(tmp_path, assume):
+    start = {"x": (0, "1/(pi - 314159265358979323846/10**20)")}
+    file = File(start, "1 if x < 2 else 0", assume=assume)
+    assert not audit(file.claim("0", [0, -1, -1], [1], threshold="1", share="1/2").write(tmp_path))["valid"]
+
+
 def test_a_value_in_two_leaves_counts_once(tmp_path):
     for claimed, valid in ("1/2", True), ("51/100", False):
         file = File({"x": (0, 3)}, "x", integer=["x"], assume=["x < 9"])
@@ -174,3 +181,19 @@ def test_text_from_the_file_forges_nothing(tmp_path):
     stated = tomllib.loads(found["problem"])
     assert (stated["horizon"], stated["title"][:-1]) == (1, nasty[:-1])
     assert stated["reward"] == "abs(x) + sin(\u0445) + cos(x)"
+
+
+def test_equal_slacks_cancel_only_by_a_stated_assumption(tmp_path):
+    file = File({"x": UNIT}, "slack(x, 1) - slack(x + 0, 1)").claim("-1/1000")
+    file.claims[0]["step"]["named"] = [file.node("slack(x, 1)")]
+    found = audit(file.write(tmp_path))
+    assert found["valid"] and "equal arguments have one value" in " ".join(found["assumptions"])
+
+
+def test_uncounted_rows_move_a_fit_only_against_a_stated_assumption(tmp_path):
+    file = File({"x": (0, 0)}, "next.x", 1, {})
+    mean = {"features": [file.node(1)], "weight_limit": "2", "sigma": "1", "bounded": True}
+    file.noise({"x": 0}, alpha="1", mean={"LinearMean": mean})
+    file.log({"x": [0] * 400, "next.x": [1, -1] * 200}, counted=np.arange(400) % 2 == 0)
+    found = audit(file.claim("-1/2", excursions=0).write(tmp_path))
+    assert found["valid"] and "None was left uncounted" in " ".join(found["assumptions"])

@@ -156,6 +156,8 @@ def _add_dynamics(case, rng, names, templates, likely):
                 expert["next"][state] = _around(rng, core, whole)
         if kind == "range" or (kind == "experts" and rng.random() < 0.3):
             table["next"][state] = _around(rng, core, whole)
+        elif kind == "experts" and rng.random() < 0.3:
+            table["next"][state] = core
         elif kind != "experts":
             table["next"][state] = core if kind == "formula" else {"values": [core, f"{core} - 1", state]}
         names.append(f"next.{state}")

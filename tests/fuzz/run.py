@@ -29,7 +29,9 @@ from fuzz.texts import Formulas, Problems
 TARGETS = {"formulas": Formulas, "problems": Problems, "certificates": Certificates, "audits": Audits}
 MEMORY_BYTES = 2 * 2**30
 INPUT_SECONDS = 10
-_READERS = tuple(f"verified_bounds.{layer}" for layer in ("model", "knowledge", "proof", "auditor"))
+_READERS = tuple(
+    f"verified_bounds.{layer}" for layer in ("model", "readers", "knowledge", "claims", "proof", "auditor")
+)
 
 
 class Hang(BaseException):

@@ -74,7 +74,8 @@ def from_version_1(
             old, step=objective.step.hints, proofs=tuple(_named(hints, objective) for hints in old.proofs)
         )
         may_fall_short = relearned or reordered or any(None in names for names in _lists_of_names(claim))
-        may_fall_short |= objective.system.genuine is not None  # some clipped runs used to be lost
+        # Some clipped runs used to be lost.
+        may_fall_short |= objective.system.genuine is not None and not knowledge.is_sure
         claims.append(_restated(claim, objective, may_fall_short))
         changed |= (claims[-1].bound, claims[-1].share) != (old.bound, old.share)
     require_headline(claims, Fields(description, arrays))

@@ -51,17 +51,27 @@ _precision_lock = threading.Lock()
 _found_precisions: list[int] = []  # an entry for each holder; the first is the caller's own
 
 
-def probe() -> None:
-    """Require rounding to nearest and gradual underflow. A library in the process can have changed either."""
+def _flaw() -> str | None:
+    """What this thread lacks of rounding to nearest and gradual underflow. A library can have changed either."""
     # Powers of two come from their bits, and results go back to bits: a flushing comparison sees nothing amiss.
     one, ulp, least = np.array([1023 << 52, 971 << 52, 1], np.int64).view(np.float64)
     with np.errstate(all="ignore"):
         results = np.array([one + ulp / 4, one + ulp * 3 / 4, least + least])
     below, above, twice = results.view(np.int64).tolist()
     if (below, above) != (1023 << 52, (1023 << 52) + 1):
-        raise UnsafeArithmetic("floating point does not round to nearest here; audit in a fresh process")
-    if twice != 2:
-        raise UnsafeArithmetic("floating point flushes subnormal numbers here; audit in a fresh process")
+        return "does not round to nearest"
+    return None if twice == 2 else "flushes subnormal numbers"
+
+
+_FLAW_AT_IMPORT = (
+    _flaw()
+)  # The modules' constants are computed then. Tables are built later, in probed threads.
+
+
+def probe() -> None:
+    if flaw := _FLAW_AT_IMPORT or _flaw():
+        where = "where the auditor was imported" if _FLAW_AT_IMPORT else "here"
+        raise UnsafeArithmetic(f"floating point {flaw} {where}; audit in a fresh process")
 
 
 @contextmanager

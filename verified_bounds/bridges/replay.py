@@ -13,8 +13,8 @@ from verified_bounds.errors import InputError
 from verified_bounds.model.evaluation.floating import Samples
 from verified_bounds.model.problem import STEP, Problem
 from verified_bounds.readers.environments import ACTION, ReadyModel, ready_model
+from verified_bounds.readers.namespace import Namespace
 from verified_bounds.readers.onnx.training import ACTIONS, EITHER, OBSERVATIONS
-from verified_bounds.readers.scope import Scope
 
 Policy = Callable[[np.ndarray], Any]
 
@@ -130,7 +130,7 @@ def _made(name: str) -> Any:
 
 def _first_observation(model: ReadyModel, start: Mapping[str, float]) -> np.ndarray:
     """An environment gives an observation only of a start that it drew itself."""
-    scope = Scope()
+    scope = Namespace()
     for name in model.start:
         scope.bind_input(name)
     values = Samples(scope.graph, start, 1)

@@ -35,22 +35,29 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Arrays]:
     try:
         with zipfile.ZipFile(path) as archive:
             require(len(archive.NameToInfo) == len(archive.namelist()), "two of its members have one name")
-            description = _description(_member(archive, "certificate.json", 2**28))
+            require(_size(archive, "certificate.json") <= 2**28, "its description has more than 2^28 bytes")
+            description = _description(_member(archive, "certificate.json"))
             room = min(2**33, 1100 * os.path.getsize(path))
             return description, _arrays(archive, description.get("arrays"), room)
     except DAMAGE as error:
         raise Unreadable(f"it cannot be read as a certificate: {ascii(str(error))[1:-1][:200]}") from None
 
 
-def _member(archive: zipfile.ZipFile, name: str, most: int) -> bytearray:
+def _size(archive: zipfile.ZipFile, name: str) -> int:
+    """As the member declares it. zipfile never unpacks more."""
     require(name in archive.NameToInfo, f"the archive has no member {shown(name)}")
     packing = archive.getinfo(name).compress_type
     require(packing in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "members must be stored or deflated")
+    return archive.getinfo(name).file_size
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytearray:
     content = bytearray()
     with archive.open(name) as member:
         while part := member.read(2**20):
+            tick()
             content += part
-            require(len(content) <= most, f"the member {shown(name)} has more than {most:,} bytes")
+    require(len(content) == _size(archive, name), f"the member {shown(name)} is shorter than it declares")
     return content
 
 
@@ -73,14 +80,15 @@ def _description(content: bytearray) -> dict[str, Any]:
 
 
 def _arrays(archive: zipfile.ZipFile, entries: Any, room: int) -> Arrays:
-    arrays = Arrays()
-    for name, kind, shape in (entry.values() for entry in ARRAYS(entries, "arrays")):
-        require(name not in arrays, f"the array {shown(name)} is listed twice")
+    arrays, listed = Arrays(), [tuple(entry.values()) for entry in ARRAYS(entries, "arrays")]
+    for name, kind, shape in listed:  # Nothing is unpacked until all sizes are known to fit.
         size = math.prod(shape) * np.dtype(kind).itemsize
         room -= size
         require(room >= 0, "the arrays take more than 2^33 bytes, or 1,100 times the file's size")
-        content = _member(archive, name, size)
-        require(len(content) == size, f"the array {shown(name)} is shorter than its shape")
+        require(_size(archive, name) == size, f"the array {shown(name)} does not fit its shape")
+    for name, kind, shape in listed:
+        require(name not in arrays, f"the array {shown(name)} is listed twice")
+        content = _member(archive, name)
         require(kind != "bool" or not content.strip(b"\0\1"), f"the array {shown(name)} must hold 0 or 1")
         stored = np.frombuffer(content, np.dtype(kind).newbyteorder("<"))
         arrays[name] = stored.astype(kind, copy=False).reshape(shape)

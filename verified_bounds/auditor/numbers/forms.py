@@ -224,9 +224,8 @@ def absolute(a: Form) -> Form:
     side = np.where(below <= 0, a.data, negate(a).data)
     if not np.count_nonzero(mixed):
         return Form(side)
-    slope = (above - below) / (
-        above + below
-    )  # in [-1, 1], so |x| - slope·x is least at 0 and greatest at an end
+    # The slope is in [-1, 1], so |x| - slope·x is least at 0 and greatest at an end.
+    slope = (above - below) / (above + below)
     gap = np.maximum((1 - slope) * above, (1 + slope) * below) * (1 + 4 * UNIT)
     return Form(np.where(mixed, linear(a, slope, Range(0.0, gap), abs(a.range)).data, side))
 

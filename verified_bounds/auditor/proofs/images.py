@@ -45,10 +45,15 @@ class Cells:
             np.isfinite(self.sides.high - self.sides.low), np.concatenate([finer, levels.T]), 0
         )
         self.symbols = len(self.levels) + step.reserved
+        # The step cuts a position itself if it lies in a Lipschitz range, which its pieces must share.
+        system = step.system
+        late = [name.startswith("#position") for name in system.states + system.disturbances]
+        self.late = self.levels * np.array(late)[:, None] * (system.problem.lipschitz is not None)
+        self.levels -= self.late
 
     def batches(self) -> list[np.ndarray]:
         """The cells' numbers, in groups that are worth one step."""
-        group = np.cumsum(1 << self.levels.sum(axis=0)) // self.step.batch(self.symbols)
+        group = np.cumsum(1 << (self.levels + self.late).sum(axis=0)) // self.step.batch(self.symbols)
         return np.split(np.arange(len(group)), np.flatnonzero(np.diff(group)) + 1) if len(group) else []
 
     def _pieces(self, cells: np.ndarray) -> tuple[np.ndarray, Range]:
@@ -75,7 +80,7 @@ class Cells:
     def branches(self, cells: np.ndarray) -> CellBranches:
         system, k, last = self.step.system, self.k or 0, self.k == self.step.system.horizon - 1
         cell, pieces = self._pieces(cells)
-        image = self.step.take(k, variables(pieces, self.symbols), len(pieces.low), last)
+        image = self.step.take(k, variables(pieces, self.symbols), len(pieces.low), last, self.late[:, cell])
         going = np.flatnonzero(image.goes_on)
         return CellBranches(
             cell[image.origin],

@@ -11,7 +11,7 @@ from ..certificate.records import Claim
 from ..control import advance, parallel
 from ..numbers import forms
 from ..numbers.forms import ERROR, HEAD, SLOPES, Form
-from ..numbers.ranges import UNIT, Range
+from ..numbers.ranges import TINY, UNIT, Range
 from ..numbers.symbols import name_errors, variables
 from ..step.step import Step
 from ..step.system import System
@@ -20,12 +20,8 @@ from .start_bounds import StartBounds, Task
 from .trees import columns, joined
 
 JOB = 1024  # the most tubes in a job
-RICHER = (
-    1,
-    2,
-    3,
-    4,
-)  # each attempt allows so many times the hints' symbols and pieces; the last, no products
+# Each attempt allows so many times the hints' symbols and pieces; the last, no products.
+RICHER = (1, 2, 3, 4)
 MOST_CUT = 1024  # boxes in one retry, or else half as many as the proof has
 CORNER_SIGNS = np.array([1.0, -1.0, -1.0, 1.0])[:, None]  # of (a - A)(b - B), for each multiplier's ends
 
@@ -124,11 +120,13 @@ def _apply(multipliers: np.ndarray, total: Form, factors: np.ndarray) -> Form:
     # The coefficients on a, b and ab for each product in turn, and the same with no cancellation.
     on_factors = on_factors.swapaxes(0, 1).reshape(len(factors), 4, -1)
     coefficients, sizes = on_factors.sum(axis=1), np.abs(on_factors).sum(axis=1)
-    factors = np.where(sizes[:, None] > 0, factors[:, ERROR:], 0.0)
+    factors = np.where(used.any(axis=1).repeat(3, axis=0)[:, None], factors[:, ERROR:], 0.0)
     change = np.einsum("qn,qsn->sn", coefficients, factors[:, 1:])
     change[0] += constants.sum(axis=(0, 1, 2))
     size = (sizes * np.abs(factors).sum(axis=1)).sum(axis=0) + np.abs(constants).sum(axis=(0, 1, 2))
     error = (np.abs(coefficients) * factors[:, 0]).sum(axis=0) + 2 * (len(factors) + 4) * UNIT * size
+    # λ times an end may underflow, and what it loses is then multiplied by a factor, or by one of its ends.
+    error += TINY * (np.abs(factors).sum(axis=(0, 1)) + np.where(used, np.abs(ends_b), 0.0).sum(axis=(0, 1)))
     ends = np.array([np.where(used.any(axis=(0, 1)), np.inf, total.data[0]), total.high])
     return forms.rounded(ends, total.terms + change, total.error + error)
 

@@ -1,10 +1,13 @@
 """The branches of a batch while a step is evaluated: their values so far, which are active, and their forks."""
 
+from typing import Any
+
 import numpy as np
 
 from ..numbers.forms import Form
 
 # What is noted of each branch. A fork halves its share of [0, 1), so places give the order of the forks.
+# An origin's whole part is a member of the batch, and its fraction tells the pieces of that member apart.
 ORIGIN, LEVEL, DEPTH, PLACE, SHARE = range(5)
 DROPPED = -1
 MOST_DOUBLES = 2**25
@@ -40,6 +43,9 @@ class Branches:
 
     def _columns(self, among: np.ndarray) -> np.ndarray:
         return np.arange(self.size)[self.active][among]
+
+    def members(self) -> np.ndarray:
+        return self.notes[ORIGIN, self.active].astype(np.intp)
 
     def all_active(self) -> bool:
         return self.level == 0
@@ -120,13 +126,19 @@ class Branches:
         """A stack of all slots, for the chosen branches twice over."""
         return self.store[: self.used].take(np.tile(self._columns(chosen), 2), axis=2)
 
-    def fork(self, chosen: np.ndarray, stack: np.ndarray, empty: np.ndarray) -> None:
-        """Put the two sides, as made from `copies`, in place of the chosen branches. Empty sides are left out."""
+    def fork(self, chosen: np.ndarray, stack: np.ndarray, empty: Any, apart: Any = None) -> None:
+        """Put the two sides, as made from `copies`, in place of the chosen branches. Empty sides are left out.
+
+        Sides that are pieces get origins so far `apart`, and each has the limits on forks to itself.
+        """
         columns, count = self._columns(chosen), len(chosen)
         known, notes = np.tile(self.known[: self.used, columns], 2), np.tile(self.notes[:, columns], 2)
-        notes[SHARE] /= 2
-        notes[DEPTH, :count] += 1
-        notes[PLACE, count:] += notes[SHARE, count:]
+        if apart is None:
+            notes[SHARE] /= 2
+            notes[DEPTH, :count] += 1
+            notes[PLACE, count:] += notes[SHARE, count:]
+        else:
+            notes[ORIGIN, count:] += apart
         kept = ~(empty | (known & (stack[:, 0] + stack[:, 1] < 0)).any(axis=0))
 
         # A side takes the branch's own column, but for the second where both are kept.

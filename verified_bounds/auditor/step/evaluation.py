@@ -11,7 +11,7 @@ from ..numbers import forms
 from ..numbers.forms import ENDS, HEAD, Form
 from ..numbers.functions.elementary import PI
 from ..numbers.ranges import Range, add_up, doubles_around
-from ..numbers.symbols import Symbols
+from ..numbers.symbols import Symbols, ranges, variables
 from .branches import Branches
 from .formulas import Graph
 from .operations import Constants, Operation, call, operation
@@ -67,6 +67,9 @@ class Evaluation:
         self.symbols = inputs.shape[1] - HEAD
         self.slots: dict[int, int] = {}
         self.complete = set(program.constants)  # nodes that have a value on every branch
+        self.late = np.zeros(
+            (0, inputs.shape[2]), np.int64
+        )  # the levels for `_cut_late`: variables × members
 
     def read(self, node: int) -> Form:
         if node in self.program.constants:
@@ -132,6 +135,24 @@ class Evaluation:
             readers, source = self.program.readers[operands[0]], graph.nodes[operands[0]]
             inputs = [self.read(x) for x in source.operands]
             self._write(readers, call(source, [graph.nodes[x] for x in readers], inputs, self.symbols))
+            if source.op == "CALL":
+                self._cut_late()
+
+    def _cut_late(self) -> None:
+        """Halve the positions, which nothing reads before the Lipschitz range is known.
+
+        That range depends on the branch, down to its rounding. Pieces that each found their own could leave a gap.
+        """
+        branches, ahead = self.branches, np.cumsum(self.late, axis=0) - self.late
+        for variable, levels in enumerate(self.late):
+            for level in range(levels.max()):
+                chosen = np.flatnonzero(levels[branches.members()] > level)
+                stack, count = branches.copies(chosen), len(chosen)
+                halves = ranges(stack[variable, None].copy())
+                halves.high[:, :count] = halves.low[:, count:] = halves[:, :count].ball()[0]
+                stack[variable] = variables(halves, self.symbols, variable)[0]
+                apart = np.ldexp(0.5, -(ahead[variable, branches.members()[chosen]] + level))
+                branches.fork(chosen, stack, False, apart)
 
     def _write(self, nodes: list[int], results: list[Form], defined: np.ndarray | None = None) -> None:
         """Finish results as after each operation, keep them, and drop the branches that they end."""

@@ -72,13 +72,15 @@ def _real_power(a: Form, b: Form) -> tuple[Form, np.ndarray]:
 def _atan2(y: Form, x: Form) -> tuple[Form, np.ndarray]:
     """The angle at the middles, plus the gradient somewhere in the box times the way from the middles."""
     angle, defined = binary.atan2(y.range, x.range)
-    middle, _ = binary.atan2(Range.of(y.range.ball()[0]), Range.of(x.range.ball()[0]))
+    # A middle that underflows, or is that of a half line, can lie outside the box, and so across the cut.
+    up, along = (np.clip(a.range.ball()[0], a.low, a.high) for a in (y, x))
+    middle, _ = binary.atan2(Range.of(up), Range.of(along))
     size = x.range.square() + y.range.square()
     off_the_cut = (x.low > 0) | (y.low > 0) | (y.high < 0)
     anything = Range(np.full(len(x.high), -np.inf), np.full(len(x.high), np.inf))
     result = forms.flat(where(off_the_cut, middle, anything), x.symbols)
-    for a, gradient in ((y, x.range / size), (x, -y.range / size)):
-        slope, centre = gradient.ball()[0], a.range.ball()[0]
+    for a, centre, gradient in ((y, up, x.range / size), (x, along, -y.range / size)):
+        slope = gradient.ball()[0]
         offset = (gradient - slope) * (a.range - centre) - Range.of(slope) * centre
         result = forms.add(result, forms.linear(a, slope, offset, anything))
     return result.cut(angle), defined

@@ -83,9 +83,8 @@ class NextStates:
     def __init__(self, graph: Graph, moving: dict[int, Pair | None], names: Names) -> None:
         """`moving` has the ends of each disturbance's name, and None for each name `next.*`."""
         self.graph, self.names = graph, names
-        self.covered = dict(
-            moving
-        )  # a formula's ends as the disturbances vary: itself twice if it does not move
+        # A formula's ends as the disturbances vary: itself twice if it does not move.
+        self.covered = dict(moving)
         self.everything = graph.number(-math.inf), graph.number(math.inf)
 
     def formula(self, state: str, whole: bool, spans: list[Span], position: int | None) -> int:

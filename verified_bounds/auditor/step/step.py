@@ -56,26 +56,31 @@ class Step:
         values = len(self.program.nodes) - len(self.program.constants) + len(self.system.variables)
         return max(1, STORE // (max(values, 32) * (HEAD + symbols)))
 
-    def take(self, k: int, inputs: np.ndarray, reserved: int, last: bool) -> Image:
+    def take(self, k: int, inputs: np.ndarray, reserved: int, last: bool, late: Any = None) -> Image:
         """Step k from a stack of the states, the disturbances, and anything else that should follow their symbols.
 
-        The symbols for named errors start at `reserved`, and nothing may use them yet.
+        The symbols for named errors start at `reserved`, and nothing may use them yet. `late` has, for each
+        variable and member, how often it is halved once the Lipschitz range is known. Variable i has symbol i then.
         """
         count, size = inputs.shape[2], self.batch(inputs.shape[1] - HEAD)
+        late = np.zeros((0, count), np.int64) if late is None else late
         if count <= size:
             with suppress(TooMany):
-                return self._take(k, inputs, reserved, last)
+                return self._take(k, inputs, reserved, last, late)
             size = -(-count // 8)
         images = []
         for start in range(0, count, size):
-            image = self.take(k, inputs[:, :, start : start + size], reserved, last)
+            part = slice(start, start + size)
+            image = self.take(k, inputs[:, :, part], reserved, last, late[:, part])
             images.append(image._replace(origin=image.origin + start))
         return Image(*(np.concatenate(parts, axis=-1) for parts in zip(*images, strict=True)))
 
-    def _take(self, k: int, inputs: np.ndarray, reserved: int, last: bool, trial: Any = None) -> Image:
+    def _take(
+        self, k: int, inputs: np.ndarray, reserved: int, last: bool, late: Any, trial: Any = None
+    ) -> Image:
         system, evaluation = self.system, Evaluation(self.program, k, inputs, reserved)
         branches, terminal = evaluation.branches, system.graph.one if last else system.terminal
-        branches.trial = trial
+        branches.trial, evaluation.late = trial, late
 
         def demand_unless_ended(nodes: list[int]) -> None:
             if nodes and branches.count:
@@ -93,9 +98,10 @@ class Step:
         demand_unless_ended(self.factors)
 
         columns, origin = branches.in_order()
-        if trial is None and len(origin) > self.program.branches < np.bincount(origin).max():
+        places, limit = branches.places(columns), self.program.branches
+        if trial is None and np.count_nonzero(places.real[limit:] == places.real[:-limit]):
             # The limit counts branches that finish one by one. Only now is it known where it was passed.
-            return self._take(k, inputs, reserved, last, branches.places(columns))
+            return self._take(k, inputs, reserved, last, late, places)
         values = evaluation.stack([terminal, system.reward, *system.next, *self.factors], columns)
         narrowed = branches.store[: len(inputs)].take(columns, axis=2)
         may_end, goes_on = values[0, 1] > 0, values[0, 0] > -1

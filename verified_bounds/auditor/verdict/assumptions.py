@@ -49,7 +49,10 @@ def _model(words: Wording) -> Iterator[str]:
         yield f"The expert {quoted(expert.name)}: {_where(words, expert.when)}, {ranges(expert.ranges)}{often}."
     yield "The policy and all other formulas hold exactly, over the real numbers."
     if any(node.op == "SLACK" for node in problem.nodes):
-        yield "Each `slack` is wide enough for all rounding of the value that it stands for."
+        yield (
+            "Each `slack` is wide enough for all rounding of the value that it stands for. Within a step, "
+            "`final_reward` included, those with equal arguments have one value."
+        )
 
 
 def _where(words: Wording, when: int) -> str:
@@ -116,14 +119,18 @@ def _log(problem: Problem, log: Log) -> Iterator[str]:
             f"outside its sets. All others were lost regardless of their noise{' or state' * (not log.selective)}."
         )
     if problem.noises:
-        yield f"None of the {log.counted.sum():,} transitions that are counted is a copy of another."
+        yield (
+            f"None of the {log.counted.sum():,} transitions that are counted is a copy of another. None was left "
+            "uncounted, marked as part of a broken episode or stored as a wider interval for the size of its noise."
+        )
 
 
 def _networks(problem: Problem) -> Iterator[str]:
     for i, network in enumerate(problem.networks):
         runtime = (
             f", or in {network.arithmetic} with inputs, products and sums rounded to nearest, in any order, with "
-            "or without FMA and flushed subnormals, and with smooth activations within 2^-20*max(1, |truth|)"
+            "or without FMA and flushed subnormals, and with smooth activations within 2^-20*max(1, |truth|). "
+            "Within a step, equal inputs give equal outputs"
         )
         yield f"Network {i} runs as the real function of its layers{runtime * (network.arithmetic != 'real')}."
         if any(layer.activation == "elu" and math.prod(layer.parameters) > 8 for layer in network.layers):

@@ -80,6 +80,8 @@ def _integers(x: np.ndarray) -> tuple[np.ndarray, int]:
 def share_is_proved(system: System, pieces: Range, fails: np.ndarray, claimed: Fraction) -> bool:
     if not 0 < claimed <= 1 or not fails.any():
         return claimed <= 1
+    if np.isinf(system.start.magnitude()).any():  # doubles could not enclose an end, so there are no volumes
+        return False
     sides = Sides(system)
     if not system.problem.assume:
         inner = sides.volume(sides.inner)

@@ -71,7 +71,8 @@ class _Folder:
             return exact[0].low
         value = exact[0].low if exact else self.anywhere_in(state, ranges)
         loose = [not self.stated.reads(*source.ranges[state.name]) <= self.known for source in sources]
-        may_stray = bool(exact) and any(loose[1:])  # clipping may take the formula out of its own range
+        # Clipping may take a formula out of its own range. Only sure sources may rule out a disturbance so.
+        may_stray = bool(exact) and any(loose[1:]) and any(source.alpha is not None for source in sources)
         if any(loose) and len(ranges) > 1:
             # Ranges that move with a disturbance may miss each other without any contradiction. Clipping
             # keeps every value that all allow and, unlike forbidding the disturbance, leaves a successor.
@@ -110,9 +111,10 @@ class _Folder:
         if low == high:
             return low
         position, width = graph.variable(position_of(state.name)), graph.add(Op.SUB, high, low)
-        parts = {"low": low, "high": high, "position": position, "width": width}
+        offset = graph.add(Op.MUL, position, width)
+        parts = {"low": low, "high": high, "position": position, "width": width, "offset": offset}
         self.draft.labelled.update({(word, state.name): node for word, node in parts.items()})
-        return graph.add(Op.ADD, low, graph.add(Op.MUL, position, width))
+        return graph.add(Op.ADD, low, offset)
 
     def swept(self, found: Range, source: Source, state: Variable) -> Range:
         """All that a range covers as the disturbances vary: everything, if no formula says less."""

@@ -12,8 +12,8 @@ from verified_bounds.model.evaluation.floating import Samples
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.problem import NetworkFile
 from verified_bounds.readers.environments import ReadyModel
+from verified_bounds.readers.namespace import Namespace
 from verified_bounds.readers.onnx.training import ACTIONS, EITHER, OBSERVATIONS, Ranges, Training, same_ranges
-from verified_bounds.readers.scope import Scope
 
 _REMEDIES = {
     OBSERVATIONS: "write what the wrapper does in `inputs`",
@@ -27,7 +27,7 @@ def require_wired_as_trained(
     network: NetworkFile,
     states: Collection[str],
     actions: Collection[int],
-    scope: Scope,
+    scope: Namespace,
     ready: ReadyModel | None,
 ) -> None:
     doubts = [
@@ -51,8 +51,8 @@ def require_wired_as_trained(
             )
 
 
-def _other_spaces(training: Training, scope: Scope, ready: ReadyModel) -> Iterator[tuple[str, str]]:
-    usual = Scope()
+def _other_spaces(training: Training, scope: Namespace, ready: ReadyModel) -> Iterator[tuple[str, str]]:
+    usual = Namespace()
     for name, constant in ready.constants.items():
         usual.bind(name, usual.formula(constant, name))
     for side, seen, formulas in (
@@ -70,7 +70,7 @@ def _other_spaces(training: Training, scope: Scope, ready: ReadyModel) -> Iterat
             )
 
 
-def _ranges(formulas: Sequence[tuple[str | None, str | None]], scope: Scope) -> Ranges:
+def _ranges(formulas: Sequence[tuple[str | None, str | None]], scope: Namespace) -> Ranges:
     def number(formula: str | None, unlimited: float) -> float:
         node = None if formula is None else scope.formula(formula, "")
         if node is None or scope.graph.reads(node):

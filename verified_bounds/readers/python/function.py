@@ -12,12 +12,12 @@ from verified_bounds.errors import InputError
 from verified_bounds.model.language.vocabulary import Items, Value
 from verified_bounds.model.problem import STEP, next_of
 from verified_bounds.model.spelling import quoted, suggestion
+from verified_bounds.readers.namespace import Deferred, Namespace
 from verified_bounds.readers.python.effects.purity import Around, Observed, Purity
 from verified_bounds.readers.python.paths.exploring import NeedsPlainNumber, Nodes, Run, follow_paths
 from verified_bounds.readers.python.symbolic import dtypes
 from verified_bounds.readers.python.symbolic.stand_ins import with_stand_ins
 from verified_bounds.readers.python.symbolic.traced import Traced, kind_of, node_of, objects, wrapped
-from verified_bounds.readers.scope import Deferred, Scope
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
@@ -61,7 +61,7 @@ class Function(Deferred):
             raise InputError(
                 f"{self.where}: cannot tell what it reads; name its parameters, as in `lambda x: …`"
             )
-        self.scope: Scope
+        self.scope: Namespace
         self.read: dict[str, Value] = {}
         self.result: Nodes | None = None
         self._gives_numbers = False
@@ -72,7 +72,7 @@ class Function(Deferred):
         names = {parameter.name for parameter in self._parameters}
         return names.union(*(self.vectors.get(name, ()) for name in names))
 
-    def nodes(self, scope: Scope) -> Nodes:
+    def nodes(self, scope: Namespace) -> Nodes:
         if self.result is None:
             self.scope = scope
             self._given = [p.name for p in self._parameters if self._is_given(p)]
@@ -81,7 +81,7 @@ class Function(Deferred):
                 self.numbers.update(leaves(self.result))
         return self.result
 
-    def value(self, scope: Scope) -> Value:
+    def value(self, scope: Namespace) -> Value:
         return as_value(self.nodes(scope))
 
     def bound(self, function: Callable[..., Any], convert: Callable[[Value], Any]) -> Callable[[], Any]:
@@ -200,7 +200,7 @@ class Share(Deferred):
     def names(self) -> set[str]:
         return self.source.names() if isinstance(self.source, Function) else {self.source}
 
-    def value(self, scope: Scope) -> Value:
+    def value(self, scope: Namespace) -> Value:
         whole = self.source.nodes(scope) if isinstance(self.source, Function) else scope[self.source]
         wanted = ", ".join(self.among)
         if isinstance(whole, dict):

@@ -11,7 +11,7 @@ from verified_bounds.model.language.formula import located
 from verified_bounds.model.names import dependency_order
 from verified_bounds.model.problem import NetworkFile, NetworkName
 from verified_bounds.readers.environments import Completed
-from verified_bounds.readers.scope import Scope
+from verified_bounds.readers.namespace import Namespace
 from verified_bounds.readers.section import Section, as_list
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class FrameSource:
 class Definitions:
     """Binds every one of those names in the scope."""
 
-    def __init__(self, top: Section, scope: Scope, folder: Path, actions: Sequence[str]) -> None:
+    def __init__(self, top: Section, scope: Namespace, folder: Path, actions: Sequence[str]) -> None:
         self._top, self._scope, self._folder = top, scope, folder
         self._defines, self._networks = top.section("define"), top.section("networks")
         self._policy, self._choices = top.section("policy"), top.section("choices")

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from verified_bounds.errors import InputError
 from verified_bounds.model.problem import LinearMean, LipschitzMean, Noise
-from verified_bounds.readers.scope import Scope
+from verified_bounds.readers.namespace import Namespace
 from verified_bounds.readers.section import Section
 
 _KEYS = ("name", "when", "around", "alpha", "probability", "independent", "by")
@@ -13,7 +13,7 @@ _LIPSCHITZ_KEYS = ("lipschitz", "cell")
 _LINEAR_KEYS = ("features", "weight_limit", "sigma", "bound")
 
 
-def read_noise(section: Section, scope: Scope, states: Sequence[str]) -> Noise:
+def read_noise(section: Section, scope: Namespace, states: Sequence[str]) -> Noise:
     """Without `around`, the noise is the whole next state. model/rules/noise_rules.py checks the result."""
     section.allow(_KEYS + _LIPSCHITZ_KEYS + _LINEAR_KEYS)
     around = section.section("around").allow(states, "state")
@@ -32,7 +32,7 @@ def read_noise(section: Section, scope: Scope, states: Sequence[str]) -> Noise:
     )
 
 
-def _mean(section: Section, scope: Scope) -> LipschitzMean | LinearMean | None:
+def _mean(section: Section, scope: Namespace) -> LipschitzMean | LinearMean | None:
     lipschitz, linear = ([key for key in keys if key in section] for keys in (_LIPSCHITZ_KEYS, _LINEAR_KEYS))
     if lipschitz and linear:
         raise InputError(

@@ -29,7 +29,7 @@ from verified_bounds.model.rules.validation import (
     validate,
 )
 from verified_bounds.readers.environments import with_ready_model
-from verified_bounds.readers.scope import Scope
+from verified_bounds.readers.namespace import Namespace
 from verified_bounds.readers.section import MOVE_UP, TOP_KEYS, Section, as_list
 from verified_bounds.readers.toml.definitions import Definitions
 from verified_bounds.readers.toml.noise_section import read_noise
@@ -91,7 +91,7 @@ class _Reader:
     def __init__(self, top: Section, folder: Path) -> None:
         self.top = top.allow((*TOP_KEYS, *_TABLES, "expert", "noise"))
         self.folder = folder
-        self.scope = Scope()
+        self.scope = Namespace()
         self.states = list(top.section("start"))
         self.integer = set(top.texts("integer"))
         self.declared: set[str] = set()

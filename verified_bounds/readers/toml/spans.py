@@ -6,11 +6,11 @@ from decimal import Decimal
 from typing import Any
 
 from verified_bounds.model.problem import STEP
-from verified_bounds.readers.scope import Scope
+from verified_bounds.readers.namespace import Namespace
 from verified_bounds.readers.section import Section, as_list
 
 
-def input_spans(top: Section, scope: Scope, horizon: int) -> dict[str, tuple[float, float]]:
+def input_spans(top: Section, scope: Namespace, horizon: int) -> dict[str, tuple[float, float]]:
     """What is also evaluated at a log's rows has none: they may come from longer runs, or other ranges."""
     spans = {STEP: (0.0, horizon + 1.0)}
     for section in map(top.section, ("parameter", "disturbance")):
@@ -24,7 +24,7 @@ def input_spans(top: Section, scope: Scope, horizon: int) -> dict[str, tuple[flo
     return {name: span for name, span in spans.items() if name not in at_rows}
 
 
-def _names_read_at_rows(top: Section, scope: Scope) -> set[str]:
+def _names_read_at_rows(top: Section, scope: Namespace) -> set[str]:
     pending = [top.section("lipschitz").get("around", {})]
     pending += [
         noise.get(key, []) for noise in top.sections("noise") for key in ("around", "when", "by", "features")

@@ -28,7 +28,7 @@ class Deferred(ABC):
         """The names that must be bound first."""
 
     @abstractmethod
-    def value(self, scope: "Scope") -> Value: ...
+    def value(self, scope: "Namespace") -> Value: ...
 
 
 class _Names(Mapping[str, Value]):
@@ -72,7 +72,7 @@ def _in_full(value: Value) -> Value:
     return Items(map(_in_full, value)) if isinstance(value, LongList | Items) else value
 
 
-class Scope(Mapping[str, Value]):
+class Namespace(Mapping[str, Value]):
     """Each reading method takes a TOML value, and `where`: how a message names its key."""
 
     def __init__(self) -> None:
