@@ -154,9 +154,9 @@ def test_a_linear_mean_holds_the_specified_range(tmp_path, monkeypatch, features
         assert 0 <= ridge.c - sigma * mpmath.sqrt(2 * mpmath.log(20)) < 1e-16
         for point in np.random.default_rng(2).normal(size=(20, d)).tolist() + table[:5, :].tolist():
             phi = mpmath.matrix(point)
-            off = abs(((theta - mpmath.matrix(ridge.theta["x"][0].tolist())).T * phi)[0])
+            off = abs(((theta - mpmath.matrix(ridge.theta["x"])).T * phi)[0])
             needed = off + beta * mpmath.sqrt((phi.T * gram**-1 * phi)[0])
-            given = ridge.beta * mpmath.norm(mpmath.matrix(ridge.whitening[0].tolist()) * phi)
+            given = ridge.beta * mpmath.norm(mpmath.matrix(ridge.whitening) * phi)
             assert needed <= given <= needed * (1 + loose)
     file.problem["log"]["outside"] = [[[1]]]
     assert not learn(file, tmp_path).ridges

@@ -62,3 +62,20 @@ def test_positions_are_cut_as_their_levels_say_and_lose_no_piece(tmp_path, a, b)
     ):
         file = File({"x": (0, 0), "y": (0, 0)}, reward, 1, {})
         assert audit(by_cells(file, bound, levels, rows, "1/2").write(tmp_path))["valid"] == valid
+
+
+@pytest.mark.parametrize("through_another_state", [False, True])
+def test_a_likely_set_rules_out_no_disturbance_at_the_last_step(tmp_path, through_another_state):
+    for bound, valid in ("-2", False), ("-3", True):
+        following = {"x": "w", "y": "u"} if through_another_state else {"x": "0", "y": "0"}
+        file = File({"x": (0, 0), "y": (0, 0)}, "-w", 1, following, actions=["u"])
+        file.problem |= {"disturbances": [file.variable("w", (0, 3))], "policy": [["u", file.node("w")]]}
+        if through_another_state:
+            file.expert({"x": ("0", "1")}, alpha="1/4")
+            file.expert({"y": "next.x"})
+        else:
+            file.expert({"x": ("w - 1", "w + 1")}, alpha="1/4")
+        file.claim(bound, excursions=0, proofs=[{"kind": "shared cells"}])
+        file.arrays["claims.0.proofs.0.levels"] = np.uint8([[3]])
+        file.arrays["claims.0.proofs.0.domain"] = np.zeros((2, 2))
+        assert audit(file.write(tmp_path))["valid"] == valid

@@ -6,8 +6,8 @@ import mpmath
 import numpy as np
 import pytest
 
-from verified_bounds.auditor.certificate.records import Layer, Network
 from verified_bounds.auditor.numbers.network.bounds import Batch, bound
+from verified_bounds.auditor.numbers.network.layers import Layer, Network
 
 mp = mpmath.mp.clone()
 mp.prec = 160

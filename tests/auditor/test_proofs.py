@@ -22,8 +22,8 @@ from auditor.kit.steps import (
 from verified_bounds.auditor.numbers.ranges import Range
 from verified_bounds.auditor.proofs import trees as trees_module
 from verified_bounds.auditor.proofs import tubes as tubes_module
-from verified_bounds.auditor.proofs.prove import attempts
 from verified_bounds.auditor.proofs.trees import Partition
+from verified_bounds.auditor.verdict.attempts import attempts
 
 EIGHTHS = np.arange(-7, 8) / 8
 

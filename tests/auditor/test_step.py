@@ -177,8 +177,8 @@ def test_learned_boxes_follow_their_regimes():
 
 
 def test_a_linear_mean_widens_with_novelty():
-    theta, whitening = np.array([0.5, 1.0]), np.array([[1.5, 0.0], [1.0, 2.0]])
-    assert learned((2, 2), ridge=({"x": (theta, theta)}, (whitening, whitening), 0.5, 0.25)) == (-0.75, 4.75)
+    theta, whitening = [0.5, 1.0], [[1.5, 0.0], [1.0, 2.0]]
+    assert learned((2, 2), ridge=({"x": theta}, whitening, 0.5, 0.25)) == (-0.75, 4.75)
 
 
 def test_names_cancel_errors_and_odd_ones_name_nothing():

@@ -6,6 +6,7 @@ from cases.logged_problems import problem_of
 from cases.random_hints import objective_of, random_partition
 from cases.random_problems import randoms
 from hypothesis import given
+from hypothesis import strategies as st
 
 from verified_bounds.proof.objective import Box
 from verified_bounds.proof.partition import LEAF, Partition
@@ -38,6 +39,12 @@ def test_a_share_is_never_overstated(low, high, cut):
     start = start_of(f"[{low}, {high}]")
     assert halves(start, cut, [1, 0]).share(Fraction(1)) <= left
     assert halves(start, cut, [0, 1]).share(Fraction(1)) <= 1 - left
+
+
+@given(st.integers(3, 1000), st.floats(0.5, 0.999))
+def test_a_share_is_not_overstated_by_rounding(high, part):
+    cut = part * high
+    assert halves(start_of(f"[0, {high}]"), cut, [0, 1]).share(Fraction(1)) <= 1 - Fraction(cut) / high
 
 
 def test_a_share_counts_whole_values():

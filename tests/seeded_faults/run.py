@@ -44,7 +44,7 @@ class Fault(NamedTuple):
     @property
     def number(self):
         """It does not depend on the other faults, so a new one recompiles little."""
-        return zlib.crc32(self.name.encode())
+        return zlib.crc32((self.file + self.name).encode())
 
     def seeded_in(self, source):
         marked = self.pattern if "«" in self.pattern else f"«{self.pattern}»"

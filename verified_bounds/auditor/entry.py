@@ -12,11 +12,11 @@ from .certificate.read import read
 from .certificate.records import Certificate
 from .control import Progress, stage, supervise
 from .learning.knowledge import Knowledge
-from .proofs.prove import attempts
 from .proofs.start_bounds import Spread, StartBounds
 from .proofs.tubes import run_job
 from .step.system import System
 from .verdict.assumptions import assumptions
+from .verdict.attempts import attempts
 from .verdict.problem_text import problem_text
 from .verdict.proving import NotProved, in_preorder, prove, title
 from .verdict.published import Question, publish, unproved

@@ -83,6 +83,7 @@ def make_workspace(tape: Tape, symbols: int) -> Workspace:
         kinds=np.empty(MOST_BRANCHES, np.int64),
         culprits=np.empty(MOST_BRANCHES, np.int64),
         conflict=np.empty(1, np.int64),
+        crowded=np.empty(1, np.int64),
         row_of=np.where(np.arange(instructions) < tape.inputs, np.arange(instructions), -1),
         trail=np.empty(rows, np.int64),
         forks=np.empty(MOST_DEPTH + 1, np.int64),
@@ -259,6 +260,7 @@ def _branch(
         settle(forms, row, symbols, rules.flatten)
         return DEFINED, depth
     if high - low != 1.0 or depth >= rules.deepest:
+        space.crowded[0] |= high - low == 1.0 and depth < tape.depth
         write_range(forms, row, low, high, symbols)
         return DEFINED, depth
     if op == Op.FLOOR:
@@ -373,7 +375,8 @@ def _backtrack(tape: Tape, space: Workspace, place: _Place) -> _Place:
 
 @kernel
 def _take_step(tape: Tape, space: Workspace, given: int, last: bool, narrow_all: bool, mode: int) -> int:
-    place, branches, excluded, space.conflict[0] = (0, tape.inputs), 0, 0, -1
+    place, branches, excluded = (0, tape.inputs), 0, 0
+    space.conflict[0], space.crowded[0] = -1, 0
     while place[0] >= 0:
         rules = _Rules(
             given + tape.named, min(tape.depth, tape.branches - 1 - branches), narrow_all, mode, tape.flatten

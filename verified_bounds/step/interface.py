@@ -31,6 +31,7 @@ class Workspace(NamedTuple):
     kinds: Ints
     culprits: Ints  # the instruction that made a branch doubtful, or the conflict
     conflict: Ints  # the latest WITHIN whose ends crossed, or −1
+    crowded: Ints  # whether a fork was not made because of how many branches there were
     row_of: Ints
     trail: Ints  # the instruction in each row
     forks: Ints  # the number of rows at each open fork

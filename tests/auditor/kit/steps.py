@@ -18,8 +18,8 @@ from verified_bounds.auditor.certificate.records import (
     Variable,
 )
 from verified_bounds.auditor.learning.records import Scope
-from verified_bounds.auditor.proofs.prove import attempts
 from verified_bounds.auditor.step.system import System
+from verified_bounds.auditor.verdict.attempts import attempts
 
 HINTS = StepHints([], 1.013, 16, 48)
 

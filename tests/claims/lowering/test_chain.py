@@ -199,3 +199,13 @@ def test_a_likely_range_that_moves_rules_out_no_disturbance_at_the_last_step(who
         replace(plain_tube(5, 4), products=Products(((after, after),), np.zeros((1, 1, 4), np.float32))),
     ):
         assert -101 < hints.prove(objective).bound <= -100
+
+
+def test_nor_does_a_likely_range_through_another_states_sure_one():
+    problem = problem_of(
+        'horizon = 1\nreward = "-w"\nstart = { x = 0, y = 0 }\ndisturbance.w = [0, 3]\npolicy.u = "w"\n'
+        'next = { x = "w", y = "u" }\n[[expert]]\nname = "a"\nalpha = 0.25\nnext.x = [0, 1]\n'
+        '[[expert]]\nname = "b"\nnext.y = "next.x"'
+    )
+    hints = SharedHints(np.array([[-9.0, -9.0], [9.0, 9.0]]), Partition.whole(), np.array([[4]], np.uint8))
+    assert -3.01 < hints.prove(Objective.of(Runs("lower", 0), Knowledge(problem))).bound <= -3

@@ -139,6 +139,14 @@ def test_a_lipschitz_mean_is_covered_in_every_cell(random):
     assert len(learned.regimes) == 32 and range_at(problem, learned.source, x=0, u=1) is None
 
 
+def test_a_lipschitz_mean_may_drift_where_the_cell_has_no_rows():
+    """All rows lie at the cell's centre, and any mean with that slope fits them."""
+    log = steps(np.full(2000, 0.5), np.zeros(2000))
+    problem, learned = learn(WALK + noise("lipschitz.x = 1\ncell.x = 1"), log)
+    low, high = range_at(problem, learned.source, x=Fraction(9, 10))
+    assert low <= Fraction(1, 2) and high >= Fraction(13, 10)
+
+
 CLOCK = 'start.hour = 0\ninteger = ["hour"]\nnext.hour = "(hour + 1) % 2"\n'
 
 

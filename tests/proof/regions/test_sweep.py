@@ -72,6 +72,11 @@ def proved(reward, multipliers, rest='start.x = [-1, 1]\nnext.x = "x"'):
     return ConvexHints(multipliers, ClosedLoop(objective, linked=True).order).prove(objective).bound
 
 
+def test_boxes_count_a_run_that_ends_early():
+    problem = problem_of('horizon = 3\nreward = 1\nterminal = "x > 0"\nstart.x = [-1, 1]\nnext.x = "x"')
+    assert BoxHints(Infima((), {}, ())).prove(objective_of(problem)).bound == 1
+
+
 def test_an_order_that_breaks_a_rule_proves_nothing():
     objective = objective_of(problem_of('horizon = 1\nreward = "abs(x)"\nstart.x = [-1, 1]\nnext.x = "x"'))
     order = ClosedLoop(objective, linked=True).order

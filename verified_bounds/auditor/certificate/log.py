@@ -7,6 +7,7 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+from flint import arb
 
 from ..control import tick
 from ..numbers.ranges import Range, doubles_around
@@ -39,6 +40,11 @@ class Column:
         if self.spelling is None:
             return Fraction(self.low[row]) if self.low[row] == self.high[row] else None
         return _spelled(*self.spelling[row].tolist())
+
+    def value(self, row: int) -> Fraction | arb:
+        """The value itself, or else a ball around it."""
+        exact = self.exact(row)
+        return arb(self.low[row]).union(arb(self.high[row])) if exact is None else exact
 
     def identity(self) -> np.ndarray:
         """A row of whole numbers for each value. Where two rows are equal, the same is known of their values."""

@@ -5,12 +5,13 @@ from fractions import Fraction
 from typing import Any
 
 from ..numbers.functions.table import PRIMITIVES
+from ..numbers.network.layers import Layer, Network
 from ..numbers.ranges import LARGEST
 from . import fields as f
 from .archive import Arrays
 from .fields import anything, list_of, map_of, one_of, optional, record, require, text, whole
 from .log import read_log
-from .records import Expert, Layer, LinearMean, Lipschitz, Network, Node, Noise, Problem, Variable
+from .records import Expert, LinearMean, Lipschitz, Node, Noise, Problem, Variable
 
 OPERANDS = {
     **dict.fromkeys(["CONST", "PI", "INPUT", "UNDEFINED"], 0),

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..numbers.network.layers import Network
 from .log import Log
 
 Ranges = dict[str, tuple[int, int]]  # state -> the nodes of its low and high end
@@ -71,22 +72,6 @@ class Noise:
     slopes: dict[str, Fraction]  # of a smooth mean, in order of the names; else empty
     cell: dict[str, Fraction]  # the same names, in the same order
     linear: LinearMean | None
-
-
-@dataclass(frozen=True, eq=False)
-class Layer:
-    activation: str
-    parameters: tuple[float, ...]  # an absent end of `clip` is infinite
-    passed: int
-    folds: int
-    weights: np.ndarray  # neurons × inputs, finite
-    biases: np.ndarray  # rows × neurons, finite
-
-
-@dataclass(frozen=True, eq=False)
-class Network:
-    arithmetic: str  # "float32", "float64" or "real"
-    layers: tuple[Layer, ...]
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,8 +29,8 @@ class Ridge:
 
     noise: Noise
     alpha: Fraction
-    theta: dict[str, Ends]  # state -> one entry for each feature
-    whitening: Ends  # C: features × features, exactly 0 above the diagonal
+    theta: dict[str, list[float]]  # state -> one entry for each feature
+    whitening: list[list[float]]  # C: features × features, exactly 0 above the diagonal
     beta: float  # rounded up
     c: float  # rounded up
 

@@ -58,8 +58,8 @@ def learn_ridge(rows: Rows, noise: Noise, mean: LinearMean, alpha: Fraction, del
     beta = (beta + arb(misfit).sqrt() * stretch) * stretch
     c = mean.sigma if mean.bounded else ball(mean.sigma) * (2 * ball(2 * states / (1 - alpha)).log()).sqrt()
     require(ends(beta)[1] + ends(c)[1] < np.inf, cause)
-    weights = {state: (theta[:, i], theta[:, i]) for i, state in enumerate(noise.around)}
-    return Ridge(noise, alpha, weights, (whitening, whitening), ends(beta)[1], ends(c)[1])
+    weights = dict(zip(noise.around, theta.T.tolist(), strict=True))
+    return Ridge(noise, alpha, weights, whitening.tolist(), ends(beta)[1], ends(c)[1])
 
 
 def _moments(table: Range, change: Range) -> Range:

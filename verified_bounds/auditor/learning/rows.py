@@ -5,7 +5,6 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import arb
 
 from ..certificate.exact import ends, exact
 from ..certificate.graph import below, reads
@@ -64,10 +63,7 @@ class Rows:
         first, group = group_rows(np.column_stack([np.empty((len(rows), 0), np.int64), *identities]))
         sharp = np.empty((len(first), 2))
         for i, row in enumerate(rows[first]):
-            inputs = {}
-            for name, column in columns.items():
-                value = column.exact(row)
-                inputs[name] = arb(column.low[row]).union(arb(column.high[row])) if value is None else value
+            inputs = {name: column.value(row) for name, column in columns.items()}
             sharp[i] = ends(exact(self.problem, root, inputs))
         cut = found[rows].cut(Range(*sharp[group].T))
         found.low[rows], found.high[rows] = cut.low, cut.high

@@ -17,6 +17,7 @@ from .images import HALVINGS, CellBranches, Cells, confine
 from .start_bounds import StartBounds, Task
 from .trees import ONE_LEAF, Partition, columns, inside
 
+FEW_CELLS = 1024  # so small a proof gets one more attempt
 KEPT_BYTES = 2**29  # of branches, from the forward pass to the backward. Others are worked out again
 
 
@@ -181,7 +182,8 @@ class Sweep:
 
 
 def prove_by_cells(task: Task) -> Iterator[StartBounds]:
-    for halvings in HALVINGS:
+    few = len(task.proof.arrays["levels"]) + task.system.horizon <= FEW_CELLS
+    for halvings in (*HALVINGS, 3) if few else HALVINGS:
         yield Sweep(task.system, task.claim, task.proof, halvings).bounds()
 
 

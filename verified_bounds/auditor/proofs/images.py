@@ -12,7 +12,7 @@ from ..step.step import Step
 from .trees import columns
 
 HALVINGS = (0, 1, 2)  # of each side of every cell, in successive attempts
-MOST_HALVINGS = 4  # of one cell
+MOST_HALVINGS = 4  # of one cell, or else those of two sides
 
 
 class CellBranches(NamedTuple):
@@ -40,7 +40,7 @@ class Cells:
             np.concatenate([boxes.high, np.repeat(noise.high[:, None], count, axis=1)]),
         )
         finer = np.where(boxes.low < boxes.high, halvings, 0)
-        finer[np.cumsum(finer, axis=0) > MOST_HALVINGS] = 0
+        finer[np.cumsum(finer, axis=0) > max(MOST_HALVINGS, 2 * halvings)] = 0
         self.levels = np.where(
             np.isfinite(self.sides.high - self.sides.low), np.concatenate([finer, levels.T]), 0
         )

@@ -20,7 +20,7 @@ def inside(boxes: Range, outer: Range) -> np.ndarray:
     return np.logical_and.reduce((boxes.low >= outer.low) & (boxes.high <= outer.high))
 
 
-def joined(batches: list[Range]) -> Range:
+def joined(*batches: Range) -> Range:
     return Range(np.hstack([x.low for x in batches]), np.hstack([x.high for x in batches]))
 
 
@@ -81,4 +81,4 @@ class Partition:
         nothing = np.zeros(0, np.intp)
         box, leaf, parts = zip((nothing, nothing, columns(boxes, nothing)), *self.cover(boxes), strict=True)
         order = np.argsort(np.concatenate(leaf), kind="stable")
-        return np.concatenate(box)[order], np.concatenate(leaf)[order], columns(joined(list(parts)), order)
+        return np.concatenate(box)[order], np.concatenate(leaf)[order], columns(joined(*parts), order)

@@ -143,7 +143,7 @@ def prove_by_tubes(task: Task) -> Iterator[StartBounds]:
             for _ in range(2):
                 parent, parts = _halves(parts, task.system)
                 worst = worst[parent]
-            boxes, source = joined([columns(boxes, others), parts]), np.append(others, worst)
+            boxes, source = joined(columns(boxes, others), parts), np.append(others, worst)
             piece, values, short = piece[source], values[source], np.arange(len(others), len(source))
         values[short] = np.maximum(values[short], _follow(task, columns(boxes, short), richer))
         least = np.full(len(bounds.values), np.inf)
@@ -160,7 +160,7 @@ def _halves(boxes: Range, system: System) -> tuple[np.ndarray, Range]:
     lower = Range(boxes.low, np.where(cut, middle, boxes.high))
     upper = Range(np.where(cut, middle, boxes.low), boxes.high)
     parents = np.flatnonzero(cut.any(axis=0))
-    halves = joined([lower, columns(upper, parents)]).inward(system.whole[:, None])
+    halves = joined(lower, columns(upper, parents)).inward(system.whole[:, None])
     return np.append(np.arange(cut.shape[1]), parents), halves
 
 

@@ -3,11 +3,8 @@
 from fractions import Fraction
 from typing import NamedTuple
 
-from flint import arb
-
 from ..certificate.exact import Number, apply, exact
 from ..certificate.graph import reads, uses
-from ..certificate.log import Column
 from ..certificate.records import Node, Problem
 from ..control import tick
 from .reals import Real, Unmet, norm, real, require, short
@@ -26,11 +23,6 @@ def _known(value: Number | None) -> Number:
     if value is None:
         raise Unmet
     return value
-
-
-def _logged(column: Column, row: int) -> Number:
-    value = column.exact(row)
-    return arb(column.low[row]).union(arb(column.high[row])) if value is None else value
 
 
 def chain(problem: Problem, rows: list[int]) -> list[Ball]:
@@ -59,7 +51,7 @@ def chain(problem: Problem, rows: list[int]) -> list[Ball]:
     for k, place in enumerate(rows):
         tick()
         step: Point = {"step": Fraction(k)}
-        row, acting = step | {x: _logged(log.columns[x], place) for x in states + actions}, step | centre
+        row, acting = step | {x: log.columns[x].value(place) for x in states + actions}, step | centre
         for action, formula in problem.policy.items():
             acting[action] = _known(exact(problem, formula, acting))
         apart = distance(acting, row, actions)
@@ -68,6 +60,6 @@ def chain(problem: Problem, rows: list[int]) -> list[Ball]:
         else:
             apart += real(knowledge.policy) * radius
         balls.append(Ball(centre, radius, row, distance(centre, row, states) + radius + apart))
-        centre = {x: _logged(log.columns[f"next.{x}"], place) for x in states}
+        centre = {x: log.columns[f"next.{x}"].value(place) for x in states}
         radius = short(real(knowledge.transition) * balls[-1].distance + noise)
     return balls

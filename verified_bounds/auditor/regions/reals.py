@@ -41,7 +41,7 @@ def short(x: Real) -> Real:
 def ends(x: Real) -> tuple[float, float]:
     if isinstance(x, fmpq):
         return exact.ends(Fraction(int(x.p), int(x.q)))
-    return exact.ends(x if x.is_finite() else None)
+    return exact.ends(x)
 
 
 def raised(x: Real, p: fmpq) -> Real:

@@ -43,8 +43,6 @@ class Program:
             self.constants[node] = doubles_around(payload)
         elif op == "PI":
             self.constants[node] = float(PI.low), float(PI.high)
-        elif op == "BETWEEN":
-            self.constants[node] = payload[:2]
         elif op == "INFINITE":
             self.constants[node] = doubles_around(2**1024 if payload > 0 else -(2**1024))
         elif op in ("OUTPUT", "DIFFERENCE"):

@@ -22,8 +22,8 @@ class Graph:
 
     VARIABLE: the payload is its number, and whether it is whole.    STEP: the step's number.
     NAME: stands for a formula that is put in later.                 WITHIN: x, known to lie between two ends.
-    BETWEEN: a constant known only to lie between two doubles.       INFINITE: a constant beyond all doubles.
     CALL: a function of ranges, which `OUTPUT` reads.                DIFFERENCE: one network output less another.
+    INFINITE: a constant beyond all doubles.
     """
 
     def __init__(self) -> None:
@@ -36,10 +36,6 @@ class Graph:
         if value in (-math.inf, math.inf):
             return self.add("INFINITE", payload=value)
         return self.add("CONST", payload=Fraction(value))
-
-    def between(self, low: float, high: float) -> int:
-        """Two such constants are never one node: equal ends do not make them equal."""
-        return self.number(low) if low == high else self.add("BETWEEN", payload=(low, high, len(self.nodes)))
 
     def value(self, node: int) -> Fraction | None:
         return self.nodes[node].payload if self.nodes[node].op == "CONST" else None

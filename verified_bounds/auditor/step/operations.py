@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from ..certificate.records import Network, Node
+from ..certificate.records import Node
 from ..numbers import forms
 from ..numbers.forms import Form
 from ..numbers.functions import binary
 from ..numbers.functions.table import Primitive, power, primitive
 from ..numbers.network.bounds import Batch, bound
+from ..numbers.network.layers import Network
 from ..numbers.ranges import Range, add_up, where
 from .formulas import Graph
 

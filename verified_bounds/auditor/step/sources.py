@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from ..learning.records import Boxes, Ends, Ridge
+from ..learning.records import Boxes, Ridge
 from .formulas import Graph, fold
 
 Names = dict[tuple[str, ...], int]  # such as ("blur", noise) -> its node
@@ -62,13 +62,11 @@ def ridge_spans(
     assert noise.linear is not None
     features = [stored[feature] for feature in noise.linear.features]
 
-    def dot(weights: Ends) -> int:
-        terms = zip(weights[0].tolist(), weights[1].tolist(), features, strict=True)
-        return graph.total(
-            [make("MUL", graph.between(low, high), x) for low, high, x in terms if low or high]
-        )
+    def dot(weights: list[float]) -> int:
+        terms = zip(weights, features, strict=True)
+        return graph.total([make("MUL", graph.number(weight), x) for weight, x in terms if weight])
 
-    rows = [dot(row) for row in zip(*ridge.whitening, strict=True)]
+    rows = [dot(row) for row in ridge.whitening]
     novelty = names["novelty", noise.name] = make("SQRT", graph.total([make("MUL", x, x) for x in rows]))
     radius = make("ADD", make("MUL", graph.number(ridge.beta), novelty), graph.number(ridge.c))
     for state, around in noise.around.items():
@@ -80,9 +78,12 @@ def ridge_spans(
 class NextStates:
     """Builds next states, while actions and `next.*` are still names."""
 
-    def __init__(self, graph: Graph, moving: dict[int, Pair | None], names: Names) -> None:
-        """`moving` has the ends of each disturbance's name, and None for each name `next.*`."""
-        self.graph, self.names = graph, names
+    def __init__(self, graph: Graph, moving: dict[int, Pair | None], names: Names, sure: bool) -> None:
+        """`moving` has the ends of each disturbance's name, and None for each name `next.*`.
+
+        `sure` says that all ranges are sure, those of other states too, which `next.*` can bring in.
+        """
+        self.graph, self.names, self.sure = graph, names, sure
         # A formula's ends as the disturbances vary: itself twice if it does not move.
         self.covered = dict(moving)
         self.everything = graph.number(-math.inf), graph.number(math.inf)
@@ -99,16 +100,20 @@ class NextStates:
             value = spans[0].low
         else:
             width = make("SUB", high, low)
-            value = low if low == high else make("ADD", low, make("MUL", position, width))
-            for part, node in {"low": low, "high": high, "width": width, "position": position}.items():
-                self.names[part, state] = node
+            offset = make("MUL", position, width)
+            value = low if low == high else make("ADD", low, offset)
+            parts = {"low": low, "high": high, "width": width, "position": position, "offset": offset}
+            self.names.update({(part, state): node for part, node in parts.items()})
+        again = stated and not self.sure and any(map(self._moves, spans[1:]))
         if len(spans) > 1 and any(map(self._moves, spans)):
             if others := spans[1:] if stated else [span for span in spans if not self._moves(span)]:
                 floor, ceiling = self._intersection(others)
                 value = make("MIN", make("MAX", value, floor), ceiling)
             low, high = self._intersection([self._widened(span) for span in spans])
+        if again:  # or a likely set could rule out a disturbance, at a last step that no probability pays for
+            value = make("MIN", make("MAX", value, low), high)
         value = make("WITHIN", value, low, high)
-        if whole and not stated:
+        if whole and (again or not stated):
             return make("FLOOR", make("ADD", value, self.graph.number(Fraction(1, 2))))
         return value
 

@@ -109,7 +109,7 @@ class System:
         self.stored: list[int] = []
         for op, operands, payload in problem.nodes:
             if op == "INPUT":
-                node = self._inputs[payload] if payload in self._inputs else graph.add("UNDEFINED")
+                node = self._inputs[payload]
             else:
                 payload = problem.networks[payload] if op == "NETWORK" else payload
                 node = graph.make(op, *(self.stored[x] for x in operands), payload=payload)
@@ -218,7 +218,9 @@ class System:
             ends = [self.stored[end] for end in x.values or (x.low, x.high)]
             least, most = (reduce(partial(graph.make, op), ends) for op in ("MIN", "MAX"))
             moving[inputs[x.name]] = least, most
-        builder = NextStates(graph, moving, self._names)
+        scope = self.scope
+        sure = not (scope.boxes or scope.ridges) and all(expert.alpha == 1 for expert in scope.experts)
+        builder = NextStates(graph, moving, self._names, sure)
         for x in problem.states:
             formula = builder.formula(x.name, x.whole, spans[x.name], positions.get(x.name))
             self._meanings[inputs[f"next.{x.name}"]] = formula

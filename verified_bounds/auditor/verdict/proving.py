@@ -9,7 +9,6 @@ from ..certificate.claims import require_fit
 from ..certificate.records import Claim
 from ..numbers.ranges import doubles_around
 from ..proofs.start_bounds import StartBounds
-from ..proofs.trees import ONE_LEAF
 from ..step.system import System
 from .published import outward
 from .share import share_is_proved
@@ -26,7 +25,7 @@ def prove(system: System, claim: Claim, attempts: Iterator[StartBounds]) -> Star
     if claim.mean and not 0 < system.scope.alpha < 1:
         raise NotProved("a step's alpha must be above 0 and below 1")
     shortfall = "nothing"
-    for bounds in attempts if claim.proofs else [StartBounds.unproved(system, ONE_LEAF)]:
+    for bounds in attempts:
         least = float(bounds.values.min(initial=np.inf))
         if not least < np.inf:
             raise NotProved("no run is left")

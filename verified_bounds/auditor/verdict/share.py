@@ -10,6 +10,7 @@ from ..certificate.graph import reads
 from ..certificate.records import Problem, Variable
 from ..control import parallel, tick
 from ..numbers.ranges import Range, where
+from ..proofs.trees import joined
 from ..step.system import System
 from .allowed import Allowed
 
@@ -89,7 +90,7 @@ def share_is_proved(system: System, pieces: Range, fails: np.ndarray, claimed: F
     excess = max(Fraction(0), sides.volume(pieces) - sides.volume(sides.outer))
     inside = pieces[:, ~fails].cut(sides.inner)
     inside = inside[:, (inside.low <= inside.high).all(axis=0)]
-    boxes = _joined(inside, pieces[:, fails])
+    boxes = joined(inside, pieces[:, fails])
     return _pave(system, sides, boxes, inside.low.shape[1], excess, claimed)
 
 
@@ -121,7 +122,7 @@ def _pave(
         halves, their_parts, cut = _halve(allowed, sides, boxes[:, chosen], parts[chosen])
         final[chosen[~cut]] = True
         kept, both = np.delete(np.arange(len(fails)), chosen[cut]), np.tile(cut, 2)
-        boxes, parts = _joined(boxes[:, kept], halves[:, both]), _joined(parts[kept], their_parts[both])
+        boxes, parts = joined(boxes[:, kept], halves[:, both]), joined(parts[kept], their_parts[both])
         parents = np.concatenate([kept, chosen[cut], chosen[cut]])
         fails, final = fails[parents], final[parents]
     return True
@@ -130,14 +131,14 @@ def _pave(
 def _halve(allowed: Allowed, sides: Sides, boxes: Range, parts: Range) -> tuple[Range, Range, np.ndarray]:
     """All lower halves and then all upper ones, their allowed fractions, and which boxes could be cut."""
     count = len(parts.low)
-    best, best_parts, best_score = _joined(boxes, boxes), _joined(parts, parts), np.full(count, -math.inf)
+    best, best_parts, best_score = joined(boxes, boxes), joined(parts, parts), np.full(count, -math.inf)
     lengths = sides.lengths(boxes)
     for i in np.flatnonzero(sides.assumed):
         low, high = boxes.low[i], boxes.high[i]
         middle = np.floor(low / 2 + high / 2) if sides.whole[i] else low / 2 + high / 2
         apart = abs(middle) < 2.0**52 if sides.whole[i] else low < middle
         possible = apart & (low <= middle) & (middle < high)
-        halves = _joined(boxes, boxes)
+        halves = joined(boxes, boxes)
         halves.high[i, :count] = np.where(possible, middle, high)
         halves.low[i, count:] = np.where(possible, middle + sides.whole[i], low)
         found = _fractions(allowed, halves)
@@ -153,8 +154,4 @@ def _halve(allowed: Allowed, sides: Sides, boxes: Range, parts: Range) -> tuple[
 
 def _fractions(allowed: Allowed, boxes: Range) -> Range:
     chunks = (boxes[:, start : start + CHUNK] for start in range(0, boxes.low.shape[1], CHUNK))
-    return _joined(*parallel(allowed, chunks))
-
-
-def _joined(*parts: Range) -> Range:
-    return Range(np.hstack([part.low for part in parts]), np.hstack([part.high for part in parts]))
+    return joined(*parallel(allowed, chunks))

@@ -71,8 +71,8 @@ class _Folder:
             return exact[0].low
         value = exact[0].low if exact else self.anywhere_in(state, ranges)
         loose = [not self.stated.reads(*source.ranges[state.name]) <= self.known for source in sources]
-        # Clipping may take a formula out of its own range. Only sure sources may rule out a disturbance so.
-        may_stray = bool(exact) and any(loose[1:]) and any(source.alpha is not None for source in sources)
+        # Clipping may take a formula out of its own range. Only sure knowledge may rule out a disturbance so.
+        may_stray = bool(exact) and any(loose[1:]) and any(s.alpha is not None for s in draft.sources)
         if any(loose) and len(ranges) > 1:
             # Ranges that move with a disturbance may miss each other without any contradiction. Clipping
             # keeps every value that all allow and, unlike forbidding the disturbance, leaves a successor.

@@ -121,10 +121,11 @@ def _project(
         box, bits = images.begin + done, 0
         for j in range(disturbances):
             bits += int(levels[box, j])
-        for piece in range(1 << bits):
-            digits, empty, unlikely = piece, False, False
+        piece = 0
+        while piece < 1 << bits:
+            digits, empty, unlikely, piece = piece, False, False, piece + 1
             for j in range(disturbances):
-                count = 1 << int(levels[box, j])
+                count = 1 << int(levels[box, j]) if bits else 1
                 left, right = _piece(noise.low[j], noise.high[j], noise.whole[j], digits & (count - 1), count)
                 write_input(inputs, states + j, left, right, states + j, symbols)
                 digits, empty, unlikely = digits // count, empty or left > right, left > 0.0
@@ -141,5 +142,9 @@ def _project(
                 images.kinds[used] = space.kinds[branch] | (UNLIKELY if unlikely else 0)
                 images.culprits[used] = space.culprits[branch]
                 used += 1
+            # The pieces of a position cover a Lipschitz range only if all see the same one. It depends on the
+            # forks before it, and in a crowd those depend on the piece. So start the box again, uncut.
+            if bits and tape.envelope_at and space.crowded[0]:
+                used, bits, piece = images.first[done], 0, 0
         images.first[done + 1] = used
     return len(images.first) - 1

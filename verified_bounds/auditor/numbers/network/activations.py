@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import arb
 
-from ...certificate.records import Layer
 from ...control import precision
 from ..functions.elementary import exp, log
 from ..ranges import UNIT, Range, where
-from .layers import SMALL, Run
+from .layers import SMALL, Layer, Run
 
 # A value, and a bound on its error that has one rounding of the value to spare.
 Estimate = tuple[np.ndarray, Any]

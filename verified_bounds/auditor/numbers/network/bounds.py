@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...certificate.records import Layer, Network
 from ...control import tick
 from ..ranges import UNIT, Range
 from .activations import ACTIVATIONS
-from .layers import SMALL, Dense, gamma, prepare
+from .layers import SMALL, Dense, Layer, Network, gamma, prepare
 
 FEW = 16  # so many neurons get signed errors, and so many inputs a cut by interval arithmetic
 CACHED = 2**15  # entries of an array that the processor's cache holds along with the others

@@ -1,16 +1,32 @@
-"""A layer's sums: what is worked out once for its weights, and how far a runtime's rounding can move them."""
+"""A network's layers: what is worked out once for their sums, and how far a runtime's rounding can move those."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...certificate.records import Layer, Network
 from ..ranges import UNIT, Range
 
 SMALL = 2.0**-500
 LARGE = 2.0**400
 EXPONENT = 0x7FF << 52  # the bits of a double that hold its power of two
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    activation: str
+    parameters: tuple[float, ...]  # an absent end of `clip` is infinite
+    passed: int
+    folds: int
+    weights: np.ndarray  # neurons × inputs, finite
+    biases: np.ndarray  # rows × neurons, finite
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    arithmetic: str  # "float32", "float64" or "real"
+    layers: tuple[Layer, ...]
 
 
 class Run(NamedTuple):

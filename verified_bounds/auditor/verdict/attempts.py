@@ -6,13 +6,13 @@ import numpy as np
 
 from ..certificate.records import Claim
 from ..numbers.ranges import Range, doubles_around
+from ..proofs.cells import prove_by_cells
+from ..proofs.shared_cells import prove_by_shared_cells
+from ..proofs.start_bounds import Spread, StartBounds, Task
+from ..proofs.trees import ONE_LEAF
+from ..proofs.tubes import prove_by_tubes
 from ..regions.prove import prove as prove_by_regions
 from ..step.system import System
-from .cells import prove_by_cells
-from .shared_cells import prove_by_shared_cells
-from .start_bounds import Spread, StartBounds, Task
-from .trees import ONE_LEAF
-from .tubes import prove_by_tubes
 
 
 def _one_region(task: Task) -> Iterator[StartBounds]:
