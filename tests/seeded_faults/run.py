@@ -74,7 +74,10 @@ def with_faults(file, faults):
         source = fault.seeded_in(source) if fault.file == file else source
     lines = source.splitlines(keepends=True)
     switch = _OWN_SWITCH if file.startswith("auditor/") else "from verified_bounds.switch import seeded\n"
-    lines.insert(ast.parse(source).body[0].end_lineno, switch)
+    heading = [
+        n for n in ast.parse(source).body[:2] if n.lineno == 1 or getattr(n, "module", "") == "__future__"
+    ]
+    lines.insert(heading[-1].end_lineno, switch)
     return "".join(lines).encode()
 
 

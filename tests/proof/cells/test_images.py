@@ -17,8 +17,9 @@ def test_the_pieces_of_a_position_leave_no_gap_however_few_forks_are_allowed(tmp
     problem = lipschitz_problem(tmp_path, [[0.5, 0.5, 0], [0.5, 9, 8]], policy=policy, top=top)
     usual = objective_of(problem)
     objective = Objective(problem, usual.system, hints=replace(usual.step.hints, branches=branches))
-    [images] = project(objective, 0, np.array([[0.0]]), np.array([[1.0]]), np.array([[1]], np.uint8))
+    parts = project(objective, 0, np.array([[0.0]]), np.array([[1.0]]), np.array([[1]], np.uint8))
+    forms = np.concatenate([images.forms for images in parts])
     for x, centre, reach in ((0.25, 0, 0.75), (0.45, 0, 0.05), (0.95, 8, 0.45)):
-        holding = images.forms[(images.forms[:, 2, LOW] <= x) & (x <= images.forms[:, 2, HIGH]), 0]
+        holding = forms[(forms[:, 2, LOW] <= x) & (x <= forms[:, 2, HIGH]), 0]
         for reached in centre + 0.99 * np.linspace(-reach, reach, 9):
             assert ((holding[:, LOW] <= reached) & (reached <= holding[:, HIGH])).any()
