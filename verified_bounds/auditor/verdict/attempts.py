@@ -45,15 +45,17 @@ def attempts(system: System, claim: Claim, spread: Spread | None = None) -> Iter
 
     tasks = [Task(system, claim, j, goal, wanted, spread) for j in range(len(claim.proofs))]
     proofs = [KINDS[task.proof.kind](task) for task in tasks]
-    while proofs:
-        before = best
-        for proof in list(proofs):
-            if (bounds := next(proof, None)) is None:
-                proofs.remove(proof)
-                continue
-            best = bounds if best is None else best.raised(bounds)
-            if np.all(best.values >= goal):
-                yield best
-                return
-        if best is not None and best is not before:
+    for proof in proofs:
+        bounds = next(proof)
+        best = bounds if best is None else best.raised(bounds)
+        if np.all(best.values >= goal):
+            break
+    if best is None:
+        return
+    yield best
+    # Any proof may be the one that fell short. The small ones are quick to try again.
+    sizes = [sum(len(tree.axes) for tree in proof.trees) for proof in claim.proofs]
+    for j in np.argsort(sizes, kind="stable"):
+        for bounds in proofs[j]:
+            best = best.raised(bounds)
             yield best
