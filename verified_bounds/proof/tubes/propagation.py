@@ -54,7 +54,7 @@ class _Course(NamedTuple):
     mode: int
 
 
-class _Memory(NamedTuple):
+class Memory(NamedTuple):
     pools: Floats  # [this step or the next, piece, row, column]
     scores: Floats
     scales: Floats
@@ -136,7 +136,7 @@ class TubeHints:
 
         def run(span: range) -> None:
             pools = np.empty((2, self.pieces, states + 1, FIRST + symbols + 1))
-            memory = _Memory(
+            memory = Memory(
                 pools, np.empty(symbols), np.empty(states), np.empty((0, 0, 0)) if reach is None else reach
             )
             part = Outcomes._make(column[span.start : span.stop] for column in outcomes)
@@ -196,13 +196,13 @@ def _blank(boxes: int) -> Outcomes:
 
 
 @inlined
-def _widen(forms: Floats, row: int, symbols: int, to: int) -> None:
+def widen(forms: Floats, row: int, symbols: int, to: int) -> None:
     for column in range(FIRST + symbols, FIRST + to):
         forms[row, np.uint64(column)] = 0.0
 
 
 @inlined
-def _load(
+def load_piece(
     inputs: Floats, piece: Floats, noise: Floats, step: int, weight: Floats, symbols: int, total: int
 ) -> None:
     """Write a piece and fresh disturbances as the tape's inputs."""
@@ -211,13 +211,13 @@ def _load(
     for row in range(states + 1):
         to = row if row < states else clock + SO_FAR_ROW
         copy_row(inputs, to, piece, row, symbols)
-        _widen(inputs, to, symbols, total)
+        widen(inputs, to, symbols, total)
     for j in range(len(noise)):
         write_input(inputs, states + j, noise[j, 0], noise[j, 1], symbols + j, total)
 
 
 @inlined
-def _survey(pieces: Floats, count: int, step: int, memory: _Memory) -> float:
+def survey(pieces: Floats, count: int, step: int, memory: Memory) -> float:
     """Note how far each state ranges, and return this step's blur."""
     states, blur = len(memory.scales), 0.0
     for i in range(states + 1):
@@ -238,7 +238,7 @@ def _survey(pieces: Floats, count: int, step: int, memory: _Memory) -> float:
 
 @inlined
 def _advance(
-    tape: Tape, space: Workspace, memory: _Memory, course: _Course, step: int, count: int, symbols: int,
+    tape: Tape, space: Workspace, memory: Memory, course: _Course, step: int, count: int, symbols: int,
     outcomes: Outcomes, box: int,
 ) -> tuple[int, int]:  # fmt: skip
     """Take every piece through a step. Returns the number of pieces that go on, and of their symbols."""
@@ -246,7 +246,7 @@ def _advance(
     noise, given, arrived = course.noise[step % len(course.noise)], symbols + course.noise.shape[1], 0
     total = given + tape.named
     for piece in range(count):
-        _load(space.frames[0], now[piece], noise, step, course.weights[step], symbols, total)
+        load_piece(space.frames[0], now[piece], noise, step, course.weights[step], symbols, total)
         for branch in range(
             take_step(tape, space, given, step == len(course.weights) - 1, False, course.mode)
         ):
@@ -259,7 +259,7 @@ def _advance(
                 if step < len(course.multipliers):
                     take_off(result, states, course.multipliers[step], total, tape.flatten)
                 for row in range(states + 1):
-                    _widen(result, row, total, total + 1)
+                    widen(result, row, total, total + 1)
                 arrived = admit(
                     later, arrived, result[: states + 1], total + 1, memory.scales, course.thinning
                 )
@@ -267,14 +267,14 @@ def _advance(
 
 
 @inlined
-def _renew(pieces: Floats, count: int, symbols: int, thinning: Thinning, scores: Floats) -> int:
+def renew(pieces: Floats, count: int, symbols: int, thinning: Thinning, scores: Floats) -> int:
     """Keep the symbols few, and give each state's error one of its own. Returns their number."""
     states = pieces.shape[1] - 1
     if symbols > 2 * thinning.order:
         symbols = reduce_order(pieces, count, symbols, thinning, scores)
     for piece in range(count):
         for row in range(states + 1):
-            _widen(pieces[piece], row, symbols, symbols + states)
+            widen(pieces[piece], row, symbols, symbols + states)
             if row < states:
                 name_error(pieces[piece], row, symbols + row)
     return symbols + states
@@ -282,7 +282,7 @@ def _renew(pieces: Floats, count: int, symbols: int, thinning: Thinning, scores:
 
 @kernel
 def _follow(
-    tape: Tape, space: Workspace, memory: _Memory, course: _Course, low: Floats, high: Floats, outcomes: Outcomes,
+    tape: Tape, space: Workspace, memory: Memory, course: _Course, low: Floats, high: Floats, outcomes: Outcomes,
     halt: Ints,
 ) -> None:  # fmt: skip
     states = low.shape[1]
@@ -292,7 +292,7 @@ def _follow(
             write_input(memory.pools[0, 0], i, low[box, i], high[box, i], i, symbols)
         write_range(memory.pools[0, 0], states, 0.0, 0.0, symbols)
         for step in range(len(course.weights)):
-            blur, later = _survey(memory.pools[step & 1], count, step, memory), memory.pools[1 - (step & 1)]
+            blur, later = survey(memory.pools[step & 1], count, step, memory), memory.pools[1 - (step & 1)]
             outcomes.blur[box] += (blur - outcomes.blur[box]) / (step + 1)
             count, symbols = _advance(tape, space, memory, course, step, count, symbols, outcomes, box)
             lost = outcomes.kinds[box] & DOUBTFUL != 0 or halt[0] != 0
@@ -302,4 +302,4 @@ def _follow(
                 outcomes.lowest[box], outcomes.highest[box] = -INF, INF
             if lost or count == 0:
                 break
-            symbols = _renew(later, count, symbols, course.thinning, memory.scores)
+            symbols = renew(later, count, symbols, course.thinning, memory.scores)
