@@ -86,21 +86,26 @@ class RunFinder:
         position = self.random.random(low.shape)
         if corners:
             position[0::4], position[1::4] = np.round(position[0::4]), 0.5
-        starts = fitted(self.objective.start, low * (1 - position) + high * position)
+        return self._under_worst_noise(fitted(self.objective.start, low * (1 - position) + high * position))
+
+    def sample_centres(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """The boxes' centres, and their totals under the worst noise so far."""
+        centres = fitted(self.objective.start, low / 2 + high / 2)
+        return centres, self._under_worst_noise(centres).totals
+
+    def _under_worst_noise(self, starts: Floats) -> Runs:
         noise = self.random_noise(1)[0] if self.best is None else self.best.noise
-        return self.attempt(starts, np.broadcast_to(noise, (len(low), *noise.shape)))
+        return self.attempt(starts, np.broadcast_to(noise, (len(starts), *noise.shape)))
 
     def fails_throughout(self, low: Floats, high: Floats, bounds: Floats, target: float) -> NDArray[np.bool_]:
         """Which boxes are not worth refining: their centre's run is further below the target than above the bound."""
-        noise = self.random_noise(1)[0] if self.best is None else self.best.noise
-        centres = fitted(self.objective.start, low / 2 + high / 2)
-        totals = self.attempt(centres, np.broadcast_to(noise, (len(low), *noise.shape))).totals
+        totals = self.sample_centres(low, high)[1]
         fails = target - totals > totals - bounds
         # `assume` may cut a box so that its centre is among the worst of its starts.
         for _ in range(_PROBES if self.objective.problem.assume and fails.any() else 0):
             position = self.random.random(low[fails].shape).round()
             corners = fitted(self.objective.start, low[fails] * (1 - position) + high[fails] * position)
-            totals = self.attempt(corners, np.broadcast_to(noise, (len(corners), *noise.shape))).totals
+            totals = self._under_worst_noise(corners).totals
             fails[fails] = (totals < target) | (totals == np.inf)
         return fails
 

@@ -14,6 +14,7 @@ from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import middles, refined
 from verified_bounds.search.tubes.multipliers import multipliers_for, with_products
+from verified_bounds.search.tubes.single_starts import rescuing
 
 _PROBE_STRIDE = 3  # boxes split for each trial tube
 _SHORT_TUBE = 200  # steps × sides: such a tube is cheap enough to try every cut
@@ -31,6 +32,7 @@ class TubeSearch:
         self.hints = plain_tube(order=4 * states + 16 * disturbances, pieces=8)
         self.start_bounds: StartBounds | None = None
         self._rounds = 0
+        self._leaves_at_trial = 8  # of single starts
 
     def advance(self, aim: Aim) -> Proof | None:
         if self.start_bounds is not None:
@@ -84,6 +86,10 @@ class TubeSearch:
         )
         chosen = failing[order[: max(8, len(leaves) // 2)]]
         chosen.sort()
+        if len(leaves) >= 2 * self._leaves_at_trial:
+            self._leaves_at_trial = len(leaves)
+            if richer := rescuing(self.hints, self.finder, low[chosen], high[chosen], aim.target):
+                return richer
         promise = self._promise(chosen, low[chosen], high[chosen])
         if (
             aim.known
