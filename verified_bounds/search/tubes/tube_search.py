@@ -18,10 +18,20 @@ from verified_bounds.search.tubes.single_starts import rescuing
 
 _PROBE_STRIDE = 3  # boxes split for each trial tube
 _SHORT_TUBE = 200  # steps × sides: such a tube is cheap enough to try every cut
+_ROUND_WORK = 16_000  # a round's own cost, in instructions that a tube interprets
+_MOST_HALVINGS = 4  # of one box in one round
 
 
 def _relative(gains: Floats) -> Floats:
     return np.nan_to_num(gains / gains.max(axis=1, keepdims=True))
+
+
+def _halvings(promise: Floats, depth: int) -> Ints:
+    """[box, side]. Each halving goes to the most promising side, and halves its promise."""
+    halvings = np.zeros(promise.shape, np.int64)
+    for _ in range(depth):
+        halvings[np.arange(len(promise)), np.ldexp(promise, -halvings).argmax(axis=1)] += 1
+    return halvings
 
 
 class TubeSearch:
@@ -61,8 +71,7 @@ class TubeSearch:
         run = self.finder.best
         if run is None:
             return -LARGEST
-        rewards = self.finder.simulator.run(run.start[np.newaxis], run.noise[np.newaxis], trace=True).trace
-        so_far = np.nancumsum(rewards[0, :, len(run.start)])
+        so_far = np.nancumsum(self.finder.path(run).trace[0, :, len(run.start)])
         dip = min(so_far.min(), 0.0) - run.total  # how far below its final return a run can go on the way
         needed = aim.target + dip
         margin = 0.1 * abs(aim.target) + 0.1 * abs(dip) if aim.known else 2 * np.abs(so_far).max()
@@ -97,12 +106,17 @@ class TubeSearch:
             and self.objective.horizon * low.shape[1] <= _SHORT_TUBE
         ):
             promise = self._rises(outcomes.lowest[chosen], low[chosen], high[chosen]) + _relative(promise) / 4
-        promise = np.where(splittable[chosen], promise, -1.0)
-        halvings: Ints = np.eye(len(start.low), dtype=np.int64)[promise.argmax(axis=1)]
+        halvings = _halvings(np.where(splittable[chosen], promise, -1.0), self._depth(len(chosen)))
         partition, _ = refined(
             self.hints.partition, None, leaves[chosen], low[chosen], high[chosen], start.whole, halvings
         )
         return replace(self.hints, partition=partition)
+
+    def _depth(self, boxes: int) -> int:
+        """How often to halve each box: more than once, if those tubes cost less than a round's own set-up and trials."""
+        tubes = _ROUND_WORK // (self.objective.horizon * self.finder.simulator.step_cost)
+        tubes += int(np.count_nonzero(~is_point(self.objective.start)))
+        return min(max((tubes // boxes).bit_length() - 1, 1), _MOST_HALVINGS)
 
     def _promise(self, chosen: Ints, low: Floats, high: Floats) -> Floats:
         """What halving each side would gain: tried on a few boxes, and scaled by width for their neighbours."""
