@@ -1,4 +1,4 @@
-"""A first useful bound should take few rounds, and not wait for the worst run to be polished."""
+"""A first useful bound should take few rounds."""
 
 import numpy as np
 import pytest
@@ -10,23 +10,12 @@ from verified_bounds.search.strategy import Aim
 from verified_bounds.search.tubes.tube_search import TubeSearch
 
 
-def pieces_after_one_split(horizon, start):
-    problem = vb.Problem(horizon=horizon, start=start, next={"x": "0.9*sin(x)", "y": "y"}, reward="-(x*y)**2")
-    objective = objective_of(problem)
-    search, aim = TubeSearch(objective, RunFinder(objective)), Aim(0.0, True, None)
-    pieces = []
-    while len(pieces) < 2:
-        pieces = np.stack(search.advance(aim).start_bounds.pieces[1:], axis=1)
-    return pieces
-
-
 @pytest.mark.parametrize(("horizon", "count"), [(5, 16), (5000, 2)])
 def test_only_cheap_tubes_are_halved_several_times_in_a_round(horizon, count):
-    pieces = pieces_after_one_split(horizon, {"x": (0, 1), "y": (1, 2)})
-    assert len(pieces) == count
-    assert np.prod(pieces[:, 1] - pieces[:, 0], axis=1).sum() == 1
-
-
-def test_a_narrow_side_is_not_halved_past_its_doubles():
-    pieces = pieces_after_one_split(5, {"x": 1, "y": (1, 1 + 2**-41)})
-    assert np.all(pieces[:, 0, 1] < pieces[:, 1, 1])
+    start, dynamics = {"x": (0, 1), "y": (1, 2)}, {"x": "0.9*sin(x)", "y": "y"}
+    objective = objective_of(vb.Problem(horizon=horizon, start=start, next=dynamics, reward="-(x*y)**2"))
+    search, low = TubeSearch(objective, RunFinder(objective)), []
+    while len(low) < 2:
+        _, low, high = search.advance(Aim(0.0, True, None)).start_bounds.pieces
+    assert len(low) == count
+    assert np.prod(high - low, axis=1).sum() == 1

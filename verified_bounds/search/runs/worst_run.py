@@ -47,6 +47,8 @@ class RunFinder:
         self.batch = int(np.clip(_BATCH_WORK // (objective.horizon * self.simulator.step_cost), 2, 512))
         self.random = np.random.default_rng(0)
         self._polished: Choices | None = None
+        self._descended: Choices | None = None
+        self._traced: tuple[Choices, Runs] | None = None
         self._sides = len(objective.start.low) + len(objective.noise.low)
         self._bytes_per_run = 8 * objective.horizon * (2 * self._sides + 3 * len(objective.noise.low))
 
@@ -115,18 +117,21 @@ class RunFinder:
             before = self.best
             if before is None or before is self._polished:
                 return
-            # A descent nudges every side at every step, and tries two runs for each step size.
-            if self._bytes_per_run * (2 * self._sides + len(_STEP_SIZES)) < self.objective.watch.room:
-                self._descend(before)
+            self.descend()
             self._shake()
             self._round()
             if self.best is not None and before.total - self.best.total <= 1e-9 * abs(before.total):
                 break
         self._polished = self.best
 
-    def _descend(self, run: Choices) -> None:
-        """Move towards the corner that the gradient points away from, and down the gradient itself."""
-        start, noise = self.objective.start, self.objective.noise
+    def descend(self) -> None:
+        """Move the best run towards the corner that its gradient points away from, and down the gradient itself."""
+        run, start, noise = self.best, self.objective.start, self.objective.noise
+        # A descent nudges every side at every step, and tries two runs for each step size.
+        has_room = self._bytes_per_run * (2 * self._sides + len(_STEP_SIZES)) < self.objective.watch.room
+        if run is None or run is self._descended or not has_room:
+            return
+        self._descended = run
         gradients = self.gradient(run)
         boxes, points = (start, noise), (run.start, run.noise)
         widths = [np.minimum(box.high - box.low, 1e300) for box in boxes]
@@ -141,10 +146,16 @@ class RunFinder:
             moved.append(fitted(box, point + np.concatenate([sizes * (corner - point), sizes * downhill])))
         self.attempt(*moved)
 
+    def path(self, run: Choices) -> Runs:
+        """The run with its trace. The latest is remembered."""
+        if self._traced is None or self._traced[0] is not run:
+            self._traced = run, self.simulator.run(run.start[np.newaxis], run.noise[np.newaxis], trace=True)
+        return self._traced[1]
+
     def gradient(self, run: Choices) -> Sequence[Floats]:
         """In the start and the disturbances: by the chain rule, from each step's forward differences."""
         objective, states = self.objective, len(run.start)
-        path = self.simulator.run(run.start[np.newaxis], run.noise[np.newaxis], trace=True)
+        path = self.path(run)
         length = int(path.lengths[0])
         points = np.hstack([np.vstack([run.start, path.trace[0, : length - 1, :states]]), run.noise[:length]])
         widths = np.concatenate([box.high - box.low for box in (objective.start, objective.noise)])

@@ -26,6 +26,7 @@ Strategies = Callable[[Objective, RunFinder], list[tuple[Strategy, float]]]
 
 _SAMPLING = 0.05  # the share of time for looking for bad runs at random
 _HEAD_START = 0.15  # seconds
+_QUICK_ROUNDS = 0.04  # seconds
 _DRAGGING = 0.5  # seconds
 _FINEST_GAP = 3e-10  # claims are rounded to about this
 
@@ -103,14 +104,22 @@ class ClaimSearch:
         began = self.budget.elapsed()
         # A threshold may be about to be proved, so the search for runs starts small.
         early = self.goal is not None and self.seconds < _HEAD_START and self.start_bounds.bound < self.goal
+        # So it does while quick rounds raise the bound: they need no more than a rough aim.
+        rough = self.goal is None and self.seconds < _QUICK_ROUNDS and self._is_rising()
         if self._sampling <= _SAMPLING * self.seconds:
-            self.finder.sample(self.finder.batch // 4 + 2 if early else self.finder.batch)
+            self.finder.sample(self.finder.batch // 8 + 2 if early or rough else self.finder.batch)
             self._sampling += self.budget.elapsed() - began
+        if rough:
+            self.finder.descend()
+            early = not self._reason_to_stop(sample=False)
         # Where runs are costly, one that already closes the gap is good enough.
         if not early and (self.finder.batch > 4 or not self._reason_to_stop(sample=False)):
             self.finder.polish()
         if isinstance(self.scope, Runs):
             self.witnesses.refuse_broken()
+
+    def _is_rising(self) -> bool:
+        return self.start_bounds.bound > (self.history[-1].bound if self.history else -math.inf)
 
     def _give_a_turn(self) -> None:
         began = self.budget.elapsed()

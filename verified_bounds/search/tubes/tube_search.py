@@ -113,7 +113,7 @@ class TubeSearch:
         return replace(self.hints, partition=partition)
 
     def _depth(self, boxes: int) -> int:
-        """How often to halve each box: more than once, if those tubes cost less than a round's own set-up and trials."""
+        """How often to halve each box: several times, if those tubes cost less than a round's set-up and trials."""
         tubes = _ROUND_WORK // (self.objective.horizon * self.finder.simulator.step_cost)
         tubes += int(np.count_nonzero(~is_point(self.objective.start)))
         return min(max((tubes // boxes).bit_length() - 1, 1), _MOST_HALVINGS)
