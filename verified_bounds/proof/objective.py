@@ -52,6 +52,8 @@ class Objective:
             _powers(*self.discount, self.weights)
         # Follows tubes on a cluster: see cluster/tube_jobs.py.
         self.follower: Callable[..., Any] | None = None
+        # Gives the images of cells, if a step stands for several: see proof/legs/course.py.
+        self.projector: Callable[..., Any] | None = None
 
         self.reward = system.reward if sign > 0 else system.graph.add(Op.NEG, system.reward)
         self.step = Step(system, self.reward, hints)

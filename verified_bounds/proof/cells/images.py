@@ -44,6 +44,8 @@ def project(
     objective: Objective, step: int | None, low: Floats, high: Floats, levels: Levels
 ) -> list[Images]:
     """Disturbance j of box i is cut into 2**levels[i, j] equal pieces. With no `step`, the reward is not discounted."""
+    if objective.projector is not None:
+        return objective.projector(step, low, high)
     tape = objective.cell_tape
     last = step == objective.horizon - 1
     weight = objective.weights[step or 0]

@@ -21,6 +21,7 @@ from verified_bounds.proof.cells.per_step import CellHints
 from verified_bounds.proof.cells.shared import SharedHints
 from verified_bounds.proof.certificate.archive import write_archive
 from verified_bounds.proof.certificate.claim import Claim, Hints
+from verified_bounds.proof.legs.cut_tubes import CutHints
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.regions.balls import BallHints, FonteneauHints
 from verified_bounds.proof.regions.infima import BoxHints, ConvexHints
@@ -37,6 +38,7 @@ _HINTS: list[type[Hints]] = [
     CellHints,
     SharedHints,
     TubeHints,
+    CutHints,
     BoxHints,
     ConvexHints,
     BallHints,

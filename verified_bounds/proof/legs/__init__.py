@@ -1,0 +1,1 @@
+"""Proofs by tubes that are cut and merged in mid-run."""

@@ -1,0 +1,1 @@
+"""The search for tubes that are cut and merged in mid-run."""
