@@ -52,7 +52,7 @@ class _Projector:
 
         thinning = Thinning(course.order, float(course.join), float(course.lean), self._tape.flatten)
         noise = np.stack([objective.noise.low, objective.noise.high], axis=1)
-        shears = np.tril(course.shears.astype(np.float64), -1)
+        shears = course.shears.astype(np.float64)
         shears[0], shears[:, objective.start.whole == 1] = 0.0, 0.0
         self._legs = [
             Leg(begin, end, shears[i], shears[(i + 1) % len(shears)], noise, objective.weights, thinning)

@@ -19,7 +19,7 @@ from verified_bounds.arithmetic.forms.affine import (
 from verified_bounds.arithmetic.forms.layout import ERROR, FIRST
 from verified_bounds.arithmetic.networks.packing import AS_RUN
 from verified_bounds.proof.cells.images import Images
-from verified_bounds.proof.legs.frames import add_sheared
+from verified_bounds.proof.legs.frames import to_frame, to_states
 from verified_bounds.proof.tubes.propagation import Memory, load_piece, renew, survey, widen
 from verified_bounds.proof.tubes.zonotopes import Thinning, admit, reduce_order
 from verified_bounds.step.interface import CONTINUES, DOUBTFUL, ENDS, Workspace, take_step, write_input
@@ -58,7 +58,7 @@ def _set_out(piece: Floats, low: Floats, high: Floats, leg: Leg) -> None:
     for i in range(states):
         write_input(piece, states + i, low[i], high[i], i, 2 * states)
         copy_row(piece, i, piece, states + i, 2 * states)
-    add_sheared(piece, states, leg.shear, 1.0, 2 * states, leg.thinning.flatten)
+    to_states(piece, leg.shear, 2 * states, leg.thinning.flatten)
     for i in range(states):
         name_error(piece, i, states + i)
     write_range(piece, 2 * states, 0.0, 0.0, 2 * states)
@@ -102,7 +102,7 @@ def _arrive(memory: Memory, leg: Leg, count: int, symbols: int, images: Images, 
     if used + count > len(images.kinds):
         return _FULL
     for piece in range(count):
-        add_sheared(pieces[piece], 0, leg.next_shear, -1.0, symbols, flatten)
+        to_frame(pieces[piece], leg.next_shear, symbols, flatten)
     symbols = reduce_order(pieces, count, symbols, leg.thinning, memory.scores)
     for piece in range(count):
         for row in range(2 * states + 1):
