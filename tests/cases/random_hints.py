@@ -13,11 +13,14 @@ from verified_bounds.claims.scope import Mean, Runs
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.cells.per_step import CellHints, Plan
 from verified_bounds.proof.cells.shared import SharedHints
+from verified_bounds.proof.legs.course import Course
+from verified_bounds.proof.legs.cut_tubes import CutHints
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import LEAF, Partition
 from verified_bounds.proof.regions.closed_loop import ClosedLoop
 from verified_bounds.proof.tubes.products import CORNERS, Products
 from verified_bounds.proof.tubes.propagation import TubeHints
+from verified_bounds.search.legs.frames import coordinates
 from verified_bounds.search.tubes.multipliers import products_of, with_products
 from verified_bounds.step.hints import MOST_BRANCHES, MOST_DEPTH, MOST_FLATTEN, StepHints
 
@@ -128,6 +131,26 @@ def random_tubes(rng, objective, runs):
     return hints
 
 
+def random_cut_tubes(rng, objective, runs):
+    """The cuts go through the runs' own coordinates. Entries that count as 0 are filled like any other."""
+    states, later = len(objective.start.low), range(1, objective.horizon)
+    stations = np.array([0, *sorted(rng.sample(later, rng.randint(0, len(later))))])
+    sizes = rng.choice([[0], [1], [0, 0.3, 1, 3], [0, 0.3, 1, 3], [0, 1, 1e-44, 1e9, 1e38]])
+    entries = [rng.uniform(-2, 2) * rng.choice(sizes) for _ in range(len(stations) * states**2)]
+    shears = np.array(entries, np.float32).reshape(-1, states, states)
+    course = Course(stations, shears, rng.choice([1, 1, 2, 3, 20]), rng.choice([1, 2, 3, 64]))
+    if rng.random() < 0.5:
+        course = replace(course, join=rng.choice([0, 0.3, 1]), lean=rng.choice([0, 0.1, 1]))
+    plans, frames = [], zip(stations, course.counted_shears(objective), strict=True)
+    sizes = rng.choice([[1], [0, 0.3, 1, 3], [0, 1, 1e-44, 1e9, 1e38]])
+    for step, shear in list(frames)[: rng.choice([len(stations)] * 4 + [1])]:
+        points = np.nan_to_num(coordinates(points_of(objective, runs, step), shear)).clip(-1e300, 1e300)
+        partition = random_partition(rng, points, rng.choice([0, 5, 40]))
+        slopes = [[rng.uniform(-2, 2) * rng.choice(sizes) for _ in range(states)] for _ in partition.tree.cut]
+        plans.append(Plan(partition, np.zeros((len(partition), 0), np.uint8), np.array(slopes, np.float32)))
+    return CutHints(course, tuple(plans))
+
+
 def _multipliers(rng, objective, products):
     shape = (objective.horizon, products, CORNERS)
     return np.reshape(rng.choices([0, 0, 0.01, 0.3, 1, -1, 1e30], k=np.prod(shape)), shape).astype(np.float32)
@@ -167,4 +190,4 @@ def random_multipliers(rng, objective, nodes):
     }
 
 
-RANDOM_HINTS = [random_cells, random_shared_cells, random_tubes]
+RANDOM_HINTS = [random_cells, random_shared_cells, random_tubes, random_cut_tubes]

@@ -67,7 +67,7 @@ def valid_certificates():
     for seed, kind in enumerate(["finite", "network", "log", "likely"] * 3):
         rng = Random(seed)
         case = random_case(rng, **{kind: True})
-        hints, runs = RANDOM_HINTS[seed % 3], case.runs(rng, 3)
+        hints, runs = RANDOM_HINTS[seed % len(RANDOM_HINTS)], case.runs(rng, 3)
         scope = Runs(rng.choice(["lower", "upper"]), 1 if kind == "likely" else None)
         yield _proved(case.load(), scope, lambda objective: [hints(rng, objective, runs)])  # noqa: B023
     x, jolts = np.random.default_rng(0).uniform(-1, 1, (2, 80)).round(2)

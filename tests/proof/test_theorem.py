@@ -9,6 +9,7 @@ from cases.random_hints import (
     RANDOM_HINTS,
     objective_of,
     random_cells,
+    random_cut_tubes,
     random_shared_cells,
     random_tubes,
     state_at,
@@ -19,7 +20,7 @@ from hypothesis import given
 from oracles.exact_forms import fits
 from oracles.exact_formulas import add, ends, evaluate, multiply, subtract, within
 
-from verified_bounds.proof.cells.per_step import cover, settle_layers
+from verified_bounds.proof.cells.per_step import CellHints, cover, settle_layers
 from verified_bounds.proof.certificate.claim import combined
 from verified_bounds.proof.tubes.propagation import plain_tube
 from verified_bounds.step.interface import CONTINUES, DOUBTFUL, ENDS
@@ -78,24 +79,60 @@ def test_cells_hold_where_the_slopes_are_exact(case, rng):
     assert_every_cell_holds(hints, objective, case, runs)
 
 
+def assert_cells_hold(layer, point, rest):
+    (perhaps, surely), cells = holding(layer.low, layer.high, point), layer.cells
+    assert perhaps
+    for node in layer.reached[surely]:
+        sides = zip(cells.slope[node], point, cells.centre[node], strict=True)
+        rise = reduce(add, (multiply(Fraction(s), subtract(x, Fraction(c))) for s, x, c in sides))
+        assert within(float(cells.floor[node]), rest, None)
+        assert within(float(cells.offset[node]), subtract(rest, rise), None)
+
+
+def is_doubtful(layer):
+    return any((images.kinds & DOUBTFUL).any() for images in layer.images())
+
+
 def assert_every_cell_holds(hints, objective, case, runs):
     layers = cover(objective, hints.plan_for(objective))
     assert_holds(settle_layers(layers), objective, case, runs)
     for run in runs:
         for step, layer in enumerate(layers[: len(run.steps)]):
-            point, cells = state_at(objective, case, run, step), layer.cells
             rest = multiply(objective.sign, still_to_come(case, run, step))
-            perhaps, surely = holding(layer.low, layer.high, point)
-            assert perhaps
-            for node in layer.reached[surely]:
-                sides = zip(cells.slope[node], point, cells.centre[node], strict=True)
-                rise = reduce(add, (multiply(Fraction(s), subtract(x, Fraction(c))) for s, x, c in sides))
-                assert within(float(cells.floor[node]), rest, None)
-                assert within(float(cells.offset[node]), subtract(rest, rise), None)
-            if any((images.kinds & DOUBTFUL).any() for images in layer.images()):
+            assert_cells_hold(layer, state_at(objective, case, run, step), rest)
+            if is_doubtful(layer):
                 break
         else:
             assert len(layers) >= len(run.steps)
+
+
+def in_frame(point, shear):
+    """The y of the specification, exactly."""
+    y, sides = list(point), range(len(point))
+    pairs = [(i, j) for i in sides for j in sides[:i]] + [(i, j) for i in sides[::-1] for j in sides[i + 1 :]]
+    for i, j in pairs:
+        y[i] = subtract(y[i], multiply(Fraction(shear[i, j]), y[j])) if shear[i, j] else y[i]
+    return y
+
+
+@examples(150)
+@given(any_cases(), randoms())
+def test_every_cell_of_a_station_bounds_every_run_through_it(case, rng):
+    objective, runs = setting(case, rng)
+    hints = random_cut_tubes(rng, objective, runs)
+    legs, shears = hints.course.by_legs(objective), hints.course.counted_shears(objective)
+    layers = cover(legs, CellHints(hints.plans).plan_for(legs))
+    assert_holds(settle_layers(layers), objective, case, runs)
+    for run in runs:
+        for station, step in enumerate(
+            step for step in hints.course.stations.tolist() if step < len(run.steps)
+        ):
+            point = in_frame(state_at(objective, case, run, step), shears[station])
+            assert_cells_hold(
+                layers[station], point, multiply(objective.sign, still_to_come(case, run, step))
+            )
+            if is_doubtful(layers[station]):
+                break
 
 
 @examples(80)

@@ -24,11 +24,18 @@ _JOB_BOXES = 2048
 @dataclass(frozen=True, eq=False)
 class Course:
     stations: Ints  # the steps at which legs begin, rising from 0
-    shears: NDArray[np.float32]  # [station, state, state]: see frames.py. The first is 0
+    shears: NDArray[np.float32]  # [station, state, state]: see frames.py
     order: int  # these four are as in `TubeHints`
     pieces: int
     join: float = TubeHints.join
     lean: float = TubeHints.lean
+
+    def counted_shears(self, objective: Objective) -> Floats:
+        """The start's coordinates are the states, and a whole state is its own at every station."""
+        shears = self.shears.astype(np.float64)
+        shears[0] = 0.0
+        shears[:, objective.start.whole == 1] = 0.0
+        return shears
 
     def by_legs(self, objective: Objective) -> Objective:
         """The objective as cells see it: a step is a leg, and has no disturbance left to cut."""
@@ -52,8 +59,7 @@ class _Projector:
 
         thinning = Thinning(course.order, float(course.join), float(course.lean), self._tape.flatten)
         noise = np.stack([objective.noise.low, objective.noise.high], axis=1)
-        shears = course.shears.astype(np.float64)
-        shears[0], shears[:, objective.start.whole == 1] = 0.0, 0.0
+        shears = course.counted_shears(objective)
         self._legs = [
             Leg(begin, end, shears[i], shears[(i + 1) % len(shears)], noise, objective.weights, thinning)
             for i, (begin, end) in enumerate(pairwise([*course.stations.tolist(), objective.horizon]))
@@ -79,7 +85,10 @@ class _Projector:
         while begin < span.stop:
             room = each * (span.stop - begin)
             watch.require_room(space.frames[0].nbytes + pools[:, 0].nbytes + 8 * room * rows * width)
-            first, (kinds, culprits) = np.empty(span.stop - begin + 1, np.int64), np.zeros((2, room), np.int64)
+            first, (kinds, culprits) = (
+                np.empty(span.stop - begin + 1, np.int64),
+                np.zeros((2, room), np.int64),
+            )
             images = Images(begin, first, np.zeros((room, rows, width)), kinds, culprits)
             done = follow_leg(self._tape, space, memory, leg, low, high, images, watch.flag)
             watch.check()

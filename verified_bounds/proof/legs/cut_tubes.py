@@ -32,7 +32,9 @@ class CutHints:
     def from_data(cls, fields: Fields, objective: Objective) -> "CutHints":
         stations, states = fields.array("stations", np.int64, None), len(objective.start.low)
         rises = len(stations) > 0 and stations[0] == 0 and (stations[:-1] < stations[1:]).all()
-        fields.require(rises and stations[-1] < objective.horizon, "stations", "expected steps that rise from 0")
+        fields.require(
+            rises and stations[-1] < objective.horizon, "stations", "expected steps that rise from 0"
+        )
         course = Course(
             stations,
             fields.array("shears", np.float32, len(stations), states, states),

@@ -6,8 +6,6 @@ coordinates. They never move, but forks narrow them and joins mix them along wit
 
 from typing import NamedTuple
 
-import numpy as np
-
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kernel, routine
 from verified_bounds.arithmetic.forms.affine import (
     copy_row,
