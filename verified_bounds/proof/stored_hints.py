@@ -10,7 +10,7 @@ from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored.problem_data import node_numbers
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import LEAF, Partition
-from verified_bounds.step.hints import Name, renumbered
+from verified_bounds.step.hints import MOST_NAMED, Name, Slopes, renumbered
 
 
 def partition_arrays(partitions: Sequence[Partition]) -> Arrays:
@@ -47,3 +47,12 @@ def read_names(fields: Fields, key: str, most: int, problem: Problem) -> tuple[N
     if len(names := fields.value(key, list)) > most:
         fields.refuse(key, f"past the limit of {most:,}")
     return tuple(name_in(problem, name) for name in names)
+
+
+def read_slopes(fields: Fields, problem: Problem) -> Slopes:
+    if not fields.has("slopes"):
+        return ()
+    listed = fields.items("slopes", MOST_NAMED)
+    for i in listed:
+        listed.require(len(listed.value(i, list)) == 2, i, "expected a name and a number")
+    return tuple((name_in(problem, listed.value(i, list)[0]), listed.items(i).real(1, 1e300)) for i in listed)

@@ -141,6 +141,14 @@ class Assembler:
             a, b = (difference, self.number(0)) if i < j else (self.number(0), difference)
         return self.emit(Op.LT, a, b)
 
+    def comparison_in(self, i: int) -> int:
+        """The LT that instruction i is, or minus the one that it negates. Otherwise 0, which is an input."""
+        op, operands, _ = self.instructions[i]
+        if op is Op.SUB and self.instructions[operands[1]].op is Op.LT:
+            first = self.instructions[operands[0]]
+            return -operands[1] if first.op is Op.CONST and first.detail[:2] == (1, 1) else 0
+        return i if op is Op.LT else 0
+
     def needed_by(self, roots: Sequence[int]) -> set[int]:
         needed = set(roots)
         for i in reversed(range(len(self.instructions))):

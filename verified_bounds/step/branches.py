@@ -33,6 +33,7 @@ from verified_bounds.arithmetic.forms.affine import (
 )
 from verified_bounds.arithmetic.forms.curves import follow_angle, follow_curve
 from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, FIRST, HIGH, LOW
+from verified_bounds.arithmetic.forms.switches import SPARE_ROWS, bridge, relay
 from verified_bounds.arithmetic.networks.packing import AS_RUN, ESTIMATE, scratch_size
 from verified_bounds.arithmetic.ops import DEFINED, NEVER_DEFINED, Op
 from verified_bounds.arithmetic.rounding import LARGEST, add_down, add_up
@@ -76,7 +77,7 @@ class _Rules(NamedTuple):
 
 def make_workspace(tape: Tape, symbols: int) -> Workspace:
     instructions, width = len(tape.code), FIRST + symbols + 1
-    rows, arity = int(tape.code[:, ROWS].sum()) + 2, int(tape.code[:, ARITY].max())
+    rows, arity = int(tape.code[:, ROWS].sum()) + SPARE_ROWS + 1, int(tape.code[:, ARITY].max())
     space = Workspace(
         frames=np.empty((MOST_DEPTH + 1, rows, width)),
         results=np.empty((MOST_BRANCHES, len(tape.outputs) - 2, width)),
@@ -190,9 +191,9 @@ def _compute(
         forms[row, LOW], forms[row, HIGH] = intervals.divide(a_low, a_high, b_low, b_high)
         multiply(forms, row, a, c, symbols)
     elif op == Op.ABS:
-        absolute(forms, row, a, symbols)
+        absolute(forms, row, a, low or 1.0, symbols)
     elif op == Op.MIN or op == Op.MAX:
-        extreme(forms, row, a, b, 1.0 if op == Op.MAX else -1.0, symbols, tape.flatten)
+        extreme(forms, row, a, b, 1.0 if op == Op.MAX else -1.0, low or 1.0, symbols, tape.flatten)
     elif op == Op.WITHIN:
         # Between its ends in either order: sources that conflict must not empty the set.
         copy_row(forms, row, forms, a, symbols)
@@ -259,6 +260,10 @@ def _branch(
         combine(forms, row, 1.0, a, 0.0, a, -1.0, 0.0, symbols)
         settle(forms, row, symbols, rules.flatten)
         return DEFINED, depth
+    if high - low == 1.0 and tape.constants[at, 0] > 0.0:
+        relay(forms, row, tape.constants[at, 0], symbols)
+        settle(forms, row, symbols, rules.flatten)
+        return DEFINED, depth
     if high - low != 1.0 or depth >= rules.deepest:
         space.crowded[0] |= high - low == 1.0 and depth < tape.depth
         write_range(forms, row, low, high, symbols)
@@ -298,12 +303,18 @@ def _execute(tape: Tape, space: Workspace, at: int, place: _Place, rules: _Rules
         copy_row(forms, row, forms, a + code[at, DETAIL], symbols)
     elif op == Op.SELECT and (forms[a, LOW] > 0.0 or forms[a, HIGH] < 1.0):
         copy_row(forms, row, forms, b if forms[a, LOW] > 0.0 else c, symbols)
-    elif op == Op.SELECT:
+    elif op == Op.SELECT and code[at, DETAIL] == 0:
         write_range(
             forms, row, min(forms[b, LOW], forms[c, LOW]), max(forms[b, HIGH], forms[c, HIGH]), symbols
         )
     else:
-        status = _compute(tape, at, forms, row, a, b, c, symbols, rules.mode, space.scratch)
+        if op == Op.SELECT:
+            compared = code[abs(code[at, DETAIL]), OPERANDS]
+            less, more = space.row_of[tape.operands[compared]], space.row_of[tape.operands[compared + 1]]
+            sides = (more, less) if code[at, DETAIL] > 0 else (less, more)
+            bridge(forms, row, (a, b, c), sides, tape.constants[at, 0] or 1.0, symbols)
+        else:
+            status = _compute(tape, at, forms, row, a, b, c, symbols, rules.mode, space.scratch)
         if op == Op.WITHIN and forms[b, LOW] > forms[c, HIGH]:
             space.conflict[0] = at
         if status == DEFINED and not _finish(forms, row, code[at, WHOLE] == 1, rules):

@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.problem import STEP
 from verified_bounds.step.assembly import Assembler
 from verified_bounds.step.branches import make_workspace
-from verified_bounds.step.hints import Name, StepHints
+from verified_bounds.step.hints import Name, Slopes, StepHints
 from verified_bounds.step.interface import Workspace
 from verified_bounds.step.naming import worth_naming
 from verified_bounds.step.system import System
@@ -24,20 +25,28 @@ class Step:
         self._system, self._given, self._local, graph = system, hints, threading.local(), system.graph
         self.paid = reward if system.discount == 1 else graph.add(Op.MUL, graph.variable(_WEIGHT), reward)
         self.total = graph.add(Op.ADD, graph.variable(_SO_FAR), self.paid)
-        self._tapes: dict[tuple[tuple[int, ...], tuple[Name, ...]], Tape] = {}
+        self._tapes: dict[tuple[tuple[int, ...], tuple[Name, ...], Slopes, bool], Tape] = {}
 
     @cached_property
     def hints(self) -> StepHints:
         return self._given or StepHints(self.worth_naming([self.paid]))
 
-    def tape(self, results: Sequence[int], named: Sequence[Name] | None = None) -> Tape:
+    def tape(
+        self, results: Sequence[int], named: Sequence[Name] | None = None, slopes: Slopes = (), forks: bool = True
+    ) -> Tape:
         """Its results are the next states, then these nodes. `named` replaces that of the hints."""
-        key = tuple(results), self.hints.named if named is None else tuple(named)
+        key = tuple(results), self.hints.named if named is None else tuple(named), slopes, forks
         if key not in self._tapes:
             assembler, roots = self._assembled(results)
             instructions = [self._instruction(assembler, name) for name in key[1]]
+            found = [(self._instruction(assembler, name), slope) for name, slope in slopes]
             self._tapes[key] = compile_step(
-                assembler, roots, len(self._system.states), instructions, self.hints
+                assembler,
+                roots,
+                len(self._system.states),
+                instructions,
+                [(instruction, slope) for instruction, slope in found if instruction is not None],
+                self.hints if forks else replace(self.hints, depth=0),
             )
         return self._tapes[key]
 
@@ -56,9 +65,15 @@ class Step:
         named = {} if origins is None else origins.by_name()
         return {name: node for name, node in named.items() if graph[node].op is not Op.NETWORK}
 
-    def worth_naming(self, results: Sequence[int]) -> tuple[Name, ...]:
+    @cached_property
+    def names(self) -> dict[int, Name]:
+        """By node."""
+        return {node: name for name, node in reversed(self.nodes.items())}
+
+    def worth_naming(self, results: Sequence[int], slopes: Slopes = ()) -> tuple[Name, ...]:
         assembler, roots = self._assembled(results)
-        if not (chosen := worth_naming(assembler, roots)):
+        sloped = (self._instruction(assembler, name) for name, _ in slopes)
+        if not (chosen := worth_naming(assembler, roots, {i for i in sloped if i is not None})):
             return ()
         names = {assembler.lowered.get(node): name for name, node in reversed(self.nodes.items())}
         for (word, *operands), instruction in assembler.derived.items():

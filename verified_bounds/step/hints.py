@@ -14,6 +14,8 @@ MOST_BRANCHES = 48
 
 # What a certificate calls a value: a stored node's number, or a tuple such as ("next", "x"). None names nothing.
 Name: TypeAlias = int | tuple[Any, ...] | None
+# For a comparison, its steepest slope: it then never forks. For a kink, a tilt away from the chord.
+Slopes: TypeAlias = tuple[tuple[Name, float], ...]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.halting import checkpoint
@@ -12,7 +12,7 @@ _MOST = 24  # each symbol slows every instruction
 _LINEAR = {Op.CONST, Op.INPUT, Op.NEG, Op.ADD, Op.SUB, Op.SELECT, Op.WITHIN, Op.LT, Op.UNDEFINED}
 
 
-def worth_naming(assembler: Assembler, outputs: Sequence[int]) -> list[int]:
+def worth_naming(assembler: Assembler, outputs: Sequence[int], sloped: Collection[int]) -> list[int]:
     """The first instructions that carry an error of linearisation and are used more than once."""
     instructions, live = assembler.instructions, sorted(assembler.needed_by(outputs))
     uses = Counter(itertools.chain(outputs, *(instructions[i].operands for i in live)))
@@ -21,11 +21,11 @@ def worth_naming(assembler: Assembler, outputs: Sequence[int]) -> list[int]:
     for i in live:
         checkpoint()
         op, operands, _ = instructions[i]
-        if op in (Op.NETWORK, Op.ENVELOPE, Op.LT):
+        if op in (Op.NETWORK, Op.ENVELOPE, Op.LT) and i not in sloped:
             continue
         constant = [instructions[operand].op is Op.CONST for operand in operands]
         linear = op in _LINEAR or (op is Op.MUL and any(constant)) or (op is Op.DIV and constant[1])
-        if not linear or inexact.intersection(operands[:1] if op is Op.WITHIN else operands):
+        if not linear or i in sloped or inexact.intersection(operands[:1] if op is Op.WITHIN else operands):
             if uses[i] > 1 and len(named) < _MOST:
                 named.append(i)
             else:

@@ -20,7 +20,7 @@ from verified_bounds.step.hints import StepHints
 OP = 0
 OPERANDS = 1  # where its operands start in `Tape.operands`
 ARITY = 2
-DETAIL = 3  # a call's number, or which of its results an OUTPUT reads
+DETAIL = 3  # a call's number, which of its results an OUTPUT reads, or ± the comparison that a SELECT bridges
 ROWS = 4  # how many rows it writes
 WHOLE = 5
 NAMED = 6  # the number of the symbol that takes over its error, or −1
@@ -31,6 +31,7 @@ SOURCE = 8  # the graph's node, for messages
 SHIFT = -1
 SCALE = -2
 _FUSED = {Op.ADD: SHIFT, Op.SUB: SHIFT, Op.MUL: SCALE, Op.POWI: Op.POWI}
+_SLOPED = (Op.ABS, Op.MIN, Op.MAX, Op.SELECT, Op.LT)
 
 
 class Tape(NamedTuple):
@@ -38,7 +39,7 @@ class Tape(NamedTuple):
 
     code: Ints
     operands: Ints
-    constants: Floats
+    constants: Floats  # ends; or for a kink or a comparison, its hint among the `slopes`, if it has one
     outputs: Ints
     inputs: int
     states: int
@@ -81,9 +82,20 @@ def _fused(
     return op, operands, 0, (0.0, 0.0)
 
 
+def _write_slopes(assembler: Assembler, slopes: Sequence[tuple[int, float]], code: Ints, constants: Floats) -> None:
+    for instruction, slope in reversed(slopes):
+        instruction = abs(assembler.comparison_in(instruction)) or instruction
+        if code[instruction, OP] in _SLOPED:
+            constants[instruction, 0] = slope
+    for select in np.flatnonzero(code[:, OP] == Op.SELECT) if slopes else ():
+        comparison = assembler.comparison_in(assembler.instructions[select].operands[0])
+        code[select, DETAIL] = comparison if constants[abs(comparison), 0] > 0 else 0
+
+
 def compile_step(
-    assembler: Assembler, roots: Sequence[int], states: int, named: Sequence[int | None], hints: StepHints
-) -> Tape:
+    assembler: Assembler, roots: Sequence[int], states: int, named: Sequence[int | None],
+    slopes: Sequence[tuple[int, float]], hints: StepHints,
+) -> Tape:  # fmt: skip
     """`roots` are the instructions for: allowed, terminal, each of the `states` next states, and anything else."""
     instructions = assembler.instructions
     live = sorted(assembler.needed_by(roots))
@@ -103,6 +115,8 @@ def compile_step(
     for symbol, instruction in reversed(list(enumerate(named))):
         if instruction is not None:
             code[instruction, NAMED] = symbol
+    ends = np.array(constants)
+    _write_slopes(assembler, slopes, code, ends)
 
     readouts: dict[int, list[tuple[int, int]]] = {i: [] for i in live if instructions[i].op is Op.NETWORK}
     envelope = None
@@ -122,7 +136,7 @@ def compile_step(
     return Tape(
         code=code,
         operands=np.array([operand for listed in operand_lists for operand in listed], np.int64),
-        constants=np.array(constants),
+        constants=ends,
         outputs=np.array(roots, np.int64),
         inputs=assembler.inputs,
         states=states,

@@ -49,6 +49,13 @@ def kernel(function: Function) -> Function:
     return numba.njit(cache=True, no_cfunc_wrapper=True, **_STRICT)(function)
 
 
+def rough_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered, so that they vectorise. Only a search may use one."""
+    function.__qualname__ += "_" + _fingerprint(function.__module__)
+    options = _STRICT | {"fastmath": {"reassoc", "contract", "nsz"}}
+    return numba.njit(cache=True, no_cfunc_wrapper=True, **options)(function)
+
+
 def routine(function: Function) -> Function:
     """Compile a function that only compiled code calls."""
     return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_STRICT)(function)

@@ -176,28 +176,42 @@ def subtract(forms: Floats, row: int, a: int, b: int, symbols: int, useless: flo
     return settle(forms, row, symbols, useless)
 
 
+@routine
+def sum_of(forms: Floats, row: int, p: float, a: int, q: float, b: int, shift: float, symbols: int) -> None:
+    """A complete, settled row for p·a + q·b + shift, for finite numbers. It keeps its form, and may be a or b."""
+    a_low, a_high = intervals.multiply(p, p, forms[a, LOW], forms[a, HIGH])
+    b_low, b_high = intervals.multiply(q, q, forms[b, LOW], forms[b, HIGH])
+    forms[row, LOW] = add_down(add_down(a_low, b_low), shift)
+    forms[row, HIGH] = add_up(add_up(a_high, b_high), shift)
+    combine(forms, row, p, a, q, b, shift, shift, symbols)
+    settle(forms, row, symbols, INF)
+
+
 @inlined
-def _chord_weights(low: float, high: float) -> tuple[float, float, float]:
-    """For d in [low, high] ∋ 0: weights s + t = 1, exactly, and a gap with 0 ≤ max(d, 0) − s·d ≤ gap."""
-    share = high / (high - low)
+def kink_weights(low: float, high: float, tilt: float) -> tuple[float, float, float]:
+    """For d in [low, high] ∋ 0: weights s + t = 1, exactly, and a gap with 0 ≤ max(d, 0) − s·d ≤ gap.
+
+    A `tilt` of 1 gives the chord.
+    """
+    share = tilt * high / (tilt * high - low)
     t = 1.0 - share if 0.0 <= share <= 1.0 else 0.5
     s = 1.0 - t
     return s, 1.0 - s, max(mul_up(1.0 - s, high), mul_up(-s, low))
 
 
 @routine
-def absolute(forms: Floats, row: int, a: int, symbols: int) -> None:
+def absolute(forms: Floats, row: int, a: int, tilt: float, symbols: int) -> None:
     low, high = forms[a, LOW], forms[a, HIGH]
     forms[row, LOW], forms[row, HIGH] = max(low, -high, 0.0), max(-low, high)
     if low >= 0.0 or high <= 0.0:
         combine(forms, row, 1.0 if low >= 0.0 else -1.0, a, 0.0, a, 0.0, 0.0, symbols)
     else:
-        s, t, gap = _chord_weights(low, high)
+        s, t, gap = kink_weights(low, high, tilt)
         combine(forms, row, s - t, a, 0.0, a, 0.0, 2.0 * gap, symbols)
 
 
 @routine
-def extreme(forms: Floats, row: int, a: int, b: int, sign: float, symbols: int, useless: float) -> None:
+def extreme(forms: Floats, row: int, a: int, b: int, sign: float, tilt: float, symbols: int, useless: float) -> None:
     """max(a, b) for sign 1, min(a, b) for sign −1."""
     subtract(forms, row, a, b, symbols, useless)
     low, high = forms[row, LOW], forms[row, HIGH]
@@ -206,7 +220,7 @@ def extreme(forms: Floats, row: int, a: int, b: int, sign: float, symbols: int, 
     if low >= 0.0 or high <= 0.0:
         copy_row(forms, row, forms, a if low >= 0.0 else b, symbols)
     else:
-        s, t, gap = _chord_weights(low, high)
+        s, t, gap = kink_weights(low, high, tilt)
         combine(forms, row, s, a, t, b, min(0.0, sign * gap), max(0.0, sign * gap), symbols)
     for end in (LOW, HIGH):
         forms[row, end] = sign * max(sign * forms[a, end], sign * forms[b, end])

@@ -21,9 +21,19 @@ def _less_line(value: float, slope: float, x: float) -> float:
 
 
 @inlined
-def _apply(enclose: int, op: int, a: Range, b: Range, out: Floats) -> tuple[Range, int]:
+def apply_to(enclose: int, op: int, a: Range, b: Range, out: Floats) -> tuple[Range, int]:
     status = call_at(enclose, (np.int64(op), a[0], a[1], b[0], b[1], out))
     return (out[0], out[1]), status
+
+
+@inlined
+def chord(enclose: int, op: int, x: Range, power: Range, scratch: Floats) -> tuple[float, float, float]:
+    """Its slope, and a range that holds f − slope·x at both ends of x. `scratch` must hold two doubles."""
+    left = apply_to(enclose, op, (x[0], x[0]), power, scratch[:2])[0]
+    right = apply_to(enclose, op, (x[1], x[1]), power, scratch[:2])[0]
+    slope = (0.5 * (right[0] - left[0]) + 0.5 * (right[1] - left[1])) / add_up(x[1], -x[0])
+    low = min(_less_line(left[0], slope, x[0]), _less_line(right[0], slope, x[1]))
+    return slope, low, -min(_less_line(-left[1], -slope, x[0]), _less_line(-right[1], -slope, x[1]))
 
 
 @routine
@@ -45,17 +55,13 @@ def follow_curve(
     x = (forms[a, LOW], forms[a, HIGH])
     width = add_up(x[1], -x[0])
     sloped = symbols > 0 and 0.0 < width < INF
-    y, status = _apply(enclose, op, x, power, scratch[: 4 if sloped else 2])
+    y, status = apply_to(enclose, op, x, power, scratch[: 4 if sloped else 2])
     forms[row, LOW], forms[row, HIGH] = y
     if status == DEFINED and sloped and y[1] - y[0] < INF:
-        left = _apply(enclose, op, (x[0], x[0]), power, scratch[:2])[0]
-        right = _apply(enclose, op, (x[1], x[1]), power, scratch[:2])[0]
-        slope = (0.5 * (right[0] - left[0]) + 0.5 * (right[1] - left[1])) / width
+        slope, low, high = chord(enclose, op, x, power, scratch)
         if abs(slope) < INF:
             bend = scratch[2], scratch[3]
             bulge = padded(0.125 * width * width)
-            low = min(_less_line(left[0], slope, x[0]), _less_line(right[0], slope, x[1]))
-            high = -min(_less_line(-left[1], -slope, x[0]), _less_line(-right[1], -slope, x[1]))
             low = add_down(low, -padded(bulge * bend[1])) if bend[1] > 0.0 else low
             high = add_up(high, padded(bulge * -bend[0])) if bend[0] < 0.0 else high
             far, near = (x[1], x[0]) if slope > 0.0 else x
@@ -82,7 +88,7 @@ def follow_angle(
 ) -> int:
     """atan2(a, b) in mean-value form, away from its cut."""
     y, x = (forms[a, LOW], forms[a, HIGH]), (forms[b, LOW], forms[b, HIGH])
-    angle, status = _apply(enclose, Op.ATAN2.value, y, x, scratch[:2])
+    angle, status = apply_to(enclose, Op.ATAN2.value, y, x, scratch[:2])
     forms[row, LOW], forms[row, HIGH] = angle
     if status == DEFINED and (x[0] > 0.0 or y[0] > 0.0 or y[1] < 0.0):
         y_squared, x_squared = squared(y), squared(x)
@@ -91,7 +97,7 @@ def follow_angle(
         q, x_rest = _mean_value_rest(over((-y[1], -y[0]), norm), x[0], x[1])
         y_middle, y_radius = centre_and_radius(y[0], y[1])
         x_middle, x_radius = centre_and_radius(x[0], x[1])
-        centre = _apply(enclose, Op.ATAN2.value, (y_middle, y_middle), (x_middle, x_middle), scratch[:2])[0]
+        centre = apply_to(enclose, Op.ATAN2.value, (y_middle, y_middle), (x_middle, x_middle), scratch[:2])[0]
         low = add_down(centre[0], add_down(y_rest[0], x_rest[0]))
         high = add_up(centre[1], add_up(y_rest[1], x_rest[1]))
         if y_radius + x_radius < INF and high - low < useless * (angle[1] - angle[0]):

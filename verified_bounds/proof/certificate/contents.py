@@ -23,6 +23,7 @@ from verified_bounds.proof.certificate.archive import write_archive
 from verified_bounds.proof.certificate.claim import Claim, Hints
 from verified_bounds.proof.legs.cut_tubes import CutHints
 from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.quadratic.hints import QuadraticHints
 from verified_bounds.proof.regions.balls import BallHints, FonteneauHints
 from verified_bounds.proof.regions.infima import BoxHints, ConvexHints
 from verified_bounds.proof.stored_hints import read_names
@@ -39,6 +40,7 @@ _HINTS: list[type[Hints]] = [
     SharedHints,
     TubeHints,
     CutHints,
+    QuadraticHints,
     BoxHints,
     ConvexHints,
     BallHints,

@@ -16,10 +16,10 @@ from verified_bounds.model.fields import Fields, Stored
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.start_bounds import StartBounds, occupied
-from verified_bounds.proof.stored_hints import name_in, partition_arrays, read_names, read_partitions
+from verified_bounds.proof.stored_hints import name_in, partition_arrays, read_names, read_partitions, read_slopes
 from verified_bounds.proof.tubes.products import CORNERS, MOST_PRODUCTS, Products, product_rows, take_off
 from verified_bounds.proof.tubes.zonotopes import Thinning, admit, reduce_order
-from verified_bounds.step.hints import MOST_NAMED, Name
+from verified_bounds.step.hints import MOST_NAMED, Name, Slopes
 from verified_bounds.step.interface import (
     CONTINUES,
     DOUBTFUL,
@@ -74,6 +74,7 @@ class TubeHints:
     lean: float = 1e-6
     named: tuple[Name, ...] | None = None  # in place of the step's own
     products: Products | None = None
+    slopes: Slopes = ()
 
     def prove(self, objective: Objective) -> StartBounds:
         return TubeProver(objective).prove(self)
@@ -88,6 +89,8 @@ class TubeHints:
         }
         if self.named is not None:
             data["named"] = list(self.named)
+        if self.slopes:
+            data["slopes"] = [list(pair) for pair in self.slopes]
         if self.products is not None:
             data["products"] = [list(pair) for pair in self.products.factors]
             arrays["multipliers"] = self.products.multipliers
@@ -107,9 +110,8 @@ class TubeHints:
             products = Products(
                 factors, fields.array("multipliers", np.float32, objective.horizon, len(pairs), CORNERS)
             )
-        return cls(
-            partition, order, pieces, give_up, fields.real("join", 1), fields.real("lean", 1), named, products
-        )
+        join, lean = fields.real("join", 1), fields.real("lean", 1)
+        return cls(partition, order, pieces, give_up, join, lean, named, products, read_slopes(fields, problem))
 
     def follow(self, objective: Objective, low: Floats, high: Floats) -> Outcomes:
         if objective.follower is None:
@@ -154,8 +156,8 @@ class TubeHints:
     def _tape(self, objective: Objective) -> Tape:
         step = objective.step
         if self.products is None:
-            return step.tape([step.total], self.named)
-        return step.tape(product_rows(step, objective.system.graph, self.products.factors), self.named)
+            return step.tape([step.total], self.named, self.slopes)
+        return step.tape(product_rows(step, objective.system.graph, self.products.factors), self.named, self.slopes)
 
     def follows_like(self, other: "TubeHints") -> bool:
         return vars(self) | {"partition": None} == vars(other) | {"partition": None}

@@ -39,10 +39,9 @@ def products_of(system: System) -> list[int]:
 def with_products(hints: TubeHints, objective: Objective, multipliers: NDArray[np.float32]) -> TubeHints:
     """With these multipliers for the `products_of` its system."""
     step, graph = objective.step, objective.system.graph
-    names = {node: name for name, node in reversed(step.nodes.items())}
     operands = (graph[product].operands for product in products_of(objective.system))
-    factors = tuple((names.get(a), names.get(b)) for a, b in operands)
-    named = step.worth_naming(product_rows(step, graph, factors))
+    factors = tuple((step.names.get(a), step.names.get(b)) for a, b in operands)
+    named = step.worth_naming(product_rows(step, graph, factors), hints.slopes)
     return replace(hints, named=named, products=Products(factors, multipliers))
 
 

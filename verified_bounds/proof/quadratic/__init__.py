@@ -1,0 +1,1 @@
+"""Proofs by quadratic value functions."""

@@ -1,0 +1,174 @@
+"""Follows one tube without forks, and writes each of its steps as affine rows in that step's own symbols.
+
+These are z = (1, the states, the disturbances, the named errors), each scaled to [−1, 1]. The tube only supplies
+ranges, so the symbols that it gives up cost no more than those ranges' width.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kernel, routine
+from verified_bounds.arithmetic.forms.affine import (
+    SPREAD,
+    centre_and_radius,
+    copy_row,
+    padded_sum,
+    scale,
+    settle,
+    sum_of,
+    write_range,
+)
+from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, FIRST, HIGH, LOW
+from verified_bounds.arithmetic.networks.packing import AS_RUN
+from verified_bounds.arithmetic.rounding import INF, add_up, div_down, div_up
+from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.quadratic.facts import PRODUCT, Facts, write_fact
+from verified_bounds.proof.tubes.propagation import load_piece, renew, widen
+from verified_bounds.proof.tubes.zonotopes import Thinning
+from verified_bounds.step.interface import CONTINUES, DOUBTFUL, ENDS, Workspace, take_step, write_input
+from verified_bounds.step.tape import Tape
+
+# Each state also gets a tracer: a symbol this small, whose coefficients show the slopes that the step chose.
+_TRACE = 2.0**-200
+
+
+class Linearised(NamedTuple):
+    """The rows are: the next step's state symbols, the weighted reward, then X, Y and Z of each fact."""
+
+    rows: Floats  # [step, row, symbol], up to the step at which every run ends. Empty if there is no such step
+    errors: Floats  # [step, row]
+    states: int
+    equal: Ints  # by fact: whether it is an equation
+    lowest: float  # the tube's own bound
+
+
+class _Memory(NamedTuple):
+    pieces: Floats  # the tube's one piece
+    scores: Floats
+    local: Floats  # forms in z: the states, the tape's results, and three spare rows
+    rows: Floats
+    errors: Floats
+    lowest: Floats
+
+
+def linearise(
+    objective: Objective, tape: Tape, facts: Facts, thinning: Thinning, low: Floats, high: Floats
+) -> Linearised:
+    """The tape's results are the return so far, the weighted reward, then the facts' nodes."""
+    states, noise = len(low), np.stack([objective.noise.low, objective.noise.high], axis=1)
+    own, rows = states + len(noise) + tape.named, states + 1 + 3 * len(facts.table)
+    symbols = 2 * states + 2 * thinning.order + own
+    space = objective.step.workspace(tape, symbols)
+    objective.watch.require_room(8 * objective.horizon * rows * (own + 2) + space.frames[0].nbytes)
+    memory = _Memory(
+        np.empty((1, states + 1, FIRST + symbols + 1)),
+        np.empty(symbols),
+        np.empty((states + len(tape.outputs) + 1, FIRST + own + 1)),
+        np.zeros((objective.horizon, rows, own + 1)),
+        np.zeros((objective.horizon, rows)),
+        np.full(1, INF),
+    )
+    steps = _follow(tape, space, memory, facts.table, thinning, noise, objective.weights, low, high, objective.watch.flag)
+    objective.watch.check()
+    equal = (facts.table[:, 0] == PRODUCT).astype(np.int64)
+    return Linearised(memory.rows[:steps], memory.errors[:steps], states, equal, float(memory.lowest[0]))
+
+
+@routine
+def _restate(inputs: Floats, results: Floats, row: int, local: Floats, states: int, old: int, new: int) -> None:
+    """Write a result in z: any multiples of the states, plus what is left once they are taken off.
+
+    The tube's symbols are `old` ones, of which the last are the tracers, then the `new` ones of this step.
+    """
+    to, spare, rest = states + row, len(local) - 1, states
+    copy_row(inputs, rest, results, row, old + new)
+    write_range(local, to, 0.0, 0.0, states + new)
+    for i in range(states):
+        tracer = FIRST + old - states + i
+        slope = results[row, tracer] / inputs[i, tracer]
+        if 0.0 < abs(slope) < INF:
+            sum_of(inputs, rest, 1.0, rest, -slope, i, 0.0, old + new)
+            sum_of(local, to, 1.0, to, slope, i, 0.0, states + new)
+    left = 0.0
+    for column in range(FIRST, FIRST + old):
+        left += abs(inputs[rest, column])
+    write_range(local, spare, -INF, INF, states + new)
+    local[spare, CENTRE] = inputs[rest, CENTRE]
+    local[spare, ERROR] = add_up(inputs[rest, ERROR], padded_sum(left, old))
+    for symbol in range(new):
+        local[spare, FIRST + states + symbol] = inputs[rest, FIRST + old + symbol]
+    settle(local, spare, states + new, INF)
+    sum_of(local, to, 1.0, to, 1.0, spare, 0.0, states + new)
+    local[to, LOW], local[to, HIGH] = results[row, LOW], results[row, HIGH]
+
+
+@inlined
+def _store(memory: _Memory, step: int, row: int, form: int) -> None:
+    memory.rows[step, row, 0], memory.errors[step, row] = memory.local[form, CENTRE], memory.local[form, ERROR]
+    for symbol in range(1, memory.rows.shape[2]):
+        memory.rows[step, row, symbol] = memory.local[form, FIRST + symbol - 1]
+
+
+@inlined
+def _enter(memory: _Memory, step: int, symbols: int) -> None:
+    """Give each state its tracer and its symbol in z, and write that symbol as a row of the step before."""
+    piece, local, own = memory.pieces[0], memory.local, memory.rows.shape[2] - 1
+    states = len(piece) - 1
+    widen(piece, states, symbols, symbols + states)
+    for i in range(states):
+        middle, radius = centre_and_radius(piece[i, LOW], piece[i, HIGH])
+        write_input(local, i, piece[i, LOW], piece[i, HIGH], i, own)
+        widen(piece, i, symbols, symbols + states)
+        if radius < INF:
+            piece[i, FIRST + symbols + i] = _TRACE * radius
+            piece[i, SPREAD] = add_up(piece[i, SPREAD], _TRACE * radius)
+        if step > 0 and local[states + i, ERROR] < radius < INF:
+            sum_of(local, states + i, 1.0, states + i, 0.0, states + i, -middle, own)
+            scale(local, states + i, states + i, div_down(1.0, radius), div_up(1.0, radius), own)
+            _store(memory, step - 1, i, states + i)
+        elif step > 0:
+            memory.errors[step - 1, i] = 1.0 if radius > 0.0 else 0.0
+
+
+@kernel
+def _follow(
+    tape: Tape, space: Workspace, memory: _Memory, facts: Ints, thinning: Thinning, noise: Floats, weights: Floats,
+    low: Floats, high: Floats, halt: Ints,
+) -> int:  # fmt: skip
+    piece, inputs, results, local = memory.pieces[0], space.frames[0], space.results[0], memory.local
+    states, new, spare, is_plain = len(low), len(noise) + tape.named, len(local) - 3, True
+    symbols = states
+    for i in range(states):
+        write_input(piece, i, low[i], high[i], i, symbols)
+    write_range(piece, states, 0.0, 0.0, symbols)
+    for step in range(len(weights)):
+        _enter(memory, step, symbols)
+        old = symbols + states
+        load_piece(inputs, piece, noise, step, weights[step], old, old + new)
+        if take_step(tape, space, old + len(noise), step == len(weights) - 1, False, AS_RUN) == 0:
+            return 0
+        kind = space.kinds[0]
+        if kind & DOUBTFUL or halt[0]:
+            memory.lowest[0] = -INF
+            return 0
+        for row in range(0 if kind & CONTINUES else states, len(results)):
+            if row != states:
+                _restate(inputs, results, row, local, states, old, new)
+        _store(memory, step, states, 2 * states + 1)
+        for fact in range(len(facts)):
+            write_fact(local, spare, facts[fact], 2 * states + 2, states + new, tape.enclose_at, space.scratch)
+            for i in range(3):
+                _store(memory, step, states + 1 + 3 * fact + i, spare + i)
+        if kind & ENDS:
+            memory.lowest[0] = min(memory.lowest[0], results[states, LOW])
+            if not kind & CONTINUES:
+                return step + 1 if is_plain else 0
+            is_plain = False
+        # A tracer's true value is 0, so its column can go.
+        for row in range(states + 1):
+            copy_row(piece, row, results, row, symbols)
+            for symbol in range(new):
+                piece[row, FIRST + symbols + symbol] = results[row, FIRST + old + symbol]
+        symbols = renew(memory.pieces, 1, symbols + new, thinning, memory.scores)
+    return 0

@@ -1,0 +1,1 @@
+"""Finds quadratic value functions, and bad runs from them."""
