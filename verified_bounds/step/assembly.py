@@ -129,10 +129,17 @@ class Assembler:
         return self.emit(Op.DIV, a, b, inverse)
 
     def _not(self, condition: int) -> int:
+        if (comparison := self.comparison_in(condition)) < 0:
+            return -comparison
         return self.emit(Op.SUB, self.number(1), condition)
 
     def _less(self, a: int, b: int) -> int:
         left, right = self.instructions[a], self.instructions[b]
+        # A table on a comparison, as in `[-10, 10][x > 0]`, asks that comparison again.
+        if self.comparison_in(a) and right.op is Op.CONST and 0 < right.detail[0] <= right.detail[1] <= 1:
+            return self._not(a)
+        if self.comparison_in(b) and left.op is Op.CONST and 0 <= left.detail[0] <= left.detail[1] < 1:
+            return b
         if left.op is right.op is Op.OUTPUT and left.operands == right.operands and a != b:
             # Two outputs of one network share most of their error, so bound their difference instead.
             i, j = left.detail[0], right.detail[0]

@@ -19,7 +19,8 @@ def nonlinear_nodes(objective: Objective) -> list[int]:
     graph, found = objective.system.graph, []
     for node in graph.ancestors(_roots(objective)):
         op, operands, _ = graph[node]
-        if op not in _LINEAR and operands:
+        asks_again = op in (Op.LT, Op.LE) and any(graph[operand].op in (Op.LT, Op.LE) for operand in operands)
+        if op not in _LINEAR and operands and not asks_again:
             varies = [bool(graph.reads(operand) - {STEP}) for operand in operands]
             if all(varies) if op is Op.MUL else varies[1] if op is Op.DIV else varies[0] if op is Op.SELECT else any(varies):
                 found.append(node)
@@ -27,7 +28,8 @@ def nonlinear_nodes(objective: Objective) -> list[int]:
 
 
 def comparisons(objective: Objective) -> list[int]:
-    return [node for node in nonlinear_nodes(objective) if objective.system.graph[node].op in (Op.LT, Op.LE)]
+    graph = objective.system.graph
+    return [node for node in nonlinear_nodes(objective) if graph[node].op in (Op.LT, Op.LE)]
 
 
 def safe_nodes(objective: Objective) -> set[int]:
