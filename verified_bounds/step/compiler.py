@@ -32,7 +32,11 @@ class Step:
         return self._given or StepHints(self.worth_naming([self.paid]))
 
     def tape(
-        self, results: Sequence[int], named: Sequence[Name] | None = None, slopes: Slopes = (), forks: bool = True
+        self,
+        results: Sequence[int],
+        named: Sequence[Name] | None = None,
+        slopes: Slopes = (),
+        forks: bool = True,
     ) -> Tape:
         """Its results are the next states, then these nodes. `named` replaces that of the hints."""
         key = tuple(results), self.hints.named if named is None else tuple(named), slopes, forks

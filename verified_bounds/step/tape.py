@@ -82,7 +82,9 @@ def _fused(
     return op, operands, 0, (0.0, 0.0)
 
 
-def _write_slopes(assembler: Assembler, slopes: Sequence[tuple[int, float]], code: Ints, constants: Floats) -> None:
+def _write_slopes(
+    assembler: Assembler, slopes: Sequence[tuple[int, float]], code: Ints, constants: Floats
+) -> None:
     for instruction, slope in reversed(slopes):
         instruction = abs(assembler.comparison_in(instruction)) or instruction
         if code[instruction, OP] in _SLOPED:

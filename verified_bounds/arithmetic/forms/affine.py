@@ -211,7 +211,9 @@ def absolute(forms: Floats, row: int, a: int, tilt: float, symbols: int) -> None
 
 
 @routine
-def extreme(forms: Floats, row: int, a: int, b: int, sign: float, tilt: float, symbols: int, useless: float) -> None:
+def extreme(
+    forms: Floats, row: int, a: int, b: int, sign: float, tilt: float, symbols: int, useless: float
+) -> None:
     """max(a, b) for sign 1, min(a, b) for sign −1."""
     subtract(forms, row, a, b, symbols, useless)
     low, high = forms[row, LOW], forms[row, HIGH]

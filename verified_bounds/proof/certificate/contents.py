@@ -19,6 +19,7 @@ from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored.problem_data import problem_to_data
 from verified_bounds.proof.cells.per_step import CellHints
 from verified_bounds.proof.cells.shared import SharedHints
+from verified_bounds.proof.cells.terms import TermHints
 from verified_bounds.proof.certificate.archive import write_archive
 from verified_bounds.proof.certificate.claim import Claim, Hints
 from verified_bounds.proof.legs.cut_tubes import CutHints
@@ -38,6 +39,7 @@ _NODE_BYTES = 32  # for each state: the ends of a node's region, and a copy
 _HINTS: list[type[Hints]] = [
     CellHints,
     SharedHints,
+    TermHints,
     TubeHints,
     CutHints,
     QuadraticHints,

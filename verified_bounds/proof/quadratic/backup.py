@@ -59,7 +59,13 @@ def _eliminate(quadratic: Floats, symbol: int, multiplier: float, account: Float
 
 @kernel
 def _back_up(
-    rows: Floats, errors: Floats, states: int, equal: Ints, multipliers: Floats, scratch: Floats, account: Floats
+    rows: Floats,
+    errors: Floats,
+    states: int,
+    equal: Ints,
+    multipliers: Floats,
+    scratch: Floats,
+    account: Floats,
 ) -> float:
     size, bound, one = rows.shape[2], 0.0, scratch[2, 0]
     one[0] = 1.0

@@ -17,7 +17,13 @@ from verified_bounds.proof.quadratic.backup import back_up
 from verified_bounds.proof.quadratic.facts import SIZES, Facts, Operation
 from verified_bounds.proof.quadratic.linearisation import Linearised, linearise
 from verified_bounds.proof.start_bounds import StartBounds, occupied
-from verified_bounds.proof.stored_hints import name_in, partition_arrays, read_names, read_partitions, read_slopes
+from verified_bounds.proof.stored_hints import (
+    name_in,
+    partition_arrays,
+    read_names,
+    read_partitions,
+    read_slopes,
+)
 from verified_bounds.proof.tubes.propagation import MOST_ORDER
 from verified_bounds.proof.tubes.zonotopes import Thinning
 from verified_bounds.step.hints import Name, Slopes
@@ -36,7 +42,9 @@ class QuadraticHints:
     named: tuple[Name, ...]
     slopes: Slopes
     operations: tuple[Operation, ...]
-    multipliers: dict[int, Multipliers] = field(default_factory=dict)  # by leaf. The others have only their tube
+    multipliers: dict[int, Multipliers] = field(
+        default_factory=dict
+    )  # by leaf. The others have only their tube
     lean: float = 1e-6
 
     def prove(self, objective: Objective) -> StartBounds:
@@ -89,7 +97,9 @@ class QuadraticHints:
         if fields.has_array("leaves"):
             leaves = fields.array("leaves", np.int64, None).tolist()
             fields.require(leaves == sorted(set(leaves)), "leaves", "expected rising numbers")
-            tables = fields.array("multipliers", np.float32, len(leaves), objective.horizon, hints.width(objective))
+            tables = fields.array(
+                "multipliers", np.float32, len(leaves), objective.horizon, hints.width(objective)
+            )
             hints.multipliers.update(zip(leaves, tables, strict=True))
         return hints
 
@@ -100,7 +110,9 @@ class Lineariser:
     def __init__(self, objective: Objective, hints: QuadraticHints) -> None:
         step = objective.step
         self._objective, self._facts = objective, Facts.of(step, objective.system.graph, hints.operations)
-        self._tape = step.tape([step.total, step.paid, *self._facts.nodes], hints.named, hints.slopes, forks=False)
+        self._tape = step.tape(
+            [step.total, step.paid, *self._facts.nodes], hints.named, hints.slopes, forks=False
+        )
         self._thinning = Thinning(hints.order, 0.0, float(hints.lean), self._tape.flatten)
 
     def __call__(self, low: Floats, high: Floats) -> Linearised:

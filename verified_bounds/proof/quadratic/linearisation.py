@@ -36,7 +36,9 @@ _TRACE = 2.0**-200
 class Linearised(NamedTuple):
     """The rows are: the next step's state symbols, the weighted reward, then X, Y and Z of each fact."""
 
-    rows: Floats  # [step, row, symbol], up to the step at which every run ends. Empty if there is no such step
+    rows: (
+        Floats  # [step, row, symbol], up to the step at which every run ends. Empty if there is no such step
+    )
     errors: Floats  # [step, row]
     states: int
     equal: Ints  # by fact: whether it is an equation
@@ -69,14 +71,18 @@ def linearise(
         np.zeros((objective.horizon, rows)),
         np.full(1, INF),
     )
-    steps = _follow(tape, space, memory, facts.table, thinning, noise, objective.weights, low, high, objective.watch.flag)
+    steps = _follow(
+        tape, space, memory, facts.table, thinning, noise, objective.weights, low, high, objective.watch.flag
+    )
     objective.watch.check()
     equal = (facts.table[:, 0] == PRODUCT).astype(np.int64)
     return Linearised(memory.rows[:steps], memory.errors[:steps], states, equal, float(memory.lowest[0]))
 
 
 @routine
-def _restate(inputs: Floats, results: Floats, row: int, local: Floats, states: int, old: int, new: int) -> None:
+def _restate(
+    inputs: Floats, results: Floats, row: int, local: Floats, states: int, old: int, new: int
+) -> None:
     """Write a result in z: any multiples of the states, plus what is left once they are taken off.
 
     The tube's symbols are `old` ones, of which the last are the tracers, then the `new` ones of this step.
@@ -105,7 +111,10 @@ def _restate(inputs: Floats, results: Floats, row: int, local: Floats, states: i
 
 @inlined
 def _store(memory: _Memory, step: int, row: int, form: int) -> None:
-    memory.rows[step, row, 0], memory.errors[step, row] = memory.local[form, CENTRE], memory.local[form, ERROR]
+    memory.rows[step, row, 0], memory.errors[step, row] = (
+        memory.local[form, CENTRE],
+        memory.local[form, ERROR],
+    )
     for symbol in range(1, memory.rows.shape[2]):
         memory.rows[step, row, symbol] = memory.local[form, FIRST + symbol - 1]
 
@@ -157,7 +166,9 @@ def _follow(
                 _restate(inputs, results, row, local, states, old, new)
         _store(memory, step, states, 2 * states + 1)
         for fact in range(len(facts)):
-            write_fact(local, spare, facts[fact], 2 * states + 2, states + new, tape.enclose_at, space.scratch)
+            write_fact(
+                local, spare, facts[fact], 2 * states + 2, states + new, tape.enclose_at, space.scratch
+            )
             for i in range(3):
                 _store(memory, step, states + 1 + 3 * fact + i, spare + i)
         if kind & ENDS:

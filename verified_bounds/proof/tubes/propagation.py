@@ -16,7 +16,13 @@ from verified_bounds.model.fields import Fields, Stored
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.start_bounds import StartBounds, occupied
-from verified_bounds.proof.stored_hints import name_in, partition_arrays, read_names, read_partitions, read_slopes
+from verified_bounds.proof.stored_hints import (
+    name_in,
+    partition_arrays,
+    read_names,
+    read_partitions,
+    read_slopes,
+)
 from verified_bounds.proof.tubes.products import CORNERS, MOST_PRODUCTS, Products, product_rows, take_off
 from verified_bounds.proof.tubes.zonotopes import Thinning, admit, reduce_order
 from verified_bounds.step.hints import MOST_NAMED, Name, Slopes
@@ -111,7 +117,9 @@ class TubeHints:
                 factors, fields.array("multipliers", np.float32, objective.horizon, len(pairs), CORNERS)
             )
         join, lean = fields.real("join", 1), fields.real("lean", 1)
-        return cls(partition, order, pieces, give_up, join, lean, named, products, read_slopes(fields, problem))
+        return cls(
+            partition, order, pieces, give_up, join, lean, named, products, read_slopes(fields, problem)
+        )
 
     def follow(self, objective: Objective, low: Floats, high: Floats) -> Outcomes:
         if objective.follower is None:
@@ -157,7 +165,9 @@ class TubeHints:
         step = objective.step
         if self.products is None:
             return step.tape([step.total], self.named, self.slopes)
-        return step.tape(product_rows(step, objective.system.graph, self.products.factors), self.named, self.slopes)
+        return step.tape(
+            product_rows(step, objective.system.graph, self.products.factors), self.named, self.slopes
+        )
 
     def follows_like(self, other: "TubeHints") -> bool:
         return vars(self) | {"partition": None} == vars(other) | {"partition": None}

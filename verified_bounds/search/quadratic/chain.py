@@ -86,7 +86,9 @@ def _factor(
             ha, hb, va, vb = sides[0, right[d]], sides[1, right[d]], sides[2, left[d]], sides[3, left[d]]
             row, weight = block[dyads.owner[d]], 0.25 * weights[d]
             for e in range(reach):
-                terms[e] = weight * weights[e] * (ga[e] * wb[e] + gb[e] * wa[e] + ha[e] * vb[e] + hb[e] * va[e])
+                terms[e] = (
+                    weight * weights[e] * (ga[e] * wb[e] + gb[e] * wa[e] + ha[e] * vb[e] + hb[e] * va[e])
+                )
             for e in range(reach):
                 row[np.uint64(dyads.owner[e])] += terms[e]
         for i in range(own):

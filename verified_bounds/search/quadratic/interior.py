@@ -43,9 +43,19 @@ def iterates(programme: Programme) -> Iterator[Iterate]:
         dy[signed] += x_aim
         solve(factors, own, dy)
         d_slack = matrices(dyads, own, -dy)
-        d_moments, dx = aim - moments - _symmetric(moments @ d_slack @ inverse), x_aim - x - x / s * dy[signed]
+        d_moments, dx = (
+            aim - moments - _symmetric(moments @ d_slack @ inverse),
+            x_aim - x - x / s * dy[signed],
+        )
         primal = longest_step(moments, d_moments, _longest(x, dx), trial)
-        return d_moments, dx, d_slack, dy, primal, longest_step(slack, d_slack, _longest(s, dy[signed]), trial)
+        return (
+            d_moments,
+            dx,
+            d_slack,
+            dy,
+            primal,
+            longest_step(slack, d_slack, _longest(s, dy[signed]), trial),
+        )
 
     for _ in range(_MOST_ROUNDS):
         s, inverse = y[signed], _symmetric(np.linalg.inv(slack))
@@ -67,7 +77,9 @@ def iterates(programme: Programme) -> Iterator[Iterate]:
         moments, x, infeasible = moments + primal * d_moments, x + primal * dx, infeasible * (1 - primal)
         slack, y = slack + dual * d_slack, y + dual * dy
         proved, gap = float(gain @ y), np.vdot(moments, slack) + x @ y[signed]
-        yield Iterate(y, moments, proved, max(proved + gap, np.vdot(moments, reward)) if infeasible < 0.01 else np.inf)
+        yield Iterate(
+            y, moments, proved, max(proved + gap, np.vdot(moments, reward)) if infeasible < 0.01 else np.inf
+        )
 
 
 def _symmetric(blocks: Floats) -> Floats:

@@ -22,7 +22,10 @@ class Relaxation:
     def __init__(self, steps: Linearised, inputs: int, ignored: NDArray[np.bool_] | None = None) -> None:
         self.states, (self.steps, _, self._symbols) = steps.states, steps.rows.shape
         is_finite = np.isfinite(steps.rows).all(axis=2) & np.isfinite(steps.errors)
-        rows, errors = np.where(is_finite[..., np.newaxis], steps.rows, 0.0), np.where(is_finite, steps.errors, 1e100)
+        rows, errors = (
+            np.where(is_finite[..., np.newaxis], steps.rows, 0.0),
+            np.where(is_finite, steps.errors, 1e100),
+        )
         self.all_moves, paid = rows[:, : self.states], rows[:, self.states]
         facts = rows[:, self.states + 1 :].reshape(self.steps, -1, 3, self._symbols)
         self._fixed, self.all_reward = _substituted(self.all_moves, paid, facts, steps.equal == 1, inputs)
@@ -43,9 +46,15 @@ class Relaxation:
         facts, slips = facts[..., self.kept], errors[:, self.states + 1 :].reshape(self.steps, -1, 3)
         sizes = _size(facts)
         norms = sizes[..., 0] * sizes[..., 1] + sizes[..., 2]
-        slack = slips[..., 0] * (sizes[..., 1] + slips[..., 1]) + slips[..., 1] * sizes[..., 0] + slips[..., 2]
+        slack = (
+            slips[..., 0] * (sizes[..., 1] + slips[..., 1]) + slips[..., 1] * sizes[..., 0] + slips[..., 2]
+        )
         # A fact that reads no error's symbol says nothing new.
-        is_live = (_size(facts[..., inputs + 1 :]) > _NEGLIGIBLE * sizes).any(axis=2) & (slack < 0.02 * norms) & free
+        is_live = (
+            (_size(facts[..., inputs + 1 :]) > _NEGLIGIBLE * sizes).any(axis=2)
+            & (slack < 0.02 * norms)
+            & free
+        )
         self._used = np.flatnonzero(is_live.any(axis=0))
         self._equal = steps.equal[self._used] == 1
         self._units = np.where(is_live, 1.0 / norms, 0.0)[:, self._used]
@@ -95,7 +104,9 @@ class Relaxation:
         needed = _size(matrices(dyads, self.own, start.ravel()[:length])) + level[:, np.newaxis]
         start[:-1, boxes] = needed[:, 1:]
         start[:-1, 0] = -np.cumsum(needed.sum(axis=1)[::-1])[::-1]
-        return Programme(dyads, np.ascontiguousarray(reward), *(a.ravel()[:length] for a in (gain, signed, start)))
+        return Programme(
+            dyads, np.ascontiguousarray(reward), *(a.ravel()[:length] for a in (gain, signed, start))
+        )
 
     def value(self, proved: float) -> float:
         return self.offset + self.scale * proved
@@ -112,7 +123,9 @@ class Relaxation:
         table[: self.steps, self._symbols - 1 + self._used] = found[:, boxes:] * self._units
         return np.clip(np.nan_to_num(table), -1e38, 1e38).astype(np.float32)
 
+
 START = 10.0
+
 
 def _substituted(
     moves: Floats, paid: Floats, facts: Floats, equal: NDArray[np.bool_], inputs: int
@@ -126,7 +139,9 @@ def _substituted(
     for fact, symbol in zip(*np.nonzero(reads[:, 2] & is_lone & equal[:, np.newaxis]), strict=True):
         x, y, z = facts[:, fact].swapaxes(0, 1)
         if not fixed[:, fact].any():
-            ratio = np.clip(np.nan_to_num(paid[:, symbol] / z[:, symbol], posinf=0.0, neginf=0.0), -1e38, 1e38)
+            ratio = np.clip(
+                np.nan_to_num(paid[:, symbol] / z[:, symbol], posinf=0.0, neginf=0.0), -1e38, 1e38
+            )
             fixed[:, fact] = ratio.astype(np.float32)
             reward -= fixed[:, fact, np.newaxis, np.newaxis] * x[:, :, np.newaxis] * y[:, np.newaxis]
             reward[:, 0] -= fixed[:, fact, np.newaxis] * z

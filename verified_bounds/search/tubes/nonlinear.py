@@ -22,7 +22,15 @@ def nonlinear_nodes(objective: Objective) -> list[int]:
         asks_again = op in (Op.LT, Op.LE) and any(graph[operand].op in (Op.LT, Op.LE) for operand in operands)
         if op not in _LINEAR and operands and not asks_again:
             varies = [bool(graph.reads(operand) - {STEP}) for operand in operands]
-            if all(varies) if op is Op.MUL else varies[1] if op is Op.DIV else varies[0] if op is Op.SELECT else any(varies):
+            if (
+                all(varies)
+                if op is Op.MUL
+                else varies[1]
+                if op is Op.DIV
+                else varies[0]
+                if op is Op.SELECT
+                else any(varies)
+            ):
                 found.append(node)
     return found
 
