@@ -26,7 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_memory_limit(parser)
     add("--side", choices=["lower", "upper", "both"], help="which bounds to prove (default: both)")
     options.add_thresholds(parser, "prove or refute")
-    add("--method", default="auto", help="auto (the default), cells, tubes, grid, single-ball or fonteneau")
+    add(
+        "--method",
+        default="auto",
+        help="auto (the default), cells, tubes, states, grid, single-ball or fonteneau",
+    )
     add("--cells", type=int, metavar="N", help="cells per step, for --method grid")
     add("--excursions", type=int, default=0, metavar="M", help="let M steps leave the likely sets")
     add("--report", metavar="FILE.html", help="also write a page with the claim and its pictures")

@@ -27,6 +27,7 @@ from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.quadratic.hints import QuadraticHints
 from verified_bounds.proof.regions.balls import BallHints, FonteneauHints
 from verified_bounds.proof.regions.infima import BoxHints, ConvexHints
+from verified_bounds.proof.states.counted import StateHints
 from verified_bounds.proof.stored_hints import read_names
 from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.proof.watch import Watch
@@ -43,6 +44,7 @@ _HINTS: list[type[Hints]] = [
     TubeHints,
     CutHints,
     QuadraticHints,
+    StateHints,
     BoxHints,
     ConvexHints,
     BallHints,

@@ -13,10 +13,11 @@ from verified_bounds.search.paper.infimum_search import InfimumSearch, boxes
 from verified_bounds.search.paper.paper_methods import fonteneau, grid, require_cells, single_ball
 from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.scheduler.claim_search import Strategies
+from verified_bounds.search.states.state_search import StateSearch, may_apply
 from verified_bounds.search.strategy import Strategy
 from verified_bounds.search.tubes.tube_search import TubeSearch
 
-METHODS = ("auto", "cells", "tubes", "grid", "single-ball", "fonteneau")
+METHODS = ("auto", "cells", "tubes", "states", "grid", "single-ball", "fonteneau")
 
 Weighted = list[tuple[Strategy, float]]
 
@@ -29,7 +30,7 @@ def strategies_for(method: str, cells: int | None) -> Strategies:
     if method == "grid":
         return _only(partial(grid, cells=require_cells(cells)))
     papers = {"single-ball": _only(single_ball), "fonteneau": _only(fonteneau)}
-    return {"auto": _auto, "cells": _cells, "tubes": _tubes, **papers}[method]
+    return {"auto": _auto, "cells": _cells, "tubes": _tubes, "states": _states, **papers}[method]
 
 
 def _only(strategy: Callable[[Objective], Strategy]) -> Strategies:
@@ -50,6 +51,11 @@ def _tubes(objective: Objective, finder: RunFinder) -> Weighted:
     return [(TubeSearch(objective, finder), 1.0)]
 
 
+def _states(objective: Objective, finder: RunFinder) -> Weighted:
+    """It proves nothing until its count is complete, and would starve with the share of a strategy that lags."""
+    return [(StateSearch(objective, finder), 16.0)] if may_apply(objective) else []
+
+
 def _cells(objective: Objective, finder: RunFinder) -> Weighted:
     """Cells suit few states. Each step's own cells have a fixed cost per step, which shared ones avoid."""
     suited = min(1.0, 0.3 ** min(len(objective.start.low) - 3, 100)) * (
@@ -64,4 +70,4 @@ def _cells(objective: Objective, finder: RunFinder) -> Weighted:
 def _auto(objective: Objective, finder: RunFinder) -> Weighted:
     # A tube bounds the worst case, which says nothing better of the mean.
     tubes = _tubes(objective, finder) if objective.system.chance is None else []
-    return tubes + _cells(objective, finder)
+    return tubes + _cells(objective, finder) + _states(objective, finder)

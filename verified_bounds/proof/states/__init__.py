@@ -1,0 +1,1 @@
+"""Exact dynamic programming, where the states that runs reach can be counted."""

@@ -1,0 +1,139 @@
+"""Counts the states in rounds, and then cuts the real ranges that the worst path runs through."""
+
+import math
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.proof.certificate.claim import Hints
+from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.partition import Partition
+from verified_bounds.proof.start_bounds import StartBounds, is_point
+from verified_bounds.proof.states.counted import MOST_BOXES, StateHints
+from verified_bounds.proof.states.reach import Reach
+from verified_bounds.proof.states.splitting import Crowded, Uncountable
+from verified_bounds.proof.states.transitions import Pieces, pieces_of
+from verified_bounds.search.runs.worst_run import RunFinder
+from verified_bounds.search.states.descent import Descent, Values, points_in
+from verified_bounds.search.states.probes import countable, fewest_states
+from verified_bounds.search.strategy import Aim, Proof
+from verified_bounds.search.trees import grid, grid_counts, middles
+
+# Work is counted in transitions, of which a core does about ten million a second.
+_FIRST_ROUND = 2**18
+_MOST_WORK = 2**28
+_MOST_LINKS = 2**25
+_MOST_LEAVES = 2**18
+_LINK_BYTES = 40  # with the copy that is made as the store grows
+_PATIENCE = 4  # rounds of cutting that gain nothing
+_EXACT = 1e-11
+
+
+def may_apply(objective: Objective) -> bool:
+    """A test that costs nothing. Most systems of real states fail it."""
+    own = objective.start.whole.astype(bool) | is_point(objective.start)
+    return objective.problem.lipschitz is None and bool(own.any())
+
+
+class StateSearch:
+    def __init__(self, objective: Objective, finder: RunFinder) -> None:
+        self.objective, self.finder = objective, finder
+        # So that the others have finished an easy problem before the first round.
+        self.seconds_per_step = 0.1 / objective.horizon
+        self._rounds = self._search()
+        self._work, self._pause = 0, _FIRST_ROUND
+        nothing = StateHints(
+            Partition.whole(), 0 * objective.start.whole, np.zeros(0, np.int64), np.zeros(0), 0
+        )
+        self._proof = Proof(nothing, StartBounds.flat(objective.start, -math.inf))
+        self._resumed: StateHints | None = None
+
+    def advance(self, aim: Aim) -> Proof | None:
+        return next(self._rounds, None)
+
+    def resume(self, hints: Hints) -> Proof | None:
+        if not isinstance(hints, StateHints):
+            return None
+        self._resumed = hints
+        return Proof(hints, hints.prove(self.objective))
+
+    def _search(self) -> Iterator[Proof]:
+        """The best proof so far, after each round. Until the count is complete, that proves nothing."""
+        objective, self._parts, idle = self.objective, 1, 0
+        if (denominators := countable(objective)) is None:
+            return
+        hints: StateHints | None = StateHints(
+            self._starts(), denominators, np.zeros(0, np.int64), np.zeros(0), MOST_BOXES
+        )
+        if hints and self._resumed:
+            hints = replace(hints, sides=self._resumed.sides, edges=self._resumed.edges)
+        while hints is not None and idle < _PATIENCE:
+            before = self._proof.start_bounds.bound
+            try:
+                hints = yield from self._solve(hints)
+            except Crowded:
+                hints = self._cut(hints, *self._all_pieces(hints))
+            except Uncountable:
+                return
+            idle = 0 if self._proof.start_bounds.bound > before else idle + 1
+            yield self._proof
+
+    def _starts(self) -> Partition:
+        """A leaf for each whole start if they are few enough, and `_parts` along the real sides."""
+        low, high, whole = self.objective.start[:3]
+        counted = grid_counts(low, np.where(whole, high, low), whole, _MOST_LEAVES // self._parts)
+        return grid(
+            low, high, whole, counted * grid_counts(low, np.where(whole, low, high), whole, self._parts)
+        )
+
+    def _solve(self, hints: StateHints) -> Generator[Proof, None, StateHints | None]:
+        """Returns finer hints, if there is anything to gain by them."""
+        objective = self.objective
+        most_links = min(_MOST_LINKS, objective.watch.room / (_LINK_BYTES + 4 * len(objective.start.low)))
+        reach, starts = replace(hints, most=int(most_links / 4)).begin(objective)
+        for work in reach.explore(starts.boxes):
+            self._work += work
+            if len(reach.store) > most_links or self._work > _MOST_WORK:
+                raise Uncountable
+            if self._work > self._pause:
+                if self._pause == _FIRST_ROUND and self._fewest_links(reach, hints) > most_links:
+                    raise Uncountable
+                self._pause = 3 * self._work
+                yield self._proof
+        values = Values(reach)
+        # With room for a checker whose rounding makes other boxes.
+        hints = replace(hints, most=min(4 * reach.numbering.count + 1000, MOST_BOXES))
+        start_bounds = hints.start_bounds(objective, starts, values.at_start)
+        if start_bounds.bound >= self._proof.start_bounds.bound:
+            self._proof = Proof(hints, start_bounds)
+        if start_bounds.values[0] == math.inf:
+            return None
+        box = int(starts.boxes[values.at_start[starts.boxes].argmin()])
+        path = Descent(reach).path(box, values)
+        low, high = reach.numbering.boxes[box]
+        points = np.unique(points_in(objective.start, low, high)[: self.finder.batch], axis=0)
+        runs = self.finder.attempt(points, np.broadcast_to(path.noise, (len(points), *path.noise.shape)))
+        if runs.totals.min() - start_bounds.bound <= _EXACT * abs(start_bounds.bound) < math.inf:
+            return None
+        finer = self._cut(hints, reach.pieces.low[:, path.pieces], reach.pieces.high[:, path.pieces])
+        if (high > low)[~is_point(objective.start)].any() and self._parts < _MOST_LEAVES:
+            self._parts *= 2
+            return replace(finer or hints, partition=self._starts())
+        return finer
+
+    def _fewest_links(self, reach: Reach, hints: StateHints) -> float:
+        return fewest_states(self.finder, hints.denominators) * max(len(reach.store) / reach.store.groups, 4)
+
+    def _all_pieces(self, hints: StateHints) -> Pieces:
+        return pieces_of(self.objective.noise, hints.sides, hints.edges)
+
+    def _cut(self, hints: StateHints, low: Floats, high: Floats) -> StateHints | None:
+        """Halve these pieces, [disturbance, piece], along each real side."""
+        middle, can = middles(low.T, high.T, self.objective.noise.whole)
+        cuts = np.unique(np.column_stack([np.nonzero(can)[1], middle[can]]), axis=0)
+        if not len(cuts):
+            return None
+        sides = np.append(hints.sides, cuts[:, 0].astype(np.int64))
+        return replace(hints, sides=sides, edges=np.append(hints.edges, cuts[:, 1]))
