@@ -18,9 +18,11 @@ from verified_bounds.proof.legs.cut_tubes import CutHints
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import LEAF, Partition
 from verified_bounds.proof.regions.closed_loop import ClosedLoop
+from verified_bounds.proof.states.counted import StateHints
 from verified_bounds.proof.tubes.products import CORNERS, Products
 from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.search.legs.frames import coordinates
+from verified_bounds.search.states.probes import countable
 from verified_bounds.search.tubes.multipliers import products_of, with_products
 from verified_bounds.step.hints import MOST_BRANCHES, MOST_DEPTH, MOST_FLATTEN, StepHints
 
@@ -151,6 +153,19 @@ def random_cut_tubes(rng, objective, runs):
     return CutHints(course, tuple(plans))
 
 
+def random_states(rng, objective, runs):
+    """Denominators that are right, absent or false; cuts inside the ranges, on their ends and far away."""
+    denominators, noise = countable(objective), objective.noise
+    if denominators is None or rng.random() < 0.3:
+        denominators = np.array(rng.choices([0, 0, 0, 0, 1, 3, 20, 2**30], k=len(objective.start.low)))
+    sides = rng.choices(range(len(noise.low)), k=rng.choice([0, 1, 4])) if len(noise.low) else []
+    ranges = [(noise.low[side], noise.high[side]) for side in sides]
+    edges = [rng.choice([rng.uniform(*ends), sum(ends) / 2, *ends, 0.0, -1e308]) for ends in ranges]
+    partition = random_partition(rng, points_of(objective, runs, 0), 10)
+    most = rng.choice([0, 20, 3000, 3000, 3000, 3000])
+    return StateHints(partition, denominators, np.array(sides, np.int64), np.array(edges, float), most)
+
+
 def _multipliers(rng, objective, products):
     shape = (objective.horizon, products, CORNERS)
     return np.reshape(rng.choices([0, 0, 0.01, 0.3, 1, -1, 1e30], k=np.prod(shape)), shape).astype(np.float32)
@@ -190,4 +205,4 @@ def random_multipliers(rng, objective, nodes):
     }
 
 
-RANDOM_HINTS = [random_cells, random_shared_cells, random_tubes, random_cut_tubes]
+RANDOM_HINTS = [random_cells, random_shared_cells, random_tubes, random_cut_tubes, random_states]

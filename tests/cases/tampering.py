@@ -14,6 +14,7 @@ _WORDS = [
     "cells",
     "shared cells",
     "tubes",
+    "states",
     "sum",
     "min",
     "max",

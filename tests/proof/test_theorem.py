@@ -11,6 +11,7 @@ from cases.random_hints import (
     random_cells,
     random_cut_tubes,
     random_shared_cells,
+    random_states,
     random_tubes,
     state_at,
     with_random_step,
@@ -202,3 +203,10 @@ def test_shared_cells_bound_every_run_over_a_longer_horizon(case, rng):
     case.table["horizon"] *= rng.choice([1, 1, 5])
     objective, runs = setting(case, rng)
     assert_holds(random_shared_cells(rng, objective, runs).prove(objective), objective, case, runs)
+
+
+@examples(150)
+@given(any_cases(), randoms())
+def test_counted_states_bound_every_run(case, rng):
+    objective, runs = setting(case, rng)
+    assert_holds(random_states(rng, objective, runs).prove(objective), objective, case, runs)

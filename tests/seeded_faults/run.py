@@ -29,7 +29,12 @@ THEOREMS = {
     "auditor": ["auditor/**/test_*.py"],
 }
 # Modules whose tests go by another name.
-MIRRORS = {"proof/regions/balls.py": "test_paper_methods.py", "proof/regions/infima.py": "test_sweep.py"}
+MIRRORS = {
+    "proof/states/links.py": "test_counted.py",
+    "proof/states/transitions.py": "test_counted.py",
+    "proof/regions/balls.py": "test_paper_methods.py",
+    "proof/regions/infima.py": "test_sweep.py",
+}
 # The auditor also runs without the rest of the package.
 _OWN_SWITCH = 'import os\nseeded = int(os.environ.get("SEEDED_FAULT", "0")).__int__\n'
 _FAILED = re.compile(r"^(?:FAILED|ERROR) (tests/\S+?\.py::\w+)", re.MULTILINE)

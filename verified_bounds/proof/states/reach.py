@@ -17,8 +17,8 @@ from verified_bounds.proof.states.transitions import Pieces, Transitions
 _ROWS = 2**14  # evaluated at once: they stay in cache
 _BOXES_IN_A_JOB = 2**14
 _NO_DISCOUNT = np.ones(2)
-_CALL = 2000  # a call from Python costs about as much as this many transitions
-_REUSE = 32  # and a transition as much as this many uses of its link
+# The seconds that one core takes, roughly.
+_CALL, _TRANSITION, _OPERATION, _STEP, _BACKUP = 3e-4, 1.5e-7, 2e-9, 2e-5, 3e-9
 
 
 class Layer(NamedTuple):
@@ -41,8 +41,8 @@ class Reach:
         self._chance, self._width = (-1.0, 1) if chance is None else (float_down(chance), 2)
         self._at_once = 1  # boxes
 
-    def explore(self, starts: Numbers) -> Iterator[int]:
-        """Fill `layers`. On the way it yields the work done since, in transitions, so that a caller can pause."""
+    def explore(self, starts: Numbers) -> Iterator[float]:
+        """Fill `layers`. On the way it yields the seconds of work that it has taken on, so that a caller can pause."""
         phases = self.transitions.phases.tolist()
         last_use = {phase: step for step, phase in enumerate(phases)}
         groups_of: dict[int, Numbers] = {}  # by phase and box
@@ -70,11 +70,11 @@ class Reach:
             layer, listed = known[phase, listed]
             self.layers.append(layer)
             self.objective.watch.check()
-            yield (_CALL + len(layer.boxes) * len(self.store) // self.store.groups * self._width) // _REUSE
+            yield self._backup_cost(layer)
             if not listed:
                 return
 
-    def _expand(self, boxes: Numbers, step: int, groups: Numbers) -> Iterator[int]:
+    def _expand(self, boxes: Numbers, step: int, groups: Numbers) -> Iterator[float]:
         """Link these boxes, and write where their groups are."""
         done, pieces = 0, self.pieces.low.shape[1]
         while done < len(boxes):
@@ -95,12 +95,20 @@ class Reach:
             if self.numbering.count > self._most or self.store.groups > 2**30:
                 raise Uncountable
             done, self._at_once = done + len(part), max(1, _ROWS * len(part) // len(sources))
-            yield _CALL + len(sources)
+            yield self._cost(len(sources))
 
     def step_from(self, boxes: Numbers, pieces: Pieces, step: int) -> tuple[Ints, Enclosures]:
         rows = min(len(boxes) * pieces.low.shape[1], MOST_TRANSITIONS)
         self.objective.watch.require_room(64 * rows * (self.numbering.boxes.shape[2] + len(pieces.low)))
-        return self.transitions(self.numbering.boxes[boxes], pieces, step, MOST_TRANSITIONS)
+        sources, results = self.transitions(self.numbering.boxes[boxes], pieces, step, MOST_TRANSITIONS)
+        self.objective.watch.charge(self._cost(len(sources)))
+        return sources, results
+
+    def _cost(self, rows: int) -> float:
+        return _CALL + rows * (_TRANSITION + _OPERATION * self.transitions.operations)
+
+    def _backup_cost(self, layer: Layer) -> float:
+        return _STEP + _BACKUP * len(layer.boxes) * self._width * len(self.store) / self.store.groups
 
     def values(self, step: int, after: Floats | None = None) -> Iterator[tuple[int, Floats]]:
         """Each step from this one down, with its values by box, discounted unless it is step 0.
@@ -137,6 +145,7 @@ class Reach:
             in_parallel(run, range(0, len(boxes), _BOXES_IN_A_JOB))
         else:
             run(0)
+        self.objective.watch.charge(self._backup_cost(self.layers[step]))
         self.objective.watch.check()
 
 

@@ -62,6 +62,12 @@ class SplittingEvaluator:
                 raise Uncountable
         self._stages = [self._stage(nodes) for _, nodes in sorted(staged.items())]
         self._last = BoxEvaluator(graph, [new[root] for root in roots])
+        # For each row, roughly. Several of a network's weights cost as much as one operation.
+        layers = [
+            layer for node in found if graph[node].op is Op.NETWORK for layer in graph[node].payload.layers
+        ]
+        weights = sum(layer.inputs * layer.outputs + 500 for layer in layers)
+        self.operations = len(found) * (1 + len(staged)) + weights // 4
 
     def _output(self, call: int, output: int) -> int:
         """An input that is undefined wherever one of the call's operands is."""
@@ -79,7 +85,7 @@ class SplittingEvaluator:
         return _Stage(BoxEvaluator(graph, wanted), splits, calls)
 
     def __call__(self, inputs: Ranges, rows: int, most: int) -> tuple[Ints, Enclosures]:
-        """Each result with the row that it came from, in their order. Inputs have `rows` entries, but some may have one."""
+        """Each result with the row that it came from, in order. An input has `rows` entries, or just one."""
         sources, inputs = np.arange(rows), dict(inputs)
         for evaluator, splits, calls in self._stages:
             low, high, _ = evaluator(inputs)

@@ -107,6 +107,7 @@ class Transitions:
                 whole = numerator(graph, self._roots[row], given)
                 self._roots[row] = graph.add(Op.DIV, whole, graph.constant(given))
         self._evaluator = SplittingEvaluator(graph, self._roots, variables)
+        self.operations = self._evaluator.operations
 
     def __call__(self, boxes: Floats, pieces: Pieces, step: int, most: int) -> tuple[Ints, Enclosures]:
         """From boxes[box, end, state]. Each result comes with box · pieces + piece; there are at most `most`."""

@@ -30,7 +30,7 @@ def strategies_for(method: str, cells: int | None) -> Strategies:
     if method == "grid":
         return _only(partial(grid, cells=require_cells(cells)))
     papers = {"single-ball": _only(single_ball), "fonteneau": _only(fonteneau)}
-    return {"auto": _auto, "cells": _cells, "tubes": _tubes, "states": _states, **papers}[method]
+    return {"auto": _auto, "cells": _cells, "tubes": _tubes, "states": _only_states, **papers}[method]
 
 
 def _only(strategy: Callable[[Objective], Strategy]) -> Strategies:
@@ -54,6 +54,14 @@ def _tubes(objective: Objective, finder: RunFinder) -> Weighted:
 def _states(objective: Objective, finder: RunFinder) -> Weighted:
     """It proves nothing until its count is complete, and would starve with the share of a strategy that lags."""
     return [(StateSearch(objective, finder), 16.0)] if may_apply(objective) else []
+
+
+def _only_states(objective: Objective, finder: RunFinder) -> Weighted:
+    if not may_apply(objective):
+        raise InputError(
+            "--method states needs whole states and no [lipschitz]: list them in `integer`, or use auto"
+        )
+    return _states(objective, finder)
 
 
 def _cells(objective: Objective, finder: RunFinder) -> Weighted:

@@ -10,18 +10,19 @@ import numpy as np
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints, kernel
 from verified_bounds.proof.objective import Box
 from verified_bounds.proof.states.links import Links, LinkStore, worth
+from verified_bounds.proof.states.numbering import NOWHERE, Numbers
 from verified_bounds.proof.states.reach import Reach
 from verified_bounds.proof.states.transitions import Pieces
 from verified_bounds.search.runs.worst_run import fitted
 
 _MOST_KEPT = 2**24  # values; past this, most steps' are worked out again
 _POINTS = 256  # tried in a piece of the disturbances
-_MOST_REMEMBERED = 4096
+_MOST_REMEMBERED = 256
 
 
 class Path(NamedTuple):
     noise: Floats  # [step, disturbance]
-    pieces: Ints  # those that it took
+    pieces: Ints  # those whose bound is below the point that it took
 
 
 class Values:
@@ -54,6 +55,15 @@ def points_in(box: Box, low: Floats, high: Floats) -> Floats:
     return fitted(box, low * (1 - position) + high * position)
 
 
+class _Options(NamedTuple):
+    """By link."""
+
+    worths: Floats
+    targets: Numbers
+    choices: Ints  # the piece or the point
+    noise: Floats  # by choice
+
+
 class Descent:
     def __init__(self, reach: Reach) -> None:
         self._reach = reach
@@ -61,37 +71,41 @@ class Descent:
 
     def path(self, box: int, values: Values) -> Path:
         """From a box of step 0: the worst piece at each step, and the worst of some points in it."""
-        reach, objective = self._reach, self._reach.objective
-        noise = np.tile(fitted(objective.noise, reach.pieces.low[:, 0]), (objective.horizon, 1))
-        # A point may lead to a box that is a little narrower than any of its piece's. That is never the worst.
-        later, taken, rising = np.full(reach.numbering.count, np.inf), [], islice(values.rising(), 1, None)
-        is_whole = bool((reach.pieces.low == reach.pieces.high).all())
+        reach, objective, pieces = self._reach, self._reach.objective, self._reach.pieces
+        noise = np.tile(fitted(objective.noise, pieces.low[:, 0]), (objective.horizon, 1))
+        later, rising = np.full(reach.numbering.count, np.inf), islice(values.rising(), 1, None)
+        loose, is_whole = np.zeros(pieces.low.shape[1], np.bool_), np.array_equal(*pieces)
         for step in range(len(reach.layers)):
+            objective.watch.charge(5e-5)
             objective.watch.check()
             if following := next(rising, None):
                 later[reach.layers[step + 1].boxes] = following[1]
-            piece, target, noise[step] = self._worst(box, step, -1, later)
+            options = self._options(box, step, -1, later)
+            link = int(options.worths.argmin())
             if not is_whole:
-                _, reached, noise[step] = self._worst(box, step, piece, later)
-                target = reached if reached < len(later) and later[reached] < np.inf else target
-            taken.append(piece)
-            if following is None or (box := target) < 0:
+                points = self._options(box, step, int(options.choices[link]), later)
+                loose[options.choices[options.worths < points.worths.min()]] = True
+                # A point may lead to a box that is a little narrower than its piece's, and has no value.
+                if points.worths.min() < np.inf:
+                    options, link = points, int(points.worths.argmin())
+            noise[step] = fitted(objective.noise, options.noise[options.choices[link]])
+            if following is None or (box := int(options.targets[link])) == NOWHERE:
                 break
             later[reach.layers[step + 1].boxes] = np.inf
-        return Path(noise, np.unique(taken))
+        return Path(noise, np.flatnonzero(loose))
 
-    def _worst(self, box: int, step: int, piece: int, later: Floats) -> tuple[int, int, Floats]:
-        """The worst of all pieces, or of one's points: its number, its target and its disturbances."""
-        reach = self._reach
-        key = box, int(reach.transitions.phases[step]), piece
+    def _options(self, box: int, step: int, piece: int, later: Floats) -> _Options:
+        """Among the points of one piece, or for −1 among all pieces."""
+        transitions = self._reach.transitions
+        key = box, int(transitions.phases[step]), piece
         if key not in self._links:
             if len(self._links) >= _MOST_REMEMBERED:
                 self._links.clear()
             self._links[key] = self._linked(box, step, piece)
-        links, points = self._links[key]
-        link = _worst_link(links, later, reach.transitions.combine)
-        choice = int(np.searchsorted(links.first, link, side="right")) - 1
-        return choice, int(links.targets[link]), points[choice]
+        links, noise = self._links[key]
+        worths = np.empty(len(links.targets))
+        _worths(links, later, transitions.combine, worths)
+        return _Options(worths, links.targets, np.arange(len(noise)).repeat(np.diff(links.first)), noise)
 
     def _linked(self, box: int, step: int, piece: int) -> tuple[Links, Floats]:
         reach, pieces = self._reach, self._reach.pieces
@@ -107,9 +121,6 @@ class Descent:
 
 
 @kernel
-def _worst_link(links: Links, later: Floats, combine: int) -> int:
-    worst, least = 0, np.inf
-    for link in range(len(links.targets)):
-        if links.targets[link] < len(later) and worth(links, link, later, combine) < least:
-            worst, least = link, worth(links, link, later, combine)
-    return worst
+def _worths(links: Links, later: Floats, combine: int, worths: Floats) -> None:
+    for link in range(len(worths)):
+        worths[link] = worth(links, link, later, combine) if links.targets[link] < len(later) else np.inf

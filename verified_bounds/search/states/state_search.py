@@ -21,9 +21,8 @@ from verified_bounds.search.states.probes import countable, fewest_states
 from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import grid, grid_counts, middles
 
-# Work is counted in transitions, of which a core does about ten million a second.
-_FIRST_ROUND = 2**18
-_MOST_WORK = 2**28
+_FIRST_ROUND = 0.01  # seconds of counted work
+_MOST_WORK = 60.0
 _MOST_LINKS = 2**25
 _MOST_LEAVES = 2**18
 _LINK_BYTES = 40  # with the copy that is made as the store grows
@@ -43,11 +42,12 @@ class StateSearch:
         # So that the others have finished an easy problem before the first round.
         self.seconds_per_step = 0.1 / objective.horizon
         self._rounds = self._search()
-        self._work, self._pause = 0, _FIRST_ROUND
+        self._work, self._pause = 0.0, _FIRST_ROUND
         nothing = StateHints(
             Partition.whole(), 0 * objective.start.whole, np.zeros(0, np.int64), np.zeros(0), 0
         )
         self._proof = Proof(nothing, StartBounds.flat(objective.start, -math.inf))
+        self._parts = 1  # of the start region, along its real sides
         self._resumed: StateHints | None = None
 
     def advance(self, aim: Aim) -> Proof | None:
@@ -61,7 +61,7 @@ class StateSearch:
 
     def _search(self) -> Iterator[Proof]:
         """The best proof so far, after each round. Until the count is complete, that proves nothing."""
-        objective, self._parts, idle = self.objective, 1, 0
+        objective, idle = self.objective, 0
         if (denominators := countable(objective)) is None:
             return
         hints: StateHints | None = StateHints(
@@ -117,7 +117,9 @@ class StateSearch:
         runs = self.finder.attempt(points, np.broadcast_to(path.noise, (len(points), *path.noise.shape)))
         if runs.totals.min() - start_bounds.bound <= _EXACT * abs(start_bounds.bound) < math.inf:
             return None
-        finer = self._cut(hints, reach.pieces.low[:, path.pieces], reach.pieces.high[:, path.pieces])
+        # If no piece is seen to be loose, the path may have taken a link that no point takes.
+        loose = path.pieces if len(path.pieces) else slice(None)
+        finer = self._cut(hints, reach.pieces.low[:, loose], reach.pieces.high[:, loose])
         if (high > low)[~is_point(objective.start)].any() and self._parts < _MOST_LEAVES:
             self._parts *= 2
             return replace(finer or hints, partition=self._starts())
