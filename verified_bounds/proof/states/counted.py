@@ -8,7 +8,7 @@ import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.arithmetic.rounding import INF
-from verified_bounds.model.fields import Fields, Stored
+from verified_bounds.model.fields import Arrays, Fields, Stored
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.start_bounds import StartBounds, occupied
@@ -60,7 +60,7 @@ class StateHints:
                 raise Uncountable
             if total > len(leaves):
                 objective.watch.require_room(48 * total * (1 + len(start.low)))
-                leaves, low, high = (array.repeat(counts, axis=0) for array in (leaves, low, high))
+                leaves, low, high = leaves.repeat(counts), low.repeat(counts, 0), high.repeat(counts, 0)
                 low[:, side] += np.arange(total) - (np.cumsum(counts) - counts).repeat(counts)
                 high[:, side] = low[:, side]
         transitions = Transitions(objective, self.denominators.tolist())
@@ -75,7 +75,7 @@ class StateHints:
         return StartBounds(objective.start, self.partition, self.partition.least_below(by_node))
 
     def to_data(self) -> Stored:
-        arrays = {
+        arrays: Arrays = {
             "denominators": self.denominators,
             "sides": self.sides.astype(np.int16),
             "edges": self.edges,

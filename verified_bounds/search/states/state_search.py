@@ -14,7 +14,7 @@ from verified_bounds.proof.start_bounds import StartBounds, is_point
 from verified_bounds.proof.states.counted import MOST_BOXES, StateHints
 from verified_bounds.proof.states.reach import Reach
 from verified_bounds.proof.states.splitting import Crowded, Uncountable
-from verified_bounds.proof.states.transitions import Pieces, pieces_of
+from verified_bounds.proof.states.transitions import pieces_of
 from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.states.descent import Descent, Values, points_in
 from verified_bounds.search.states.probes import countable, fewest_states
@@ -28,6 +28,7 @@ _MOST_LEAVES = 2**18
 _LINK_BYTES = 40  # with the copy that is made as the store grows
 _PATIENCE = 4  # rounds of cutting that gain nothing
 _EXACT = 1e-11
+_NOTHING = StateHints(Partition.whole(), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0), most=0)
 
 
 def may_apply(objective: Objective) -> bool:
@@ -40,12 +41,10 @@ class StateSearch:
     def __init__(self, objective: Objective, finder: RunFinder) -> None:
         self.objective, self.finder = objective, finder
         # So that the others have finished an easy problem before the first round.
-        self.seconds_per_step = 0.1 / objective.horizon
+        self.seconds_per_step = 0.4 / objective.horizon
         self._rounds = self._search()
         self._work, self._pause = 0.0, _FIRST_ROUND
-        nothing = StateHints(
-            Partition.whole(), 0 * objective.start.whole, np.zeros(0, np.int64), np.zeros(0), 0
-        )
+        nothing = replace(_NOTHING, denominators=np.zeros(len(objective.start.low), np.int64))
         self._proof = Proof(nothing, StartBounds.flat(objective.start, -math.inf))
         self._parts = 1  # of the start region, along its real sides
         self._resumed: StateHints | None = None
@@ -64,21 +63,21 @@ class StateSearch:
         objective, idle = self.objective, 0
         if (denominators := countable(objective)) is None:
             return
-        hints: StateHints | None = StateHints(
-            self._starts(), denominators, np.zeros(0, np.int64), np.zeros(0), MOST_BOXES
-        )
-        if hints and self._resumed:
-            hints = replace(hints, sides=self._resumed.sides, edges=self._resumed.edges)
-        while hints is not None and idle < _PATIENCE:
+        cuts = self._resumed or _NOTHING
+        hints = StateHints(self._starts(), denominators, cuts.sides, cuts.edges, MOST_BOXES)
+        while idle < _PATIENCE:
             before = self._proof.start_bounds.bound
             try:
-                hints = yield from self._solve(hints)
-            except Crowded:
-                hints = self._cut(hints, *self._all_pieces(hints))
+                finer = yield from self._solve(hints)
+            except Crowded:  # smaller pieces decide more comparisons
+                finer = self._cut(hints, *pieces_of(objective.noise, hints.sides, hints.edges))
             except Uncountable:
                 return
             idle = 0 if self._proof.start_bounds.bound > before else idle + 1
             yield self._proof
+            if finer is None:
+                return
+            hints = finer
 
     def _starts(self) -> Partition:
         """A leaf for each whole start if they are few enough, and `_parts` along the real sides."""
@@ -127,9 +126,6 @@ class StateSearch:
 
     def _fewest_links(self, reach: Reach, hints: StateHints) -> float:
         return fewest_states(self.finder, hints.denominators) * max(len(reach.store) / reach.store.groups, 4)
-
-    def _all_pieces(self, hints: StateHints) -> Pieces:
-        return pieces_of(self.objective.noise, hints.sides, hints.edges)
 
     def _cut(self, hints: StateHints, low: Floats, high: Floats) -> StateHints | None:
         """Halve these pieces, [disturbance, piece], along each real side."""
