@@ -94,6 +94,7 @@ def test_a_network_chooses_among_counted_moves():
         {"integer": ["w"], "next": {"x": "0.9*x + w"}},
         {"integer": [], "next": {"x": "x + w"}},
         {"integer": ["w"], "start": {"x": [0, Decimal("0.5")]}},
+        {"start": {"x": [0, 10**8]}},
         {"horizon": 50, "next": {"x": "(8*x + w) % 10**12"}},
     ],
 )

@@ -53,7 +53,7 @@ def _tubes(objective: Objective, finder: RunFinder) -> Weighted:
 
 def _states(objective: Objective, finder: RunFinder) -> Weighted:
     """It proves nothing until its count is complete, and would starve with the share of a strategy that lags."""
-    return [(StateSearch(objective, finder), 32.0)] if may_apply(objective) else []
+    return [(StateSearch(objective, finder), 16.0)] if may_apply(objective) else []
 
 
 def _only_states(objective: Objective, finder: RunFinder) -> Weighted:

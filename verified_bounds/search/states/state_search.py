@@ -12,7 +12,6 @@ from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.start_bounds import StartBounds, is_point
 from verified_bounds.proof.states.counted import MOST_BOXES, StateHints
-from verified_bounds.proof.states.reach import Reach
 from verified_bounds.proof.states.splitting import Crowded, Uncountable
 from verified_bounds.proof.states.transitions import pieces_of
 from verified_bounds.search.runs.worst_run import RunFinder
@@ -41,7 +40,7 @@ class StateSearch:
     def __init__(self, objective: Objective, finder: RunFinder) -> None:
         self.objective, self.finder = objective, finder
         # So that the others have finished an easy problem before the first round.
-        self.seconds_per_step = 0.4 / objective.horizon
+        self.seconds_per_step = 0.2 / objective.horizon
         self._rounds = self._search()
         self._work, self._pause = 0.0, _FIRST_ROUND
         nothing = replace(_NOTHING, denominators=np.zeros(len(objective.start.low), np.int64))
@@ -64,7 +63,7 @@ class StateSearch:
         if (denominators := countable(objective)) is None:
             return
         cuts = self._resumed or _NOTHING
-        hints = StateHints(self._starts(), denominators, cuts.sides, cuts.edges, MOST_BOXES)
+        hints = replace(_NOTHING, denominators=denominators, sides=cuts.sides, edges=cuts.edges)
         while idle < _PATIENCE:
             before = self._proof.start_bounds.bound
             try:
@@ -83,6 +82,7 @@ class StateSearch:
         """A leaf for each whole start if they are few enough, and `_parts` along the real sides."""
         low, high, whole = self.objective.start[:3]
         counted = grid_counts(low, np.where(whole, high, low), whole, _MOST_LEAVES // self._parts)
+        self.objective.watch.charge(5e-7 * counted.prod() * self._parts)
         return grid(
             low, high, whole, counted * grid_counts(low, np.where(whole, low, high), whole, self._parts)
         )
@@ -91,19 +91,24 @@ class StateSearch:
         """Returns finer hints, if there is anything to gain by them."""
         objective = self.objective
         most_links = min(_MOST_LINKS, objective.watch.room / (_LINK_BYTES + 4 * len(objective.start.low)))
-        reach, starts = replace(hints, most=int(most_links / 4)).begin(objective)
+        start, pieces = objective.start, pieces_of(objective.noise, hints.sides, hints.edges)
+        # Neighbouring pieces often share a link, but each costs time.
+        most = int(most_links / max(4, pieces.low.shape[1] / 2))
+        if math.prod((start.high - start.low + 1)[start.whole == 1].tolist()) > most:
+            raise Uncountable
+        reach, starts = replace(hints, partition=(partition := self._starts()), most=most).begin(objective)
         for work in reach.explore(starts.boxes):
             self._work += work
             if len(reach.store) > most_links or self._work > _MOST_WORK:
                 raise Uncountable
             if self._work > self._pause:
-                if self._pause == _FIRST_ROUND and self._fewest_links(reach, hints) > most_links:
+                if self._pause == _FIRST_ROUND and fewest_states(self.finder, hints.denominators) > most:
                     raise Uncountable
                 self._pause = 3 * self._work
                 yield self._proof
         values = Values(reach)
         # With room for a checker whose rounding makes other boxes.
-        hints = replace(hints, most=min(4 * reach.numbering.count + 1000, MOST_BOXES))
+        hints = replace(hints, partition=partition, most=min(4 * reach.numbering.count + 1000, MOST_BOXES))
         start_bounds = hints.start_bounds(objective, starts, values.at_start)
         if start_bounds.bound >= self._proof.start_bounds.bound:
             self._proof = Proof(hints, start_bounds)
@@ -121,11 +126,8 @@ class StateSearch:
         finer = self._cut(hints, reach.pieces.low[:, loose], reach.pieces.high[:, loose])
         if (high > low)[~is_point(objective.start)].any() and self._parts < _MOST_LEAVES:
             self._parts *= 2
-            return replace(finer or hints, partition=self._starts())
+            return finer or hints
         return finer
-
-    def _fewest_links(self, reach: Reach, hints: StateHints) -> float:
-        return fewest_states(self.finder, hints.denominators) * max(len(reach.store) / reach.store.groups, 4)
 
     def _cut(self, hints: StateHints, low: Floats, high: Floats) -> StateHints | None:
         """Halve these pieces, [disturbance, piece], along each real side."""
