@@ -11,6 +11,9 @@ from verified_bounds.proof.states.multiples import MOST_DENOMINATOR, denominator
 from verified_bounds.proof.states.transitions import NEXT, formulas_of, variable_denominators
 from verified_bounds.search.runs.worst_run import RunFinder, placed
 
+_SAMPLE = 12_000  # steps: enough to tell of about 2·10⁷ states
+_MOST_INSTRUCTIONS = 1_000_000
+
 
 def countable(objective: Objective) -> Ints | None:
     """The states' denominators, if the formulas' form shows that each state that moves takes separate values."""
@@ -34,8 +37,9 @@ def countable(objective: Objective) -> Ints | None:
 
 def fewest_states(finder: RunFinder, denominators: Ints) -> float:
     """An estimate, on the low side, from how often random runs meet (Chao's, as for species from a sample)."""
-    objective, count, random = finder.objective, max(2, finder.batch // 2), np.random.default_rng(0)
+    objective, random = finder.objective, np.random.default_rng(0)
     steps, states = min(objective.horizon, 200), objective.system.states
+    count = 2 + min(_SAMPLE, _MOST_INSTRUCTIONS // finder.simulator.step_cost) // steps
     starts = placed(objective.start, random.random((count, len(states))))
     noise = placed(objective.noise, random.random((count, steps, len(objective.noise.low))))
     counted = [i for i, state in enumerate(states) if denominators[i] and state.name != EXTREME]
