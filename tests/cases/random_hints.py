@@ -24,7 +24,7 @@ from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.search.legs.frames import coordinates
 from verified_bounds.search.states.probes import countable
 from verified_bounds.search.tubes.multipliers import products_of, with_products
-from verified_bounds.step.hints import MOST_BRANCHES, MOST_DEPTH, MOST_FLATTEN, StepHints
+from verified_bounds.step.hints import MOST_BRANCHES, MOST_DEPTH, MOST_FLATTEN, MOST_TRACED, StepHints
 
 
 def objective_of(problem, side="lower", excursions=None, mean=False):
@@ -184,6 +184,7 @@ def with_random_step(rng, objective):
         return objective
     limits = rng.choice([0, 1, 3, MOST_DEPTH]), rng.choice([1, 2, 5, MOST_BRANCHES])
     step = StepHints(random_names(rng, objective), rng.choice([0, 0.5, 1, 3, MOST_FLATTEN]), *limits)
+    step = replace(step, traced=rng.choice([0, 3, MOST_TRACED]))
     return Objective(objective.problem, objective.system, objective.sign, hints=step)
 
 

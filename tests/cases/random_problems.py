@@ -107,9 +107,11 @@ def _declare(rng, finite):
     return table
 
 
-def _add_network(case, rng, names):
+def _add_network(case, rng, names, deep):
     """Few distinct weights give ties and dead neurons, and large ones saturate."""
     sizes = [rng.randint(1, 3), *(rng.randint(1, 5) for _ in range(rng.randint(1, 2))), rng.randint(2, 3)]
+    if deep:
+        sizes[1:-1] = [3, 3, *rng.choice([[17], [2, 17]])]
     layers = []
     for inputs, outputs in pairwise(sizes):
         pool = rng.choice([[-1, 0, 1], [-32, 0.5, 32], [k / 16 for k in range(-24, 25)]])
@@ -117,7 +119,7 @@ def _add_network(case, rng, names):
         biases = rng.choices([0, 0, 0.25, -1, -64], k=outputs)
         if rng.random() < 0.25:
             weights[-1], biases[-1] = weights[0], biases[0]
-        layers.append((weights, biases, rng.choice(list(ACTIVATIONS))))
+        layers.append((weights, biases, "Relu" if outputs == 17 else rng.choice(list(ACTIVATIONS))))
     case.networks["net"] = layers
     inputs = [formula(rng, names, rng.choice([0, 0, 1])) for _ in range(sizes[0])]
     entry = {"file": "net.onnx", "inputs": inputs} | rng.choice([{}, {"arithmetic": "real"}])
@@ -208,8 +210,11 @@ def _add_return(case, rng, names, templates):
         del table["assume"]
 
 
-def random_case(rng, *, finite=False, network=False, log=False, likely=False):
-    """`finite`: few whole values and rational rewards. `log`: Lipschitz data. `likely`: an expert with `alpha`."""
+def random_case(rng, *, finite=False, network=False, deep=False, log=False, likely=False):
+    """`finite`: few whole values and rational rewards. `log`: Lipschitz data. `likely`: an expert with `alpha`.
+
+    `deep`: a network with a layer that only the hint `traced` gives signed errors.
+    """
     case = Case(table := _declare(rng, finite))
     if log:
         table["integer"] = [name for name in table["integer"] if name not in table["start"]]
@@ -218,8 +223,8 @@ def random_case(rng, *, finite=False, network=False, log=False, likely=False):
     )
     names = [*table["start"], *table["start"], *table["parameter"], *table["disturbance"]]
     names += ["step"] * (rng.random() < 0.25)
-    if network:
-        table["policy"] = {"u": _add_network(case, rng, names)}
+    if network or deep:
+        table["policy"] = {"u": _add_network(case, rng, names, deep)}
     else:
         table["policy"] = {
             "u": _whole_formula(rng, names, 1) if finite else formula(rng, names, 1, templates)

@@ -59,9 +59,11 @@ def exact_outputs(network, inputs):
     return values
 
 
-def random_network(random, arithmetic="float32", activations=ACTIVATIONS):
+def random_network(random, arithmetic="float32", activations=ACTIVATIONS, deep=False):
     """Small, with tied, dead and saturated neurons."""
     widths = [random.integers(1, 7), *random.choice([1, 2, 5, 9, 18], size=random.integers(1, 5))]
+    if deep:
+        widths[1:] = [5, 9, *random.integers(17, 26, size=random.integers(1, 3)), 2]
     layers = []
     for inputs, outputs in pairwise(widths):
         weights = random.normal(size=(outputs, inputs)) * random.choice([0.3, 1, 1, 20]) / np.sqrt(inputs)
@@ -86,10 +88,10 @@ def rows_around(centres, coefficients=None, errors=0.0):
     return rows
 
 
-def bound_rows(network, rows, mode, readouts=None):
+def bound_rows(network, rows, mode, readouts=None, traced=0):
     """The kernel's rows. NaN surrounds all that it may touch, to show a stray read or write."""
     readouts = [(k, -1) for k in range(network.outputs)] if readouts is None else readouts
-    packed, (inputs, width) = pack_networks([(network, readouts)]), rows.shape
+    packed, (inputs, width) = pack_networks([(network, readouts)], traced), rows.shape
     forms = np.full((inputs + len(readouts) + 1, width + 3), np.nan)
     forms[:inputs, :width] = rows[::-1]
     size = scratch_size(packed, width - FIRST)

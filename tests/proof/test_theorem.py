@@ -179,7 +179,7 @@ def test_a_tube_holds_every_run_at_every_step(case, rng):
             )[0]
 
 
-@pytest.mark.parametrize("kind", ["network", "log", "finite", "likely"])
+@pytest.mark.parametrize("kind", ["network", "deep", "log", "finite", "likely"])
 @examples(40)
 @given(randoms())
 def test_proofs_of_every_kind_agree_with_the_runs_and_each_other(kind, rng):

@@ -62,7 +62,9 @@ def from_version_1(
         try:
             if not (scope := read_numbers(entry).scope).applies(knowledge):
                 entry.refuse("mean", "this problem has no such bound")
-            objective = Objective.of(scope, knowledge, watch)
+            usual = Objective.of(scope, knowledge, watch)
+            step = replace(usual.step.hints, traced=0)  # version 1 had no such hint
+            objective = Objective(usual.problem, usual.system, usual.sign, watch, step)
             reordered = _lay_out(entry, description["claims"][i], arrays, f"claims.{i}.", objective)
             old = read_claim(entry, knowledge, watch)
         except UnreadableCertificate:

@@ -9,7 +9,7 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.problem import STEP
 from verified_bounds.step.assembly import Assembler
 from verified_bounds.step.branches import make_workspace
-from verified_bounds.step.hints import Name, Slopes, StepHints
+from verified_bounds.step.hints import MOST_TRACED, Name, Slopes, StepHints
 from verified_bounds.step.interface import Workspace
 from verified_bounds.step.naming import worth_naming
 from verified_bounds.step.system import System
@@ -29,7 +29,7 @@ class Step:
 
     @cached_property
     def hints(self) -> StepHints:
-        return self._given or StepHints(self.worth_naming([self.paid]))
+        return self._given or StepHints(self.worth_naming([self.paid]), traced=MOST_TRACED)
 
     def tape(
         self,

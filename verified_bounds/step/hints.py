@@ -11,6 +11,7 @@ MOST_NAMED = 4096
 MOST_FLATTEN = 1000
 MOST_DEPTH = 16
 MOST_BRANCHES = 48
+MOST_TRACED = 16  # the work grows as its square
 
 # What a certificate calls a value: a stored node's number, or a tuple such as ("next", "x"). None names nothing.
 Name: TypeAlias = int | tuple[Any, ...] | None
@@ -26,6 +27,7 @@ class StepHints:
     # Past these, an undecided comparison is taken as [0, 1] and an `if` as the hull of its sides.
     depth: int = MOST_DEPTH
     branches: int = MOST_BRANCHES
+    traced: int = 0  # in so many of a network's layers, a neuron that may cross a kink gets a backward pass
 
 
 def renumbered(name: Any, number: Callable[[int], int | None]) -> Name:

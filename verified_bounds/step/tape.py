@@ -133,7 +133,8 @@ def compile_step(
             code[i, DETAIL] = len(readouts[call]) - 1 if call in readouts else detail[0]
             code[call, ROWS] = max(code[call, ROWS], code[i, DETAIL] + 1)
     code[list(readouts), DETAIL] = range(len(readouts))
-    networks = pack_networks([(instructions[call].detail, wanted) for call, wanted in readouts.items()])
+    calls = [(instructions[call].detail, wanted) for call, wanted in readouts.items()]
+    networks = pack_networks(calls, hints.traced)
 
     return Tape(
         code=code,

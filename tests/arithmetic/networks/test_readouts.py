@@ -191,6 +191,35 @@ def test_errors_cancel_through_the_signed_jacobian_and_in_differences():
     assert squashed[HIGH] - squashed[LOW] < 1e-12
 
 
+@pytest.mark.parametrize("seed", range(3))
+@precise
+def test_rows_contain_a_deep_network_however_many_layers_are_traced(seed):
+    random, changed = np.random.default_rng([seed, 2]), 0
+    for _ in range(20):
+        network = random_network(random, activations=ACTIVATIONS[1:7], deep=True)
+        readouts = random_readouts(random, network)
+        rows, points = random_region(random, network.inputs)
+        bounds = [bound_rows(network, rows, AS_RUN, readouts, traced) for traced in (0, 3, 16)]
+        changed += not np.array_equal(bounds[0], bounds[2])
+        for symbols, inputs in points:
+            for outputs in (exact_outputs(network, inputs), run_badly(network, inputs, random)):
+                for k, value in enumerate(read_out(outputs, readouts)):
+                    for rows in bounds:
+                        assert_contains(rows[k], symbols, value)
+    assert changed
+
+
+@pytest.mark.parametrize(("traced", "is_exact"), [(0, False), (2, False), (3, True)])
+def test_a_traced_neuron_of_a_wide_layer_is_seen_to_miss_its_kink(traced, is_exact):
+    """Neuron 19 sums two copies of one bent value with opposite signs, so it is 0.1 throughout."""
+    bend, copy = Layer([[1.0]], [0.0], "relu"), Layer([[1.0], [1.0]], [5.0, 5.0], "relu")
+    wide = Layer([[1.0, 0.0]] * 19 + [[1.0, -1.0]], [0.0] * 19 + [0.1], "relu")
+    network = Network([bend, copy, wide, Layer(np.eye(20)[-1:], [0.0])])
+    (row,) = bound_rows(network, rows_around([0.0], [[1.0]]), REAL, traced=traced)
+    assert row[LOW] <= 0.1 <= row[HIGH]
+    assert (row[ERROR] < 1e-12) == is_exact
+
+
 def test_ranges_use_both_the_correlations_and_the_box():
     network = Network([Layer([[1.0, -1.0]], [0.5], "relu")])
     assert bound_rows(network, rows_around([0, 0], [[1.0], [1.0]]), REAL)[0, ERROR] < 1e-13

@@ -30,6 +30,7 @@ GROW = 1.0 + 2.0**-32  # covers the rounding in a sum of 2²⁰ terms that are n
 NARROW = 16  # so few neurons are worth a backward pass each, and plain interval arithmetic after them
 
 CLIP, LEAKY, S_CURVE, ELU, SOFTPLUS = range(5)
+NO_NEURON, EVERY_NEURON, AT_KINKS = range(3)  # which of a layer's neurons get a backward pass
 
 # A layer's sheet has these rows, then one row of weights for each input.
 BIAS, BIAS_SIZE, BIAS_TERMS, WEIGHT_TERMS, WEIGHTS = range(5)
@@ -78,10 +79,13 @@ def padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-def pack_networks(calls: Sequence[tuple[Chain, Sequence[tuple[int, int]]]]) -> PackedNetworks:
+def pack_networks(
+    calls: Sequence[tuple[Chain, Sequence[tuple[int, int]]]], traced: int = 0
+) -> PackedNetworks:
     """A readout (i, j) is output i − output j, or output i alone if j is −1.
 
-    Each call ends in one more layer, which forms its readouts.
+    Each call ends in one more layer, which forms its readouts. In the first `traced` layers, each neuron that may
+    cross a kink gets a backward pass.
     """
     shelf = _Shelf()
     layers: list[dict[str, Any]] = []
@@ -89,7 +93,7 @@ def pack_networks(calls: Sequence[tuple[Chain, Sequence[tuple[int, int]]]]) -> P
     readouts: list[tuple[int, int]] = []
     for network, wanted in calls:
         kind = FLOAT_TYPES[network.arithmetic]
-        chain = _describe_chain(network.layers, wanted, kind, shelf)
+        chain = _describe_chain(network.layers, wanted, kind, shelf, traced)
         inputs = network.layers[0].inputs
         described.append({
             "first_layer": len(layers), "layers": len(chain), "first_readout": len(readouts),
@@ -147,7 +151,7 @@ class _Shelf:
 
 
 def _describe_chain(
-    layers: Sequence[Layer], readouts: Sequence[tuple[int, int]], kind: FloatType, shelf: _Shelf
+    layers: Sequence[Layer], readouts: Sequence[tuple[int, int]], kind: FloatType, shelf: _Shelf, traced: int
 ) -> list[dict[str, Any]]:
     with np.errstate(over="ignore"):
         chain = [_describe(layer, kind, shelf) for layer in (*layers, _readout_layer(layers[-1], readouts))]
@@ -155,8 +159,12 @@ def _describe_chain(
         chain[index]["boxed"] = layer.inputs <= NARROW
     # Up to the second layer, errors summed through |weights| are already exact.
     for index, layer in enumerate(layers[2:], 2):
-        chain[index]["traced"] = layer.activated > 0 and (layer.outputs <= NARROW or index == len(layers) - 1)
-    chain[-1]["traced"] = not chain[-2]["traced"] or any(other >= 0 for _, other in readouts)
+        if layer.activated and (layer.outputs <= NARROW or index == len(layers) - 1):
+            chain[index]["traced"] = EVERY_NEURON
+        elif layer.activated and index < traced and chain[index]["curve"] < S_CURVE:
+            chain[index]["traced"] = AT_KINKS
+    if chain[-2]["traced"] == NO_NEURON or any(other >= 0 for _, other in readouts):
+        chain[-1]["traced"] = EVERY_NEURON
     return chain
 
 
@@ -179,7 +187,7 @@ def _describe(layer: Layer, kind: FloatType, shelf: _Shelf) -> dict[str, Any]:
         "inputs": layer.inputs, "outputs": layer.outputs, "terms": terms, "activated": layer.activated,
         "width": padded(layer.outputs), "back_width": padded(layer.inputs),
         "sheet": sheet, "weights": sheet + WEIGHTS * padded(layer.outputs), "back_weights": back_weights,
-        "folded": layer.folds > 0, "traced": False, "boxed": False,
+        "folded": layer.folds > 0, "traced": NO_NEURON, "boxed": False,
         "own": (max(terms, layer.outputs) + layer.folds + 8) * UNIT * GROW,
         "unit": kind.unit, "term_error": roundings / (1 - roundings) * GROW,
         "flush": kind.tiny * headroom * terms * (4 + largest), "flush_rate": kind.tiny * headroom,

@@ -18,6 +18,7 @@ from verified_bounds.arithmetic.compiled.vectors import (
     lane_sum,
     lesser,
     load,
+    plain,
     sheet_at,
     size_of,
     store,
@@ -25,6 +26,7 @@ from verified_bounds.arithmetic.compiled.vectors import (
 )
 from verified_bounds.arithmetic.networks.activations import relax
 from verified_bounds.arithmetic.networks.packing import (
+    AT_KINKS,
     BIAS,
     BIAS_SIZE,
     BIAS_TERMS,
@@ -104,15 +106,16 @@ def trace(
     work: Floats, numbers: Floats, layers: Any, index: int, state: int, inputs: int, lives: Ints
 ) -> None:
     """Tighten one layer's STRAY: carry each earlier neuron's error here through the signed Jacobian."""
-    outputs = layers[index].outputs
-    for first in range(0, outputs, MOST_ROWS):
-        rows = min(MOST_ROWS, outputs - first)
+    outputs, chosen = layers[index].outputs, lives[index + 1]  # that list is not in use yet
+    _choose(work, layers[index], state, inputs, chosen)
+    for first in range(0, chosen[-1], MOST_ROWS):
+        rows = min(MOST_ROWS, chosen[-1] - first)
         seeds, spare = SEEDS, SEEDS + MOST_ROWS
         weights = sheet_at(numbers, layers[index].back_weights, outputs, layers[index].back_width)
         for row in range(rows):
-            work[TRACED, row] = work[FRESH, first + row]
+            work[TRACED, row] = work[FRESH, chosen[first + row]]
             for k in range(0, layers[index].back_width, LANES):
-                store(work, seeds + row, k, load(weights, first + row, k))
+                store(work, seeds + row, k, load(weights, chosen[first + row], k))
         for earlier in range(index - 1, -1, -1):
             layer, record = layers[earlier], record_of(inputs, earlier)
             for row in range(rows):
@@ -129,8 +132,38 @@ def trace(
                 seeds, spare = spare, seeds
         for row in range(rows):
             traced = work[TRACED, row] * GROW + FLOOR
-            if traced < work[state + STRAY, first + row]:  # never so if a gradient overflowed
-                work[state + STRAY, first + row] = traced
+            if traced < work[state + STRAY, chosen[first + row]]:  # never so if a gradient overflowed
+                work[state + STRAY, chosen[first + row]] = traced
+
+
+@inlined
+def _choose(work: Floats, layer: Any, state: int, inputs: int, chosen: Ints) -> None:
+    """List the neurons to trace. One that keeps to one side of its kinks is exact, however wide its range."""
+    for k in range(0, layer.width, LANES):
+        low, high, _ = _over_box(work, state, k, inputs)
+        store(
+            work,
+            TRACED,
+            k,
+            where(_bends(layer, low, high, layer.traced != AT_KINKS), copies(1.0), copies(0.0)),
+        )
+    list_live(work, plain(TRACED), layer.outputs, chosen)
+
+
+@inlined
+def _over_box(work: Floats, state: int, k: int, inputs: int) -> tuple[Any, Any, Any]:
+    """The sums' range over the inputs' box, and the margin in it for errors."""
+    value, spread, stray = load(work, state + VALUE, k), load(work, SPREAD, k), load(work, state + STRAY, k)
+    margin = fused(size_of(value) + spread + stray, (inputs + 8) * UNIT, stray)
+    return value - spread - margin, value + spread + margin, margin
+
+
+@inlined
+def _bends(layer: Any, low: Any, high: Any, always: bool) -> Any:
+    bends = copies(0.0) < (INF if always else 0.0)
+    for kink in (layer.kink, layer.other_kink):
+        bends = bends | ((low < kink) & (kink < high))
+    return bends
 
 
 @routine
@@ -139,17 +172,11 @@ def enclose(work: Floats, layer: Any, state: int, generators: Floats, symbols: i
 
     The cut is the only step whose cost grows with the symbols, so it is made only where the activation bends.
     """
-    inputs = len(generators)
-    level = INF if always or layer.curve >= S_CURVE else 0.0
     for k in range(0, layer.width, LANES):
-        value, spread = load(work, state + VALUE, k), load(work, SPREAD, k)
-        stray = load(work, state + STRAY, k)
-        margin = fused(size_of(value) + spread + stray, (inputs + 8) * UNIT, stray)
-        low, high = value - spread - margin, value + spread + margin
-        bends = copies(0.0) < level
-        for kink in (layer.kink, layer.other_kink):
-            bends = bends | ((low < kink) & (kink < high))
+        low, high, margin = _over_box(work, state, k, len(generators))
+        bends = _bends(layer, low, high, always or layer.curve >= S_CURVE)
         if any_lane(bends):
+            value = load(work, state + VALUE, k)
             shift, radius = _over_forms(work, state, k, generators, symbols)
             low = where(bends, greater(value + (shift - radius) - margin, low), low)
             high = where(bends, lesser(value + (shift + radius) + margin, high), high)

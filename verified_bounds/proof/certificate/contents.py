@@ -31,7 +31,14 @@ from verified_bounds.proof.states.counted import StateHints
 from verified_bounds.proof.stored_hints import read_names
 from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.proof.watch import Watch
-from verified_bounds.step.hints import MOST_BRANCHES, MOST_DEPTH, MOST_FLATTEN, MOST_NAMED, StepHints
+from verified_bounds.step.hints import (
+    MOST_BRANCHES,
+    MOST_DEPTH,
+    MOST_FLATTEN,
+    MOST_NAMED,
+    MOST_TRACED,
+    StepHints,
+)
 
 MOST_CLAIMS = 4096
 MOST_PROOFS = 8
@@ -198,6 +205,7 @@ def _read_step(fields: Fields, problem: Problem) -> StepHints:
         fields.real("flatten", MOST_FLATTEN),
         fields.whole("depth", 0, MOST_DEPTH),
         fields.whole("branches", 1, MOST_BRANCHES),
+        traced=fields.whole("traced", 0, MOST_TRACED) if fields.has("traced") else 0,
     )
 
 
