@@ -8,12 +8,12 @@ import verified_bounds as vb
 from verified_bounds.errors import UnreadableCertificate
 from verified_bounds.step.hints import MOST_TRACED
 
-# The third layer subtracts two copies of one bent value, so the output is 0.1 throughout.
+# The third layer subtracts two copies of one bent value, so the output is 2.5 throughout.
 LAYERS = [
     (np.ones((1, 1)), np.zeros(1), "relu"),
     (np.ones((2, 1)), np.full(2, 5.0), "relu"),
-    (np.tile([1.0, -1.0], (20, 1)), np.full(20, 0.1), "relu"),
-    (np.eye(20)[:1], np.zeros(1)),
+    (np.tile([1.0, -1.0], (20, 1)), np.full(20, 0.125), "relu"),
+    (np.ones((1, 20)), np.zeros(1)),
 ]
 
 
@@ -28,7 +28,7 @@ def saved(tmp_path_factory):
         reward="net[0]",
     )
     result = vb.certify(problem, side="lower", method="tubes")
-    assert 0.1 - 1e-9 < result.lower <= 0.1
+    assert 2.5 - 1e-8 < result.lower <= 2.5
     result.save(path := tmp_path_factory.mktemp("traced") / "proof.vbc")
     return path
 
