@@ -35,6 +35,8 @@ def wrap_up(agenda: Agenda, budget: Budget, steps: int, notes: list[str]) -> Res
     reasons = [
         _why_stopped(p, found, gaps.get(p.scope.side, math.inf), budget.watch.reason) for p in headline
     ]
+    if agenda.is_share_cut_short:
+        reasons[0] = budget.watch.reason or "time"
     return Result(
         **found,
         worst=runs.get("lower"),

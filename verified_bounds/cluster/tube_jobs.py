@@ -29,6 +29,8 @@ _BATCH_SECONDS = 0.5  # a worker gets several batches, if each is still worth th
 _MOST_BATCHES = 4
 _COLD = 20  # until a worker has its kernels, a batch must be this much larger to be worth waiting for
 
+_Followed = tuple[Outcomes, int]  # with the nanoseconds of work that they count for
+
 
 class _Batch(NamedTuple):
     scope: Scope
@@ -63,11 +65,12 @@ class _Follower:
     def __call__(self, objective: Objective, hints: TubeHints, low: Floats, high: Floats) -> Outcomes:
         hints = replace(hints, partition=Partition.whole())  # which following does not read
 
-        def here(batch: _Batch) -> Outcomes:
-            began, outcomes = time.perf_counter(), hints.follow_here(objective, batch.low, batch.high)
+        def here(batch: _Batch) -> _Followed:
+            with objective.watch.uncounted():
+                began, followed = time.perf_counter(), _followed(objective, batch)
             if len(batch.low):
                 self._seconds_each = (time.perf_counter() - began) / len(batch.low)
-            return outcomes
+            return followed
 
         def batch(boxes: slice) -> _Batch:
             return _Batch(self._scope, objective.step.hints, hints, low[boxes].copy(), high[boxes].copy())
@@ -75,13 +78,16 @@ class _Follower:
         if self._seconds_each is None:
             here(batch(slice(thread_count())))
         count = self._batches(len(low))
-        if count == 0:
-            return here(batch(slice(None)))
         # Neighbouring tubes cost alike, so each batch takes some from everywhere.
-        parts = [slice(first, None, count) for first in range(count)]
-        found = self._cluster.map(
-            _follow, self._parcel, list(map(batch, parts)), here, lambda _: objective.watch.check()
+        parts = [slice(first, None, count or 1) for first in range(count or 1)]
+        batches = list(map(batch, parts))
+        found, nanoseconds = zip(
+            *self._cluster.map(_follow, self._parcel, batches, here, lambda _: objective.watch.check())
+            if count
+            else map(here, batches),
+            strict=True,
         )
+        objective.watch.charge(sum(nanoseconds) / 1e9)  # the same, wherever it was done
         order = np.argsort(np.concatenate([np.arange(len(low))[part] for part in parts]))
         return Outcomes(*(np.concatenate(column)[order] for column in zip(*found, strict=True)))
 
@@ -99,7 +105,13 @@ def _objectives(stored: Stored) -> Callable[[Scope, StepHints], Objective]:
     return cache(lambda scope, step: Objective.of(scope, knowledge, hints=step))
 
 
-def _follow(objectives: Callable[[Scope, StepHints], Objective], batch: _Batch, watch: Watch) -> Outcomes:
+def _follow(objectives: Callable[[Scope, StepHints], Objective], batch: _Batch, watch: Watch) -> _Followed:
     objective = objectives(batch.scope, batch.step)
     objective.watch = watch
-    return batch.hints.follow_here(objective, batch.low, batch.high)
+    return _followed(objective, batch)
+
+
+def _followed(objective: Objective, batch: _Batch) -> _Followed:
+    meter = objective.step.meter
+    began, outcomes = meter.nanoseconds, batch.hints.follow_here(objective, batch.low, batch.high)
+    return outcomes, meter.nanoseconds - began

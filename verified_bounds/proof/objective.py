@@ -56,7 +56,7 @@ class Objective:
         self.projector: Callable[..., Any] | None = None
 
         self.reward = system.reward if sign > 0 else system.graph.add(Op.NEG, system.reward)
-        self.step = Step(system, self.reward, hints)
+        self.step = Step(system, self.reward, self.watch, hints)
 
     @classmethod
     def of(

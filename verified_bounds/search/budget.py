@@ -75,7 +75,7 @@ class Budget(event.Listener):
 
     def __init__(self, seconds: float, gigabytes: float | None = None) -> None:
         self.watch, self._outer, self._process = Watch(), _outer.get() or Watch(), psutil.Process()
-        self.limit = seconds
+        self.limit = self.asked = seconds  # the limit moves with how long setting up takes
         allowed = (
             min(_DEFAULT_BYTES, psutil.virtual_memory().total / 2) if gigabytes is None else gigabytes * 1e9
         )

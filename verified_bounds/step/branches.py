@@ -39,13 +39,16 @@ from verified_bounds.arithmetic.ops import DEFINED, NEVER_DEFINED, Op
 from verified_bounds.arithmetic.rounding import LARGEST, add_down, add_up
 from verified_bounds.step.hints import MOST_BRANCHES, MOST_DEPTH
 from verified_bounds.step.interface import (
+    BRANCH_PRICE,
     CONFLICT,
     CONTINUES,
     DOUBTFUL,
     ENDS,
+    FORK_PRICE,
     PERHAPS_EXCLUDED,
     UNDEFINED,
     Workspace,
+    count_work,
 )
 from verified_bounds.step.tape import (
     ARITY,
@@ -75,7 +78,7 @@ class _Rules(NamedTuple):
     flatten: float
 
 
-def make_workspace(tape: Tape, symbols: int) -> Workspace:
+def make_workspace(tape: Tape, symbols: int, prices: Ints, work: Ints) -> Workspace:
     instructions, width = len(tape.code), FIRST + symbols + 1
     rows, arity = int(tape.code[:, ROWS].sum()) + SPARE_ROWS + 1, int(tape.code[:, ARITY].max())
     space = Workspace(
@@ -91,6 +94,8 @@ def make_workspace(tape: Tape, symbols: int) -> Workspace:
         stack=np.empty(instructions + 1, np.int64),
         gathered=np.empty(arity, np.int64),
         scratch=np.empty(scratch_size(tape.networks, symbols) + 4 * arity + 2 * rows + 256),
+        prices=prices,
+        work=work,
         step_at=0,
     )
     if not _step_address:
@@ -336,6 +341,7 @@ def _demand(tape: Tape, space: Workspace, root: int, place: _Place, rules: _Rule
             stack[top], top = missing, top + 1
             continue
         status, depth = _execute(tape, space, at, (depth, rows), rules)
+        count_work(space, at, 1, rules.symbols, rules.mode)
         space.row_of[at], space.trail[rows], top = rows, at, top - 1
         for row in range(rows + 1, rows + tape.code[at, ROWS]):
             space.trail[row] = at
@@ -393,6 +399,8 @@ def _take_step(tape: Tape, space: Workspace, given: int, last: bool, narrow_all:
             given + tape.named, min(tape.depth, tape.branches - 1 - branches), narrow_all, mode, tape.flatten
         )
         kind, culprit, place = _evaluate(tape, space, place, last, rules)
+        count_work(space, BRANCH_PRICE, 1, rules.symbols, mode)
+        count_work(space, FORK_PRICE, place[1] if place[0] else 0, rules.symbols, mode)
         excluded |= kind & PERHAPS_EXCLUDED
         if not kind & (_EMPTY | DOUBTFUL):
             # Only now, since a later fork re-parametrises every earlier row.

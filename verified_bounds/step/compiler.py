@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from verified_bounds.arithmetic.compiled.meter import Meter
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.problem import STEP
 from verified_bounds.step.assembly import Assembler
@@ -12,6 +13,7 @@ from verified_bounds.step.branches import make_workspace
 from verified_bounds.step.hints import MOST_TRACED, Name, Slopes, StepHints
 from verified_bounds.step.interface import Workspace
 from verified_bounds.step.naming import worth_naming
+from verified_bounds.step.prices import prices_of
 from verified_bounds.step.system import System
 from verified_bounds.step.tape import Tape, compile_step
 
@@ -21,7 +23,8 @@ _WEIGHT, _SO_FAR = "#discount so far", "#return so far"
 class Step:
     """`paid` is `reward` with its discount, and `total` the return after this step."""
 
-    def __init__(self, system: System, reward: int, hints: StepHints | None = None) -> None:
+    def __init__(self, system: System, reward: int, meter: Meter, hints: StepHints | None = None) -> None:
+        self.meter = meter
         self._system, self._given, self._local, graph = system, hints, threading.local(), system.graph
         self.paid = reward if system.discount == 1 else graph.add(Op.MUL, graph.variable(_WEIGHT), reward)
         self.total = graph.add(Op.ADD, graph.variable(_SO_FAR), self.paid)
@@ -59,7 +62,7 @@ class Step:
         spaces = vars(self._local)
         key = f"{id(tape)} {symbols}"
         if key not in spaces:
-            spaces[key] = make_workspace(tape, symbols)
+            spaces[key] = make_workspace(tape, symbols, prices_of(tape), self.meter.counter())
         return spaces[key]
 
     @cached_property

@@ -10,6 +10,7 @@ import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints, call_at, inlined, routine
 from verified_bounds.arithmetic.forms.affine import name_error, write_range
+from verified_bounds.arithmetic.networks.packing import ESTIMATE
 from verified_bounds.step.tape import Tape
 
 STEP_ROW, WEIGHT_ROW, SO_FAR_ROW = 0, 1, 2  # the step's number, its discount, and the return before it
@@ -38,7 +39,20 @@ class Workspace(NamedTuple):
     stack: Ints
     gathered: Ints
     scratch: Floats
+    # Nanoseconds for each instruction, then for a row that a fork copies, and for a branch. The columns are: to
+    # enclose, to estimate, and more for every 16 symbols.
+    prices: Ints
+    work: Ints  # this thread's counter
     step_at: int
+
+
+FORK_PRICE, BRANCH_PRICE = -2, -1
+
+
+@inlined
+def count_work(space: Workspace, item: int, times: int, symbols: int, mode: int) -> None:
+    prices = space.prices[item]
+    space.work[0] += times * (prices[1 if mode == ESTIMATE else 0] + (prices[2] * symbols >> 4))
 
 
 @routine

@@ -10,12 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kernel, routine
+from verified_bounds.arithmetic.compiled.meter import Meter
 from verified_bounds.arithmetic.forms.affine import SPREAD, padded
 from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, FIRST, HIGH, LOW
 from verified_bounds.arithmetic.rounding import INF, UNIT, add_down, add_up, mul_down
 from verified_bounds.proof.cells.images import UNLIKELY, Images
 from verified_bounds.proof.partition import DEEPEST, LEAF, Tree, sides
 from verified_bounds.step.interface import CONTINUES, DOUBTFUL, ENDS
+
+_NODE_NANOSECONDS = 10  # to visit a node of the next cells' tree
+_STATE_NANOSECONDS = 15  # for each state of a cell that is met
 
 
 class Cells(NamedTuple):
@@ -35,11 +39,12 @@ class Scratch(NamedTuple):
     least: Floats  # the symbols' box, narrowed to one next cell
     most: Floats
     stack: Ints
+    work: Ints  # this thread's counter
 
 
-def make_scratch(images: Images) -> Scratch:
+def make_scratch(images: Images, meter: Meter) -> Scratch:
     tilt, least, most = np.empty((3, images.forms.shape[2] - FIRST - 1))
-    return Scratch(tilt, least, most, np.empty(DEEPEST + 2, np.int64))
+    return Scratch(tilt, least, most, np.empty(DEEPEST + 2, np.int64), meter.counter())
 
 
 @inlined
@@ -58,6 +63,7 @@ def _least_product(slope: float, low: float, high: float, centre: float) -> floa
 def narrow(forms: Floats, after: Cells, cell: int, scratch: Scratch) -> bool:
     """Narrow the symbols to those that can lead into a cell, one constraint at a time. False if none can."""
     least, most = scratch.least, scratch.most
+    scratch.work[0] += after.low.shape[1] * (_STATE_NANOSECONDS + len(least))
     for symbol in range(len(least)):
         least[symbol], most[symbol] = -1.0, 1.0
     for i in range(after.low.shape[1]):
@@ -157,6 +163,7 @@ def scan(
         top -= 1
         node = stack[top]
         axis = tree.axis[node]
+        scratch.work[0] += _NODE_NANOSECONDS
         if add_down(lowest, after.floor[node]) >= least:
             continue
         if axis != LEAF:

@@ -120,7 +120,7 @@ def _project(
     symbols, inputs = states + disturbances + tape.named, space.frames[0]
     used = images.first[0] = 0
     for done in range(len(images.first) - 1):
-        box, bits = images.begin + done, 0
+        box, bits, counted = images.begin + done, 0, space.work[0]
         for j in range(disturbances):
             bits += int(levels[box, j])
         piece = 0
@@ -134,6 +134,7 @@ def _project(
             if empty:
                 continue
             if used + MOST_BRANCHES > len(images.kinds) or halt[0]:
+                space.work[0] = counted  # where room runs out depends on the threads
                 return done
             for i in range(states):
                 write_input(inputs, i, low[box, i], high[box, i], i, symbols)

@@ -157,7 +157,7 @@ def offsets_for(
 
     def run(part: Images) -> None:
         objective.watch.check()
-        back_up(part, slopes, centre, after, chance, offsets, make_scratch(part))
+        back_up(part, slopes, centre, after, chance, offsets, make_scratch(part, objective.watch))
 
     in_parallel(run, images)
     return offsets

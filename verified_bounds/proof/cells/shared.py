@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kernel
+from verified_bounds.arithmetic.compiled.meter import Meter
 from verified_bounds.arithmetic.compiled.threads import in_parallel
 from verified_bounds.arithmetic.forms.layout import HIGH, LOW
 from verified_bounds.arithmetic.rounding import INF, add_down, mul_down
@@ -93,9 +94,9 @@ class SharedHints:
             while True:
                 objective.watch.check()
                 targets = np.empty(room, np.int32)
-                room = _list_targets(
-                    images, cells, numbers, len(leaves), first, targets, make_scratch(images)
-                )
+                # Not counted, since how often it is repeated depends on the threads.
+                scratch = make_scratch(images, Meter())
+                room = _list_targets(images, cells, numbers, len(leaves), first, targets, scratch)
                 if room <= len(targets):
                     rewards = images.forms[:, low.shape[1], : HIGH + 1].copy()
                     return Links(

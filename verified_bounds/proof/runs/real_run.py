@@ -1,7 +1,6 @@
 """One run over the real numbers, for where a tube of doubles cannot tell which way it goes."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
@@ -19,6 +18,7 @@ from verified_bounds.proof.runs.reals import StepValues, ends
 
 _PRECISIONS = (256, 4096)
 _SHARP = 1e-12
+_SHOWN_SECONDS = 1e-5
 
 
 class RealRun(NamedTuple):
@@ -30,12 +30,12 @@ class RealRun(NamedTuple):
 
 
 def real_run(objective: Objective, start: Floats, noise: Floats, seconds: float = math.inf) -> RealRun | None:
-    """None if there is no such run, or no telling: at a tie between irrational numbers, or after `seconds`."""
-    deadline = time.perf_counter() + seconds
+    """None if there is no such run, or no telling: at a tie between irrational numbers, or after `seconds` of work."""
+    deadline = objective.watch.work + seconds
 
     def poll() -> None:
         objective.watch.check()
-        if time.perf_counter() > deadline:
+        if objective.watch.work > deadline:
             raise TimeoutError
 
     for precision in _PRECISIONS:
@@ -60,6 +60,7 @@ def _follow(
     states = _chosen(nodes, system.states, objective.start, start)
     total, weight, rows = Fraction(0), Fraction(1), []
     for step in range(objective.horizon):
+        objective.watch.charge(nodes.seconds + _SHOWN_SECONDS * len(shown))
         poll()
         values = states + _chosen(nodes, system.disturbances, objective.noise, noise[step])
         nodes.begin(dict(zip(names, values, strict=True)) | {STEP: Fraction(step)})

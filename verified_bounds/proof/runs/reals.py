@@ -14,6 +14,8 @@ from verified_bounds.model.evaluation.exact import Point, Real, Undecided, Undef
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.network import Network
 
+_NODE_SECONDS, _WEIGHT_SECONDS = 5e-6, 3e-8
+_DOUBLING_BITS = 2000  # the precision at which they take twice as long
 _ZERO = arb(0)
 _larger, _smaller = PRIMITIVES[Op.MAX].ball, PRIMITIVES[Op.MIN].ball
 _ACTIVATIONS: dict[str, Any] = {
@@ -35,19 +37,26 @@ class StepValues(Point):
     def __init__(self, graph: Graph, precision: int) -> None:
         super().__init__(graph)
         self.precision = precision
+        self.seconds = 0.0  # of counted work, in this step
         self._constants: dict[int, Real] = {}
 
     def begin(self, inputs: dict[str, Real]) -> None:
-        self._inputs, self._values = inputs, dict(self._constants)
+        self._inputs, self._values, self.seconds = inputs, dict(self._constants), 0.0
 
     def _value(self, node: int, operands: list[Real]) -> Real:
         op, read, payload = self.graph.nodes[node]
         if op is Op.INPUT:
             return self._inputs[payload]
+        seconds = _NODE_SECONDS
         if op is Op.NETWORK:
+            seconds += sum(
+                _NODE_SECONDS * layer.outputs + _WEIGHT_SECONDS * layer.weights.size
+                for layer in payload.layers
+            )
             value = [self._tidy(output) for output in through(payload, operands)]
         else:
             value = _OTHERS[op](payload, *operands) if op in _OTHERS else super()._value(node, operands)
+        self.seconds += seconds * (1 + self.precision / _DOUBLING_BITS)
         if all(map(self._constants.__contains__, read)):
             self._constants[node] = value
         return value

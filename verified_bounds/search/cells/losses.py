@@ -45,7 +45,9 @@ def losses_of(layers: Sequence[Layer], shortfall: Floats) -> Iterator[Losses]:
 def _passed_on(layer: Layer, slopes: Floats, cutoffs: Floats, after: Cells) -> Floats:
     def run(part: Images) -> Floats:
         record = np.zeros(len(after.floor))
-        _pass_on(part, slopes, layer.centre, after, cutoffs, record, make_scratch(part))
+        _pass_on(
+            part, slopes, layer.centre, after, cutoffs, record, make_scratch(part, layer.objective.watch)
+        )
         return record
 
     return -np.minimum.reduce(in_parallel(run, layer.images()))

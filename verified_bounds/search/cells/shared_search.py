@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from verified_bounds.arithmetic.compiled.jit import Floats, kernel
+from verified_bounds.arithmetic.compiled.jit import Floats, inlined, kernel
 from verified_bounds.arithmetic.compiled.threads import in_parallel, thread_count
 from verified_bounds.arithmetic.forms.layout import HIGH, LOW
 from verified_bounds.proof.cells.shared import Links, SharedHints, Solved, through
@@ -139,6 +139,12 @@ class SharedSearch:
         return losses[:-1]
 
 
+@inlined
+def _on_lattice(mass: float) -> float:
+    """Sums of such masses are exact, so they do not depend on how the cells are split among threads."""
+    return (mass + 1.0) - 1.0
+
+
 @kernel
 def _flow(
     links: Links, values: Floats, discount: Floats, mass: Floats, moved: Floats, losses: Floats
@@ -159,9 +165,9 @@ def _flow(
                 total, count = total + value + (0.5 * blur if blur < _HUGE else 0.0), count + 1
                 if value < least:
                     least, worst = value, links.targets[link] if link < last else len(mass) - 1
-        moved[worst] += here * _TO_WORST
+        moved[worst] += _on_lattice(here * _TO_WORST)
         for link in range(links.first_target[begin], links.first_target[end]):
-            moved[links.targets[link]] += here * (1.0 - _TO_WORST) / count
+            moved[links.targets[link]] += _on_lattice(here * (1.0 - _TO_WORST) / count)
         losses[links.begin + cell] += (
             here * (total / max(count, 1) - least + 1e-9 * abs(least)) if count else 0.0
         )

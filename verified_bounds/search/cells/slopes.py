@@ -20,7 +20,16 @@ def advise_slopes(layer: Layer, images: list[Images], after: Cells) -> NDArray[n
 
     def run(part: Images) -> None:
         pinned, points = np.zeros(part.forms.shape[1:]), np.zeros((2, slopes.shape[1]))
-        _secants(part, layer.low, layer.high, after, slopes, pinned, points, make_scratch(part))
+        _secants(
+            part,
+            layer.low,
+            layer.high,
+            after,
+            slopes,
+            pinned,
+            points,
+            make_scratch(part, layer.objective.watch),
+        )
 
     in_parallel(run, images)
     by_node = np.zeros_like(layer.plan.slopes)

@@ -1,6 +1,5 @@
 """Turns the search's best choices into a run that can be shown, and its broken runs into messages."""
 
-import time
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -49,10 +48,10 @@ class Witnesses:
     def __init__(self, finder: RunFinder, goal: float | None = None) -> None:
         self.finder, self.objective, self.goal = finder, finder.objective, goal
         self._steering, self._confirmer = Steering(self.objective), Confirmer(self.objective)
-        self._began, self._spent = time.perf_counter(), 0.0
+        self._began, self._spent = self.objective.watch.work, 0.0
         self._examined: Choices | None = None
         self._least: Witness | None = None
-        self._least_confirmed: Witness | None = None
+        self.least_confirmed: Witness | None = None
         self._scale: tuple[Choices, float] | None = None
         self._excused: Choices | None = None
         self._settling = 0.0  # seconds
@@ -65,10 +64,10 @@ class Witnesses:
     def best(self) -> Witness | None:
         run = self.finder.best
         if run is not None and run is not self._examined and self._can_afford():
-            began = time.perf_counter()
+            began = self.objective.watch.work
             self._examine(run)
-            self._examined, self._spent = run, self._spent + time.perf_counter() - began
-        least, confirmed = self._least, self._least_confirmed
+            self._examined, self._spent = run, self._spent + self.objective.watch.work - began
+        least, confirmed = self._least, self.least_confirmed
         if least is None or confirmed is None:
             return least
         refutes = self.goal is not None and confirmed.high < self.goal
@@ -79,7 +78,7 @@ class Witnesses:
         horizon = self.objective.horizon
         if horizon <= _SHORT or not self._steering.is_needed:
             return True
-        elapsed = time.perf_counter() - self._began
+        elapsed = self.objective.watch.work - self._began
         return not self.objective.watch.reason and 5 * self._spent + horizon * _SECONDS_PER_STEP < elapsed
 
     def _examine(self, run: Choices) -> None:
@@ -106,9 +105,9 @@ class Witnesses:
         if self._least is None or witness.choices.total <= self._least.choices.total:
             self._least = witness
         if witness.high < np.inf and (
-            self._least_confirmed is None or witness.high <= self._least_confirmed.high
+            self.least_confirmed is None or witness.high <= self.least_confirmed.high
         ):
-            self._least_confirmed = witness
+            self.least_confirmed = witness
 
     def _steered(self, run: Choices, one_function: bool) -> Witness | None:
         steered = self._steering.allowed(run.start, run.noise, one_function)
@@ -125,7 +124,7 @@ class Witnesses:
         """A run that sits on a tie often has neighbours that do as badly without the help of rounding."""
         if self._patience() <= 0 or len(run.noise) > _SHORT or self._steering.is_needed:
             return None
-        began, random, moved = time.perf_counter(), np.random.default_rng(0), []
+        began, random, moved = self.objective.watch.work, np.random.default_rng(0), []
         for box, point in ((self.objective.start, run.start), (self.objective.noise, run.noise)):
             steps = random.normal(size=(len(_NUDGES), *point.shape)) * np.minimum(box.high - box.low, 1e300)
             moved.append(fitted(box, point + _NUDGES.reshape(-1, *[1] * point.ndim) * steps))
@@ -134,21 +133,21 @@ class Witnesses:
         best = int(np.where(same, np.inf, totals).argmin())
         if same[best] or totals[best] == np.inf:
             return None
-        self._settling += time.perf_counter() - began
+        self._settling += self.objective.watch.work - began
         nudged = Choices(moved[0][best], moved[1][best], float(totals[best]))
         return self._replayed(nudged, np.zeros(len(run.noise), np.bool_))
 
     def _patience(self) -> float:
-        return _SETTLING_SECONDS + (time.perf_counter() - self._began) / 10 - self._settling
+        return _SETTLING_SECONDS + (self.objective.watch.work - self._began) / 10 - self._settling
 
     def _replayed(self, run: Choices, pinned: np.ndarray) -> Witness:
         tube, listed = self._confirmer.replay(run.start, run.noise, pinned), None
         low, high = (tube.low, tube.high) if tube.exists else (-np.inf, np.inf)
         if high - low > SHARP * self.scale() and self._patience() > 0:
-            began = time.perf_counter()
+            began = self.objective.watch.work
             if real := self._confirmer.exactly(run.start, run.noise, self._patience()):
                 low, high, listed = real
-            self._settling += time.perf_counter() - began
+            self._settling += self.objective.watch.work - began
         total = min(max(run.total, low), high)
         confirmed = listed is not None or high - low <= SHARP * self.scale()
         return Witness(Choices(run.start, run.noise, total), total, high, confirmed, pinned, listed)

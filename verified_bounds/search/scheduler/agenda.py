@@ -18,6 +18,7 @@ from verified_bounds.proof.certificate.claim import Claim
 from verified_bounds.proof.certificate.contents import Certificate, Counterexample
 from verified_bounds.proof.certificate.verdict import Excursions, can_refute, is_likely_enough
 from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.starts.paving import IsLate
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.runs.witness import Witness
 from verified_bounds.search.scheduler.claim_search import ClaimSearch, Strategies
@@ -55,6 +56,7 @@ class Agenda:
         is_paved = question.threshold is not None and bool(knowledge.problem.assume)
         # For measuring the share, once the search has ended.
         self.share_seconds = min(max(budget.limit / 5, _LEAST_SHARE_SECONDS), _MOST_SHARE_SECONDS) * is_paved
+        self.is_share_cut_short = False  # in the latest certificate
         self.set_up_seconds = 0.0  # of the latest claim. Listing a run takes as long again
         for scope in scopes | self._saved:
             # With long formulas, even setting up takes seconds.
@@ -157,8 +159,8 @@ class Agenda:
             job.claim_search for scope, job in self._jobs.items() if scope == Runs(scope.side, excursions)
         ]
 
-    def refutation(self) -> tuple[ClaimSearch, Witness] | None:
-        """The worst run found that makes the asked claim false."""
+    def refutation(self, replaying: bool = True) -> tuple[ClaimSearch, Witness] | None:
+        """The worst run found that makes the asked claim false. Without `replaying`, of those replayed already."""
         question, found = self.question, []
         for scope, job in (
             self._jobs.items() if question.threshold is not None and not self.is_proved() else ()
@@ -168,30 +170,38 @@ class Agenda:
                 and isinstance(scope, Runs)
                 and can_refute(self.knowledge, question, scope.excursions)
             ):
-                witness, sign = job.claim_search.witnesses.best(), job.claim_search.objective.sign
+                witnesses, sign = job.claim_search.witnesses, job.claim_search.objective.sign
+                witness = witnesses.best() if replaying else witnesses.least_confirmed
                 if witness is not None and witness.high < sign * (question.threshold or 0):
                     found.append((job.claim_search, witness))
         return min(found, key=lambda pair: pair[1].high, default=None)
 
     def certificate(self, is_last: bool = False) -> Certificate:
+        """One that is not the last leaves no trace on the search, since real time says when it is made."""
         seconds, budget = self.share_seconds, self._budget
         if budget.watch.reason == "interrupted":
             seconds = _LEAST_SHARE_SECONDS
         elif is_last:
             seconds = max(seconds, budget.limit - budget.elapsed())
         counterexample = None
-        if refutation := self.refutation():
+        if refutation := self.refutation(replaying=is_last):
             claim_search, witness = refutation
             assert isinstance(claim_search.scope, Runs)  # no run refutes any other
             counterexample = Counterexample(
                 claim_search.scope, witness.choices.start, witness.choices.noise, witness.pinned
             )
-        return Certificate(
-            self.knowledge, tuple(self._claims(seconds)), self.question.probability, counterexample
-        )
+        until, self.is_share_cut_short = budget.elapsed() + seconds, False
 
-    def _claims(self, seconds: float) -> Iterator[Claim]:
-        yield self.headline[0].final_claim(seconds)
+        def is_late() -> bool:
+            self.is_share_cut_short = budget.elapsed() > until
+            return self.is_share_cut_short
+
+        with budget.watch.uncounted():
+            claims = tuple(self._claims(is_late))
+        return Certificate(self.knowledge, claims, self.question.probability, counterexample)
+
+    def _claims(self, is_late: IsLate) -> Iterator[Claim]:
+        yield self.headline[0].final_claim(is_late)
         is_proved = self.is_proved()
         for scope, job in list(self._jobs.items())[1:]:
             is_spare = job.rung and is_proved and scope not in self._saved

@@ -1,4 +1,7 @@
-"""The search for one claim: keeps its best proof and worst run, sets the aim, and decides when to stop."""
+"""The search for one claim: keeps its best proof and worst run, sets the aim, and decides when to stop.
+
+It steers by counted work. Real time only labels its history, and ends the measuring of a share at the time limit.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,6 +17,7 @@ from verified_bounds.proof.certificate.claim import Claim, Hints, combined
 from verified_bounds.proof.certificate.contents import MOST_PROOFS
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds
+from verified_bounds.proof.starts.paving import IsLate
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.runs.witness import Witnesses
 from verified_bounds.search.runs.worst_run import RunFinder
@@ -28,11 +32,13 @@ _SAMPLING = 0.05  # the share of time for looking for bad runs at random
 _HEAD_START = 0.15  # seconds
 _QUICK_ROUNDS = 0.04  # seconds
 _DRAGGING = 0.5  # seconds
+_TURN = 3e-4  # seconds: our own work in a round
+_LONGEST_GUESS = 1.0  # seconds
 _FINEST_GAP = 3e-10  # claims are rounded to about this
 
 
 class Moment(NamedTuple):
-    seconds: float  # of the whole search
+    seconds: float  # real ones, of the whole search
     bound: float
     run: float
 
@@ -43,6 +49,7 @@ class ClaimSearch:
         threshold: Fraction | None = None, wants_share: bool = True,
     ) -> None:  # fmt: skip
         self.scope, self.objective, self.budget = scope, objective, budget
+        self._watch = objective.watch
         self.gap, self.threshold, self._wants_share = gap, threshold, wants_share
         self.goal = None if threshold is None else float_up(objective.sign * threshold)
         self.finder = RunFinder(objective)
@@ -81,13 +88,11 @@ class ClaimSearch:
         witness = self.witnesses.best()
         return witness is not None and witness.high < self.objective.sign * self.threshold
 
-    def final_claim(self, seconds: float) -> Claim:
-        """Its share is measured for about so long."""
-        until = self.budget.elapsed() + seconds
-        return self.claim.with_share(self.objective, self.start_bounds, lambda: self.budget.elapsed() > until)
+    def final_claim(self, is_late: IsLate) -> Claim:
+        return self.claim.with_share(self.objective, self.start_bounds, is_late)
 
     def advance(self) -> None:
-        began = self.budget.elapsed()
+        began = self._watch.work
         try:
             if not self.history or not self._reason_to_stop(sample=False):
                 self._give_a_turn()
@@ -95,20 +100,20 @@ class ClaimSearch:
             self._look_for_runs()
             run = math.inf if self.finder.best is None else self.finder.best.total
             self.history.append(Moment(proved_at, self.start_bounds.bound, run))
-            self._spent.append(self.seconds + self.budget.elapsed() - began)
+            self._spent.append(self.seconds + self._watch.work - began)
             self.stopped = self._reason_to_stop(sample=True)
         finally:
-            self.seconds += self.budget.elapsed() - began
+            self.seconds += self._watch.work - began
 
     def _look_for_runs(self) -> None:
-        began = self.budget.elapsed()
+        began = self._watch.work
         # A threshold may be about to be proved, so the search for runs starts small.
         early = self.goal is not None and self.seconds < _HEAD_START and self.start_bounds.bound < self.goal
         # So it does while quick rounds raise the bound: they need no more than a rough aim.
         rough = self.goal is None and self.seconds < _QUICK_ROUNDS and self._is_rising()
         if self._sampling <= _SAMPLING * self.seconds:
             self.finder.sample(self.finder.batch // 8 + 2 if early or rough else self.finder.batch)
-            self._sampling += self.budget.elapsed() - began
+            self._sampling += self._watch.work - began
         if rough:
             self.finder.descend()
             early = not self._reason_to_stop(sample=False)
@@ -122,10 +127,14 @@ class ClaimSearch:
         return self.start_bounds.bound > (self.history[-1].bound if self.history else -math.inf)
 
     def _give_a_turn(self) -> None:
-        began = self.budget.elapsed()
-        entry = whose_turn(self.entries, self._distance, self.budget.limit - began)
-        proof = entry.strategy.advance(self._aim())
-        entry.record(proof, self._share_of([proof]) if proof else 0.0, self.budget.elapsed() - began)
+        began = self._watch.work
+        entry = whose_turn(self.entries, self._distance)
+        aim = self._aim()
+        aimed = self._watch.work
+        proof = entry.strategy.advance(aim)
+        # One that counts nothing is taken at its word: a round is as much work again as so far.
+        self._watch.charge(_TURN + (min(entry.seconds, _LONGEST_GUESS) if self._watch.work == aimed else 0.0))
+        entry.record(proof, self._share_of([proof]) if proof else 0.0, self._watch.work - began)
         if proof is not None:
             self._assemble()
 
@@ -243,7 +252,7 @@ class ClaimSearch:
         if self.start_bounds.bound == -math.inf and not self._share:
             if self.finder.broken is not None:
                 return len(self.history) >= 6
-            return self.seconds > min(0.25 * self.budget.limit, 15)
+            return self.seconds > min(0.25 * self.budget.asked, 15)
         if self.goal is not None:
             # Where rounding decides the runs, neither proofs nor samples get any further.
             is_stuck = self.witnesses.misled and not self._share

@@ -1,6 +1,5 @@
 """Quick estimates over the starts that `assume` allows. They only steer the search."""
 
-import time
 from fractions import Fraction
 from functools import cached_property
 
@@ -29,8 +28,8 @@ class RoughStarts:
         boxes = paver.pave(np.array([[start.low, start.high]]), _HALVES).boxes
         found = [np.empty((0, len(start.low)))]
         weights = np.nan_to_num(sizes(start, boxes), nan=1.0) + 1e-300
-        deadline = time.perf_counter() + _SECONDS
-        while len(boxes) and sum(map(len, found)) < _POINTS and time.perf_counter() < deadline:
+        deadline = self._objective.watch.work + _SECONDS
+        while len(boxes) and sum(map(len, found)) < _POINTS and self._objective.watch.work < deadline:
             low, high = boxes[random.choice(len(boxes), _POINTS, p=weights / weights.sum())].swapaxes(0, 1)
             position = random.random(low.shape)
             points = low * (1 - position) + (high + start.whole) * position

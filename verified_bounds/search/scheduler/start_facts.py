@@ -24,8 +24,9 @@ def remarks_on_starts(claim_search: ClaimSearch, share: float | None, boxes: obj
         ]
     start = claim_search.objective.start
     if share in (0, 1) and not boxes:
-        until = claim_search.budget.elapsed() + _MEASURING_SECONDS
-        paver = Paver(claim_search.objective, lambda: claim_search.budget.elapsed() > until)
+        watch = claim_search.objective.watch
+        until = watch.work + _MEASURING_SECONDS
+        paver = Paver(claim_search.objective, lambda: watch.work > until)
         paving = paver.pave(np.array([[start.low, start.high]]), 2**11, measured=True)
         if not paving.fractions[:, 0].any():
             return [

@@ -1,4 +1,7 @@
-"""Shares time among strategies: most goes to the one that looks set to finish first."""
+"""Shares time among strategies: most goes to the one that looks set to finish first.
+
+All seconds here are of counted work.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -73,7 +76,7 @@ class Entry:
         return self.seconds > 0.05 and 0.0 < self.rate(distance) < 0.05
 
 
-def whose_turn(entries: Sequence[Entry], distance: Distance, seconds_left: float) -> Entry:
+def whose_turn(entries: Sequence[Entry], distance: Distance) -> Entry:
     active = [entry for entry in entries if not entry.exhausted]
     outlooks = {entry: entry.outlook(distance) for entry in active}
     distances = {c: distance(c.history[-1]) if c.history else math.inf for c in active}
@@ -89,9 +92,8 @@ def whose_turn(entries: Sequence[Entry], distance: Distance, seconds_left: float
             return lag if leads or distances[entry] < math.inf or not entry.history else _RUNNER_UP * lag
         return 0.4 if leads else _RUNNER_UP * lag
 
-    def cost(entry: Entry) -> tuple[bool, float]:
-        spent = entry.seconds + entry.next_round + _QUICK
-        return entry.next_round > seconds_left, spent / (weight(entry) * entry.prior)
+    def cost(entry: Entry) -> float:
+        return (entry.seconds + entry.next_round + _QUICK) / (weight(entry) * entry.prior)
 
     return min(active, key=cost)
 
