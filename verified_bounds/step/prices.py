@@ -7,12 +7,12 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.step.tape import DETAIL, OP, SCALE, SHIFT, Tape
 
 # As in `Workspace.prices`: to enclose, to estimate, and more for every 16 symbols.
-_PLAIN = (25, 25, 6)
-_CURVED = (150, 100, 6)
-_NETWORK_LAYER, _NEURON, _THOUSAND_WEIGHTS = (200, 50, 0), (10, 2, 0), (100, 100, 0)
-_ENVELOPE_LEVEL = (100, 100, 0)  # of its tree, for each face
-_BRANCH_ROW = (20, 10, 16)  # what a caller does with each result
-_FORK_ROW = (20, 0, 16)
+_PLAIN = (55, 43, 2)
+_CURVED = (310, 150, 2)
+_LAYER, _THOUSAND_WEIGHTS = (230, 50, 0), (30, 45, 0)  # of a network
+_ENVELOPE_LEVEL = (60, 60, 0)  # of its tree, for each face and coordinate
+_BRANCH_ROW = (0, 85, 46)  # what a caller does with each result
+_FORK_ROW = (0, 0, 9)
 
 _PLAIN_OPS = (
     SCALE, SHIFT, Op.CONST, Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.ABS, Op.MIN, Op.MAX, Op.WITHIN, Op.SLACK, Op.LT,
@@ -28,11 +28,7 @@ def prices_of(tape: Tape) -> Ints:
         layers = tape.networks.layers[call["first_layer"] :][: call["layers"]]
         # An enclosure carries a row of slopes for each input.
         weights = (layers["inputs"] @ layers["width"]) * np.array([call["inputs"] + 3, 1, 0]) / 1000
-        prices[at] = (
-            np.multiply(len(layers), _NETWORK_LAYER)
-            + np.multiply(layers["width"].sum(), _NEURON)
-            + weights * _THOUSAND_WEIGHTS
-        )
+        prices[at] = np.multiply(len(layers), _LAYER) + weights * _THOUSAND_WEIGHTS
     rows, faces = tape.envelope.faces.shape
-    prices[ops == Op.ENVELOPE] = np.multiply(faces * rows.bit_length(), _ENVELOPE_LEVEL)
+    prices[ops == Op.ENVELOPE] = np.multiply(faces * len(tape.envelope.weights) * rows.bit_length(), _ENVELOPE_LEVEL)
     return np.vstack([prices, _FORK_ROW, np.multiply(len(tape.outputs), _BRANCH_ROW)])
