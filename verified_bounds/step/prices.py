@@ -11,8 +11,8 @@ _PLAIN = (55, 43, 2)
 _CURVED = (310, 150, 2)
 _LAYER, _THOUSAND_WEIGHTS = (230, 50, 0), (30, 45, 0)  # of a network
 _ENVELOPE_LEVEL = (60, 60, 0)  # of its tree, for each face and coordinate
-_BRANCH_ROW = (0, 85, 46)  # what a caller does with each result
-_FORK_ROW = (0, 0, 9)
+_BRANCH_ROW = (25, 85, 30)  # what a caller does with each result
+_FORK_ROW = (5, 0, 7)
 
 _PLAIN_OPS = (
     SCALE, SHIFT, Op.CONST, Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.ABS, Op.MIN, Op.MAX, Op.WITHIN, Op.SLACK, Op.LT,
@@ -30,5 +30,7 @@ def prices_of(tape: Tape) -> Ints:
         weights = (layers["inputs"] @ layers["width"]) * np.array([call["inputs"] + 3, 1, 0]) / 1000
         prices[at] = np.multiply(len(layers), _LAYER) + weights * _THOUSAND_WEIGHTS
     rows, faces = tape.envelope.faces.shape
-    prices[ops == Op.ENVELOPE] = np.multiply(faces * len(tape.envelope.weights) * rows.bit_length(), _ENVELOPE_LEVEL)
+    prices[ops == Op.ENVELOPE] = np.multiply(
+        faces * len(tape.envelope.weights) * rows.bit_length(), _ENVELOPE_LEVEL
+    )
     return np.vstack([prices, _FORK_ROW, np.multiply(len(tape.outputs), _BRANCH_ROW)])

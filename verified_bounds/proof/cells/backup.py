@@ -18,8 +18,8 @@ from verified_bounds.proof.cells.images import UNLIKELY, Images
 from verified_bounds.proof.partition import DEEPEST, LEAF, Tree, sides
 from verified_bounds.step.interface import CONTINUES, DOUBTFUL, ENDS
 
-_NODE_NANOSECONDS = 10  # to visit a node of the next cells' tree
-_STATE_NANOSECONDS = 15  # for each state of a cell that is met
+_NODE_NANOSECONDS = 25  # to visit a node of the next cells' tree
+_ROW_NANOSECONDS = 35  # for each state, of a branch and of each cell that it meets
 
 
 class Cells(NamedTuple):
@@ -63,7 +63,6 @@ def _least_product(slope: float, low: float, high: float, centre: float) -> floa
 def narrow(forms: Floats, after: Cells, cell: int, scratch: Scratch) -> bool:
     """Narrow the symbols to those that can lead into a cell, one constraint at a time. False if none can."""
     least, most = scratch.least, scratch.most
-    scratch.work[0] += after.low.shape[1] * (_STATE_NANOSECONDS + len(least))
     for symbol in range(len(least)):
         least[symbol], most[symbol] = -1.0, 1.0
     for i in range(after.low.shape[1]):
@@ -153,6 +152,8 @@ def scan(
     """
     if kind & DOUBTFUL:
         return -INF, -1
+    price = len(slope) * (_ROW_NANOSECONDS + 3 * len(scratch.tilt))
+    scratch.work[0] += price
     base, size, lowest = _tilt_reward(forms, slope, centre, scratch.tilt)
     if lowest == -INF:
         return -INF, -1
@@ -163,9 +164,9 @@ def scan(
         top -= 1
         node = stack[top]
         axis = tree.axis[node]
-        scratch.work[0] += _NODE_NANOSECONDS
         if add_down(lowest, after.floor[node]) >= least:
             continue
+        scratch.work[0] += price if axis == LEAF else _NODE_NANOSECONDS
         if axis != LEAF:
             left, right = sides(tree, node, forms[axis, LOW], forms[axis, HIGH])
             stack[top] = node + 1 if left else tree.right[node]

@@ -54,6 +54,7 @@ def project(
         levels = levels.copy()
         levels[:, -1] = 1
     pieces = 1 << levels.sum(axis=1, dtype=np.int64)
+    objective.watch.charge(6e-5)
 
     def run(span: tuple[int, int]) -> list[Images]:
         begin, end = span

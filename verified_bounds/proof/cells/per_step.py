@@ -181,6 +181,8 @@ def layer_bytes(objective: Objective, nodes: int) -> int:
 def _receive(objective: Objective, step: int, plan: Plan, arriving: Sequence[Images]) -> Layer:
     objective.watch.require_room(layer_bytes(objective, len(plan.partition)))
     partition, whole = plan.partition, objective.start.whole
+    branches = sum(len(images.kinds) for images in arriving)
+    objective.watch.charge(1.5e-4 + 2e-8 * len(whole) * (len(partition) + 2 * branches))
     regions = partition.regions(Box.exactly(np.full(len(whole), -INF), np.full(len(whole), INF), whole))
 
     def run(parts: Sequence[Images]) -> tuple[Floats, Floats]:

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kernel
-from verified_bounds.arithmetic.compiled.meter import Meter
 from verified_bounds.arithmetic.compiled.threads import in_parallel
 from verified_bounds.arithmetic.forms.layout import HIGH, LOW
 from verified_bounds.arithmetic.rounding import INF, add_down, mul_down
@@ -72,6 +71,7 @@ class SharedHints:
         domain = Box.exactly(self.domain[0], self.domain[1], objective.start.whole)
         leaves, low, high = occupied(self.partition, domain)
         links = self._link(objective, domain, leaves, low, high)
+        objective.watch.charge(3e-7 * len(leaves) + size_of(links) * (6e-8 + 2e-9 * objective.horizon))
         values, snapshots = _iterate(objective, links, len(leaves))
         by_node = np.full(len(self.partition), INF)
         by_node[leaves] = values[:-1]
@@ -94,8 +94,7 @@ class SharedHints:
             while True:
                 objective.watch.check()
                 targets = np.empty(room, np.int32)
-                # Not counted, since how often it is repeated depends on the threads.
-                scratch = make_scratch(images, Meter())
+                scratch = make_scratch(images, objective.watch)
                 room = _list_targets(images, cells, numbers, len(leaves), first, targets, scratch)
                 if room <= len(targets):
                     rewards = images.forms[:, low.shape[1], : HIGH + 1].copy()
@@ -125,6 +124,11 @@ class SharedHints:
         levels = np.zeros((len(partition), len(objective.noise.low)), np.uint8)
         levels[partition.leaves] = read_levels(fields, objective, len(partition.leaves))
         return cls(fields.array("domain", np.float64, 2, len(objective.start.low)), partition, levels)
+
+
+def size_of(links: list[Links]) -> int:
+    """In targets, of which a branch costs as much as a few."""
+    return sum(len(part.targets) + 4 * len(part.kinds) for part in links)
 
 
 def applies(objective: Objective) -> bool:

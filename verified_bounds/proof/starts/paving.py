@@ -43,6 +43,7 @@ class Paver:
 
     def __init__(self, objective: Objective, is_late: IsLate = never) -> None:
         self._start, self._conditions, self._is_late = objective.start, conditions_of(objective), is_late
+        self._watch = objective.watch
         self._sides = min(
             max([4, *(int(condition.reads.sum()) for condition in self._conditions)]), MOST_SLOPES
         )
@@ -52,12 +53,15 @@ class Paver:
         fractions, wanted = np.ones((len(boxes), 2)), np.zeros(boxes[:, 0].shape, np.bool_)
         for condition in self._conditions:
             own = condition.decide(boxes)
+            self._watch.charge(3e-4 + 2e-8 * boxes.size)
             undecided = (own[:, 0] < own[:, 1]) & (fractions[:, 1] > 0)
             wanted[undecided] |= condition.reads
             rows, size = np.flatnonzero(undecided & measured), _CORNERS_AT_ONCE >> self._sides
             for first in range(0, len(rows), size):
                 if not self._is_late():
-                    own[rows[first : first + size]] = condition.measure(boxes[rows[first : first + size]])
+                    part = rows[first : first + size]
+                    own[part] = condition.measure(boxes[part])
+                    self._watch.charge(3e-3 + 1e-7 * (len(part) << self._sides))
             fractions[:, 0] = np.maximum(fractions[:, 0] - (1 - own[:, 0]) - _ROUNDING * undecided, 0.0)
             fractions[:, 1] = np.minimum(fractions[:, 1], own[:, 1])
         return fractions, wanted

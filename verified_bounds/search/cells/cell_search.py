@@ -53,6 +53,7 @@ def grid_planner(objective: Objective, cells: int) -> Planner:
         whole = objective.start.whole
         counts = grid_counts(low, high, whole, cells)
         objective.watch.require_room(layer_bytes(objective, 2 * int(counts.prod())))
+        objective.watch.charge(1e-4)
         made = Plan.flat(objective, grid(low, high, whole, counts))
         made.levels[:] = levels
         return made
@@ -109,7 +110,8 @@ class CellSearch:
             self._beam_pays = self.finder.best is not before or self._stuck > 0 or not wide
 
     def _refined(self, aim: Aim) -> Planner | None:
-        first = self.layers[0]
+        first, cells = self.layers[0], sum(layer.low.size for layer in self.layers)
+        self.objective.watch.charge(5e-4 * len(self.layers) + 4e-7 * cells)
         shortfall = aim.shortfall(first.cells.floor[first.reached], first.low, first.high, self.finder)
         losses = list(losses_of(self.layers, shortfall))
         gains = np.array([found.gains.max(axis=0, initial=0.0) for found in losses])

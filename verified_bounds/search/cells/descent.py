@@ -26,6 +26,7 @@ def follow_bounds(finder: RunFinder, layers: Sequence[Layer], width: int) -> Non
         options = np.concatenate([np.broadcast_to(lattice, (len(states), *lattice.shape)), drawn], axis=1)
         parents, options = np.repeat(np.arange(len(states)), options.shape[1]), np.concatenate(options)
         runs = finder.simulator.run(states[parents], options[:, np.newaxis], step)
+        objective.watch.charge(1.5e-4 + 2e-7 * len(parents))
         going = runs.kinds == CONTINUES
         reached = totals[parents] + runs.totals
         future, places = _outlook(layers[min(step + 1, len(layers) - 1)], runs.states)

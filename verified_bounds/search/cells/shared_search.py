@@ -7,7 +7,7 @@ import numpy as np
 from verified_bounds.arithmetic.compiled.jit import Floats, inlined, kernel
 from verified_bounds.arithmetic.compiled.threads import in_parallel, thread_count
 from verified_bounds.arithmetic.forms.layout import HIGH, LOW
-from verified_bounds.proof.cells.shared import Links, SharedHints, Solved, through
+from verified_bounds.proof.cells.shared import Links, SharedHints, Solved, size_of, through
 from verified_bounds.proof.certificate.claim import Hints
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import volumes
@@ -121,6 +121,8 @@ class SharedSearch:
         sizes = volumes(objective.start, low, high) + 1e-30
         mass[np.searchsorted(solved.leaves, starting)] = np.nan_to_num(weight) * sizes
         mass /= mass.sum() or 1.0
+        steps = min(objective.horizon, _MOST_FLOW_STEPS)
+        objective.watch.charge(1e-3 + 1e-6 * len(mass) + steps * (2e-5 + 1e-9 * size_of(solved.links)))
         threads = min(thread_count(), len(solved.links))
 
         def push(parts: list[Links]) -> Floats:
@@ -129,9 +131,9 @@ class SharedSearch:
                 _flow(links, values, discount, mass, moved, losses)
             return moved
 
-        for step in range(min(objective.horizon, _MOST_FLOW_STEPS)):
+        for step in range(steps):
             objective.watch.check()
-            distances = {abs(steps - (objective.horizon - step - 1)): steps for steps in solved.snapshots}
+            distances = {abs(left - (objective.horizon - step - 1)): left for left in solved.snapshots}
             values = solved.snapshots[distances[min(distances)]]
             mass = functools.reduce(
                 np.add, in_parallel(push, [solved.links[i::threads] for i in range(threads)])

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # Nodes times steps. The solver cannot be interrupted, so it is only given what it finishes in seconds.
 MOST_NODES = 200_000
 _FIRST_SECONDS = 0.07
+_READING_SECONDS, _SOLVING_SECONDS = 5e-7, 4e-5  # for each node at each step
 
 
 def solve_if_convex(loop: ClosedLoop, regions: Sequence[Region], linked: bool) -> "Solution | None":
@@ -28,14 +29,19 @@ def solve_if_convex(loop: ClosedLoop, regions: Sequence[Region], linked: bool) -
     from verified_bounds.proof.regions.sweep import enough_precision, stages_over
     from verified_bounds.search.paper.convex_program import NotConvex, Program
 
-    if not 0 < len(loop.nodes) * len(regions) <= MOST_NODES:
+    watch, nodes = loop.objective.watch, len(loop.nodes) * len(regions)
+    if not 0 < nodes <= MOST_NODES:
         return None
+    watch.charge(_READING_SECONDS * nodes)
     with enough_precision(loop.objective):
         try:
             program = Program(stages_over(loop, regions), regions, linked)
         except NotConvex:
             return None
-    return None if program.is_linear and regions[0].ball is None else program.solve()
+    if program.is_linear and regions[0].ball is None:
+        return None
+    watch.charge(0.03 + _SOLVING_SECONDS * nodes)
+    return program.solve()
 
 
 class ConvexSearch:

@@ -71,6 +71,7 @@ class InfimumSearch:
         objective, region, tree = self.objective, self._regions[step], self._trees[step]
         whole = objective.start.whole
         leaves, low, high = region.pieces(tree, whole)
+        objective.watch.charge(3e-4 + 3e-7 * low.size)
         middle, splittable = middles(low, high, whole)
         splittable &= self._is_read
         floors, points = reward_floors(objective, step, low, high), _inside(region, middle)

@@ -46,6 +46,7 @@ class Simulator:
         lengths, kinds, culprits = np.zeros((3, count), np.int64)
         runs = Runs(np.zeros(count), np.array(starts, order="C"), lengths, kinds, culprits, results)
         objective = self.objective
+        objective.watch.charge(1e-4 + 1e-8 * noise.size)  # with what it took to choose the runs
 
         def run(span: slice) -> None:
             space, part = objective.step.workspace(self.tape, 0), Runs._make(column[span] for column in runs)

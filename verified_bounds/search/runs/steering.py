@@ -20,6 +20,7 @@ from verified_bounds.step.interface import CONTINUES
 _CLOSE = 1e-11  # relative: two computations of one number
 _MARGIN = 1e-7  # of each row's allowance, left for a proof's rounding
 _PROJECTIONS = 12
+_PROJECTION_SECONDS = 4e-4
 _TRIALS, _SHRINKINGS = 96, 30
 
 
@@ -118,6 +119,7 @@ class Steering:
         problem, margin = self.objective.problem, _MARGIN
         for attempt in range(_PROJECTIONS):
             before = taken
+            self.objective.watch.charge(_PROJECTION_SECONDS)
             shift = nearest_allowed(problem, taken.point, taken.outcome, earlier, margin) - taken.outcome
             if not shift.any() or (attempt and np.abs(shift).max() <= _tolerance(taken)):
                 return taken if taken.genuine else None

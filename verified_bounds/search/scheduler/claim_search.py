@@ -157,6 +157,7 @@ class ClaimSearch:
             self._share = self._starts.share(self.start_bounds, self.objective.sign * self.threshold)
 
     def _combined(self, proofs: list[Proof]) -> StartBounds:
+        self._watch.charge(2e-7 * len(proofs) * len(proofs[0].start_bounds.values) if proofs else 0.0)
         return combined(self.objective, [proof.start_bounds for proof in proofs])
 
     def _share_of(self, proofs: list[Proof]) -> float:

@@ -62,6 +62,7 @@ class TubeSearch:
         self.start_bounds = self.prover.prove(self.hints)
         self._rounds += 1
         _, low, high = self.start_bounds.pieces
+        self.objective.watch.charge(1.2e-3 + 2e-6 * len(low))  # all of a round but its tubes and runs
         worst = np.argsort(self.prover.outcomes.lowest, kind="stable")[: 2 + len(low) // 32]
         self.finder.sample_boxes(low[worst], high[worst])
         return Proof(self.hints, self.start_bounds)
