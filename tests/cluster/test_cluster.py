@@ -12,6 +12,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from drivers.commands import DRIFT, LOGGED, WALK, run, written
+from drivers.courses import course
 
 import verified_bounds as vb
 from verified_bounds.claims.scope import Runs
@@ -111,6 +112,11 @@ def test_a_cluster_proves_what_one_machine_does_to_the_bit(client, tmp_path, sen
     assert np.array_equal(values, own_values) and len(set(values)) > 40
     certificate.save(tmp_path / "a.vbc"), own_certificate.save(tmp_path / "b.vbc")
     assert (tmp_path / "a.vbc").read_bytes() == (tmp_path / "b.vbc").read_bytes()
+
+
+def test_a_search_takes_the_same_course_on_a_cluster(client, tmp_path, sent):
+    problem, options = swirl(tmp_path), {"side": "lower", "gap": 0.05}
+    assert course(problem, client=client, **options) == course(problem, **options) and "_follow" in sent
 
 
 def test_the_commands_take_a_scheduler(client, tmp_path, sent):

@@ -10,7 +10,7 @@ from verified_bounds.step.tape import DETAIL, OP, SCALE, SHIFT, Tape
 _PLAIN = (55, 43, 2)
 _CURVED = (310, 150, 2)
 _LAYER, _THOUSAND_WEIGHTS = (230, 50, 0), (30, 45, 0)  # of a network
-_ENVELOPE_LEVEL = (60, 60, 0)  # of its tree, for each face and coordinate
+_ENVELOPE = (7, 7, 0)  # for each face and coordinate, times the square of its tree's depth
 _BRANCH_ROW = (25, 85, 30)  # what a caller does with each result
 _FORK_ROW = (5, 0, 7)
 
@@ -31,6 +31,6 @@ def prices_of(tape: Tape) -> Ints:
         prices[at] = np.multiply(len(layers), _LAYER) + weights * _THOUSAND_WEIGHTS
     rows, faces = tape.envelope.faces.shape
     prices[ops == Op.ENVELOPE] = np.multiply(
-        faces * len(tape.envelope.weights) * rows.bit_length(), _ENVELOPE_LEVEL
+        faces * len(tape.envelope.weights) * rows.bit_length() ** 2, _ENVELOPE
     )
     return np.vstack([prices, _FORK_ROW, np.multiply(len(tape.outputs), _BRANCH_ROW)])

@@ -55,6 +55,7 @@ class Moves:
         starts = np.array(np.broadcast_to(states, (*shape, len(self.names)))).reshape(-1, len(self.names))
         starts[:, self._extreme] = self.nothing
         runs = self._simulator.run(starts, _inputs(noise, choices, shape).reshape(len(starts), 1, -1), step)
+        self._objective.watch.charge(1e-4 + 5e-8 * starts.size)  # what a search does with them
         continues, gains = runs.kinds == CONTINUES, runs.totals
         for i in self._extreme:
             # The system carries such a return in a state, and pays it only at the end.

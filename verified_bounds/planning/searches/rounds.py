@@ -57,7 +57,8 @@ class _Entrant:
     search: Search
     share: float  # of the time
     growth: float = 1.0
-    seconds: float = 0.0
+    seconds: float = 0.0  # of counted work
+    is_cut: bool = False  # whether a round was made smaller to fit the time limit
     idle: int = 0  # rounds without a notable gain
     stopped: str | None = None
 
@@ -118,25 +119,25 @@ class Rounds:
 
     def _round(self, entrant: _Entrant) -> None:
         budget, best = self._budget, self._best()
-        began = budget.elapsed()
+        began, real_began = budget.watch.work, budget.elapsed()
         hoped = max((trial.hoped for trial in self._trials.values()), default=_NOTHING)
         candidate = entrant.search.advance(entrant.growth)
         self._latest = candidate.rule
         if candidate.rule not in self._trials:
-            self._try(candidate.rule, max(_LEAST_TRIAL_SECONDS, (budget.elapsed() - began) / 3))
-        trial, seconds = self._trials.get(candidate.rule, _Trial()), budget.elapsed() - began
+            self._try(candidate.rule, max(_LEAST_TRIAL_SECONDS, (budget.watch.work - began) / 3))
+        trial, seconds = self._trials.get(candidate.rule, _Trial()), budget.watch.work - began
         gained = trial.proved.clearly_beats(best.proved) or trial.hoped.clearly_beats(hoped)
         entrant.idle, entrant.seconds = 0 if gained else entrant.idle + 1, entrant.seconds + seconds
-        affordable = 0.8 * (budget.limit - budget.elapsed()) / (seconds + 1e-9)
-        entrant.growth = min(_GROWTH if candidate.thorough else _EARLY_GROWTH, affordable)
+        # Only the limit reads real time. A round that it has cut down cannot show that the search has stalled.
+        affordable = 0.8 * (budget.limit - budget.elapsed()) / (budget.elapsed() - real_began + 1e-9)
+        was_cut, growth = entrant.is_cut, _GROWTH if candidate.thorough else _EARLY_GROWTH
+        entrant.growth, entrant.is_cut = min(growth, affordable), was_cut or affordable < growth
         if candidate.optimal and trial.hoped != _NOTHING:
             self._trials, entrant.stopped = {candidate.rule: trial}, "optimal"
-        elif (
-            candidate.exhausted
-            or len(self._choices) == 1
-            or (candidate.thorough and entrant.idle >= _PATIENCE)
-        ):
+        elif candidate.exhausted or len(self._choices) == 1:
             entrant.stopped = "stalled"
+        elif candidate.thorough and entrant.idle >= _PATIENCE:
+            entrant.stopped = "time" if was_cut else "stalled"
         elif entrant.growth < _LEAST_GROWTH:
             entrant.stopped = "time"
 
