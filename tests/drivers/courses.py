@@ -10,7 +10,7 @@ from verified_bounds.api import certify
 
 def course(problem, **options):
     with mock.patch.object(certify, "wrap_up", wraps=certify.wrap_up) as wrap_up:
-        result = vb.certify(problem, time_limit=1e9, **options)
+        result = vb.certify(problem, **options)
     with tempfile.TemporaryDirectory() as folder:
         result.save(path := Path(folder) / "proof.vbc")
         certificate = path.read_bytes()
