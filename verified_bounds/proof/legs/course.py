@@ -51,7 +51,7 @@ class _Projector:
         anchors = [replace(state, name=f"#anchor {i}", whole=False) for i, state in enumerate(system.states)]
         nodes = [system.graph.variable(anchor.name) for anchor in anchors]
         anchored = replace(system, states=(*system.states, *anchors), next=(*system.next, *nodes))
-        self._step = Step(anchored, objective.reward, objective.step.hints)
+        self._step = Step(anchored, objective.reward, objective.watch, objective.step.hints)
         # The anchors again, since a branch that ends has no next states.
         self._tape = self._step.tape([self._step.total, *nodes])
         self._course, self._watch = course, objective.watch
