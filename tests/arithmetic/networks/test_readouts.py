@@ -220,6 +220,16 @@ def test_a_traced_neuron_of_a_wide_layer_is_seen_to_miss_its_kink(traced, is_exa
     assert (row[ERROR] < 1e-12) == is_exact
 
 
+@precise
+def test_a_traced_neuron_keeps_its_error_where_those_of_its_neighbours_cancel():
+    bend, copy = Layer([[1.0]], [0.0], "relu"), Layer([[1.0], [1.0]], [5.0, 5.0], "relu")
+    wide = Layer([[1.0, -1.0]] * 19 + [[1.0, 0.0]], [5.0] * 19 + [-5.5], "relu")
+    network = Network([bend, copy, wide, Layer(np.eye(20)[-1:], [0.0])])
+    (row,) = bound_rows(network, rows_around([0.0], [[1.0]]), REAL, traced=3)
+    for x in (-1.0, 0.0, 0.5, 1.0):
+        assert_contains(row, [x], exact_outputs(network, [x])[0])
+
+
 def test_ranges_use_both_the_correlations_and_the_box():
     network = Network([Layer([[1.0, -1.0]], [0.5], "relu")])
     assert bound_rows(network, rows_around([0, 0], [[1.0], [1.0]]), REAL)[0, ERROR] < 1e-13
