@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints
-from verified_bounds.arithmetic.compiled.threads import in_parallel, thread_count
+from verified_bounds.arithmetic.compiled.threads import in_parallel
 from verified_bounds.arithmetic.forms.layout import FIRST
 from verified_bounds.proof.cells.images import Images
 from verified_bounds.proof.legs.images import Leg, follow_leg
@@ -17,6 +17,7 @@ from verified_bounds.proof.tubes.propagation import Memory, TubeHints
 from verified_bounds.proof.tubes.zonotopes import Thinning
 from verified_bounds.step.compiler import Step
 
+_JOBS = 16
 _JOB_STEPS = 200  # fewer are not worth a thread
 _JOB_BOXES = 2048
 
@@ -67,7 +68,7 @@ class _Projector:
 
     def __call__(self, station: int, low: Floats, high: Floats) -> list[Images]:
         leg, boxes = self._legs[station], len(low)
-        jobs = min(4 * thread_count(), 1 + boxes * (leg.end - leg.begin) // _JOB_STEPS)
+        jobs = min(_JOBS, 1 + boxes * (leg.end - leg.begin) // _JOB_STEPS)
         size = min(_JOB_BOXES, 1 + boxes // jobs)
         spans = [range(begin, min(begin + size, boxes)) for begin in range(0, boxes, size)]
         return [

@@ -40,16 +40,17 @@ def first_levels(objective: Objective) -> Levels:
     return np.where(np.cumsum(levels) > 6, 0, levels).astype(np.uint8)
 
 
+def hull_of(arriving: Sequence[Images], states: int) -> tuple[Floats, Floats]:
+    ends = np.concatenate([part.forms[part.kinds & CONTINUES > 0, :states, : HIGH + 1] for part in arriving])
+    return ends[..., LOW].min(axis=0, initial=np.inf), ends[..., HIGH].max(axis=0, initial=-np.inf)
+
+
 def grid_planner(objective: Objective, cells: int) -> Planner:
     """Cuts the hull of whatever arrives at each step into equal cells."""
     levels = first_levels(objective)
 
     def plan(step: int, arriving: Sequence[Images]) -> Plan:
-        states = len(objective.start.low)
-        ends = np.concatenate(
-            [part.forms[part.kinds & CONTINUES > 0, :states, : HIGH + 1] for part in arriving]
-        )
-        low, high = ends[..., LOW].min(axis=0, initial=np.inf), ends[..., HIGH].max(axis=0, initial=-np.inf)
+        low, high = hull_of(arriving, len(objective.start.low))
         whole = objective.start.whole
         counts = grid_counts(low, high, whole, cells)
         objective.watch.require_room(layer_bytes(objective, 2 * int(counts.prod())))

@@ -18,7 +18,7 @@ from verified_bounds.step.interface import CONTINUES
 def follow_bounds(finder: RunFinder, layers: Sequence[Layer], width: int) -> None:
     """Offer the finder the runs that look worst, keeping `width` of them at each step."""
     objective, random = finder.objective, finder.random
-    states = starts = _starts(layers[0], width, random)
+    states = starts = worst_starts(layers[0], width, random)
     totals, lattice = np.zeros(len(starts)), _lattice(objective.noise, random)
     trail: list[tuple[Ints, Floats]] = []
     for step in range(objective.horizon):
@@ -29,7 +29,7 @@ def follow_bounds(finder: RunFinder, layers: Sequence[Layer], width: int) -> Non
         objective.watch.charge(1.5e-4 + 2e-7 * len(parents))
         going = runs.kinds == CONTINUES
         reached = totals[parents] + runs.totals
-        future, places = _outlook(layers[min(step + 1, len(layers) - 1)], runs.states)
+        future, places = outlook(layers[min(step + 1, len(layers) - 1)], runs.states)
         scores = np.nan_to_num(reached + np.where(going, future, 0.0), nan=np.inf)
         order = np.argsort(scores, kind="stable")[: 8 * width]
         if not going[order[0]]:
@@ -44,7 +44,7 @@ def follow_bounds(finder: RunFinder, layers: Sequence[Layer], width: int) -> Non
         states, totals = runs.states[kept], reached[kept]
 
 
-def _starts(first: Layer, width: int, random: np.random.Generator) -> Floats:
+def worst_starts(first: Layer, width: int, random: np.random.Generator) -> Floats:
     """The lowest corner of each of the worst cells, and a point inside it."""
     worst = np.argsort(first.cells.floor[first.reached], kind="stable")[:width]
     slopes, low, high = first.cells.slope[first.reached[worst]], first.low[worst], first.high[worst]
@@ -52,7 +52,7 @@ def _starts(first: Layer, width: int, random: np.random.Generator) -> Floats:
     return fitted(first.objective.start, np.vstack([corners, low + random.random(low.shape) * (high - low)]))
 
 
-def _outlook(layer: Layer, states: Floats) -> tuple[Floats, Ints]:
+def outlook(layer: Layer, states: Floats) -> tuple[Floats, Ints]:
     """The bound at each state, and a number for its cell and the orthant within it."""
     cells, nodes = layer.cells, layer.plan.partition.locate(states)
     offsets = states - cells.centre[nodes]

@@ -8,6 +8,7 @@ from verified_bounds.proof.cells.shared import applies
 from verified_bounds.proof.objective import Objective
 from verified_bounds.search.cells.cell_search import CellSearch
 from verified_bounds.search.cells.shared_search import SharedSearch
+from verified_bounds.search.legs.cut_search import CutSearch, may_pay
 from verified_bounds.search.paper.convex_search import ConvexSearch
 from verified_bounds.search.paper.infimum_search import InfimumSearch, boxes
 from verified_bounds.search.paper.paper_methods import fonteneau, grid, require_cells, single_ball
@@ -48,7 +49,10 @@ def _infima(objective: Objective, finder: RunFinder) -> Weighted:
 
 
 def _tubes(objective: Objective, finder: RunFinder) -> Weighted:
-    return [(TubeSearch(objective, finder), 1.0)]
+    weighted: Weighted = [(TubeSearch(objective, finder), 1.0)]
+    if may_pay(objective):
+        weighted.append((CutSearch(objective, finder), 1.0))
+    return weighted
 
 
 def _states(objective: Objective, finder: RunFinder) -> Weighted:

@@ -1,0 +1,120 @@
+"""The search for cut tubes: courses with legs of several lengths race, and the winner's cells are refined."""
+
+import numpy as np
+
+from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.proof.cells.per_step import CellHints, Planner
+from verified_bounds.proof.certificate.claim import Hints
+from verified_bounds.proof.legs.course import Course
+from verified_bounds.proof.legs.cut_tubes import CutHints
+from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.tubes.propagation import plain_tube
+from verified_bounds.search.cells.cell_search import CellSearch
+from verified_bounds.search.legs.blow_up import blow_up_step
+from verified_bounds.search.legs.descent import follow_stations
+from verified_bounds.search.legs.frames import coordinates, fitted_shears
+from verified_bounds.search.legs.grids import probing_planner
+from verified_bounds.search.runs.worst_run import RunFinder
+from verified_bounds.search.strategy import Aim, Proof
+
+_LONGEST = 5000  # steps: the frames are fitted to whole runs
+_MOST_STATES = 32
+_PIECES = 4
+_FIRST_DOUBLINGS = 4  # a station begins with 2**this cells
+_MOST_UNIFORM = 200_000  # cells over all stations
+_SHARES = (2, 4, 8)  # a leg is such a part of the steps that a tube lasts
+
+
+def may_pay(objective: Objective) -> bool:
+    """Without disturbances, splitting the start region does as much. With few states, plain cells do."""
+    is_noisy = bool((objective.noise.inner_low < objective.noise.inner_high).any())
+    return is_noisy and 3 <= len(objective.start.low) <= _MOST_STATES and 4 <= objective.horizon <= _LONGEST
+
+
+class _CourseSearch(CellSearch):
+    """Sloped cells at the stations of one course."""
+
+    def __init__(self, course: Course, finder: RunFinder, visits: Floats | None = None) -> None:
+        super().__init__(course.by_legs(finder.objective), finder)
+        self.course, self._visits, self._doublings = course, visits, _FIRST_DOUBLINGS
+
+    def standing(self) -> tuple[float, int]:
+        """Where there is no bound, it is better to get further."""
+        if not self.layers:
+            return -np.inf, 0
+        bounded = sum(bool(np.isfinite(layer.high - layer.low).all()) for layer in self.layers)
+        return self._best, int(self.course.stations[max(bounded - 1, 0)])
+
+    def _next_planner(self, aim: Aim) -> Planner | None:
+        """Grids while the bound is wild: the losses mean little until the tubes hold together."""
+        if self._visits is not None and self.layers:
+            self._doublings += 2
+            if not self._is_wild(aim) or self.objective.horizon << self._doublings > _MOST_UNIFORM:
+                self._visits = None
+        if self._visits is None:
+            return self._refined(aim)
+        return probing_planner(self.objective, self._visits, self._doublings)
+
+    def _is_wild(self, aim: Aim) -> bool:
+        run, bound = self.finder.best, self.layers[0].cells.floor[0]
+        return bound == -np.inf or (run is not None and min(aim.target, run.total) - bound > abs(run.total))
+
+    def _look_for_runs(self) -> None:
+        cells = sum(len(layer.reached) for layer in self.layers) // len(self.layers)
+        follow_stations(self.finder, self.course, self.layers, int(np.clip(cells // 128, 1, 64)))
+
+
+class CutSearch:
+    seconds_per_step = 2e-3
+
+    def __init__(self, objective: Objective, finder: RunFinder) -> None:
+        self.objective, self.finder = objective, finder
+        self._rivals: list[_CourseSearch] | None = None
+        self._rounds = 0
+
+    def advance(self, aim: Aim) -> Proof | None:
+        if self._rivals is None:
+            self._rivals = self._entrants(aim)
+        proofs = {rival: proof for rival in self._rivals if (proof := rival.advance(aim)) is not None}
+        self._rivals, self._rounds = (
+            sorted(proofs, key=_CourseSearch.standing, reverse=True),
+            self._rounds + 1,
+        )
+        if self._rounds > 1:
+            del self._rivals[max(1, len(self._rivals) - 1) :]
+        return _as_cut(self._rivals[0].course, proofs[self._rivals[0]]) if proofs else None
+
+    def resume(self, hints: Hints) -> Proof | None:
+        if not isinstance(hints, CutHints):
+            return None
+        self._rivals = [_CourseSearch(hints.course, self.finder)]
+        proof = self._rivals[0].resume(CellHints(hints.plans))
+        return proof and _as_cut(hints.course, proof)
+
+    def _entrants(self, aim: Aim) -> list[_CourseSearch]:
+        """None at all, unless a tube from a single start blows up."""
+        objective, finder = self.objective, self.finder
+        states, disturbances = len(objective.start.low), len(objective.noise.low)
+        lasts = blow_up_step(finder, plain_tube(4 * states + 16 * disturbances, 2 * _PIECES), aim.target)
+        if lasts is None:
+            return []
+        starts = finder.random_starts(64 + 32 * states)
+        objective.watch.require_room(24 * len(starts) * objective.horizon * (states + 1))
+        trace = finder.simulator.run(starts, finder.random_noise(len(starts)), trace=True).trace
+        paths, entrants = np.concatenate([starts[:, np.newaxis], trace[:, :-1, :states]], axis=1), []
+        for length in sorted({max(1, round(lasts / share)) for share in _SHARES}):
+            count = -(-objective.horizon // length)
+            stations = np.arange(count) * objective.horizon // count
+            visits = paths[:, stations]
+            course = Course(
+                stations, fitted_shears(objective, visits), 3 * states + 4 * disturbances, _PIECES
+            )
+            for station, shear in enumerate(course.counted_shears(objective)):
+                visits[:, station] = coordinates(visits[:, station], shear)
+            entrants.append(_CourseSearch(course, finder, visits))
+        return entrants
+
+
+def _as_cut(course: Course, proof: Proof) -> Proof:
+    assert isinstance(proof.hints, CellHints)
+    return Proof(CutHints(course, proof.hints.plans), proof.start_bounds)
