@@ -10,6 +10,7 @@ from verified_bounds.proof.legs.cut_tubes import CutHints
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.tubes.propagation import plain_tube
 from verified_bounds.search.cells.cell_search import CellSearch
+from verified_bounds.search.legs.blocks import blocks_of
 from verified_bounds.search.legs.blow_up import blow_up_step
 from verified_bounds.search.legs.descent import follow_stations
 from verified_bounds.search.legs.frames import coordinates, fitted_shears
@@ -107,7 +108,10 @@ class CutSearch:
             stations = np.arange(count) * objective.horizon // count
             visits = paths[:, stations]
             course = Course(
-                stations, fitted_shears(objective, visits), 3 * states + 4 * disturbances, _PIECES
+                stations,
+                fitted_shears(objective, visits, blocks_of(finder, stations, visits)),
+                3 * states + 4 * disturbances,
+                _PIECES,
             )
             for station, shear in enumerate(course.counted_shears(objective)):
                 visits[:, station] = coordinates(visits[:, station], shear)

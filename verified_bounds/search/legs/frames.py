@@ -1,14 +1,17 @@
 """Fits each station's frame to simulated runs, so that merging into boxes adds little.
 
-Whitening makes the runs a ball, and leaves a rotation free. That follows the last station's axes, by Lohner's QR
+Whitening makes the runs a ball, and leaves a rotation free within each block. That follows the last station's axes, by Lohner's QR
 rule, so that a box there arrives as nearly a box.
 """
+
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.proof.objective import Objective
+from verified_bounds.search.legs.blocks import spreads_of
 from verified_bounds.search.trees import Mask
 
 _THINNEST = 1e-4  # the least variance in any direction, where each state's own is 1
@@ -24,15 +27,16 @@ def coordinates(states: Floats, shear: Floats) -> Floats:
     return points
 
 
-def fitted_shears(objective: Objective, visits: Floats) -> NDArray[np.float32]:
+def fitted_shears(objective: Objective, visits: Floats, blocks: list[Ints]) -> NDArray[np.float32]:
     """`visits[run, station, state]` is NaN once a run has ended."""
     states, (moving, fixed) = visits.shape[2], _roles(objective)
     shears = np.zeros((visits.shape[1], states, states), np.float32)
+    blocks = [block[moving[block]] for block in blocks]
     for station in range(1, len(shears)):
         alive = np.isfinite(visits[:, station]).all(axis=1)
         if alive.sum() > 4 * states:
             before = coordinates(visits[alive, station - 1], shears[station - 1].astype(np.float64))
-            shears[station] = _shear(visits[alive, station], before, moving, fixed)
+            shears[station] = _shear(visits[alive, station], before, blocks, fixed)
     return np.where(np.abs(shears) < 1e30, shears, np.float32(0))
 
 
@@ -48,28 +52,27 @@ def _roles(objective: Objective) -> tuple[Mask, Mask]:
     return is_read & ~fixed & (objective.start.whole == 0), is_read & fixed
 
 
-def _standardised(points: Floats) -> tuple[Floats, Floats]:
-    """The points with mean 0 and variance 1, and the spreads. A side with no spread beyond rounding becomes 0."""
-    spread = points.std(axis=0)
-    spread = np.where((spread > 1e-9 * np.abs(points).max(axis=0)) & (spread < 1e100), spread, 0.0)
-    return np.where(
-        spread > 0, (points - points.mean(axis=0)) / np.where(spread > 0, spread, 1.0), 0.0
-    ), spread
+def standardised(points: Floats) -> Floats:
+    """With mean 0 and variance 1. A side with no spread becomes 0."""
+    spreads = spreads_of(points)
+    return np.nan_to_num((points - points.mean(axis=0)) / np.where(spreads > 0, spreads, np.inf))
 
 
-def _shear(points: Floats, before: Floats, moving: Mask, fixed: Mask) -> Floats:
-    (points, spread), earlier = _standardised(points), _standardised(before)[0]
-    turned, given = np.flatnonzero(moving & (spread > 0)), np.flatnonzero(fixed & (spread > 0))
+def _shear(points: Floats, before: Floats, blocks: list[Ints], fixed: Mask) -> Floats:
+    spreads, points, before = spreads_of(points), standardised(points), standardised(before)
+    blocks = [block[spreads[block] > 0] for block in blocks]
+    turned, given = np.concatenate(blocks), np.flatnonzero(fixed & (spreads > 0))
     # What the fixed states explain is taken out first, so that these stay coordinates of their own.
     explained = np.linalg.lstsq(points[:, given], points[:, turned])[0]
     rest = points[:, turned] - points[:, given] @ explained
     root = np.linalg.cholesky(rest.T @ rest / len(rest) + _THINNEST * np.eye(len(turned)))
-    carried = np.linalg.solve(root, rest.T @ earlier[:, moving])
-    rotation = np.linalg.qr(carried[:, np.argsort(-np.linalg.norm(carried, axis=0), kind="stable")])[0]
-    frame = np.eye(len(spread))
+    carried, rotation = np.linalg.solve(root, rest.T @ before), np.zeros_like(root)
+    for begin, end in pairwise(np.cumsum([0, *map(len, blocks)])):
+        strongest = np.argsort(-np.linalg.norm(carried[begin:end], axis=0), kind="stable")
+        rotation[begin:end, begin:end] = np.linalg.qr(carried[begin:end, strongest])[0]
+    frame, scales = np.eye(len(spreads)), np.where(spreads > 0, spreads, 1.0)
     frame[np.ix_(turned, turned)], frame[np.ix_(turned, given)] = root @ rotation, explained.T
-    scale = np.where(spread > 0, spread, 1.0)
-    return _factors(frame, turned.tolist()) * scale[:, np.newaxis] / scale
+    return _factors(frame, sorted(turned.tolist())) * scales[:, np.newaxis] / scales
 
 
 def _factors(frame: Floats, free: list[int]) -> Floats:

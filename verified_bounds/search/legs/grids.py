@@ -10,6 +10,8 @@ from verified_bounds.proof.cells.images import Images, project
 from verified_bounds.proof.cells.per_step import Plan, Planner, layer_bytes
 from verified_bounds.proof.objective import Objective
 from verified_bounds.search.cells.cell_search import hull_of
+from verified_bounds.search.legs.blocks import spreads_of
+from verified_bounds.search.legs.frames import standardised
 from verified_bounds.search.trees import grid, middles
 from verified_bounds.step.interface import CONTINUES, DOUBTFUL
 
@@ -34,7 +36,9 @@ def _counts(legs: Objective, station: int, low: Floats, high: Floats, visits: Fl
     whole, counts = legs.start.whole, np.ones(len(low), np.int64)
     alive = visits[np.isfinite(visits[:, station]).all(axis=1)]
     centres = alive[:_PROBES, station] if len(alive) else (low / 2 + high / 2)[np.newaxis]
-    spreads = _spreads(alive[:, min(station + 1, legs.horizon - 1)])
+    after = alive[:, min(station + 1, legs.horizon - 1)]
+    spreads, sources = spreads_of(after), _sources(alive[:, station], after)
+    spreads[spreads == 0] = np.inf
     for _ in range(doublings):
         sides = np.flatnonzero(middles(low, high, whole)[1] & ((whole == 0) | (counts <= high - low)))
         if len(sides) == 0:
@@ -44,22 +48,25 @@ def _counts(legs: Objective, station: int, low: Floats, high: Floats, visits: Fl
         corners = np.clip(centres - sizes / 2, low, np.maximum(low, high - sizes))
         corners = np.where(np.isfinite(corners), np.where(whole, np.floor(corners), corners), low)
         boxes = (ends.reshape(-1, len(low)) for ends in (corners, np.fmin(corners + sizes, high)))
-        excess = _excess(legs, station, *boxes, spreads).reshape(len(sizes), -1).mean(axis=1)
+        excess = _excess(legs, station, *boxes, spreads, sources).reshape(len(sizes), -1).mean(axis=1)
         gains = np.maximum(excess[0] - excess[1:], 0.0)
         # No side is passed over for good: its gain may be one that these few cells do not show.
         counts[sides[np.argmax(gains + (0.05 * gains.max() + 1e-9) / counts[sides])]] *= 2
     return counts
 
 
-def _spreads(points: Floats) -> Floats:
-    """Infinite where there is no telling, so that such a side counts for nothing."""
-    points = points[np.isfinite(points).all(axis=1)]
-    spreads = points.std(axis=0) if len(points) else np.zeros(points.shape[1])
-    return np.where(spreads > 1e-9 * np.abs(points).max(axis=0, initial=0.0), spreads, np.inf)
+def _sources(before: Floats, after: Floats) -> Ints:
+    """For each side of the next station, the side of this one that it mostly continues."""
+    alive = np.isfinite(after).all(axis=1)
+    if not alive.any():
+        return np.arange(before.shape[1])
+    return np.abs(standardised(after[alive]).T @ standardised(before[alive])).argmax(axis=1)
 
 
-def _excess(legs: Objective, station: int, low: Floats, high: Floats, spreads: Floats) -> Floats:
-    """The logarithm of how much wider each cell's image is than its own sides make it. At the end, its return."""
+def _excess(
+    legs: Objective, station: int, low: Floats, high: Floats, spreads: Floats, sources: Ints
+) -> Floats:
+    """The logarithm of how much wider each cell's image is than its `sources` make it. At the end, its return."""
     states, excess = low.shape[1], np.zeros(len(low))
     sides = np.arange(states)
     for images in project(legs, station, low, high, np.zeros((len(low), 0), np.uint8)):
@@ -70,7 +77,7 @@ def _excess(legs: Objective, station: int, low: Floats, high: Floats, spreads: F
                 excess[images.begin + i] = np.inf
             elif len(going := forms[kinds & CONTINUES > 0, :states]):
                 widths = going[..., HIGH].max(axis=0) - going[..., LOW].min(axis=0)
-                own = 2 * np.abs(going[:, sides, FIRST + sides]).max(axis=0)
+                own = 2 * np.abs(going[:, sides, FIRST + sources]).max(axis=0)
                 excess[images.begin + i] = np.nansum(np.maximum(widths - own, 0.0) / spreads)
             elif len(forms):
                 excess[images.begin + i] = forms[:, states, HIGH].max() - forms[:, states, LOW].min()
