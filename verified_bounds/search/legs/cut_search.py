@@ -3,14 +3,16 @@
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats
-from verified_bounds.proof.cells.per_step import CellHints, Planner
+from verified_bounds.claims.lowering.returns import EXTREME
+from verified_bounds.proof.cells.per_step import CellHints, Plan, Planner
 from verified_bounds.proof.certificate.claim import Hints
 from verified_bounds.proof.legs.course import Course
 from verified_bounds.proof.legs.cut_tubes import CutHints
 from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.tubes.propagation import plain_tube
 from verified_bounds.search.cells.cell_search import CellSearch
-from verified_bounds.search.legs.blocks import blocks_of
+from verified_bounds.search.legs.blocks import blocks_of, spreads_of
 from verified_bounds.search.legs.blow_up import blow_up_step
 from verified_bounds.search.legs.descent import follow_stations
 from verified_bounds.search.legs.frames import coordinates, fitted_shears
@@ -23,6 +25,7 @@ _MOST_STATES = 32
 _PIECES = 4
 _FIRST_DOUBLINGS = 4  # a station begins with 2**this cells
 _MOST_UNIFORM = 200_000  # cells over all stations
+_FAR = 40  # times the runs' spread
 _SHARES = (2, 4, 8)  # a leg is such a part of the steps that a tube lasts
 
 
@@ -40,21 +43,41 @@ class _CourseSearch(CellSearch):
         self.course, self._visits, self._doublings = course, visits, _FIRST_DOUBLINGS
 
     def standing(self) -> tuple[float, int]:
-        """Where there is no bound, it is better to get further."""
-        if not self.layers:
-            return -np.inf, 0
-        bounded = sum(bool(np.isfinite(layer.high - layer.low).all()) for layer in self.layers)
-        return self._best, int(self.course.stations[max(bounded - 1, 0)])
+        """Its bound and, for where there is none, the step up to which its cells stay near the runs."""
+        held = 0
+        for layer in self.layers if self._visits is not None else []:
+            spreads = spreads_of(self._visits[:, layer.step])
+            if ((layer.high.max(axis=0) - layer.low.min(axis=0) > _FAR * spreads) & (spreads > 0)).any():
+                break
+            held = int(self.course.stations[layer.step])
+        return self._best, held
 
     def _next_planner(self, aim: Aim) -> Planner | None:
         """Grids while the bound is wild: the losses mean little until the tubes hold together."""
-        if self._visits is not None and self.layers:
-            self._doublings += 2
-            if not self._is_wild(aim) or self.objective.horizon << self._doublings > _MOST_UNIFORM:
-                self._visits = None
         if self._visits is None:
             return self._refined(aim)
-        return probing_planner(self.objective, self._visits, self._doublings)
+        self._doublings += 2 * bool(self.layers)
+        if not self.layers or (
+            self._is_wild(aim) and self.objective.horizon << self._doublings <= _MOST_UNIFORM
+        ):
+            return probing_planner(self.objective, self._visits, self._doublings)
+        self._visits = None
+        return self._apart_at_target(aim) or self._refined(aim)
+
+    def _apart_at_target(self, aim: Aim) -> Planner | None:
+        """If the return is an extreme, keep the runs whose extreme has passed the target in cells of their own.
+
+        Merged with the others, they would lower every later cell alike, and hide the leg that loses the bound.
+        """
+        names = [state.name for state in self.objective.system.states]
+        if EXTREME not in names or aim.target == np.inf or self._is_wild(aim):
+            return None
+        side, at = names.index(EXTREME), self.objective.sign * aim.target
+        plans = [layer.plan for layer in self.layers]
+        for station, (axis, cut, _) in list(enumerate(plan.partition.tree for plan in plans))[1:]:
+            doubled = Partition(np.hstack([side, axis, axis]), np.hstack([at, cut, cut]))
+            plans[station] = Plan.flat(self.objective, doubled)
+        return CellHints(tuple(plans)).plan_for(self.objective)
 
     def _is_wild(self, aim: Aim) -> bool:
         run, bound = self.finder.best, self.layers[0].cells.floor[0]

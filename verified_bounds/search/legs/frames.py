@@ -1,7 +1,7 @@
 """Fits each station's frame to simulated runs, so that merging into boxes adds little.
 
-Whitening makes the runs a ball, and leaves a rotation free within each block. That follows the last station's axes, by Lohner's QR
-rule, so that a box there arrives as nearly a box.
+Whitening makes the runs a ball, and leaves a rotation free within each block. That follows the last
+station's axes, by Lohner's QR rule, so that a box there arrives as nearly a box.
 """
 
 from itertools import pairwise
