@@ -30,6 +30,8 @@ THEOREMS = {
 }
 # Modules whose tests go by another name.
 MIRRORS = {
+    "proof/legs/frames.py": "test_cut_tubes.py",
+    "proof/legs/images.py": "test_cut_tubes.py",
     "proof/states/links.py": "test_counted.py",
     "proof/states/transitions.py": "test_counted.py",
     "proof/regions/balls.py": "test_paper_methods.py",

@@ -3,6 +3,7 @@
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.arithmetic.forms.layout import FIRST
 from verified_bounds.claims.lowering.returns import EXTREME
 from verified_bounds.proof.cells.per_step import CellHints, Plan, Planner
 from verified_bounds.proof.certificate.claim import Hints
@@ -25,6 +26,7 @@ _MOST_STATES = 32
 _PIECES = 4
 _FIRST_DOUBLINGS = 4  # a station begins with 2**this cells
 _MOST_UNIFORM = 200_000  # cells over all stations
+_MOST_BYTES = 150e6  # of one station's images. A round may make them four times as many
 _FAR = 40  # times the runs' spread
 _SHARES = (2, 4, 8)  # a leg is such a part of the steps that a tube lasts
 
@@ -54,6 +56,8 @@ class _CourseSearch(CellSearch):
 
     def _next_planner(self, aim: Aim) -> Planner | None:
         """Grids while the bound is wild: the losses mean little until the tubes hold together."""
+        if self._image_bytes() > _MOST_BYTES:
+            return None
         if self._visits is None:
             return self._refined(aim)
         self._doublings += 2 * bool(self.layers)
@@ -78,6 +82,12 @@ class _CourseSearch(CellSearch):
             doubled = Partition(np.hstack([side, axis, axis]), np.hstack([at, cut, cut]))
             plans[station] = Plan.flat(self.objective, doubled)
         return CellHints(tuple(plans)).plan_for(self.objective)
+
+    def _image_bytes(self) -> int:
+        """Of the largest station, at one branch for each cell."""
+        rows = 2 * len(self.objective.start.low) + 1
+        cells = max((len(layer.reached) for layer in self.layers), default=0)
+        return 8 * cells * rows * (FIRST + rows + self.course.order)
 
     def _is_wild(self, aim: Aim) -> bool:
         run, bound = self.finder.best, self.layers[0].cells.floor[0]
