@@ -46,8 +46,10 @@ class _CourseSearch(CellSearch):
 
     def standing(self) -> tuple[float, int]:
         """Its bound and, for where there is none, the step up to which its cells stay near the runs."""
+        if self._visits is None:
+            return self._best, 0
         held = 0
-        for layer in self.layers if self._visits is not None else []:
+        for layer in self.layers:
             spreads = spreads_of(self._visits[:, layer.step])
             if ((layer.high.max(axis=0) - layer.low.min(axis=0) > _FAR * spreads) & (spreads > 0)).any():
                 break

@@ -47,8 +47,8 @@ def _counts(legs: Objective, station: int, low: Floats, high: Floats, visits: Fl
         sizes = np.where(whole, np.floor(sizes), sizes)[:, np.newaxis]
         corners = np.clip(centres - sizes / 2, low, np.maximum(low, high - sizes))
         corners = np.where(np.isfinite(corners), np.where(whole, np.floor(corners), corners), low)
-        boxes = (ends.reshape(-1, len(low)) for ends in (corners, np.fmin(corners + sizes, high)))
-        excess = _excess(legs, station, *boxes, spreads, sources).reshape(len(sizes), -1).mean(axis=1)
+        least, most = (ends.reshape(-1, len(low)) for ends in (corners, np.fmin(corners + sizes, high)))
+        excess = _excess(legs, station, least, most, spreads, sources).reshape(len(sizes), -1).mean(axis=1)
         gains = np.maximum(excess[0] - excess[1:], 0.0)
         # No side is passed over for good: its gain may be one that these few cells do not show.
         counts[sides[np.argmax(gains + (0.05 * gains.max() + 1e-9) / counts[sides])]] *= 2
