@@ -22,9 +22,9 @@ from verified_bounds.search.trees import grid, grid_counts, middles
 
 _FIRST_ROUND = 0.01  # seconds of counted work
 _MOST_WORK = 60.0
-_MOST_LINKS = 2**25
+_MOST_BYTES = 2**30
 _MOST_LEAVES = 2**18
-_LINK_BYTES = 40  # with the copy that is made as the store grows
+_LINK_BYTES, _SIDE_BYTES = 36, 48  # with the copy that is made as a store grows
 _PATIENCE = 4  # rounds of cutting that gain nothing
 _EXACT = 1e-11
 _NOTHING = StateHints(Partition.whole(), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0), most=0)
@@ -90,10 +90,13 @@ class StateSearch:
     def _solve(self, hints: StateHints) -> Generator[Proof, None, StateHints | None]:
         """Returns finer hints, if there is anything to gain by them."""
         objective = self.objective
-        most_links = min(_MOST_LINKS, objective.watch.room / (_LINK_BYTES + 4 * len(objective.start.low)))
+        room = min(_MOST_BYTES, objective.watch.room / 3)  # for the links, and as much for the boxes
+        most_links = room / _LINK_BYTES
         start, pieces = objective.start, pieces_of(objective.noise, hints.sides, hints.edges)
         # Neighbouring pieces often share a link, but each costs time.
-        most = int(most_links / max(4, pieces.low.shape[1] / 2))
+        most = int(
+            min(most_links / max(4, pieces.low.shape[1] / 2), room / (_SIDE_BYTES * (len(start.low) + 1)))
+        )
         if math.prod((start.high - start.low + 1)[start.whole == 1].tolist()) > most:
             raise Uncountable
         reach, starts = replace(hints, partition=(partition := self._starts()), most=most).begin(objective)
