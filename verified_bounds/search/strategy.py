@@ -1,6 +1,6 @@
 """What the scheduler needs from a way of finding hints."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -11,6 +11,8 @@ from verified_bounds.proof.certificate.claim import Hints
 from verified_bounds.proof.start_bounds import StartBounds
 from verified_bounds.search.runs.worst_run import RunFinder
 
+_NEAR = 0.1  # of the gap that no splitting closes
+
 
 @dataclass(frozen=True)
 class Aim:
@@ -18,7 +20,14 @@ class Aim:
 
     target: float  # +∞ if no run is known
     everywhere: bool  # true: only the least bound matters. False: every part of the start region counts
-    known: StartBounds | None  # the best that any strategy has proved
+    known: StartBounds | None  # the best that any strategy has proved, where there is a threshold
+    proved: float = -np.inf  # the best bound so far
+
+    def below(self, ceiling: float, total: float) -> "Aim":
+        """Where even a single start falls short, close to its bound is near enough. `total` is the worst run's."""
+        if self.known is not None or not -np.inf < ceiling < self.target:
+            return self
+        return replace(self, target=ceiling - _NEAR * max(total - ceiling, 0.0))
 
     def shortfall(self, values: Floats, low: Floats, high: Floats, finder: RunFinder | None = None) -> Floats:
         """How far the bounds on these boxes of starts must rise. A finder spots those that never could."""

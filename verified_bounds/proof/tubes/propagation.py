@@ -49,6 +49,7 @@ class Outcomes(NamedTuple):
     highest: Floats  # only without multipliers
     kinds: Ints  # of every branch on the way, or-ed
     blur: Floats  # the mean logarithm of the width that the start box does not explain: advice for splitting
+    missed: Ints  # the steps that a lost tube did not reach: advice too
 
 
 class _Course(NamedTuple):
@@ -204,7 +205,13 @@ class TubeProver:
 
 
 def _blank(boxes: int) -> Outcomes:
-    return Outcomes(np.full(boxes, INF), np.full(boxes, -INF), np.zeros(boxes, np.int64), np.zeros(boxes))
+    return Outcomes(
+        np.full(boxes, INF),
+        np.full(boxes, -INF),
+        np.zeros(boxes, np.int64),
+        np.zeros(boxes),
+        np.zeros(boxes, np.int64),
+    )
 
 
 @inlined
@@ -312,6 +319,7 @@ def _follow(
                 lost |= later[piece, states, LOW] < course.give_up
             if lost:
                 outcomes.lowest[box], outcomes.highest[box] = -INF, INF
+                outcomes.missed[box] = len(course.weights) - step
             if lost or count == 0:
                 break
             symbols = renew(later, count, symbols, course.thinning, memory.scores)

@@ -24,7 +24,7 @@ from verified_bounds.search.cells.losses import Losses, losses_of
 from verified_bounds.search.cells.slopes import advise_slopes
 from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.strategy import Aim, Proof
-from verified_bounds.search.trees import grid, grid_counts, refined
+from verified_bounds.search.trees import Mask, grid, grid_counts, refined
 from verified_bounds.step.interface import CONTINUES
 
 _FIRST_CELLS = 16  # at each step
@@ -45,14 +45,14 @@ def hull_of(arriving: Sequence[Images], states: int) -> tuple[Floats, Floats]:
     return ends[..., LOW].min(axis=0, initial=np.inf), ends[..., HIGH].max(axis=0, initial=-np.inf)
 
 
-def grid_planner(objective: Objective, cells: int) -> Planner:
-    """Cuts the hull of whatever arrives at each step into equal cells."""
+def grid_planner(objective: Objective, cells: int, is_cut: Mask | bool = True) -> Planner:
+    """Cuts the hull of whatever arrives at each step into equal cells, along these sides."""
     levels = first_levels(objective)
 
     def plan(step: int, arriving: Sequence[Images]) -> Plan:
         low, high = hull_of(arriving, len(objective.start.low))
         whole = objective.start.whole
-        counts = grid_counts(low, high, whole, cells)
+        counts = grid_counts(low, np.where(is_cut, high, low), whole, cells)
         objective.watch.require_room(layer_bytes(objective, 2 * int(counts.prod())))
         objective.watch.charge(1e-4)
         made = Plan.flat(objective, grid(low, high, whole, counts))

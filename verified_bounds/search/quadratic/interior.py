@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.proof.watch import Watch
 from verified_bounds.search.quadratic.chain import Dyads, factor, longest_step, matrices, solve, traces
 
 _MOST_ROUNDS = 60
@@ -30,13 +31,14 @@ class Iterate(NamedTuple):
     limit: float  # about the most that further rounds can prove
 
 
-def iterates(programme: Programme) -> Iterator[Iterate]:
+def iterates(programme: Programme, watch: Watch) -> Iterator[Iterate]:
     dyads, reward, gain, signed, y = programme
     (steps, size, _), own = reward.shape, (len(y) - dyads.shared) // len(reward)
     factors, trial = np.empty((steps, own + dyads.shared, own + dyads.shared)), np.empty((size, size))
     slack, count = reward - matrices(dyads, own, y), steps * size + signed.sum()
     moments, x = np.tile(np.eye(size), (steps, 1, 1)), np.ones(signed.sum())
-    infeasible = 1.0
+    infeasible, block = 1.0, factors.shape[1]
+    seconds = 4e-4 + steps * (1.5e-9 * block**2 * (5 + block / 30) + 1e-8 * size * dyads.vectors.shape[1] * 5)
 
     def direction(aim: Floats, x_aim: Floats) -> tuple[Floats, Floats, Floats, Floats, float, float]:
         dy = gain - traces(dyads, own, aim)
@@ -58,7 +60,12 @@ def iterates(programme: Programme) -> Iterator[Iterate]:
         )
 
     for _ in range(_MOST_ROUNDS):
-        s, inverse = y[signed], _symmetric(np.linalg.inv(slack))
+        watch.charge(seconds)
+        watch.check()
+        try:
+            s, inverse = y[signed], _symmetric(np.linalg.inv(slack))
+        except np.linalg.LinAlgError:
+            return
         gap = np.vdot(moments, slack) + x @ s
         diagonal = np.full(len(y), 1e-12 * count / gap)
         diagonal[signed] = x / s

@@ -10,6 +10,7 @@ from verified_bounds.search.quadratic.chain import Dyads, matrices
 from verified_bounds.search.quadratic.interior import Programme
 
 _NEGLIGIBLE = 1e-6
+_FIRST_LEVEL = 10.0  # of the multipliers, in typical rewards
 
 
 def _size(rows: Floats) -> Floats:
@@ -17,9 +18,9 @@ def _size(rows: Floats) -> Floats:
 
 
 class Relaxation:
-    """The first `inputs` symbols after 1 are the states' and the disturbances'. The `ignored` ones cost a constant."""
+    """The first `inputs` symbols after 1 are the states' and the disturbances'."""
 
-    def __init__(self, steps: Linearised, inputs: int, ignored: NDArray[np.bool_] | None = None) -> None:
+    def __init__(self, steps: Linearised, inputs: int) -> None:
         self.states, (self.steps, _, self._symbols) = steps.states, steps.rows.shape
         is_finite = np.isfinite(steps.rows).all(axis=2) & np.isfinite(steps.errors)
         rows, errors = (
@@ -37,7 +38,7 @@ class Relaxation:
 
         felt = np.abs(self.all_moves).max(axis=1) + _size(self.all_reward) / self.scale
         felt += np.abs(facts[:, free] / (_size(facts[:, free])[..., np.newaxis] + 1e-300)).sum(axis=(1, 2))
-        is_kept = (felt.max(axis=0) > _NEGLIGIBLE) & (True if ignored is None else ~ignored)
+        is_kept = felt.max(axis=0) > _NEGLIGIBLE
         is_kept[: inputs + 1] = True
         self.kept = np.flatnonzero(is_kept)
         errors = errors + _size(rows[..., ~is_kept])
@@ -62,6 +63,9 @@ class Relaxation:
         facts[:, :, 0::2] *= self._units[..., np.newaxis, np.newaxis]
         facts[:, :, 2, 0] += np.where(self._units > 0, slack[:, self._used] * self._units, 1.0) * ~self._equal
         self.programme = self._programme(facts, np.minimum(errors[:, : self.states], 0.5) ** 2)
+        self.bytes = (
+            8 * self.steps * ((self.own + self.shared) ** 2 + 20 * len(self.kept) ** 2)
+        )  # to solve it
 
     def _programme(self, facts: Floats, blur: Floats) -> Programme:
         size, states, steps = len(self.kept), self.states, self.steps
@@ -97,7 +101,7 @@ class Relaxation:
         # A little noise in each state, or the value function could grow without limit where no run goes.
         gain[1:-1, [i * (i + 3) // 2 for i in range(1, states + 1)]] = blur[:-1] + 1e-9
         length = steps * self.own + self.shared
-        level = START * (1.0 + _size(reward).max(axis=1))
+        level = _FIRST_LEVEL * (1.0 + _size(reward).max(axis=1))
         start[:-1] = signed[:-1] * level[:, np.newaxis]
         boxes = slice(self.shared, self.shared + size - 1)
         start[:-1, boxes] = 0.0
@@ -122,9 +126,6 @@ class Relaxation:
         table[: self.steps, self._symbols - 1 :] = self._fixed
         table[: self.steps, self._symbols - 1 + self._used] = found[:, boxes:] * self._units
         return np.clip(np.nan_to_num(table), -1e38, 1e38).astype(np.float32)
-
-
-START = 10.0
 
 
 def _substituted(

@@ -61,6 +61,16 @@ class RunFinder:
             self.broken = Choices(starts[i], noise[i], np.inf)
         return runs
 
+    def explore(self, starts: Floats, noise: Floats) -> None:
+        """Polish the worst of these runs even if it is not the worst so far: it may lie in a deeper valley."""
+        kept, self.best = self.best, None
+        try:
+            self.attempt(starts, noise)
+            self.polish()
+        finally:
+            if kept is not None and (self.best is None or kept.total <= self.best.total):
+                self.best = self._polished = kept
+
     def random_noise(self, count: int) -> Floats:
         """Held at a corner, held in the middle, jumping between corners, or anywhere, by turns."""
         shape = (count, self.objective.horizon, len(self.objective.noise.low))

@@ -129,7 +129,7 @@ class ClaimSearch:
     def _give_a_turn(self) -> None:
         began = self._watch.work
         entry = whose_turn(self.entries, self._distance)
-        aim = self._aim()
+        aim = replace(self._aim(), proved=self.start_bounds.bound)
         aimed = self._watch.work
         proof = entry.strategy.advance(aim)
         # One that counts nothing is taken at its word: a round is as much work again as so far.

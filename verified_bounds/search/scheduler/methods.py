@@ -8,17 +8,19 @@ from verified_bounds.proof.cells.shared import applies
 from verified_bounds.proof.objective import Objective
 from verified_bounds.search.cells.cell_search import CellSearch
 from verified_bounds.search.cells.shared_search import SharedSearch
+from verified_bounds.search.cells.term_search import TermSearch
 from verified_bounds.search.legs.cut_search import CutSearch, may_pay
 from verified_bounds.search.paper.convex_search import ConvexSearch
 from verified_bounds.search.paper.infimum_search import InfimumSearch, boxes
 from verified_bounds.search.paper.paper_methods import fonteneau, grid, require_cells, single_ball
+from verified_bounds.search.quadratic.quadratic_search import QuadraticSearch, suits_quadratics
 from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.scheduler.claim_search import Strategies
 from verified_bounds.search.states.state_search import StateSearch, may_apply
 from verified_bounds.search.strategy import Strategy
 from verified_bounds.search.tubes.tube_search import TubeSearch
 
-METHODS = ("auto", "cells", "tubes", "states", "grid", "single-ball", "fonteneau")
+METHODS = ("auto", "cells", "tubes", "quadratic", "terms", "states", "grid", "single-ball", "fonteneau")
 
 Weighted = list[tuple[Strategy, float]]
 
@@ -31,7 +33,12 @@ def strategies_for(method: str, cells: int | None) -> Strategies:
     if method == "grid":
         return _only(partial(grid, cells=require_cells(cells)))
     papers = {"single-ball": _only(single_ball), "fonteneau": _only(fonteneau)}
-    return {"auto": _auto, "cells": _cells, "tubes": _tubes, "states": _only_states, **papers}[method]
+    alone: dict[str, Strategies] = {
+        "quadratic": lambda objective, finder: [(QuadraticSearch(objective, finder), 1.0)],
+        "terms": lambda objective, finder: [(TermSearch(objective, finder), 1.0)],
+        "states": _only_states,
+    }
+    return {"auto": _auto, "cells": _cells, "tubes": _tubes, **alone, **papers}[method]
 
 
 def _only(strategy: Callable[[Objective], Strategy]) -> Strategies:
@@ -79,7 +86,16 @@ def _cells(objective: Objective, finder: RunFinder) -> Weighted:
     return weighted + _infima(objective, finder)
 
 
+def _many_states(objective: Objective, finder: RunFinder) -> Weighted:
+    """With few states, cells close any gap, and these seldom do so sooner."""
+    states = len(objective.start.low)
+    if not suits_quadratics(objective):
+        return []
+    weighted: Weighted = [(QuadraticSearch(objective, finder), 2.0 if states > 3 else 0.2)]
+    return weighted + [(TermSearch(objective, finder), 0.5)] * (states > 3)
+
+
 def _auto(objective: Objective, finder: RunFinder) -> Weighted:
     # A tube bounds the worst case, which says nothing better of the mean.
     tubes = _tubes(objective, finder) if objective.system.chance is None else []
-    return tubes + _cells(objective, finder) + _states(objective, finder)
+    return tubes + _cells(objective, finder) + _states(objective, finder) + _many_states(objective, finder)

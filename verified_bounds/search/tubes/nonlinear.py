@@ -3,41 +3,35 @@
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.arithmetic.primitive import EVERYWHERE
 from verified_bounds.arithmetic.registry import PRIMITIVES
+from verified_bounds.model.graph import Graph
 from verified_bounds.model.problem import STEP
 from verified_bounds.proof.objective import Objective
 
-STEEP = 1e300
-_LINEAR = {Op.INPUT, Op.NEG, Op.ADD, Op.SUB, Op.WITHIN, Op.NETWORK, Op.ENVELOPE}
+COMPARISONS = (Op.LT, Op.LE)
+_LINEAR = {Op.NEG, Op.ADD, Op.SUB, Op.WITHIN, Op.NETWORK, Op.ENVELOPE}
 
 
 def _roots(objective: Objective) -> list[int]:
     return [*objective.system.next, objective.reward]
 
 
+def _is_nonlinear(graph: Graph, node: int) -> bool:
+    op, operands, _ = graph[node]
+    # What reads only the step's number is as good as a constant.
+    varies = [bool(graph.reads(operand) - {STEP}) for operand in operands if op not in _LINEAR]
+    if op in COMPARISONS and any(graph[operand].op in COMPARISONS for operand in operands):
+        return False  # it asks that comparison again
+    if op in (Op.DIV, Op.SELECT):
+        return varies[op is Op.DIV]
+    return all(varies) if op is Op.MUL else any(varies)
+
+
 def nonlinear_nodes(objective: Objective) -> list[int]:
-    """Operands first. What reads only the step's number is as good as a constant."""
-    graph, found = objective.system.graph, []
-    for node in graph.ancestors(_roots(objective)):
-        op, operands, _ = graph[node]
-        asks_again = op in (Op.LT, Op.LE) and any(graph[operand].op in (Op.LT, Op.LE) for operand in operands)
-        if op not in _LINEAR and operands and not asks_again:
-            varies = [bool(graph.reads(operand) - {STEP}) for operand in operands]
-            if (
-                all(varies)
-                if op is Op.MUL
-                else varies[1]
-                if op is Op.DIV
-                else varies[0]
-                if op is Op.SELECT
-                else any(varies)
-            ):
-                found.append(node)
-    return found
-
-
-def comparisons(objective: Objective) -> list[int]:
-    graph = objective.system.graph
-    return [node for node in nonlinear_nodes(objective) if graph[node].op in (Op.LT, Op.LE)]
+    """Those that have a name, operands first."""
+    graph, names = objective.system.graph, objective.step.names
+    return [
+        node for node in graph.ancestors(_roots(objective)) if node in names and _is_nonlinear(graph, node)
+    ]
 
 
 def safe_nodes(objective: Objective) -> set[int]:

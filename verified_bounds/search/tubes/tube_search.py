@@ -14,11 +14,14 @@ from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import middles, refined
 from verified_bounds.search.tubes.multipliers import multipliers_for, with_products
+from verified_bounds.search.tubes.sides import blur_of, promise_of
 from verified_bounds.search.tubes.single_starts import rescuing
+from verified_bounds.search.tubes.tuning import Tuner
 
-_PROBE_STRIDE = 3  # boxes split for each trial tube
 _SHORT_TUBE = 200  # steps × sides: such a tube is cheap enough to try every cut
 _ROUND_WORK = 16_000  # a round's own cost, in instructions that a tube interprets
+_MOST_TRIALS = 60  # tubes, in one tuning
+_FEW_LEAVES = 16  # with fewer, a trial from a single start would cost too much
 _MOST_HALVINGS = 4  # of one box in one round
 
 
@@ -43,6 +46,8 @@ class TubeSearch:
         self.start_bounds: StartBounds | None = None
         self._rounds = 0
         self._leaves_at_trial = 8  # of single starts
+        self._tuner, self._leaves_at_tuning = Tuner(finder), 0
+        self.ceiling = np.inf  # what it proves from a single start
 
     def advance(self, aim: Aim) -> Proof | None:
         if self.start_bounds is not None:
@@ -85,10 +90,19 @@ class TubeSearch:
         outcomes, start = self.prover.outcomes, self.objective.start
         shortfall = aim.shortfall(outcomes.lowest, low, high, self.finder)
         splittable = middles(low, high, start.whole)[1]
-        failing = np.flatnonzero((shortfall > 0) & splittable.any(axis=1))
-        if (len(failing) == 0 or self._rounds % 3 == 1) and (richer := self._richer(start_bounds, shortfall)):
+        near = aim.below(self.ceiling, self.finder.best.total).target if self.finder.best else np.inf
+        failing = np.flatnonzero((shortfall > 0) & (outcomes.lowest < near) & splittable.any(axis=1))
+        if self.ceiling < aim.proved and aim.known is None:
+            failing = failing[:0]  # splitting cannot pass another proof
+        is_stuck = len(failing) == 0
+        if (is_stuck or self._rounds % 3 == 1) and (richer := self._richer(start_bounds, shortfall)):
+            self.ceiling, self._leaves_at_tuning = np.inf, min(self._leaves_at_tuning, len(leaves) // 2)
             return richer
-        if len(failing) == 0:
+        if (is_stuck or len(leaves) > 4 * self._leaves_at_tuning) and (
+            tuned := self._tuned(aim, shortfall, is_stuck)
+        ):
+            return tuned
+        if is_stuck:
             return None
         size = volumes(start, low[failing], high[failing])
         order = np.lexsort(
@@ -100,7 +114,7 @@ class TubeSearch:
             self._leaves_at_trial = len(leaves)
             if richer := rescuing(self.hints, self.finder, low[chosen], high[chosen], aim.target):
                 return richer
-        promise = self._promise(chosen, low[chosen], high[chosen])
+        promise = promise_of(self.hints, self.objective, low[chosen], high[chosen], blur_of(outcomes)[chosen])
         if (
             aim.known
             and self.objective.problem.assume
@@ -113,35 +127,29 @@ class TubeSearch:
         )
         return replace(self.hints, partition=partition)
 
+    def _tuned(self, aim: Aim, shortfall: Floats, is_stuck: bool) -> TubeHints | None:
+        """Better hints for the worst box, or for the worst run's own start, which no splitting can improve on."""
+        assert self.start_bounds is not None
+        (leaves, low, high), run, tuner = self.start_bounds.pieces, self.finder.best, self._tuner
+        self._leaves_at_tuning, worst = len(leaves), int(shortfall.argmax())
+        if run is None or run.total < aim.target or not shortfall.any():
+            return None
+        hints, trials = self.hints, _MOST_TRIALS if is_stuck else min(4 + len(leaves) // 4, _MOST_TRIALS)
+        if tuner.comparisons:
+            hints = tuner.tuned(hints, low[worst], high[worst], aim.target, trials, costly=2.0).hints
+        if hints is self.hints and (is_stuck or len(leaves) >= _FEW_LEAVES):
+            hints, self.ceiling = tuner.tuned(hints, run.start, run.start, aim.target, trials, costly=1.25)
+            # Where a box does better than a start in it, the start's bound was bad luck.
+            self.ceiling = self.ceiling if self.ceiling >= self.start_bounds.bound else np.inf
+        elif hints is not self.hints:
+            self.ceiling = np.inf
+        return None if hints is self.hints else hints
+
     def _depth(self, boxes: int) -> int:
         """How often to halve each box: several times, if those tubes cost less than a round's set-up and trials."""
         tubes = _ROUND_WORK // (self.objective.horizon * self.finder.simulator.step_cost)
         tubes += int(np.count_nonzero(~is_point(self.objective.start)))
         return min(max((tubes // boxes).bit_length() - 1, 1), _MOST_HALVINGS)
-
-    def _promise(self, chosen: Ints, low: Floats, high: Floats) -> Floats:
-        """What halving each side would gain: tried on a few boxes, and scaled by width for their neighbours."""
-        start, widths = self.objective.start, high - low
-        relative = np.nan_to_num(widths / (start.high - start.low))
-        sides = np.flatnonzero(~is_point(start))
-        if len(sides) < 2 or self.objective.horizon < 2:
-            return relative
-        stride = min(len(chosen), _PROBE_STRIDE * len(sides))
-        sample = np.arange(stride // 2, len(chosen), stride)
-        inset = widths[sample, np.newaxis] / 4 * np.eye(len(start.low))[sides]
-        inset = np.where(start.whole, np.floor(inset), inset)
-        boxes = [
-            end.reshape(-1, len(start.low))
-            for end in (low[sample, np.newaxis] + inset, high[sample, np.newaxis] - inset)
-        ]
-        blur = self.hints.follow(self.objective, *boxes).blur.reshape(len(sample), -1)
-        rates = np.zeros((len(sample), len(start.low)))
-        rates[:, sides] = np.maximum(self.prover.outcomes.blur[chosen[sample], np.newaxis] - blur, 0.0)
-        rates = np.nan_to_num(rates / widths[sample], posinf=0.0)
-        promise = widths * rates[np.minimum(np.arange(len(chosen)) // stride, len(sample) - 1)]
-        # No side is passed over for good: its gain may be one that blur does not show.
-        neglect = relative / relative.max(axis=1, keepdims=True)
-        return np.nan_to_num(promise + (0.02 * promise.max(axis=1, keepdims=True) + 1e-6) * neglect)
 
     def _rises(self, lowest: Floats, low: Floats, high: Floats) -> Floats:
         """What halving each side does for the better half. Widths mislead where `assume` leaves a sliver of a box."""

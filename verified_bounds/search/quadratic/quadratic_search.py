@@ -1,0 +1,162 @@
+"""Best-first splitting of the start region, with a quadratic value function for each part."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints
+from verified_bounds.arithmetic.compiled.threads import in_parallel
+from verified_bounds.arithmetic.rounding import INF
+from verified_bounds.proof.certificate.claim import Hints
+from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.quadratic.hints import QuadraticHints
+from verified_bounds.proof.start_bounds import StartBounds, occupied, volumes
+from verified_bounds.proof.tubes.propagation import plain_tube
+from verified_bounds.search.quadratic.leaf_solver import Leaf, LeafSolver, Wanted
+from verified_bounds.search.quadratic.operations import first_hints
+from verified_bounds.search.quadratic.rounding import round_to_runs
+from verified_bounds.search.runs.worst_run import Choices, RunFinder
+from verified_bounds.search.strategy import Aim, Proof
+from verified_bounds.search.trees import middles, refined
+from verified_bounds.search.tubes.sides import blur_of, promise_of
+from verified_bounds.search.tubes.tuning import Tuner
+
+_MOST_STATES = 24
+_MOST_BYTES = 4e7  # of multipliers
+_TRIALS = 40  # of tubes, to tune slopes
+_WILD = 8.0  # a tube that falls this many times as short as a single start's is split unsolved
+
+
+def may_pay(objective: Objective) -> bool:
+    """Without disturbances, splitting alone makes tubes exact."""
+    is_noisy = bool((objective.noise.inner_low < objective.noise.inner_high).any())
+    return is_noisy and objective.system.chance is None and len(objective.start.low) <= _MOST_STATES
+
+
+def _key(low: Floats, high: Floats) -> bytes:
+    return low.tobytes() + high.tobytes()
+
+
+class QuadraticSearch:
+    seconds_per_step = 1e-3
+
+    def __init__(self, objective: Objective, finder: RunFinder) -> None:
+        self.objective, self.finder = objective, finder
+        self.ceiling = INF  # what it proves from a single start
+        self._tube = plain_tube(8 * len(objective.start.low) + 24 * len(objective.noise.low), 1)
+        self._hints: QuadraticHints | None = None
+        self._leaves: dict[bytes, Leaf] = {}
+        self._probed: Choices | None = None
+        self._single_tube = -INF
+
+    def advance(self, aim: Aim) -> Proof | None:
+        if (run := self.finder.best) is None:
+            return None
+        if self._hints is None:
+            tuner = Tuner(self.finder)
+            tube = tuner.without_forks(self._tube)
+            self._tube = tuner.tuned(tube, run.start, run.start, run.total, _TRIALS, 1.1, forks=False).hints
+            self._begin(first_hints(self.objective, self._tube.order, self._tube.slopes))
+        assert self._hints is not None
+        self._probe(run, aim)
+        if self.ceiling <= aim.proved and (aim.known is None or self.ceiling < aim.target):
+            return None
+        aim = aim.below(self.ceiling, run.total)
+        if self._leaves and not self._split(aim):
+            return None
+        return self._solve(aim)
+
+    def resume(self, hints: Hints) -> Proof | None:
+        if not isinstance(hints, QuadraticHints):
+            return None
+        self._tube = replace(self._tube, order=hints.order, named=hints.named, slopes=hints.slopes)
+        self._begin(hints)
+        nodes, low, high = occupied(hints.partition, self.objective.start)
+        saved = [hints.multipliers.get(node) for node in nodes.tolist()]
+        return self._proof(
+            in_parallel(lambda i: self._solver.tube(low[i], high[i], saved[i]), range(len(nodes)))
+        )
+
+    def _begin(self, hints: QuadraticHints) -> None:
+        self._hints, self._solver = hints, LeafSolver(self.objective, hints)
+
+    def _precision(self, aim: Aim) -> float:
+        total = self.finder.best.total if self.finder.best else 0.0
+        return max(0.1 * min(abs(total - aim.target), 0.1 * abs(total)), 1e-6 * abs(total), 1e-300)
+
+    def _probe(self, run: Choices, aim: Aim) -> None:
+        """The worst run's own start shows what splitting can gain at most, and where to look for a worse run."""
+        if self._probed is not None and (
+            self._probed.total - run.total < self._precision(aim)
+            or np.array_equal(run.start, self._probed.start)
+        ):
+            return
+        leaf = self._solver.solve(run.start, run.start, Wanted(run.total, self._precision(aim), relaxed=True))
+        self._probed, self.ceiling, self._single_tube = run, min(self.ceiling, leaf.bound), leaf.tube
+        if leaf.relaxed:
+            round_to_runs(self.finder, run.start, run.start, *leaf.relaxed)
+
+    def _solve(self, aim: Aim) -> Proof:
+        assert self._hints is not None and self.finder.best is not None
+        _, low, high = occupied(self._hints.partition, self.objective.start)
+        total, precision = self.finder.best.total, self._precision(aim)
+        wild = total - _WILD * (total - self._single_tube) - abs(total)
+        leaves = [self._leaves.get(_key(*box)) for box in zip(low, high, strict=True)]
+        new = [i for i, leaf in enumerate(leaves) if leaf is None]
+        wanted = Wanted(aim.target, precision, wild, relaxed=len(leaves) == 1)
+        solved = dict(
+            zip(new, in_parallel(lambda i: self._solver.solve(low[i], high[i], wanted), new), strict=True)
+        )
+        if wanted.relaxed and (relaxed := solved[0].relaxed):
+            round_to_runs(self.finder, low[0], high[0], *relaxed)
+        return self._proof([leaf or solved[i]._replace(relaxed=None) for i, leaf in enumerate(leaves)])
+
+    def _proof(self, leaves: list[Leaf]) -> Proof:
+        assert self._hints is not None
+        partition, start = self._hints.partition, self.objective.start
+        nodes, low, high = occupied(partition, start)
+        self._leaves = {_key(*box): leaf for *box, leaf in zip(low, high, leaves, strict=True)}
+        values = np.full(len(partition), INF)
+        values[nodes] = [leaf.bound for leaf in leaves]
+        worst = np.argsort(values[nodes], kind="stable")[:8]
+        self.finder.sample_boxes(low[worst], high[worst])
+        pairs = zip(nodes.tolist(), leaves, strict=True)
+        multipliers = {node: leaf.multipliers for node, leaf in pairs if leaf.multipliers is not None}
+        hints = replace(self._hints, multipliers=multipliers)
+        return Proof(hints, StartBounds(start, partition, partition.least_below(values)))
+
+    def _split(self, aim: Aim) -> bool:
+        assert self._hints is not None
+        start, leaves = self.objective.start, list(self._leaves.values())
+        nodes, low, high = occupied(self._hints.partition, start)
+        bounds = np.array([leaf.bound for leaf in leaves])
+        shortfall, splittable = (
+            aim.shortfall(bounds, low, high, self.finder),
+            middles(low, high, start.whole)[1],
+        )
+        failing = np.flatnonzero((shortfall > 0) & splittable.any(axis=1))
+        stored = sum(leaf.multipliers.nbytes for leaf in leaves if leaf.multipliers is not None)
+        if not len(failing) or stored > _MOST_BYTES:
+            return False
+        size = volumes(start, low[failing], high[failing])
+        order = np.lexsort((-size, -shortfall[failing]) if aim.everywhere else (-bounds[failing], -size))
+        unsolved = sum(leaves[i].hedges is None for i in failing)
+        chosen = np.sort(failing[order[: max(2, min(len(leaves) // 3, 6), unsolved)]])
+        gains = self._gains([leaves[i] for i in chosen], low[chosen], high[chosen], shortfall[chosen])
+        halvings: Ints = np.eye(low.shape[1], dtype=np.int64)[
+            np.where(splittable[chosen], gains, -1).argmax(axis=1)
+        ]
+        partition, _ = refined(
+            self._hints.partition, None, nodes[chosen], low[chosen], high[chosen], start.whole, halvings
+        )
+        self._hints = replace(self._hints, partition=partition)
+        return True
+
+    def _gains(self, leaves: list[Leaf], low: Floats, high: Floats, shortfall: Floats) -> Floats:
+        """[box, side]: its hedge, and its share of the rest of the shortfall, which is put down to blur."""
+        blurs = blur_of(self._tube.follow(self.objective, low, high))
+        promise = promise_of(self._tube, self.objective, low, high, blurs)
+        hedges = np.array([np.zeros(low.shape[1]) if leaf.hedges is None else leaf.hedges for leaf in leaves])
+        hedges = np.minimum(hedges / np.minimum(shortfall, 1e300)[:, np.newaxis], 1e300)
+        rest = np.maximum(1 - hedges.sum(axis=1, keepdims=True), 0.2)
+        return np.nan_to_num(hedges + rest * promise / promise.sum(axis=1, keepdims=True))
