@@ -12,7 +12,7 @@ from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.step.hints import MOST_NAMED, Name
 
 _MOST_CUT = 2  # states that one part's grid cuts
-_FIRST_CELLS, _GROWTH = 3, 3  # at each step, along one state
+_FIRST_CELLS, _GROWTH = 4, 4  # at each step, along one state
 _MOST_CELLS = 300_000  # of one part, over all steps
 
 
@@ -55,11 +55,11 @@ class TermSearch:
         return Proof(TermHints(terms, tuple(hints)), start_bounds)
 
     def _is_spent(self, aim: Aim) -> bool:
-        """Whether twice the last gain would neither pass the best bound, nor close much of the gap."""
+        """Whether finer grids would not pass the best bound, or would close little of the gap."""
         if not self._bounds:
             return False
         last, total = self._bounds[-1], self.finder.best.total if self.finder.best else aim.proved
         if len(self._bounds) == 1:
             return total - last > 10 * (total - aim.proved) or total - last > 100 * abs(total)
         gain = last - self._bounds[-2]
-        return last + 2 * gain < aim.proved or gain < 0.05 * (min(total, aim.target) - last)
+        return last + gain < aim.proved or gain / (_GROWTH - 1) < 0.05 * (min(total, aim.target) - last)

@@ -15,7 +15,7 @@ from verified_bounds.proof.tubes.propagation import plain_tube
 from verified_bounds.search.quadratic.leaf_solver import Leaf, LeafSolver, Wanted
 from verified_bounds.search.quadratic.operations import first_hints
 from verified_bounds.search.quadratic.rounding import round_to_runs
-from verified_bounds.search.runs.worst_run import Choices, RunFinder
+from verified_bounds.search.runs.worst_run import Choices, RunFinder, fitted
 from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import middles, refined
 from verified_bounds.search.tubes.sides import blur_of, promise_of
@@ -47,15 +47,18 @@ class QuadraticSearch:
         self._hints: QuadraticHints | None = None
         self._leaves: dict[bytes, Leaf] = {}
         self._probed: Choices | None = None
-        self._single_tube = -INF
+        self._single_tube, self._leaves_at_probe = -INF, 8
 
     def advance(self, aim: Aim) -> Proof | None:
+        if self.finder.best is None:
+            self.finder.sample()
+            self.finder.polish()
         if (run := self.finder.best) is None:
             return None
         if self._hints is None:
             tuner = Tuner(self.finder)
             tube = tuner.without_forks(self._tube)
-            self._tube = tuner.tuned(tube, run.start, run.start, run.total, _TRIALS, 1.1, forks=False).hints
+            self._tube = tuner.tuned(tube, run.start, run.start, run.total, _TRIALS, 1.02, 1.1, forks=False).hints
             self._begin(first_hints(self.objective, self._tube.order, self._tube.slopes))
         assert self._hints is not None
         self._probe(run, aim)
@@ -85,16 +88,22 @@ class QuadraticSearch:
         return max(0.1 * min(abs(total - aim.target), 0.1 * abs(total)), 1e-6 * abs(total), 1e-300)
 
     def _probe(self, run: Choices, aim: Aim) -> None:
-        """The worst run's own start shows what splitting can gain at most, and where to look for a worse run."""
-        if self._probed is not None and (
-            self._probed.total - run.total < self._precision(aim)
-            or np.array_equal(run.start, self._probed.start)
-        ):
-            return
-        leaf = self._solver.solve(run.start, run.start, Wanted(run.total, self._precision(aim), relaxed=True))
-        self._probed, self.ceiling, self._single_tube = run, min(self.ceiling, leaf.bound), leaf.tube
-        if leaf.relaxed:
-            round_to_runs(self.finder, run.start, run.start, *leaf.relaxed)
+        """Single starts show what splitting can gain at most, and where to look for a worse run."""
+        assert self._hints is not None
+        precision, before, starts = self._precision(aim), self._probed, []
+        if before is None or (before.total - run.total > precision and (run.start != before.start).any()):
+            self._probed, starts = run, [run.start]
+        if len(self._leaves) >= 2 * self._leaves_at_probe:
+            self._leaves_at_probe = len(self._leaves)
+            _, low, high = occupied(self._hints.partition, self.objective.start)
+            worst = np.argmin([leaf.bound for leaf in self._leaves.values()])
+            starts.append(fitted(self.objective.start, low[worst] / 2 + high[worst] / 2))
+        for start in starts:
+            leaf = self._solver.solve(start, start, Wanted(run.total, precision, relaxed=True))
+            self._single_tube = leaf.tube if before is None else min(self._single_tube, leaf.tube)
+            self.ceiling = min(self.ceiling, leaf.bound) if leaf.tube < INF else self.ceiling
+            if leaf.relaxed:
+                round_to_runs(self.finder, start, start, *leaf.relaxed)
 
     def _solve(self, aim: Aim) -> Proof:
         assert self._hints is not None and self.finder.best is not None

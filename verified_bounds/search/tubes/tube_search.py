@@ -10,7 +10,7 @@ from verified_bounds.proof.certificate.claim import Hints
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds, is_point, volumes
 from verified_bounds.proof.tubes.propagation import MOST_ORDER, TubeHints, TubeProver, plain_tube
-from verified_bounds.search.runs.worst_run import RunFinder
+from verified_bounds.search.runs.worst_run import RunFinder, fitted
 from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import middles, refined
 from verified_bounds.search.tubes.multipliers import multipliers_for, with_products
@@ -128,21 +128,25 @@ class TubeSearch:
         return replace(self.hints, partition=partition)
 
     def _tuned(self, aim: Aim, shortfall: Floats, is_stuck: bool) -> TubeHints | None:
-        """Better hints for the worst box, or for the worst run's own start, which no splitting can improve on."""
+        """Better hints for the worst box, or for a single start, which no splitting can improve on."""
         assert self.start_bounds is not None
         (leaves, low, high), run, tuner = self.start_bounds.pieces, self.finder.best, self._tuner
         self._leaves_at_tuning, worst = len(leaves), int(shortfall.argmax())
         if run is None or run.total < aim.target or not shortfall.any():
             return None
         hints, trials = self.hints, _MOST_TRIALS if is_stuck else min(4 + len(leaves) // 4, _MOST_TRIALS)
+        # Any change means following every tube again.
+        free = 1.02 if len(leaves) < _FEW_LEAVES else 1.15
         if tuner.comparisons:
-            hints = tuner.tuned(hints, low[worst], high[worst], aim.target, trials, costly=2.0).hints
-        if hints is self.hints and (is_stuck or len(leaves) >= _FEW_LEAVES):
-            hints, self.ceiling = tuner.tuned(hints, run.start, run.start, aim.target, trials, costly=1.25)
+            hints = tuner.tuned(hints, low[worst], high[worst], aim.target, trials, free, costly=2.0).hints
+        if is_stuck or len(leaves) >= _FEW_LEAVES:
+            starts = np.array([run.start, fitted(self.objective.start, low[worst] / 2 + high[worst] / 2)])
+            lowest = hints.follow(self.objective, starts, starts).lowest
+            start, self.ceiling = starts[lowest.argmin()], float(lowest.min())
+            if self.ceiling < aim.target:
+                hints, self.ceiling = tuner.tuned(hints, start, start, aim.target, trials, free, costly=1.25)
             # Where a box does better than a start in it, the start's bound was bad luck.
             self.ceiling = self.ceiling if self.ceiling >= self.start_bounds.bound else np.inf
-        elif hints is not self.hints:
-            self.ceiling = np.inf
         return None if hints is self.hints else hints
 
     def _depth(self, boxes: int) -> int:

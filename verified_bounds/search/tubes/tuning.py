@@ -21,7 +21,6 @@ from verified_bounds.step.hints import Name
 STEEPEST = 1e300
 _MOST_ORDER, _MOST_PIECES = 1024, 64
 _MOST_TUNED = 12  # comparisons, and kinks, that are tuned one by one
-_FREE = 0.02  # the least gain, as a logarithm of the shortfall, for a change that costs no time
 _LOST = 1000.0  # more than the logarithm of any shortfall
 
 Change = Callable[[TubeHints], TubeHints]
@@ -58,15 +57,16 @@ class Tuner:
         high: Floats,
         target: float,
         trials: int,
+        free: float,
         costly: float,
         forks: bool = True,
     ) -> Tuned:
-        """A change that slows the tube must divide its shortfall by `costly`."""
+        """A change must divide the shortfall by `costly` if it slows the tube, and else by `free`."""
         best, merit = self._tried(hints, low, high, target)
         has_gained = True
         while has_gained:
             has_gained = False
-            for change, least in self._changes(best.hints, math.log(costly), forks):
+            for change, least in self._changes(math.log(free), math.log(costly), forks):
                 while trials > 0 and best.lowest < target:
                     if (changed := change(best.hints)).follows_like(best.hints):
                         break
@@ -83,22 +83,22 @@ class Tuner:
             return Tuned(hints, lowest), -_LOST - float(outcomes.missed[0]) / self._objective.horizon
         return Tuned(hints, lowest), -math.log(min(max(target - lowest, 1e-300), LARGEST))
 
-    def _changes(self, hints: TubeHints, costly: float, forks: bool) -> Iterator[tuple[Change, float]]:
+    def _changes(self, free: float, costly: float, forks: bool) -> Iterator[tuple[Change, float]]:
         """Each with the least gain that is worth it. Those that cover more come first."""
         if forks and self.comparisons:
-            yield partial(self._toggled, self.comparisons), _FREE
+            yield partial(self._toggled, self.comparisons), free
         yield lambda old: replace(old, order=min(4 * old.order, max(old.order, _MOST_ORDER))), costly
         groups = [self.comparisons] + [
             [name] for name in self.comparisons if 1 < len(self.comparisons) <= _MOST_TUNED
         ]
         for i, group in enumerate(groups if self.comparisons else []):
             if forks and i:
-                yield partial(self._toggled, group), _FREE
-            yield from ((partial(self._scaled, group, factor), _FREE) for factor in (0.5, 0.8, 1.25))
+                yield partial(self._toggled, group), free
+            yield from ((partial(self._scaled, group, factor), free) for factor in (0.5, 0.8, 1.25))
         if forks and self.comparisons:
             yield lambda old: replace(old, pieces=min(4 * old.pieces, max(old.pieces, _MOST_PIECES))), costly
         for kink in self._named(Op.ABS, Op.MIN, Op.MAX, Op.SELECT)[:_MOST_TUNED]:
-            yield from ((partial(self._tilted, kink, factor), _FREE) for factor in (3.0, 1 / 3))
+            yield from ((partial(self._tilted, kink, factor), free) for factor in (3.0, 1 / 3))
 
     def _sloped(self, hints: TubeHints, changed: dict[Name, float]) -> TubeHints:
         slopes = tuple((name, slope) for name, slope in (dict(hints.slopes) | changed).items() if slope)
