@@ -13,17 +13,25 @@ from verified_bounds.claims.scope import Mean, Runs
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.cells.per_step import CellHints, Plan
 from verified_bounds.proof.cells.shared import SharedHints
+from verified_bounds.proof.cells.terms import TermHints, terms_of
 from verified_bounds.proof.legs.course import Course
 from verified_bounds.proof.legs.cut_tubes import CutHints
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import LEAF, Partition
+from verified_bounds.proof.quadratic.facts import SIZES, Operation
 from verified_bounds.proof.regions.closed_loop import ClosedLoop
+from verified_bounds.proof.start_bounds import occupied
 from verified_bounds.proof.states.counted import StateHints
 from verified_bounds.proof.tubes.products import CORNERS, Products
 from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.search.legs.frames import coordinates
+from verified_bounds.search.quadratic.leaf_solver import LeafSolver, Wanted
+from verified_bounds.search.quadratic.operations import first_hints
+from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.states.probes import countable
 from verified_bounds.search.tubes.multipliers import products_of, with_products
+from verified_bounds.search.tubes.nonlinear import nonlinear_nodes
+from verified_bounds.search.tubes.tuning import Tuner
 from verified_bounds.step.hints import MOST_BRANCHES, MOST_DEPTH, MOST_FLATTEN, MOST_TRACED, StepHints
 
 
@@ -120,6 +128,8 @@ def random_tubes(rng, objective, runs):
         hints = replace(hints, join=rng.choice([0, 0.3, 1]), lean=rng.choice([0, 0.1, 1]))
     if rng.random() < 0.2:
         hints = replace(hints, named=random_names(rng, objective))
+    if rng.random() < 0.5:
+        hints = replace(hints, slopes=random_slopes(rng, objective))
     match rng.randrange(7):
         case 0:
             return replace(hints, give_up=0.0)
@@ -166,6 +176,54 @@ def random_states(rng, objective, runs):
     return StateHints(partition, denominators, np.array(sides, np.int64), np.array(edges, float), most)
 
 
+def random_slopes(rng, objective):
+    """Mostly on the kinks and comparisons, where they count."""
+    names = [objective.step.names[node] for node in nonlinear_nodes(objective) if rng.random() < 0.8]
+    slopes = rng.choice([[1e300], [0, 1e-300, 0.1, 0.5, 1, 3, 1e9, 1e300]])
+    return tuple((name, rng.choice(slopes)) for name in [*names, *random_names(rng, objective)[:3]])
+
+
+def solved_quadratic(objective, partition=None, slopes=None):
+    """With the solver's multipliers, which leave a false fact or row the least room to hide."""
+    if slopes is None:
+        slopes = tuple((name, 1e300) for name in Tuner(RunFinder(objective)).comparisons)
+    hints = replace(first_hints(objective, 20, slopes), partition=partition or Partition.whole())
+    solver, wanted = LeafSolver(objective, hints), Wanted(np.inf, 1e-5, relaxed=True)
+    for leaf, low, high in zip(*occupied(hints.partition, objective.start), strict=True):
+        if (found := solver.solve(low, high, wanted).multipliers) is not None:
+            hints.multipliers[int(leaf)] = found
+    return hints
+
+
+def random_quadratic(rng, objective, runs):
+    partition, slopes = random_partition(rng, points_of(objective, runs, 0), 2), random_slopes(rng, objective)
+    if rng.random() < 0.6:
+        return solved_quadratic(objective, partition, slopes)
+    hints = replace(first_hints(objective, rng.choice([1, 2, 20]), slopes), partition=partition)
+    names = [*objective.step.nodes, None]
+    made_up = [
+        Operation(op, tuple(rng.choices(names, k=SIZES[op][0]))) for op in rng.sample(sorted(SIZES), 2)
+    ]
+    hints = replace(hints, operations=hints.operations + tuple(made_up[: rng.randrange(3)]))
+    if rng.random() < 0.3:
+        hints = replace(hints, named=random_names(rng, objective))
+    shape, sizes = (
+        (objective.horizon, hints.width(objective)),
+        rng.choice([[0, 0.1, 1], [0, 1, -1, 1e-44, 1e38]]),
+    )
+    for node in range(len(partition)):
+        table = [rng.random() * rng.choice(sizes) for _ in range(shape[0] * shape[1])]
+        hints.multipliers[node] = np.array(table, np.float32).reshape(shape)
+    return hints
+
+
+def random_terms(rng, objective, runs):
+    """Terms may be listed twice, or not at all."""
+    names, parts = [*terms_of(objective), None], range(rng.randint(1, 3))
+    terms = tuple(tuple(rng.choices(names, k=rng.randint(0, 2))) for _ in parts)
+    return TermHints(terms, tuple(random_cells(rng, objective, runs) for _ in parts))
+
+
 def _multipliers(rng, objective, products):
     shape = (objective.horizon, products, CORNERS)
     return np.reshape(rng.choices([0, 0, 0.01, 0.3, 1, -1, 1e30], k=np.prod(shape)), shape).astype(np.float32)
@@ -206,4 +264,12 @@ def random_multipliers(rng, objective, nodes):
     }
 
 
-RANDOM_HINTS = [random_cells, random_shared_cells, random_tubes, random_cut_tubes, random_states]
+RANDOM_HINTS = [
+    random_cells,
+    random_shared_cells,
+    random_tubes,
+    random_cut_tubes,
+    random_states,
+    random_quadratic,
+    random_terms,
+]

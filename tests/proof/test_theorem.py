@@ -1,5 +1,6 @@
 """Whatever the problem and the hints, every exactly computed run lies within the bounds."""
 
+from dataclasses import replace
 from fractions import Fraction
 from functools import reduce
 
@@ -10,8 +11,10 @@ from cases.random_hints import (
     objective_of,
     random_cells,
     random_cut_tubes,
+    random_quadratic,
     random_shared_cells,
     random_states,
+    random_terms,
     random_tubes,
     state_at,
     with_random_step,
@@ -168,7 +171,7 @@ def test_a_tube_holds_every_run_at_every_step(case, rng):
     hints, start = random_tubes(rng, objective, runs), objective.start
     assert_holds(hints.prove(objective), objective, case, runs)
     reach = np.tile([np.inf, -np.inf], (objective.horizon, len(start.low), 1))
-    found = plain_tube(hints.order, hints.pieces).follow_here(
+    found = replace(plain_tube(hints.order, hints.pieces), slopes=hints.slopes).follow_here(
         objective, start.low[None], start.high[None], reach=reach
     )
     for run in runs:
@@ -177,6 +180,26 @@ def test_a_tube_holds_every_run_at_every_step(case, rng):
             assert holding(
                 reach[None, step, :, 0], reach[None, step, :, 1], state_at(objective, case, run, step)
             )[0]
+
+
+@examples(200)
+@given(any_cases(), randoms())
+def test_quadratic_values_bound_every_run(case, rng):
+    if rng.random() < 0.7:
+        case.table.pop("terminal", None)
+    objective, runs = setting(case, rng)
+    assert_holds(random_quadratic(rng, objective, runs).prove(objective), objective, case, runs)
+
+
+@examples(60)
+@given(any_cases(), randoms())
+def test_the_parts_of_a_sum_bound_every_run(case, rng):
+    if rng.random() < 0.8:
+        for key in ("return", "final_reward"):
+            case.table.pop(key, None)
+    case.table["reward"] = f"-(3*x - ({case.table['reward']})*2)/(-4) + x*x/2 - x"
+    objective, runs = setting(case, rng)
+    assert_holds(random_terms(rng, objective, runs).prove(objective), objective, case, runs)
 
 
 @pytest.mark.parametrize("kind", ["network", "deep", "log", "finite", "likely"])

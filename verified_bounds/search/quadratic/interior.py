@@ -1,6 +1,6 @@
 """A primal-dual interior-point method (Mehrotra's, with the HKM direction) for a chain of blocks.
 
-It maximises gain·y subject to reward − Σ yᵢAᵢ ⪰ 0 at every step. Every iterate satisfies that, so it can stop at any time.
+It maximises gain·y subject to reward − Σ yᵢAᵢ ⪰ 0 at every step. Every iterate satisfies that, so any will do.
 """
 
 from collections.abc import Iterator

@@ -27,7 +27,7 @@ _TRIALS = 40  # of tubes, to tune slopes
 _WILD = 8.0  # a tube that falls this many times as short as a single start's is split unsolved
 
 
-def may_pay(objective: Objective) -> bool:
+def suits_quadratics(objective: Objective) -> bool:
     """Without disturbances, splitting alone makes tubes exact."""
     is_noisy = bool((objective.noise.inner_low < objective.noise.inner_high).any())
     return is_noisy and objective.system.chance is None and len(objective.start.low) <= _MOST_STATES
@@ -58,7 +58,9 @@ class QuadraticSearch:
         if self._hints is None:
             tuner = Tuner(self.finder)
             tube = tuner.without_forks(self._tube)
-            self._tube = tuner.tuned(tube, run.start, run.start, run.total, _TRIALS, 1.02, 1.1, forks=False).hints
+            self._tube = tuner.tuned(
+                tube, run.start, run.start, run.total, _TRIALS, 1.02, 1.1, forks=False
+            ).hints
             self._begin(first_hints(self.objective, self._tube.order, self._tube.slopes))
         assert self._hints is not None
         self._probe(run, aim)
