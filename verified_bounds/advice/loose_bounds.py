@@ -5,17 +5,28 @@ import math
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.arithmetic.ops import Op
 from verified_bounds.proof.cells.per_step import CellHints, Layer, cover
 from verified_bounds.proof.objective import Objective
 from verified_bounds.search.cells.cell_search import CellSearch
+from verified_bounds.search.cells.term_search import TermSearch
 from verified_bounds.search.runs.breakdowns import operation_name
 from verified_bounds.search.scheduler.claim_search import ClaimSearch
+from verified_bounds.search.scheduler.time_sharing import leader_of
+from verified_bounds.search.strategy import FEW_STATES, Strategy
+from verified_bounds.search.tubes.nonlinear import nonlinear_nodes
 from verified_bounds.step.interface import DOUBTFUL
 
 _MORE = {
     "time": "A longer --time-limit would help.",
     "memory": "A higher --memory-limit would help.",
     "interrupted": "Letting it run on would help.",
+}
+_NARROWER = "Narrower disturbances or a shorter horizon would help."
+_CAUSES = {
+    **dict.fromkeys((Op.LT, Op.LE, Op.EQ, Op.SELECT, Op.FLOOR, Op.MOD), "switches"),
+    **dict.fromkeys((Op.MIN, Op.MAX, Op.ABS), "kinks"),
+    **dict.fromkeys((Op.OUTPUT, Op.SLACK), "a network or a log's range"),
 }
 _MOST_STEPS_TO_RETRACE = 2000
 
@@ -25,32 +36,72 @@ def diagnose(claim_search: ClaimSearch, stopped: str) -> str | None:
         return None
     side = claim_search.scope.side
     search = next((e.strategy for e in claim_search.entries if isinstance(e.strategy, CellSearch)), None)
+    ceiling = _ceiling(claim_search)
     if claim_search.start_bounds.bound == -math.inf:
         cause = claim_search.witnesses.breakdown() or _first_breakdown(claim_search.objective, search)
-        return (
-            f"No {side} bound: {cause}."
-            if cause
-            else f"No {side} bound yet. {_MORE.get(stopped, '')}".strip()
-        )
+        if cause:
+            return f"No {side} bound: {cause}."
+        if ceiling == -math.inf:
+            return f"No {side} bound: even from a single start, the proof's ranges grow without limit. {_NARROWER}"
+        return f"No {side} bound yet. {_MORE.get(stopped, '')}".strip()
+    is_gaining = stopped in _MORE and claim_search.is_gaining()
+    if ceiling is not None and not is_gaining:
+        return _blame_disturbances(claim_search, ceiling)
     leaves, low, high = claim_search.start_bounds.pieces
     worst = int(claim_search.start_bounds.values[leaves].argmin())
     parts = [
         f"The {side} bound is set by starts with {region(claim_search.objective, low[worst], high[worst])}."
     ]
-    if search is not None and search.costliest is not None:
+    if isinstance(_leader(claim_search), TermSearch):
+        parts = [
+            f"The {side} bound adds up the worst case of each term of the reward, which no one run may reach."
+        ]
+    elif search is not None and search.costliest is not None and _leader(claim_search) is search:
         step, variable = search.costliest
         name = (claim_search.objective.system.states + claim_search.objective.system.disturbances)[
             variable
         ].name
         parts.append(f"Cells lose most near step {step}, across {name.lstrip('#')}.")
     parts.append(
-        _MORE.get(stopped, "More time is unlikely to help: the worst run may be one that the search missed.")
+        _MORE[stopped]
+        if is_gaining
+        else "More time is unlikely to help, and the search may have missed the worst run."
     )
     if claim_search.objective.problem.lipschitz is not None:
-        parts.append("So would rows logged near the worst run: see `verified-bounds inspect`.")
-    elif len(claim_search.objective.start.low) > 3:
-        parts.append("So would a smaller start region or narrower disturbances.")
+        parts.append("Rows logged near the worst run would help: see `verified-bounds inspect`.")
+    elif len(claim_search.objective.start.low) > FEW_STATES:
+        parts.append("A smaller start region or narrower disturbances would help.")
     return " ".join(parts)
+
+
+def _leader(claim_search: ClaimSearch) -> Strategy:
+    return leader_of(claim_search.entries).strategy
+
+
+def _ceiling(claim_search: ClaimSearch) -> float | None:
+    """The best method's bound from a single start, if that accounts for most of the gap."""
+    run, bound = claim_search.finder.best, claim_search.start_bounds.bound
+    ceiling = getattr(_leader(claim_search), "ceiling", math.inf)
+    if run is None or claim_search.refuted() or not bound <= ceiling < run.total:
+        return None
+    aim = run.total if claim_search.goal is None else claim_search.goal
+    return ceiling if aim - ceiling >= 0.5 * (aim - bound) else None
+
+
+def _blame_disturbances(claim_search: ClaimSearch, ceiling: float) -> str:
+    objective = claim_search.objective
+    graph = objective.system.graph
+    steering = set(graph.ancestors(objective.system.next))
+    causes = dict.fromkeys(
+        _CAUSES.get(graph[node].op, "curved formulas") if node in steering else "a reward that is not linear"
+        for node in nonlinear_nodes(objective)
+    )
+    through = f" through {' and '.join(causes)}" if causes else ""
+    return (
+        f"Even from a single start, the {claim_search.scope.side} bound is only {objective.sign * ceiling:.6g}: the "
+        f"proof overrates what the disturbances can do{through}, or the search missed the worst run. "
+        f"More time or a smaller start region would gain little. {_NARROWER}"
+    )
 
 
 def region(objective: Objective, low: Floats, high: Floats) -> str:

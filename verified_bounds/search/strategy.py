@@ -11,6 +11,7 @@ from verified_bounds.proof.certificate.claim import Hints
 from verified_bounds.proof.start_bounds import StartBounds
 from verified_bounds.search.runs.worst_run import RunFinder
 
+FEW_STATES = 3  # that cells can cut finely
 _NEAR = 0.1  # of the gap that no splitting closes
 
 
@@ -51,7 +52,10 @@ class Proof:
 
 
 class Strategy(Protocol):
-    """One whose first round is slow for long horizons says so in an attribute `seconds_per_step`."""
+    """One whose first round is slow for long horizons says so in an attribute `seconds_per_step`.
+
+    One that splits the start region may have a `ceiling`: its bound from a single start.
+    """
 
     def advance(self, aim: Aim) -> Proof | None:
         """Do about as much work again as so far. None once nothing more can be done."""

@@ -83,8 +83,8 @@ def _facts_of(graph: Graph, op: Op, operands: list[int]) -> list[tuple[int, int,
             x, y = (less(side, result) if op is Op.MIN else less(result, side) for side in sides)
             return [(PRODUCT, x, y, zero), (AGREE, x, one, zero), (AGREE, y, one, zero)]
         case Op.LT | Op.LE:
-            sides = ((result, less(b, a)), (less(one, result), less(a, b)))
-            signs = [(kind, taken, margin, zero) for kind in (AGREE, ROOM) for taken, margin in sides]
+            margins = ((result, less(b, a)), (less(one, result), less(a, b)))
+            signs = [(kind, taken, margin, zero) for kind in (AGREE, ROOM) for taken, margin in margins]
             return [(PRODUCT, result, result, result), *signs]
     return [(ABOVE, a, b, result), (BELOW, a, b, result)]
 

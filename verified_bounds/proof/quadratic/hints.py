@@ -80,7 +80,7 @@ class QuadraticHints:
     @classmethod
     def from_data(cls, fields: Fields, objective: Objective) -> "QuadraticHints":
         problem, listed = objective.problem, fields.items("operations", MOST_OPERATIONS)
-        operations = []
+        operations: list[Operation] = []
         for entry in map(listed.items, listed):
             op = Op[entry.choice(0, sorted(op.name for op in SIZES))]
             entry.require(len(entry) == 1 + SIZES[op][0], "", "the wrong number of operands")

@@ -73,8 +73,8 @@ def iterates(programme: Programme, watch: Watch) -> Iterator[Iterate]:
 
         d_moments, dx, d_slack, dy, primal, dual = direction(np.zeros_like(slack), np.zeros_like(x))
         primal, dual = min(primal, 1.0), min(dual, 1.0)
-        left = np.vdot(moments + primal * d_moments, slack + dual * d_slack)
-        left += (x + primal * dx) @ (s + dual * dy[signed])
+        left = float(np.vdot(moments + primal * d_moments, slack + dual * d_slack))
+        left += float((x + primal * dx) @ (s + dual * dy[signed]))
         centre = max(left / gap, 0.03) ** 2 * gap / count
         aim = centre * inverse - _symmetric(d_moments @ d_slack @ inverse)
         d_moments, dx, d_slack, dy, primal, dual = direction(aim, (centre - dx * dy[signed]) / s)
@@ -84,13 +84,12 @@ def iterates(programme: Programme, watch: Watch) -> Iterator[Iterate]:
         moments, x, infeasible = moments + primal * d_moments, x + primal * dx, infeasible * (1 - primal)
         slack, y = slack + dual * d_slack, y + dual * dy
         proved, gap = float(gain @ y), np.vdot(moments, slack) + x @ y[signed]
-        yield Iterate(
-            y, moments, proved, max(proved + gap, np.vdot(moments, reward)) if infeasible < 0.01 else np.inf
-        )
+        limit = float(max(proved + gap, np.vdot(moments, reward)))
+        yield Iterate(y, moments, proved, limit if infeasible < 0.01 else np.inf)
 
 
-def _symmetric(blocks: Floats) -> Floats:
-    return 0.5 * (blocks + blocks.swapaxes(1, 2))
+def _symmetric(blocks: NDArray[np.floating]) -> Floats:
+    return np.asarray(0.5 * (blocks + blocks.swapaxes(1, 2)), np.float64)
 
 
 def _longest(values: Floats, change: Floats) -> float:

@@ -132,7 +132,7 @@ def _substituted(
     moves: Floats, paid: Floats, facts: Floats, equal: NDArray[np.bool_], inputs: int
 ) -> tuple[Floats, Floats]:
     """An error that only the reward feels is replaced by its equation. Returns those multipliers, and the reward."""
-    reads = facts.any(axis=0)  # [fact, row, symbol]
+    reads = np.abs(facts).max(axis=0) > 0  # [fact, row, symbol]
     is_lone = (reads.sum(axis=(0, 1)) == 1) & ~moves.any(axis=(0, 1))
     is_lone[: inputs + 1] = False
     fixed, reward = np.zeros(facts.shape[:2]), np.zeros((len(paid), paid.shape[1], paid.shape[1]))

@@ -19,19 +19,29 @@ from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds
 from verified_bounds.proof.starts.paving import IsLate
 from verified_bounds.search.budget import Budget
+from verified_bounds.search.runs.beam import follow_beam
 from verified_bounds.search.runs.witness import Witnesses
 from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.scheduler.rough_starts import RoughStarts
-from verified_bounds.search.scheduler.time_sharing import Entry, Standing, nobody_gains, whose_turn
-from verified_bounds.search.strategy import Aim, Proof, Resumable, Strategy
+from verified_bounds.search.scheduler.time_sharing import (
+    Entry,
+    Standing,
+    leader_of,
+    nobody_gains,
+    retire_laggards,
+    whose_turn,
+)
+from verified_bounds.search.strategy import FEW_STATES, Aim, Proof, Resumable, Strategy
 
 # Each strategy comes with its share of the time, before anything is known.
 Strategies = Callable[[Objective, RunFinder], list[tuple[Strategy, float]]]
 
 _SAMPLING = 0.05  # the share of time for looking for bad runs at random
+_BEAM = 0.05  # and for looking step by step
 _HEAD_START = 0.15  # seconds
 _QUICK_ROUNDS = 0.04  # seconds
 _DRAGGING = 0.5  # seconds
+_TOO_SOON = 5.0  # seconds, to say that more time will not help
 _TURN = 3e-4  # seconds: our own work in a round
 _LONGEST_GUESS = 1.0  # seconds
 _FINEST_GAP = 3e-10  # claims are rounded to about this
@@ -67,7 +77,7 @@ class ClaimSearch:
         self.history: list[Moment] = []
         self._spent: list[float] = []  # our own seconds at each moment
         self._saved: list[Proof] = []
-        self._sampling = 0.0
+        self._sampling, self._beam_due = 0.0, 1.0
         self._truly_failing = 0.0  # the estimated share of starts that no proof could cover
 
     def resume(self, proofs: Sequence[Hints]) -> None:
@@ -114,6 +124,9 @@ class ClaimSearch:
         if self._sampling <= _SAMPLING * self.seconds:
             self.finder.sample(self.finder.batch // 8 + 2 if early or rough else self.finder.batch)
             self._sampling += self._watch.work - began
+        if self.seconds > self._beam_due and not self.refuted():
+            self._beam_due = 4 * self.seconds
+            follow_beam(self.finder, _BEAM * self.seconds)
         if rough:
             self.finder.descend()
             early = not self._reason_to_stop(sample=False)
@@ -137,6 +150,9 @@ class ClaimSearch:
         entry.record(proof, self._share_of([proof]) if proof else 0.0, self._watch.work - began)
         if proof is not None:
             self._assemble()
+        # With few states, cells close any gap in the end, however far behind they are.
+        if self.goal is None and self.finder.best is not None and len(self.objective.start.low) > FEW_STATES:
+            retire_laggards(self.entries, self._distance)
 
     def _assemble(self) -> None:
         """The fewest proofs that give the best bound and, for a threshold that is not met, the best share."""
@@ -247,6 +263,19 @@ class ClaimSearch:
         earlier = [moment.bound for spent, moment in moments if spent <= seconds]
         return self.start_bounds.bound - earlier[-1] if earlier else math.inf
 
+    def is_gaining(self) -> bool:
+        """Whether the bound or the share still rises, or it is too soon to tell."""
+        if self.seconds < _TOO_SOON or self.finder.best is None:
+            return True
+        if self.goal is not None and (self._share or self.refuted()):
+            then = [past.share for e in self.entries for past in e.history if past.seconds <= e.seconds / 2]
+            return self._share - max(then, default=0.0) > 0.01 * (1 - self._share)
+        left = (
+            min(self.finder.best.total, math.inf if self.goal is None else self.goal)
+            - self.start_bounds.bound
+        )
+        return not self._gain_since(self.seconds / 2, 1) < 0.01 * left
+
     def _is_hopeless(self) -> bool:
         if self.start_bounds.values[0] == math.inf:
             return True
@@ -268,7 +297,7 @@ class ClaimSearch:
         return self.seconds > 10 and gain < 1e-3 * left and (gain > 0 or self._leader_is_done())
 
     def _leader_is_done(self) -> bool:
-        leader = max(self.entries, key=lambda entry: entry.history[-1].bound if entry.history else -math.inf)
+        leader = leader_of(self.entries)
         return leader.exhausted or len(leader.history) > 60
 
     def _undecided_share(self, goal: float) -> float:

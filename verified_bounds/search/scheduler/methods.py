@@ -17,7 +17,7 @@ from verified_bounds.search.quadratic.quadratic_search import QuadraticSearch, s
 from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.scheduler.claim_search import Strategies
 from verified_bounds.search.states.state_search import StateSearch, may_apply
-from verified_bounds.search.strategy import Strategy
+from verified_bounds.search.strategy import FEW_STATES, Strategy
 from verified_bounds.search.tubes.tube_search import TubeSearch
 
 METHODS = ("auto", "cells", "tubes", "quadratic", "terms", "states", "grid", "single-ball", "fonteneau")
@@ -50,7 +50,7 @@ def _infima(objective: Objective, finder: RunFinder) -> Weighted:
     if objective.system.chance is not None or objective.start.whole.any():
         return []
     weighted: Weighted = [(ConvexSearch(objective, finder), 1.0)]
-    if len(objective.start.low) > 3:
+    if len(objective.start.low) > FEW_STATES:
         weighted.append((InfimumSearch(objective, boxes), 0.01))
     return weighted
 
@@ -77,7 +77,7 @@ def _only_states(objective: Objective, finder: RunFinder) -> Weighted:
 
 def _cells(objective: Objective, finder: RunFinder) -> Weighted:
     """Cells suit few states. Each step's own cells have a fixed cost per step, which shared ones avoid."""
-    suited = min(1.0, 0.3 ** min(len(objective.start.low) - 3, 100)) * (
+    suited = min(1.0, 0.3 ** min(len(objective.start.low) - FEW_STATES, 100)) * (
         1.0 if len(objective.noise.low) else 0.4
     )
     weighted: Weighted = [(CellSearch(objective, finder), suited)]
@@ -91,8 +91,8 @@ def _many_states(objective: Objective, finder: RunFinder) -> Weighted:
     states = len(objective.start.low)
     if not suits_quadratics(objective):
         return []
-    weighted: Weighted = [(QuadraticSearch(objective, finder), 2.0 if states > 3 else 0.2)]
-    return weighted + [(TermSearch(objective, finder), 0.5)] * (states > 3)
+    weighted: Weighted = [(QuadraticSearch(objective, finder), 2.0 if states > FEW_STATES else 0.2)]
+    return weighted + [(TermSearch(objective, finder), 0.5)] * (states > FEW_STATES)
 
 
 def _auto(objective: Objective, finder: RunFinder) -> Weighted:

@@ -12,6 +12,7 @@ from verified_bounds.search.strategy import Proof, Strategy
 
 _RUNNER_UP = 0.12  # the time given to a strategy that looks worse, relative to the favourite's
 _BEYOND_FORESIGHT = math.log(1e7)
+_PATIENCE, _FORESIGHT = 0.6, 60.0  # seconds
 _QUICK = 0.004  # seconds that any round may be taken to cost
 
 
@@ -71,6 +72,15 @@ class Entry:
         needed = math.log(self.seconds + _QUICK) + max(math.log(distance(self.history[-1])), 0.0) / rate
         return needed - 3 * math.log(self.prior) if needed < _BEYOND_FORESIGHT else math.inf
 
+    def may_reach(self, leader: "Entry", distance: Distance) -> bool:
+        """Whether it is too soon to tell, or it is on course to draw level in good time."""
+        if self.seconds < min(self.prior, 1.0) * max(_PATIENCE, leader.seconds / 4):
+            return True
+        if (rate := self.rate(distance)) == 0.0:
+            return False
+        behind = math.log(distance(self.history[-1])) - math.log(distance(leader.history[-1]))
+        return math.log(self.seconds) + behind / rate < math.log(_FORESIGHT * min(self.prior, 1.0))
+
     def has_converged(self, distance: Distance) -> bool:
         """A bound that creeps has converged. One that stands quite still may be on a plateau before a jump."""
         return self.seconds > 0.05 and 0.0 < self.rate(distance) < 0.05
@@ -102,3 +112,15 @@ def nobody_gains(entries: Sequence[Entry], distance: Distance) -> bool:
     """Whether every strategy that suits the problem has converged."""
     suited = [entry for entry in entries if not entry.exhausted and entry.prior >= 0.1]
     return bool(suited) and all(entry.has_converged(distance) and entry.seconds > 1 for entry in suited)
+
+
+def leader_of(entries: Sequence[Entry]) -> Entry:
+    return max(entries, key=lambda entry: entry.history[-1].bound if entry.history else -math.inf)
+
+
+def retire_laggards(entries: Sequence[Entry], distance: Distance) -> None:
+    """Once the leader can do no more, only those that may pass it go on."""
+    leader = leader_of(entries)
+    if leader.exhausted and leader.history and distance(leader.history[-1]) < math.inf:
+        for entry in entries:
+            entry.exhausted = entry.exhausted or not entry.may_reach(leader, distance)
