@@ -10,6 +10,7 @@ from verified_bounds.auditor.certificate.records import Lipschitz, Node, Problem
 from verified_bounds.auditor.numbers.ranges import doubles_around
 
 OPS = {"Add": "ADD", "Sub": "SUB", "Mult": "MUL", "Div": "DIV", "Lt": "LT", "USub": "NEG"}
+OPS |= {"Mod": "MOD", "LtE": "LE", "Eq": "EQ"}
 
 
 class Nodes(list):

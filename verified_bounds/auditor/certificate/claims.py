@@ -14,6 +14,8 @@ KINDS = {
     "cells": "levels slopes",
     "shared cells": "levels domain",
     "tubes": "give_up",
+    "cut tubes": "stations shears levels slopes",
+    "states": "denominators sides edges",
     "boxes": "keys multipliers",
     "convex": "keys multipliers",
     "ball": "rows keys multipliers",
@@ -59,9 +61,13 @@ def read_claims(entries: Any, arrays: Arrays, horizon: int) -> tuple[Claim, ...]
 def require_fit(proof: Proof, states: int, disturbances: int) -> None:
     """Check the shapes that depend on the claim's system."""
     require(all(tree.axes.max() < states for tree in proof.trees), "a tree cuts a state that does not exist")
-    for name, width in ("levels", disturbances), ("slopes", states), ("domain", states):
+    widths = dict.fromkeys(("slopes", "domain", "shears", "denominators"), states)
+    widths["levels"] = 0 if proof.kind == "cut tubes" else disturbances
+    for name, width in widths.items():
         if name in proof.arrays:
-            require(proof.arrays[name].shape[1] == width, f"a proof's `{name}` must have {width} columns")
+            require(proof.arrays[name].shape[-1] == width, f"a proof's `{name}` must have {width} columns")
+    if "sides" in proof.arrays:
+        require(np.isin(proof.arrays["sides"], range(disturbances)).all(), "a side is not a disturbance")
 
 
 def _claim(entry: Any, path: str, arrays: Arrays, horizon: int) -> Claim:
@@ -79,7 +85,7 @@ def _proof(entry: Any, path: str, arrays: Arrays, horizon: int, step: StepHints)
     trees: tuple[Tree, ...] = ()
     if kind not in ("convex", "fonteneau"):
         axes, cuts = arrays.take(f"{path}.axes", "int16", None), arrays.take(f"{path}.cuts", "float64", None)
-        trees = read_trees(axes, cuts, 1 if kind in ("shared cells", "tubes") else horizon)
+        trees = read_trees(axes, cuts, 1 if kind in ("shared cells", "tubes", "states") else horizon)
     leaves = int(trees[-1].leaf[-1]) + 1 if trees else 0
     layout: dict[str, tuple[Any, ...]] = {
         "levels": ("uint8", leaves, None),
@@ -89,6 +95,11 @@ def _proof(entry: Any, path: str, arrays: Arrays, horizon: int, step: StepHints)
         "rows": ("int64", horizon),
         "keys": ("int64", None, 3),
         "multipliers": ("float64", None),
+        "stations": ("int64", None),
+        "shears": ("float32", None, None, None),
+        "denominators": ("int64", None),
+        "sides": ("int16", None),
+        "edges": ("float64", None),
     }
     found = {name: arrays.take(f"{path}.{name}", *layout[name]) for name in KINDS[kind].split()}
     tubes, nodes = None, ()
@@ -98,7 +109,19 @@ def _proof(entry: Any, path: str, arrays: Arrays, horizon: int, step: StepHints)
         keys, nodes = found["keys"], list_of(anything)(entry.get("nodes"), f"{path}.nodes")
         fits = (keys >= 0).all() and len(np.unique(keys, axis=0)) == len(keys) == len(found["multipliers"])
         require(fits, f"{path} needs a key for each multiplier, none of them negative or repeated")
-    if kind == "tubes":
+    if kind == "states":
+        fits = len(found["sides"]) == len(found["edges"]) <= 2**16
+        require(fits, f"{path} needs a side for each edge, and at most 65,536 of them")
+        fits = (found["denominators"] >= 0).all() and (found["denominators"] <= 2**30).all()
+        require(fits, f"the denominators of {path} must be from 0 to 2^30")
+        return Proof(kind, trees, found, most=whole(0, 2**30)(entry.get("most"), f"{path}.most"))
+    if kind == "cut tubes":
+        steps, (count, rows, columns) = np.append(found["stations"], horizon), found["shears"].shape
+        require(steps[0] == 0 and (steps[:-1] < steps[1:]).all(), f"the stations of {path} must rise from 0")
+        fits = len(trees) <= count == len(steps) - 1 and rows == columns
+        require(fits, f"each station of {path} needs a square matrix, and at most one tree")
+        entry = {key: entry[key] for key in ("order", "pieces", "join", "lean") if key in entry}
+    if kind in ("tubes", "cut tubes"):
         tubes = defaults(TUBES, named=list(step.named), products=[])(entry, path)
         if count := len(tubes.products):
             found["multipliers"] = arrays.take(f"{path}.multipliers", "float32", horizon, count, 4)

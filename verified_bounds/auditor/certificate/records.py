@@ -139,6 +139,7 @@ class Proof:
     arrays: dict[str, np.ndarray]  # by their last name, such as "levels"; read-only, and of the stored type
     tubes: TubeHints | None = None
     nodes: tuple[Any, ...] = ()  # the sweep's order, as raw JSON
+    most: int = 0  # boxes, in a proof by states
 
 
 @dataclass(frozen=True, eq=False)

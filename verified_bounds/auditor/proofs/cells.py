@@ -8,6 +8,7 @@ import numpy as np
 
 from ..certificate.records import Claim, Proof
 from ..control import advance, parallel
+from ..learning.records import Scope
 from ..numbers.forms import CENTRE, ERROR, SLOPES
 from ..numbers.ranges import LARGEST, TINY, UNIT, Range, add_up, doubles_around, multiply_up
 from ..numbers.symbols import Symbols, ranges
@@ -24,6 +25,14 @@ KEPT_BYTES = 2**29  # of branches, from the forward pass to the backward. Others
 def add_down(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Of lower bounds, which may be +∞. Opposite infinities give -∞."""
     return np.fmax(-add_up(-a, -b), -np.inf)
+
+
+def expected(every: np.ndarray, usual: np.ndarray, scope: Scope) -> np.ndarray:
+    """The least over every branch, which for a mean gains from the least over those with no excursion."""
+    if not scope.mean:
+        return every
+    gain = -multiply_up(doubles_around(scope.alpha)[0], add_up(every, -usual))
+    return np.where(np.isfinite(every) & np.isfinite(usual), add_down(every, gain), every)
 
 
 class Planes(NamedTuple):
@@ -66,15 +75,12 @@ class Layer:
     def __init__(
         self, sweep: "Sweep", k: int, partition: Partition, leaves: np.ndarray, boxes: Range
     ) -> None:
-        system, proof, rows = sweep.step.system, sweep.proof, partition.rows[leaves]
-        levels, slopes = np.zeros((len(rows), len(system.disturbances)), np.int64), np.zeros(boxes.low.shape)
+        proof, rows, slopes = sweep.proof, partition.rows[leaves], np.zeros(boxes.low.shape)
         if proof is not None and k < len(proof.trees):
-            levels[:], slopes[:] = proof.arrays["levels"][rows], proof.arrays["slopes"][rows].T
-        if proof is not None and system.scope.mean:
-            levels[:, -1] = 1
+            slopes[:] = proof.arrays["slopes"][rows].T
         self.sweep, self.partition, self.leaves, self.boxes = sweep, partition, leaves, boxes
         self.kept: dict[int, CellBranches] = {}
-        self.cells = Cells(sweep.step, k, sweep.sign, boxes, levels, sweep.halvings)
+        self.cells = sweep.images(k, boxes, rows)
         self.planes = Planes(slopes, boxes.ball()[0])
         self.floor = self.offset = np.full(len(leaves), -np.inf)
 
@@ -110,10 +116,7 @@ class Layer:
             np.minimum.at(every[i], branches.cell - batch[0], value)
             np.minimum.at(usual[i], branches.cell - batch[0], np.where(branches.usual, value, np.inf))
         every[:, branches.undefined - batch[0]] = -np.inf
-        if not (scope := self.sweep.step.system.scope).mean:
-            return every
-        gain = -multiply_up(doubles_around(scope.alpha)[0], add_up(every, -usual))
-        return np.where(np.isfinite(every) & np.isfinite(usual), add_down(every, gain), every)
+        return expected(every, usual, self.sweep.step.system.scope)
 
     def continue_into(
         self, branches: CellBranches, ts: list[np.ndarray], lows: np.ndarray, values: np.ndarray
@@ -155,12 +158,22 @@ class Sweep:
         self.proof, self.sign, self.halvings, self.room = proof, claim.sign, halvings, KEPT_BYTES
         self.trees = () if proof is None else proof.trees
         self.start = StartBounds.unproved(system, self.trees[0] if self.trees else ONE_LEAF)
+        self.stages = system.horizon
+
+    def images(self, k: int, boxes: Range, rows: np.ndarray) -> Cells:
+        """What gives the branches of step k's cells, which have these rows of the proof's arrays."""
+        levels = np.zeros((len(rows), len(self.step.system.disturbances)), np.int64)
+        if self.proof is not None and k < len(self.trees):
+            levels[:] = self.proof.arrays["levels"][rows]
+        if self.proof is not None and self.step.system.scope.mean:
+            levels[:, -1] = 1
+        return Cells(self.step, k, self.sign, boxes, levels, self.halvings)
 
     def forward(self) -> list[Layer]:
         system, undivided = self.step.system, Partition(ONE_LEAF, self.step.system.whole)
         layers = [Layer(self, 0, self.start.partition, self.start.leaves, self.start.boxes)]
-        for k in range(1, system.horizon):
-            advance(0.3 / system.horizon)
+        for k in range(1, self.stages):
+            advance(0.3 / self.stages)
             partition = Partition(self.trees[k], system.whole) if k < len(self.trees) else undivided
             arrivals = parallel(partial(layers[-1].reach, partition), layers[-1].cells.batches())
             leaves, boxes = _hulls(partition, arrivals)
@@ -173,7 +186,7 @@ class Sweep:
         layers, after = self.forward(), None
         self.room = 0
         for layer in reversed(layers):
-            advance(0.7 / self.step.system.horizon)
+            advance(0.7 / self.stages)
             backups = parallel(partial(layer.back_up, after), layer.cells.batches())
             level, layer.offset = np.hstack([np.zeros((2, 0)), *backups])
             layer.floor = np.maximum(level, add_down(layer.offset, layer.planes.least(layer.boxes)))

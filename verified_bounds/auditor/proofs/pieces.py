@@ -88,24 +88,28 @@ def _join(piece: np.ndarray, branch: np.ndarray, spare: int, flatten: float) -> 
     return joined.data.T.reshape(piece.shape)
 
 
-def give_up_symbols(pieces: np.ndarray, tube: np.ndarray, hints: TubeHints) -> np.ndarray:
-    """Keep the start's symbols, and in each tube the `order` others with the highest scores."""
-    states, symbols = len(pieces) - 1, pieces.shape[1] - HEAD
-    if symbols <= max(2 * hints.order, states + hints.order):
+def keep_symbols(
+    pieces: np.ndarray, tube: np.ndarray, first: int, order: int, lean: float, flatten: float
+) -> np.ndarray:
+    """Give up all but so many first symbols, and in each tube the `order` others with the highest scores."""
+    symbols = pieces.shape[1] - HEAD
+    if symbols <= first + order:
         return pieces
     sizes = np.abs(pieces[:, SLOPES])
     radii = sizes[:-1].sum(axis=1) + pieces[:-1, ERROR]
     weights = np.where(radii > ROUNDING * np.abs(pieces[:-1, CENTRE]), 1 / radii, 0.0)
     starts = firsts(tube)
     scores = np.add.reduceat(np.einsum("qsn,qn->ns", sizes[:-1], weights), starts)
-    scores *= 1 + hints.lean * np.arange(symbols)
-    ranked = states + np.argsort(scores[:, states:], axis=1, kind="stable")
+    scores *= 1 + lean * np.arange(symbols)
+    ranked = first + np.argsort(scores[:, first:], axis=1, kind="stable")
     kept = np.ones(scores.shape, bool)
-    np.put_along_axis(kept, ranked[:, : -hints.order], False, axis=1)
+    np.put_along_axis(kept, ranked[:, : symbols - first - order], False, axis=1)
     kept = np.repeat(kept, np.diff(starts, append=len(tube)), axis=0)
-    result = np.empty((len(pieces), HEAD + states + hints.order, len(tube)))
+    result = np.empty((len(pieces), HEAD + first + order, len(tube)))
     result[:, :HEAD] = pieces[:, :HEAD]
     result[:, SLOPES] = pieces[:, HEAD + np.nonzero(kept)[1].reshape(len(tube), -1).T, np.arange(len(tube))]
     lost = (sizes * ~kept.T).sum(axis=1) * (1 + 2 * symbols * UNIT)
     result[:, ERROR] = (result[:, ERROR] + lost) * (1 + 4 * UNIT)
+    for data in result:
+        forms.Form(data).settle(flatten)
     return result

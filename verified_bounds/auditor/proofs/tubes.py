@@ -1,6 +1,6 @@
 """The proof `tubes`: follow each piece of the start box to the horizon, with the return as one more coordinate."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from ..numbers.ranges import TINY, UNIT, Range
 from ..numbers.symbols import name_errors, variables
 from ..step.step import Step
 from ..step.system import System
-from .pieces import admit, give_up_symbols
+from .pieces import admit, keep_symbols
 from .start_bounds import StartBounds, Task
 from .trees import columns, joined
 
@@ -24,6 +24,8 @@ JOB = 1024  # the most tubes in a job
 RICHER = (1, 2, 3, 4)
 MOST_CUT = 1024  # boxes in one retry, or else half as many as the proof has
 CORNER_SIGNS = np.array([1.0, -1.0, -1.0, 1.0])[:, None]  # of (a - A)(b - B), for each multiplier's ends
+
+End = Callable[[np.ndarray, np.ndarray], None]  # takes pieces whose runs may end, and their tubes
 
 
 class TubeJob(NamedTuple):
@@ -47,7 +49,7 @@ class Tubes:
         assert proof.tubes is not None
         hints = proof.tubes
         self.hints = replace(hints, order=richer * hints.order, pieces=richer * hints.pieces)
-        self.system, self.sign, self.give_up = system, claim.sign, proof.arrays["give_up"][0]
+        self.system, self.sign, self.give_up = system, claim.sign, proof.arrays.get("give_up", [-np.inf])[0]
         pairs = [(system.named(a), system.named(b)) for a, b in hints.products if richer < RICHER[-1]]
         products = {i: (a, b) for i, (a, b) in enumerate(pairs) if a is not None and b is not None}
         self.multipliers = proof.arrays["multipliers"][:, list(products)] if products else None
@@ -59,52 +61,69 @@ class Tubes:
         pieces = np.zeros((states + 1, HEAD + states, count))
         pieces[:-1] = variables(Range(job.low, job.high), states)
         values = np.full(count, np.inf)
-        waiting = [(0, pieces, np.arange(count))]
+        list(self.travel(range(self.system.horizon), pieces, values, job.share))
+        return values
+
+    def travel(
+        self, steps: range, pieces: np.ndarray, values: np.ndarray, share: float, end: End | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """From one piece for each tube to the pieces after these steps, and their tubes, in batches."""
+        waiting = [(steps.start, pieces, np.arange(len(values)))]
         while waiting:
             k, pieces, tube = waiting.pop()
+            if k == steps.stop:
+                yield pieces, tube
+                continue
             if tube[0] < tube[-1] and len(tube) > self.step.batch(pieces.shape[1] + self.step.reserved):
                 half = np.searchsorted(tube, (tube[0] + tube[-1]) // 2, side="right")
                 waiting += [(k, pieces[:, :, half:], tube[half:]), (k, pieces[:, :, :half], tube[:half])]
                 continue
-            advance(job.share * (tube[-1] - tube[0] + 1) / (count * self.system.horizon))
-            pieces, tube = self._advance(k, pieces, tube, values)
+            advance(share * (tube[-1] - tube[0] + 1) / (len(values) * len(steps)))
+            pieces, tube = self._advance(k, pieces, tube, values, end)
             if len(tube):
                 waiting.append((k + 1, pieces, tube))
-        return values
 
     def _advance(
-        self, k: int, before: np.ndarray, tube: np.ndarray, values: np.ndarray
+        self, k: int, before: np.ndarray, tube: np.ndarray, values: np.ndarray, end: End | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The pieces after step k, and their tubes. Runs that end lower their tube's value."""
-        states, rows, count = len(before) - 1, before.shape[1], len(tube)
-        noises = len(self.noise)
+        """The pieces after step k, and their tubes. Runs that end lower their tube's value.
+
+        Quantities between the system's states and the return are states that no formula reads or changes.
+        """
+        states, rows, count = len(self.system.states), before.shape[1], len(tube)
+        noises, flatten = len(self.noise), self.step.program.flatten
+        read = states + noises
         reserved = rows - HEAD + noises
         spare = reserved + self.step.reserved
-        inputs = np.zeros((states + noises + 1, HEAD + spare + 1, count))
-        inputs[:states, :rows], inputs[-1, :rows] = before[:-1], before[-1]
-        inputs[states:-1, :HEAD] = self.noise[:, :HEAD]
-        inputs[states:-1, rows : rows + noises] = self.noise[:, SLOPES]
+        inputs = np.zeros((len(before) + noises, HEAD + spare + 1, count))
+        inputs[:states, :rows], inputs[read:, :rows] = before[:states], before[states:]
+        inputs[states:read, :HEAD] = self.noise[:, :HEAD]
+        inputs[states:read, rows : rows + noises] = self.noise[:, SLOPES]
         image = self.step.take(k, inputs, reserved, k == self.system.horizon - 1)
 
         reward = forms.scale(Form(image.reward), *self.system.weight(self.sign, k))
         total = forms.add(Form(image.inputs[-1]), reward)
-        total.settle(self.step.program.flatten)
-        owner = tube[image.origin]
+        total.settle(flatten)
+        owner, carried = tube[image.origin], image.inputs[read:-1]
         if np.count_nonzero(image.may_end):
             np.minimum.at(values, owner[image.may_end], total.low[image.may_end])
+            if end:
+                ended = np.concatenate([image.inputs[:states], carried, total.data[None]])
+                end(ended.compress(image.may_end, axis=2), owner[image.may_end])
         if self.multipliers is not None and np.count_nonzero(self.multipliers[k] > 0):
             total = _apply(self.multipliers[k].astype(float), total, image.next[states:])
         values[tube[image.undefined]] = values[owner[image.goes_on & (total.low < self.give_up)]] = -np.inf
         (going,) = (image.goes_on & (values[owner] > -np.inf)).nonzero()
-        pieces = np.concatenate([image.next[:states], total.data[None]])
+        pieces = np.concatenate([image.next[:states], carried, total.data[None]])
         if len(going) < len(owner):
             pieces, owner = pieces.take(going, axis=2), owner[going]
         if not len(going):
             return pieces, owner
-        pieces, owner = admit(pieces, owner, before, tube, spare, self.hints, self.step.program.flatten)
-        pieces = give_up_symbols(pieces, owner, self.hints)
-        named = np.zeros((states + 1, pieces.shape[1] + states, len(owner)))
-        named[:, :-states] = pieces
+        pieces, owner = admit(pieces, owner, before, tube, spare, self.hints, flatten)
+        if pieces.shape[1] - HEAD > 2 * self.hints.order:
+            pieces = keep_symbols(pieces, owner, len(pieces) - 1, self.hints.order, self.hints.lean, flatten)
+        named = np.zeros((len(pieces), pieces.shape[1] + len(pieces) - 1, len(owner)))
+        named[:, : pieces.shape[1]] = pieces
         name_errors(named[:-1], pieces.shape[1] - HEAD)
         return named, owner
 

@@ -44,9 +44,9 @@ class System:
         self._lowered: dict[int, int] = {}
         self._read_problem()
 
-        self._declared: list[Declared] = []
+        self.declared: list[Declared] = []
         following = self._declare_states()
-        count = len(self._declared)
+        count = len(self.declared)
         positions, likely = self._declare_disturbances()
         self._define_next_states(positions, likely)
         if scope.excursions:
@@ -57,12 +57,13 @@ class System:
         assumed = reduce(graph.both, [self.stored[condition] for condition in problem.assume], graph.one)
         allowed = graph.make("SELECT", self._first, assumed, graph.one) if problem.assume else graph.one
 
+        self._stated = [allowed, self.stored[problem.terminal], reward, *following]
         self.allowed = self.finish(allowed)
         self.terminal = self.finish(self.stored[problem.terminal])
         self.reward = self.finish(reward)
         self.next = [self.finish(node) for node in following]
 
-        labels, self.variables, lows, highs = map(list, zip(*self._declared, strict=True))
+        labels, self.variables, lows, highs = map(list, zip(*self.declared, strict=True))
         self.states, self.disturbances = labels[:count], labels[count:]
         self._names |= {("next", state): node for state, node in zip(self.states, following, strict=True)}
         self.whole_variables = np.array([graph.whole[node] for node in self.variables])
@@ -81,6 +82,22 @@ class System:
     def finish(self, node: int) -> int:
         """The formula as a step evaluates it."""
         return fold(self._resolve(node), self.graph.operands, self.graph.lowered, self._lowered)
+
+    def stepwise(self) -> tuple[list[int], list[int]]:
+        """For `states`, and not lowered: `allowed`, `terminal` and the reward; and the next states.
+
+        Unless the claim is on the mean, a least or greatest reward is not carried in a state.
+        """
+        graph, problem, stated = self.graph, self.problem, self._stated.copy()
+        if problem.combine != "sum" and not self.scope.mean:
+            stated[2], stated[-1] = self.stored[problem.reward], graph.zero
+            if problem.final_reward is not None:
+                final = self._at_the_end(self.stored[problem.final_reward])
+                final = graph.make("MUL", graph.number(problem.discount), final)
+                extreme = graph.make(problem.combine.upper(), stated[2], final)
+                stated[2] = graph.make("SELECT", self._last, extreme, stated[2])
+        resolved = [self._resolve(node) for node in stated]
+        return resolved[:3], resolved[3:]
 
     def named(self, name: Any, depth: int = 0) -> int | None:
         """The finished formula that a hint's name stands for, if any."""
@@ -132,8 +149,8 @@ class System:
         return fold(node, self.graph.operands, self.graph.remake, self._ended)
 
     def _declare(self, name: str, low: int, high: int, whole: bool) -> int:
-        node = self.graph.add("VARIABLE", payload=(len(self._declared), whole))
-        self._declared.append(Declared(name, node, low, high))
+        node = self.graph.add("VARIABLE", payload=(len(self.declared), whole))
+        self.declared.append(Declared(name, node, low, high))
         return node
 
     def _declare_choice(self, x: Variable) -> tuple[int, int]:
@@ -229,7 +246,7 @@ class System:
         """The reward, and the next `#extreme so far` if there is one."""
         graph, problem, make = self.graph, self.problem, self.graph.make
         early = make("LT", self._step, graph.number(self.horizon - 1))
-        last = make("SELECT", early, self.stored[problem.terminal], graph.one)
+        last = self._last = make("SELECT", early, self.stored[problem.terminal], graph.one)
         reward, discount = self.stored[problem.reward], graph.number(problem.discount)
         final = None if problem.final_reward is None else self._at_the_end(self.stored[problem.final_reward])
         if problem.combine == "sum":
