@@ -122,6 +122,26 @@ def test_errors_along_paths_of_opposite_sign_cancel():
     assert -1e-13 < found.low <= 0 <= found.high < 1e-13
 
 
+@pytest.mark.parametrize("activation", ["relu", "clip", "leaky_relu"])
+def test_tracing_narrows_the_neurons_that_may_cross_a_kink(activation):
+    rng = np.random.default_rng(1)
+    network, middles = (
+        random_network(rng, activation, "real", (2, 18, 18, 18, 18, 2)),
+        rng.normal(size=(6, 2)),
+    )
+    inputs = boxes(middles - 0.02, middles + 0.02)
+    none, early, some, every = (bound(network, inputs, READOUTS, traced) for traced in (0, 2, 3, 16))
+    assert np.array_equal(none.error, early.error) and every.error.sum() < some.error.sum() < none.error.sum()
+    for i in list(range(6)) * 4:
+        a, b = run(network, middles[i] + rng.choice([-0.0199, 0, 0.0199], 2))
+        for low, value, high in zip(
+            every.low[i].tolist(), [a, b, a - b], every.high[i].tolist(), strict=True
+        ):
+            assert low <= value <= high
+        alone = bound(network, Batch(*(array[i : i + 1] for array in inputs)), READOUTS, 16)
+        assert alone.error[0] == pytest.approx(every.error[i])
+
+
 @pytest.mark.parametrize("folds", [0, 3])
 def test_the_rounding_of_a_run_is_as_specified(folds):
     network = Network("float32", (layer("identity", [[3, -1, 0]], [0.5], folds=folds),))

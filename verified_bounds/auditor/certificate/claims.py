@@ -24,7 +24,13 @@ KINDS = {
 DEPTH = 4095
 NAMED = list_of(anything, 0, 4096)
 STEP = record(
-    StepHints, False, named=NAMED, flatten=double(0, 1000), depth=whole(0, 16), branches=whole(1, 48)
+    StepHints,
+    False,
+    named=NAMED,
+    flatten=double(0, 1000),
+    depth=whole(0, 16),
+    branches=whole(1, 48),
+    traced=whole(0, 16),
 )
 CLAIM = record(
     dict,
@@ -34,7 +40,7 @@ CLAIM = record(
     bound=optional(rational),
     threshold=optional(rational),
     share=optional(rational),
-    step=STEP,
+    step=defaults(STEP, traced=0),
     proofs=list_of(anything, 0, 8),
 )
 TUBES = record(

@@ -118,6 +118,7 @@ class StepHints:
     flatten: float
     depth: int
     branches: int
+    traced: int = 0
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ class Program:
         self.nodes = graph.reached(roots)
         self.named: dict[int, int] = {}  # node -> its place among the reserved symbols
         self.cut_only: set[int] = set()  # nodes whose forks do not narrow
+        self.traced = 0  # the hint for networks
         self.constants: Constants = {}
         self.operations: dict[int, tuple[Operation, tuple[int, ...]]] = {}
         self.readers: dict[int, list[int]] = defaultdict(list)  # of each call
@@ -132,7 +133,8 @@ class Evaluation:
         else:
             readers, source = self.program.readers[operands[0]], graph.nodes[operands[0]]
             inputs = [self.read(x) for x in source.operands]
-            self._write(readers, call(source, [graph.nodes[x] for x in readers], inputs, self.symbols))
+            outputs = [graph.nodes[x] for x in readers]
+            self._write(readers, call(source, outputs, inputs, self.symbols, self.program.traced))
             if source.op == "CALL":
                 self._cut_late()
 

@@ -104,7 +104,7 @@ def operation(graph: Graph, node: int, constants: Constants) -> tuple[Operation,
     return special.get(op) or partial(_curve, primitive(op)), operands
 
 
-def call(node: Node, readers: list[Node], inputs: list[Form], symbols: int) -> list[Form]:
+def call(node: Node, readers: list[Node], inputs: list[Form], symbols: int, traced: int = 0) -> list[Form]:
     """The values that the readers take from a `NETWORK` or a `CALL`."""
     if not isinstance(node.payload, Network):
         ranges = node.payload([x.range for x in inputs])
@@ -112,6 +112,6 @@ def call(node: Node, readers: list[Node], inputs: list[Form], symbols: int) -> l
     readouts = [reader.payload if reader.op == "DIFFERENCE" else (reader.payload, None) for reader in readers]
     x = np.array([x.data for x in inputs]).transpose(1, 2, 0)  # rows of a form, batch, inputs
     slopes = x[forms.SLOPES].transpose(1, 2, 0)
-    y = bound(node.payload, Batch(-x[0], x[1], x[forms.CENTRE], slopes, x[forms.ERROR]), readouts)
+    y = bound(node.payload, Batch(-x[0], x[1], x[forms.CENTRE], slopes, x[forms.ERROR]), readouts, traced)
     terms = np.concatenate([y.centre.T[:, None], y.slopes.transpose(1, 2, 0)], axis=1)
     return [forms.rounded((-y.low[:, i], y.high[:, i]), terms[i], y.error[:, i]) for i in range(len(readers))]

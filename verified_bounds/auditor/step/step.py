@@ -45,6 +45,7 @@ class Step:
         roots = [graph.one, *self.roots, system.reward, *self.factors]
         self.program = Program(graph, roots, hints.flatten, hints.depth, hints.branches)
         self.program.named = {node: i for node, i in places.items() if node is not None}
+        self.program.traced = hints.traced
         if not narrow_by_reward:
             self.program.cut_only = set(self.program.nodes) - set(graph.reached(self.roots))
 

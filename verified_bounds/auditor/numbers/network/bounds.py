@@ -16,6 +16,7 @@ from .activations import ACTIVATIONS
 from .layers import SMALL, Dense, Layer, Network, gamma, prepare
 
 FEW = 16  # so many neurons get signed errors, and so many inputs a cut by interval arithmetic
+KINKED = ("relu", "clip", "leaky_relu")
 CACHED = 2**15  # entries of an array that the processor's cache holds along with the others
 
 
@@ -29,7 +30,9 @@ class Batch(NamedTuple):
     error: np.ndarray
 
 
-def bound(network: Network, inputs: Batch, readouts: Sequence[tuple[int, int | None]]) -> Batch:
+def bound(
+    network: Network, inputs: Batch, readouts: Sequence[tuple[int, int | None]], traced: int = 0
+) -> Batch:
     """Enclose each output i less output j, or output i alone if j is None."""
     layers = prepare(network)
     count = max(1, CACHED // max(max(layer.weights.shape) for layer in network.layers))
@@ -38,7 +41,7 @@ def bound(network: Network, inputs: Batch, readouts: Sequence[tuple[int, int | N
         neurons = Neurons(Batch(*(array[first : first + count] for array in inputs)), layers)
         for number in range(len(layers)):
             tick()
-            neurons.advance(number)
+            neurons.advance(number, number < traced)
         parts.append(neurons.read(readouts))
     return Batch(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -95,17 +98,20 @@ class Neurons:
             radius[part] += np.ones(symbols) @ np.abs(slopes, out=slopes)
         return _weigh(self.offset, jacobian), radius
 
-    def back(self, rows: np.ndarray) -> np.ndarray:
-        """A bound on the error of rows·(the last finished layer). It may be NaN, so it is used through fmin."""
-        weights = np.broadcast_to(rows, (len(self.safe), *rows.shape))
+    def back(self, rows: np.ndarray, members: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """A bound on the error of rows·(the last finished layer). It may be NaN, so it is used through fmin.
+
+        The members of the batch share a matrix of rows, or else each has its own.
+        """
+        weights = np.broadcast_to(rows, (len(self.safe[members]), *rows.shape[-2:]))
         total = np.full(weights.shape[:2], SMALL)
         for number, (slope, local) in reversed(list(enumerate(self.history))):
-            total += (np.abs(weights) @ local[:, :, None])[:, :, 0]
+            total += (np.abs(weights) @ local[members, :, None])[:, :, 0]
             if number:
-                weights = _times(weights * slope[:, None, :], self.layers[number].weights)
+                weights = _times(weights * slope[members, None, :], self.layers[number].weights)
         return total * self.grow
 
-    def advance(self, number: int) -> None:
+    def advance(self, number: int, traced: bool) -> None:
         """Take the five steps of one layer."""
         dense, last = self.layers[number], number == len(self.layers) - 1
         layer, (neurons, inputs) = dense.layer, dense.weights.shape
@@ -122,11 +128,18 @@ class Neurons:
         self.safe &= np.maximum(incoming, total @ np.ones(neurons)) * self.grow < dense.limit
 
         # 2. Signed errors.
+        box = _weigh(self.radius, np.abs(jacobian))
         if number >= 2 and layer.activation != "identity" and (last or neurons <= FEW):
             r = np.fmin(r, (rho + self.back(dense.weights)) * self.grow)
+        elif number >= 2 and traced and layer.activation in KINKED and layer.passed < neurons:
+            crossing = np.argwhere(activation.bends(layer, v - (box + r), v + (box + r)))
+            for part in np.array_split(crossing, 1 + len(crossing) * inputs // CACHED):
+                tick()
+                i, j = part.T
+                signed = self.back(dense.weights[j, None], i)[:, 0]
+                r[i, j] = np.fmin(r[i, j], (rho[i, j] + signed) * self.grow)
 
         # 3. Range.
-        box = _weigh(self.radius, np.abs(jacobian))
         reach = (box + r) * self.grow
         low, high = v - reach, v + reach
         bent = activation.bends(layer, low, high)
