@@ -69,6 +69,7 @@ class _Projector:
     def __call__(self, station: int, low: Floats, high: Floats) -> list[Images]:
         leg, boxes = self._legs[station], len(low)
         jobs = min(_JOBS, 1 + boxes * (leg.end - leg.begin) // _JOB_STEPS)
+        self._watch.charge(1e-4)
         size = min(_JOB_BOXES, 1 + boxes // jobs)
         spans = [range(begin, min(begin + size, boxes)) for begin in range(0, boxes, size)]
         return [

@@ -22,6 +22,7 @@ from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.strategy import Aim, Proof
 
 _LONGEST = 5000  # steps: the frames are fitted to whole runs
+_SHORTEST = 4  # steps that a tube must last. If a switch bursts it sooner, legs gain nothing over cells
 _MOST_STATES = 32
 _PIECES = 4
 _FIRST_DOUBLINGS = 4  # a station begins with 2**this cells
@@ -34,7 +35,11 @@ _SHARES = (2, 4, 8)  # a leg is such a part of the steps that a tube lasts
 def may_pay(objective: Objective) -> bool:
     """Without disturbances, splitting the start region does as much. With few states, plain cells do."""
     is_noisy = bool((objective.noise.inner_low < objective.noise.inner_high).any())
-    return is_noisy and 3 <= len(objective.start.low) <= _MOST_STATES and 4 <= objective.horizon <= _LONGEST
+    return (
+        is_noisy
+        and 3 <= len(objective.start.low) <= _MOST_STATES
+        and _SHORTEST < objective.horizon <= _LONGEST
+    )
 
 
 class _CourseSearch(CellSearch):
@@ -128,11 +133,11 @@ class CutSearch:
         return proof and _as_cut(hints.course, proof)
 
     def _entrants(self, aim: Aim) -> list[_CourseSearch]:
-        """None at all, unless a tube from a single start blows up."""
+        """None at all, unless a tube from a tiny box of starts blows up."""
         objective, finder = self.objective, self.finder
         states, disturbances = len(objective.start.low), len(objective.noise.low)
         lasts = blow_up_step(finder, plain_tube(4 * states + 16 * disturbances, 2 * _PIECES), aim.target)
-        if lasts is None:
+        if lasts is None or lasts < _SHORTEST:
             return []
         starts = finder.random_starts(64 + 32 * states)
         objective.watch.require_room(24 * len(starts) * objective.horizon * (states + 1))
@@ -141,6 +146,7 @@ class CutSearch:
         for length in sorted({max(1, round(lasts / share)) for share in _SHARES}):
             count = -(-objective.horizon // length)
             stations = np.arange(count) * objective.horizon // count
+            objective.watch.charge(1e-3 * count)
             visits = paths[:, stations]
             course = Course(
                 stations,

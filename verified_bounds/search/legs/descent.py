@@ -25,6 +25,7 @@ def follow_stations(finder: RunFinder, course: Course, layers: Sequence[Layer], 
         parents = np.repeat(np.arange(len(states)), _OPTIONS)
         options = placed(objective.noise, random.random((len(parents), end - begin, noise.shape[2])).round())
         options[::4] = options[::4, :1]
+        objective.watch.charge(3e-4)
         runs = finder.simulator.run(states[parents], options, begin)
         going, reached = (runs.kinds == CONTINUES) & (station < len(layers)), totals[parents] + runs.totals
         scores = reached.copy()

@@ -69,6 +69,7 @@ def _excess(
     """The logarithm of how much wider each cell's image is than its `sources` make it. At the end, its return."""
     states, excess = low.shape[1], np.zeros(len(low))
     sides = np.arange(states)
+    legs.watch.charge(3e-4 + 2e-5 * len(low))
     for images in project(legs, station, low, high, np.zeros((len(low), 0), np.uint8)):
         for i in range(len(images.first) - 1):
             branches = slice(images.first[i], images.first[i + 1])
