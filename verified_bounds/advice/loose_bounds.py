@@ -81,7 +81,7 @@ def _leader(claim_search: ClaimSearch) -> Strategy:
 def _ceiling(claim_search: ClaimSearch) -> float | None:
     """The best method's bound from a single start, if that accounts for most of the gap."""
     run, bound = claim_search.finder.best, claim_search.start_bounds.bound
-    ceiling = getattr(_leader(claim_search), "ceiling", math.inf)
+    ceiling = leader_of(claim_search.entries).ceiling
     if run is None or claim_search.refuted() or not bound <= ceiling < run.total:
         return None
     aim = run.total if claim_search.goal is None else claim_search.goal
@@ -96,7 +96,7 @@ def _blame_disturbances(claim_search: ClaimSearch, ceiling: float) -> str:
         _CAUSES.get(graph[node].op, "curved formulas") if node in steering else "a reward that is not linear"
         for node in nonlinear_nodes(objective)
     )
-    through = f" through {' and '.join(causes)}" if causes else ""
+    through = f" (through {', '.join(causes)})" if causes else ""
     return (
         f"Even from a single start, the {claim_search.scope.side} bound is only {objective.sign * ceiling:.6g}: the "
         f"proof overrates what the disturbances can do{through}, or the search missed the worst run. "

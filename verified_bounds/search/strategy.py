@@ -12,7 +12,7 @@ from verified_bounds.proof.start_bounds import StartBounds
 from verified_bounds.search.runs.worst_run import RunFinder
 
 FEW_STATES = 3  # that cells can cut finely
-_NEAR = 0.1  # of the gap that no splitting closes
+_NEAR = 0.15  # of the gap that no splitting closes
 
 
 @dataclass(frozen=True)

@@ -18,12 +18,13 @@ from verified_bounds.search.quadratic.rounding import round_to_runs
 from verified_bounds.search.runs.worst_run import Choices, RunFinder, fitted
 from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import middles, refined
-from verified_bounds.search.tubes.sides import blur_of, promise_of
+from verified_bounds.search.tubes.sides import promise_of
 from verified_bounds.search.tubes.tuning import Tuner
 
 _MOST_STATES = 24
 _MOST_BYTES = 4e7  # of multipliers
 _TRIALS = 40  # of tubes, to tune slopes
+_WILD_ROUNDS = 4
 _WILD = 8.0  # a tube that falls this many times as short as a single start's is split unsolved
 
 
@@ -69,7 +70,13 @@ class QuadraticSearch:
         aim = aim.below(self.ceiling, run.total)
         if self._leaves and not self._split(aim):
             return None
-        return self._solve(aim)
+        proof = self._solve(aim)
+        # Until the tubes hold together, a round costs next to nothing and shows nothing.
+        for _ in range(_WILD_ROUNDS):
+            if any(leaf.hedges is not None for leaf in self._leaves.values()) or not self._split(aim):
+                break
+            proof = self._solve(aim)
+        return proof
 
     def resume(self, hints: Hints) -> Proof | None:
         if not isinstance(hints, QuadraticHints):
@@ -165,8 +172,8 @@ class QuadraticSearch:
 
     def _gains(self, leaves: list[Leaf], low: Floats, high: Floats, shortfall: Floats) -> Floats:
         """[box, side]: its hedge, and its share of the rest of the shortfall, which is put down to blur."""
-        blurs = blur_of(self._tube.follow(self.objective, low, high))
-        promise = promise_of(self._tube, self.objective, low, high, blurs)
+        known = self._tube.follow(self.objective, low, high)
+        promise = promise_of(self._tube, self.objective, low, high, known)
         hedges = np.array([np.zeros(low.shape[1]) if leaf.hedges is None else leaf.hedges for leaf in leaves])
         hedges = np.minimum(hedges / np.minimum(shortfall, 1e300)[:, np.newaxis], 1e300)
         rest = np.maximum(1 - hedges.sum(axis=1, keepdims=True), 0.2)

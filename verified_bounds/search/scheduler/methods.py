@@ -91,8 +91,10 @@ def _many_states(objective: Objective, finder: RunFinder) -> Weighted:
     states = len(objective.start.low)
     if not suits_quadratics(objective):
         return []
-    weighted: Weighted = [(QuadraticSearch(objective, finder), 2.0 if states > FEW_STATES else 0.2)]
-    return weighted + [(TermSearch(objective, finder), 0.5)] * (states > FEW_STATES)
+    # A least reward is no sum, and a tube's ranges bound it about as well.
+    is_suited = states > FEW_STATES and objective.problem.combine == "sum"
+    weighted: Weighted = [(QuadraticSearch(objective, finder), 2.0 if is_suited else 0.2)]
+    return weighted + [(TermSearch(objective, finder), 0.5)] * is_suited
 
 
 def _auto(objective: Objective, finder: RunFinder) -> Weighted:

@@ -38,6 +38,11 @@ class Entry:
     history: list[Standing] = field(default_factory=list)
     exhausted: bool = False
 
+    @property
+    def ceiling(self) -> float:
+        """The most that it can prove: infinite if there is no telling."""
+        return getattr(self.strategy, "ceiling", math.inf)
+
     def record(self, proof: Proof | None, share: float, seconds: float) -> None:
         self.seconds, self.next_round = self.seconds + seconds, 1.5 * seconds
         if proof is None:
@@ -76,6 +81,8 @@ class Entry:
         """Whether it is too soon to tell, or it is on course to draw level in good time."""
         if self.seconds < min(self.prior, 1.0) * max(_PATIENCE, leader.seconds / 4):
             return True
+        if leader.history[-1].bound < self.ceiling < math.inf:
+            return True
         if (rate := self.rate(distance)) == 0.0:
             return False
         behind = math.log(distance(self.history[-1])) - math.log(distance(leader.history[-1]))
@@ -92,8 +99,14 @@ def whose_turn(entries: Sequence[Entry], distance: Distance) -> Entry:
     distances = {c: distance(c.history[-1]) if c.history else math.inf for c in active}
     soonest, nearest = min(outlooks.values()), min(distances.values())
 
+    # Single starts show who will win, where the bounds so far do not.
+    ceilings = {e: distance(Standing(0.0, e.ceiling, 0.0)) for e in entries if abs(e.ceiling) < math.inf}
+    hopefuls = [entry for entry in ceilings if ceilings[entry] < 1.5 * min(ceilings.values()) + 1]
+
     def weight(entry: Entry) -> float:
         leads = distances[entry] <= 1.2 * nearest
+        if len(hopefuls) == 1 < len(ceilings) and entry in ceilings:
+            return 1.0 if entry in hopefuls else _RUNNER_UP
         if entry.has_converged(distance):
             return _RUNNER_UP if leads else _RUNNER_UP / 3
         # Fast progress far behind the leader is often no more than recovery from a blow-up.

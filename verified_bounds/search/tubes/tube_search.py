@@ -9,12 +9,12 @@ from verified_bounds.arithmetic.rounding import LARGEST
 from verified_bounds.proof.certificate.claim import Hints
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds, is_point, volumes
-from verified_bounds.proof.tubes.propagation import MOST_ORDER, TubeHints, TubeProver, plain_tube
+from verified_bounds.proof.tubes.propagation import MOST_ORDER, Outcomes, TubeHints, TubeProver, plain_tube
 from verified_bounds.search.runs.worst_run import RunFinder, fitted
 from verified_bounds.search.strategy import Aim, Proof
 from verified_bounds.search.trees import middles, refined
 from verified_bounds.search.tubes.multipliers import multipliers_for, with_products
-from verified_bounds.search.tubes.sides import blur_of, promise_of
+from verified_bounds.search.tubes.sides import promise_of
 from verified_bounds.search.tubes.single_starts import rescuing
 from verified_bounds.search.tubes.tuning import Tuner
 
@@ -95,7 +95,9 @@ class TubeSearch:
         if self.ceiling < aim.proved and aim.known is None:
             failing = failing[:0]  # splitting cannot pass another proof
         is_stuck = len(failing) == 0
-        if (is_stuck or self._rounds % 3 == 1) and (richer := self._richer(start_bounds, shortfall)):
+        if (is_stuck or self._rounds % 3 == 1) and (
+            richer := self._richer(start_bounds, shortfall, is_stuck)
+        ):
             self.ceiling, self._leaves_at_tuning = np.inf, min(self._leaves_at_tuning, len(leaves) // 2)
             return richer
         if (is_stuck or len(leaves) > 4 * self._leaves_at_tuning) and (
@@ -114,7 +116,13 @@ class TubeSearch:
             self._leaves_at_trial = len(leaves)
             if richer := rescuing(self.hints, self.finder, low[chosen], high[chosen], aim.target):
                 return richer
-        promise = promise_of(self.hints, self.objective, low[chosen], high[chosen], blur_of(outcomes)[chosen])
+        promise = promise_of(
+            self.hints,
+            self.objective,
+            low[chosen],
+            high[chosen],
+            Outcomes._make(column[chosen] for column in outcomes),
+        )
         if (
             aim.known
             and self.objective.problem.assume
@@ -171,7 +179,7 @@ class TubeSearch:
             drops[:, side] = (halves == np.inf).reshape(2, -1).any(axis=0)
         return _relative(rises) + drops / 2
 
-    def _richer(self, start_bounds: StartBounds, shortfall: Floats) -> TubeHints | None:
+    def _richer(self, start_bounds: StartBounds, shortfall: Floats, is_stuck: bool) -> TubeHints | None:
         """More symbols, more pieces or multipliers, if a trial on the worst tube shows that it pays."""
         _, low, high = start_bounds.pieces
         worst, hints = int(shortfall.argmax()), self.hints
@@ -183,7 +191,19 @@ class TubeSearch:
             options += [] if multipliers is None else [with_products(hints, self.objective, multipliers)]
         for option in options if shortfall[worst] > 0 and np.isfinite(before) else []:
             after = option.follow(self.objective, low[[worst]], high[[worst]]).lowest[0]
-            if after - before > 0.2 * shortfall[worst]:
+            if after - before > 0.2 * shortfall[worst] and (
+                is_stuck or not self._harms_others(option, before)
+            ):
                 self._rounds -= 1  # so that the next round tries again
                 return option
         return None
+
+    def _harms_others(self, option: TubeHints, least: float) -> bool:
+        """Multipliers are made for one run, and may cost the widest boxes more than they gain the worst."""
+        if option.products is self.hints.products:
+            return False
+        assert self.start_bounds is not None
+        _, low, high = self.start_bounds.pieces
+        widest = np.argsort(-volumes(self.objective.start, low, high), kind="stable")[:4]
+        lowest = option.follow(self.objective, low[widest], high[widest]).lowest
+        return bool((lowest < np.minimum(least, self.prover.outcomes.lowest[widest])).any())
