@@ -28,7 +28,8 @@ class Aim:
         """Where even a single start falls short, close to its bound is near enough. `total` is the worst run's."""
         if self.known is not None or not -np.inf < ceiling < self.target:
             return self
-        return replace(self, target=ceiling - _NEAR * max(total - ceiling, 0.0))
+        tolerance = max(total - self.target, 0.0)
+        return replace(self, target=ceiling - max(_NEAR * (total - ceiling), tolerance / 2))
 
     def shortfall(self, values: Floats, low: Floats, high: Floats, finder: RunFinder | None = None) -> Floats:
         """How far the bounds on these boxes of starts must rise. A finder spots those that never could."""
