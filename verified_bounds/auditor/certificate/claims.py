@@ -13,9 +13,11 @@ from .records import Claim, Proof, StepHints, Tree, TubeHints
 KINDS = {
     "cells": "levels slopes",
     "shared cells": "levels domain",
+    "terms": "",
     "tubes": "give_up",
     "cut tubes": "stations shears levels slopes",
     "states": "denominators sides edges",
+    "quadratic": "",
     "boxes": "keys multipliers",
     "convex": "keys multipliers",
     "ball": "rows keys multipliers",
@@ -43,6 +45,38 @@ CLAIM = record(
     step=defaults(STEP, traced=0),
     proofs=list_of(anything, 0, 8),
 )
+PAIR = list_of(anything, 2, 2)
+PARTS = list_of(record(dict, False, terms=NAMED), 1, 64)
+ARITIES = (
+    dict.fromkeys("ABS SQRT EXP LOG SIN COS TAN ASIN ACOS ATAN SINH COSH TANH SIGMOID ERF SILU".split(), 1)  # noqa: SIM905
+    | dict.fromkeys(("MUL", "DIV", "MAX", "MIN", "LT", "LE", "POWI", "POW"), 2)
+    | {"SELECT": 3}
+)
+FACT_COUNTS = {
+    "MUL": 1,
+    "DIV": 1,
+    "SQRT": 1,
+    "SELECT": 1,
+    "MAX": 3,
+    "MIN": 3,
+    "ABS": 3,
+    "LT": 5,
+    "LE": 5,
+}  # else 2
+
+
+def _slope(value: Any, path: str) -> tuple[Any, float]:
+    name, number = PAIR(value, path)
+    return name, double(0, 1e300)(number, f"{path}[1]")
+
+
+def _operation(value: Any, path: str) -> tuple[Any, ...]:
+    op, *names = list_of(anything, 2, 4)(value, path)
+    count = ARITIES[one_of(*ARITIES)(op, f"{path}[0]")]
+    require(len(names) == count, f"{path} must have {count} operands")
+    return op, *names
+
+
 TUBES = record(
     TubeHints,
     False,
@@ -51,7 +85,8 @@ TUBES = record(
     join=double(0, 1),
     lean=double(0, 1),
     named=NAMED,
-    products=list_of(list_of(anything, 2, 2), 0, 64),
+    products=list_of(PAIR, 0, 64),
+    slopes=list_of(_slope, 0, 4096),
 )
 
 
@@ -74,6 +109,12 @@ def require_fit(proof: Proof, states: int, disturbances: int) -> None:
             require(proof.arrays[name].shape[-1] == width, f"a proof's `{name}` must have {width} columns")
     if "sides" in proof.arrays:
         require(np.isin(proof.arrays["sides"], range(disturbances)).all(), "a side is not a disturbance")
+    for _, part in proof.parts:
+        require_fit(part, states, disturbances)
+    if proof.kind == "quadratic" and proof.tubes and "multipliers" in proof.arrays:
+        facts = sum(FACT_COUNTS.get(op, 2) for op, *_ in proof.operations)
+        width = states + disturbances + len(proof.tubes.named) + facts
+        require(proof.arrays["multipliers"].shape[2] == width, f"a step must have {width} `multipliers`")
 
 
 def _claim(entry: Any, path: str, arrays: Arrays, horizon: int) -> Claim:
@@ -88,10 +129,18 @@ def _claim(entry: Any, path: str, arrays: Arrays, horizon: int) -> Claim:
 
 def _proof(entry: Any, path: str, arrays: Arrays, horizon: int, step: StepHints) -> Proof:
     kind = record(dict, False, kind=one_of(*KINDS))(entry, path)["kind"]
+    if kind == "terms":
+        parts = [
+            (part["terms"], _proof({"kind": "cells"}, f"{path}.parts.{i}", arrays, horizon, step))
+            for i, part in enumerate(PARTS(entry.get("parts"), f"{path}.parts"))
+        ]
+        return Proof(kind, tuple(tree for _, part in parts for tree in part.trees), {}, parts=parts)
     trees: tuple[Tree, ...] = ()
     if kind not in ("convex", "fonteneau"):
         axes, cuts = arrays.take(f"{path}.axes", "int16", None), arrays.take(f"{path}.cuts", "float64", None)
-        trees = read_trees(axes, cuts, 1 if kind in ("shared cells", "tubes", "states") else horizon)
+        trees = read_trees(
+            axes, cuts, 1 if kind in ("shared cells", "tubes", "quadratic", "states") else horizon
+        )
     leaves = int(trees[-1].leaf[-1]) + 1 if trees else 0
     layout: dict[str, tuple[Any, ...]] = {
         "levels": ("uint8", leaves, None),
@@ -128,10 +177,23 @@ def _proof(entry: Any, path: str, arrays: Arrays, horizon: int, step: StepHints)
         require(fits, f"each station of {path} needs a square matrix, and at most one tree")
         entry = {key: entry[key] for key in ("order", "pieces", "join", "lean") if key in entry}
     if kind in ("tubes", "cut tubes"):
-        tubes = defaults(TUBES, named=list(step.named), products=[])(entry, path)
+        tubes = defaults(TUBES, named=list(step.named), products=[], slopes=[])(entry, path)
         if count := len(tubes.products):
             found["multipliers"] = arrays.take(f"{path}.multipliers", "float32", horizon, count, 4)
+    if kind == "quadratic":
+        return _quadratic(entry, path, arrays, horizon, trees)
     return Proof(kind, trees, found, tubes, nodes)
+
+
+def _quadratic(entry: Any, path: str, arrays: Arrays, horizon: int, trees: tuple[Tree, ...]) -> Proof:
+    tubes, found = TUBES(entry | {"pieces": 1, "join": 0, "products": []}, path), {}
+    require(len(tubes.named) <= 256, f"{path}.named must have at most 256 entries")
+    operations = list_of(_operation, 0, 256)(entry.get("operations"), f"{path}.operations")
+    if f"{path}.leaves" in arrays:
+        leaves = found["leaves"] = arrays.take(f"{path}.leaves", "int64", None)
+        require((leaves >= 0).all() and (np.diff(leaves) > 0).all(), f"{path}.leaves must rise from 0")
+        found["multipliers"] = arrays.take(f"{path}.multipliers", "float32", len(leaves), horizon, None)
+    return Proof("quadratic", trees, found, tubes, operations=operations)
 
 
 def read_trees(axes: np.ndarray, cuts: np.ndarray, most: int) -> tuple[Tree, ...]:

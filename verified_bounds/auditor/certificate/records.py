@@ -129,6 +129,7 @@ class TubeHints:
     lean: float
     named: Sequence[Any]  # the proof's own, or else its claim's
     products: Sequence[tuple[Any, Any]]  # pairs of raw names
+    slopes: Sequence[tuple[Any, float]] = ()  # a raw name and its number
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +142,8 @@ class Proof:
     tubes: TubeHints | None = None
     nodes: tuple[Any, ...] = ()  # the sweep's order, as raw JSON
     most: int = 0  # boxes, in a proof by states
+    operations: Sequence[Sequence[Any]] = ()  # of `quadratic`: an op, then raw names
+    parts: Sequence[tuple[Sequence[Any], "Proof"]] = ()  # of `terms`: raw names, and a proof by cells
 
 
 @dataclass(frozen=True, eq=False)

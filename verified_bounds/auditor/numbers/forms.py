@@ -202,10 +202,14 @@ def square(a: Form) -> Form:
     return linear(a, 2 * p, Range(-below - pad, above - below + pad), a.range.square())
 
 
+def chord_slope(x: Range, at_low: Range, at_high: Range) -> np.ndarray:
+    return ((at_high.low - at_low.low) + (at_high.high - at_low.high)) / (2 * (x.high - x.low))
+
+
 def chord(a: Form, y: Range, at_low: Range, at_high: Range, curvature: Range) -> Form:
     """f(a), from f's range y, its values at the ends of a's range, and the range of f″."""
     low, high = a.low, a.high
-    slope = ((at_high.low - at_low.low) + (at_high.high - at_low.high)) / (2 * (high - low))
+    slope = chord_slope(a.range, at_low, at_high)
     slope = np.where(np.isfinite(slope), slope, 0.0)
     left, right = slope * low, slope * high
     # f - slope·x is within -f″·[0, width²/8] of the line between its values at the ends. Both ends are stacked.
@@ -218,19 +222,19 @@ def chord(a: Form, y: Range, at_low: Range, at_high: Range, curvature: Range) ->
     return linear(a, slope, Range(-ends[0], ends[1]), y)
 
 
-def absolute(a: Form) -> Form:
+def absolute(a: Form, tilt: float = 1) -> Form:
     below, above = a.ends
     mixed = (below > 0) & (above > 0)
     side = np.where(below <= 0, a.data, negate(a).data)
     if not np.count_nonzero(mixed):
         return Form(side)
     # The slope is in [-1, 1], so |x| - slope·x is least at 0 and greatest at an end.
-    slope = (above - below) / (above + below)
+    slope = 2 * (above / (above + below / tilt)) - 1
     gap = np.maximum((1 - slope) * above, (1 + slope) * below) * (1 + 4 * UNIT)
     return Form(np.where(mixed, linear(a, slope, Range(0.0, gap), abs(a.range)).data, side))
 
 
-def maximum(a: Form, b: Form) -> Form:
+def maximum(a: Form, b: Form, tilt: float = 1) -> Form:
     if not np.count_nonzero(a.low < b.high):
         return Form(a.data.copy())
     below, above = subtract(a, b).ends
@@ -241,7 +245,7 @@ def maximum(a: Form, b: Form) -> Form:
     if not np.count_nonzero(mixed):
         return Form(data)
     # With s + t = 1 exactly, max(a, b) - s·a - t·b = max(t·(a - b), s·(b - a)), which lies in [0, 2·half].
-    t = 1 - above / (above + below)
+    t = 1 - above / (above + below / tilt)
     s = 1 - t
     half = np.maximum(t * above, s * below) * (0.5 + 2 * UNIT)
     terms, rounding = _combine(s, a.terms, t, b.terms)
@@ -249,7 +253,7 @@ def maximum(a: Form, b: Form) -> Form:
     return Form(np.where(mixed, rounded(ends, terms, s * a.error + t * b.error + half + rounding).data, data))
 
 
-def minimum(a: Form, b: Form) -> Form:
+def minimum(a: Form, b: Form, tilt: float = 1) -> Form:
     if not np.count_nonzero(a.high > b.low):
         return Form(a.data.copy())
-    return negate(maximum(negate(a), negate(b)))
+    return negate(maximum(negate(a), negate(b), tilt))

@@ -1,6 +1,6 @@
 """The proof `tubes`: follow each piece of the start box to the horizon, with the return as one more coordinate."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from ..numbers import forms
 from ..numbers.forms import ERROR, HEAD, SLOPES, Form
 from ..numbers.ranges import TINY, UNIT, Range
 from ..numbers.symbols import name_errors, variables
-from ..step.step import Step
+from ..step.step import Image, Step
 from ..step.system import System
 from .pieces import admit, keep_symbols
 from .start_bounds import StartBounds, Task
@@ -44,7 +44,11 @@ def run_job(system: System, claim: Claim, job: TubeJob) -> np.ndarray:
 
 
 class Tubes:
-    def __init__(self, system: System, claim: Claim, number: int, richer: int) -> None:
+    spares = 1
+
+    def __init__(
+        self, system: System, claim: Claim, number: int, richer: int, also: Sequence[int] = ()
+    ) -> None:
         proof = claim.proofs[number]
         assert proof.tubes is not None
         hints = proof.tubes
@@ -53,7 +57,15 @@ class Tubes:
         pairs = [(system.named(a), system.named(b)) for a, b in hints.products if richer < RICHER[-1]]
         products = {i: (a, b) for i, (a, b) in enumerate(pairs) if a is not None and b is not None}
         self.multipliers = proof.arrays["multipliers"][:, list(products)] if products else None
-        self.step = Step(system, claim.step, hints.named, list(products.values()), narrow_by_reward=False)
+        self.step = Step(
+            system,
+            claim.step,
+            hints.named,
+            list(products.values()),
+            narrow_by_reward=False,
+            slopes=hints.slopes,
+            also=also,
+        )
         self.noise = variables(system.noise[:, None], len(system.disturbances))
 
     def follow(self, job: TubeJob) -> np.ndarray:
@@ -83,6 +95,9 @@ class Tubes:
             if len(tube):
                 waiting.append((k + 1, pieces, tube))
 
+    def _take(self, k: int, inputs: np.ndarray, reserved: int, tube: np.ndarray) -> Image:
+        return self.step.take(k, inputs, reserved, k == self.system.horizon - 1)
+
     def _advance(
         self, k: int, before: np.ndarray, tube: np.ndarray, values: np.ndarray, end: End | None
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -95,11 +110,11 @@ class Tubes:
         read = states + noises
         reserved = rows - HEAD + noises
         spare = reserved + self.step.reserved
-        inputs = np.zeros((len(before) + noises, HEAD + spare + 1, count))
+        inputs = np.zeros((len(before) + noises, HEAD + spare + self.spares, count))
         inputs[:states, :rows], inputs[read:, :rows] = before[:states], before[states:]
         inputs[states:read, :HEAD] = self.noise[:, :HEAD]
         inputs[states:read, rows : rows + noises] = self.noise[:, SLOPES]
-        image = self.step.take(k, inputs, reserved, k == self.system.horizon - 1)
+        image = self._take(k, inputs, reserved, tube)
 
         reward = forms.scale(Form(image.reward), *self.system.weight(self.sign, k))
         total = forms.add(Form(image.inputs[-1]), reward)

@@ -13,8 +13,9 @@ from ..numbers.functions.elementary import PI
 from ..numbers.ranges import Range, add_up, doubles_around
 from ..numbers.symbols import Symbols, ranges, variables
 from .branches import Branches
-from .formulas import Graph
+from .formulas import SWAPPED, Graph
 from .operations import Constants, Operation, call, operation
+from .slopes import bridge, ramp
 
 LEAVES = {"VARIABLE", "STEP", "UNDEFINED", "NETWORK", "CALL"}
 CHOICES = {"SELECT", "LT", "FLOOR"}
@@ -24,10 +25,22 @@ class Program:
     """What is known in advance of the formulas that some roots read, and the hints for evaluating them."""
 
     def __init__(
-        self, graph: Graph, roots: Sequence[int], flatten: float = 1, depth: int = 0, branches: int = 1
+        self,
+        graph: Graph,
+        roots: Sequence[int],
+        flatten: float = 1,
+        depth: int = 0,
+        branches: int = 1,
+        slopes: dict[int, float] | None = None,
     ) -> None:
         self.graph, self.flatten, self.depth, self.branches = graph, flatten, depth, branches
-        self.nodes = graph.reached(roots)
+        self.slopes = slopes or {}  # node -> its tilt, or the slope of a comparison that never forks
+        self.bridges: dict[int, int] = {}  # a `SELECT` on such a comparison -> that, or its opposite
+        for node in graph.reached(roots) if slopes else ():
+            op, operands, payload = graph.nodes[node]
+            if op == "SELECT" and operands[0] in self.slopes and graph.nodes[operands[0]].op == "LT":
+                self.bridges[node] = graph.opposite(operands[0]) if payload == SWAPPED else operands[0]
+        self.nodes = graph.reached([*roots, *self.bridges.values()])
         self.named: dict[int, int] = {}  # node -> its place among the reserved symbols
         self.cut_only: set[int] = set()  # nodes whose forks do not narrow
         self.traced = 0  # the hint for networks
@@ -48,8 +61,9 @@ class Program:
             self.constants[node] = doubles_around(2**1024 if payload > 0 else -(2**1024))
         elif op in ("OUTPUT", "DIFFERENCE"):
             self.readers[operands[0]].append(node)
-        elif op not in LEAVES | CHOICES:
-            function, operands = self.operations[node] = operation(self.graph, node, self.constants)
+        elif op not in LEAVES | CHOICES or (op == "SELECT" and self.graph.comparison(node) is not None):
+            tilt = self.slopes.get(node, 1.0)
+            function, operands = self.operations[node] = operation(self.graph, node, self.constants, tilt)
             if all(x in self.constants for x in operands):
                 result, defined = function(*(forms.constant(*self.constants[x], 0, 1) for x in operands))
                 if (defined is None or defined[0]) and result.low[0] <= result.high[0]:
@@ -105,7 +119,7 @@ class Evaluation:
         again = node in self.slots
         if again:
             branches.enter(~branches.has(self.slots[node]))
-        if op == "SELECT":
+        if op == "SELECT" and node not in self.program.operations:
             yield from self._select(node, *operands)
         else:
             yield from self.graph.operands(operands[0]) if op in ("OUTPUT", "DIFFERENCE") else operands
@@ -169,7 +183,7 @@ class Evaluation:
 
     def _select(self, node: int, condition: int, *sides: int) -> Iterator[int]:
         branches = self.branches
-        yield condition
+        yield self.program.bridges.get(node, condition)
         for end, side in enumerate(sides):
             if branches.count:
                 branches.enter(self.possible(condition)[end])
@@ -184,8 +198,17 @@ class Evaluation:
             a, b = map(self.read, sides)  # each is arbitrary where its side is not taken
             result = np.where(true, a.data, b.data)
             if np.count_nonzero(either := true & false):
-                np.copyto(result, forms.flat(a.range.hull(b.range), self.symbols).data, where=either)
+                np.copyto(result, self._either(node, condition, a, b).data, where=either)
         self._write([node], [Form(result)])
+
+    def _either(self, node: int, condition: int, u: Form, v: Form) -> Form:
+        """A `SELECT` whose condition is undecided."""
+        if (truth := self.program.bridges.get(node)) is None:
+            return forms.flat(u.range.hull(v.range), self.symbols)
+        a, b = map(self.read, self.graph.operands(condition))
+        if truth != condition:
+            a, b, u, v = b, a, v, u
+        return bridge(self.read(truth), forms.subtract(b, a), u, v, self.program.slopes.get(node, 1.0))
 
     def possible(self, condition: int) -> tuple[np.ndarray, np.ndarray]:
         """Where a condition may hold, and where it may not."""
@@ -200,8 +223,11 @@ class Evaluation:
             difference = forms.subtract(x, y)
             true, false = difference.high < 0, difference.low > -1 if gap else difference.low >= 0
             false &= ~true
-        self._write([node], [forms.flat(Range(true, ~false), self.symbols)])
-        if np.count_nonzero(undecided := ~(true | false)):
+        result, slope = forms.flat(Range(true, ~false), self.symbols), self.program.slopes.get(node)
+        if (some := np.count_nonzero(undecided := ~(true | false))) and slope:
+            np.copyto(result.data, ramp(difference, slope).data, where=undecided)
+        self._write([node], [result])
+        if some and not slope:
             self._fork(node, undecided, x, y, gap, [1.0, 0.0])
 
     def _floor(self, node: int, a: int) -> None:

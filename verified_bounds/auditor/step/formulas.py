@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 NEVER_FOLDED = {"SELECT", "WITHIN", "NETWORK", "CALL"}
 ALWAYS_WHOLE = {"STEP", "FLOOR", "LT", "INFINITE", "UNDEFINED"}
 KEEP_WHOLE = {"NEG", "ABS", "ADD", "SUB", "MUL", "MOD", "MIN", "MAX", "SELECT"}
+SWAPPED = True
 
 
 class Graph:
@@ -24,6 +25,9 @@ class Graph:
     NAME: stands for a formula that is put in later.                 WITHIN: x, known to lie between two ends.
     CALL: a function of ranges, which `OUTPUT` reads.                DIFFERENCE: one network output less another.
     INFINITE: a constant beyond all doubles.
+
+    A `SELECT` on 1 - (a < b) is kept as one on a < b, with its sides swapped and the payload `SWAPPED`.
+    That payload changes no value. It says which side a bridge starts from.
     """
 
     def __init__(self) -> None:
@@ -70,15 +74,13 @@ class Graph:
             return self.number(exact)
         match op, operands:
             case "LE", (a, b):
-                return self.make("SELECT", self.make("LT", b, a), zero, one)
+                return self.opposite(self.make("LT", b, a))
             case "EQ", (a, b):
                 return self.make("SELECT", self.make("LT", a, b), zero, self.make("LE", a, b))
             case "SELECT", (condition, a, b):
-                return self._select(condition, a, b)
+                return self._select(condition, a, b, payload)
             case "MUL", (a, b) if a == b:
                 return self.add("POWI", a, self.number(2))
-            case "MIN" | "MAX", (a, b) if a == b:
-                return a
             case "FLOOR", (a,) if self.whole[a]:
                 return a
             case "ADD" | "SUB", (a, b) if b == zero:
@@ -89,13 +91,27 @@ class Graph:
                 return b
         return self.add(op, *operands, payload=payload)
 
-    def _select(self, condition: int, a: int, b: int) -> int:
-        op, operands, _ = self.nodes[condition]
-        if op == "SELECT" and operands[1:] == (self.zero, self.one):
-            condition, a, b = operands[0], b, a
+    def _select(self, condition: int, a: int, b: int, swapped: bool | None) -> int:
+        op, operands, payload = self.nodes[condition]
+        if op == "SELECT" and set(operands[1:]) == {self.zero, self.one}:
+            a, b = (a, b) if operands[1] == self.one else (b, a)
+            condition, swapped = operands[0], None if swapped == payload else SWAPPED
         if condition in (self.zero, self.one):
             return a if condition == self.one else b
-        return condition if (a, b) == (self.one, self.zero) else self.add("SELECT", condition, a, b)
+        if (a, b) == (self.one, self.zero) and not swapped:
+            return condition
+        return self.add("SELECT", condition, a, b, payload=swapped)
+
+    def opposite(self, comparison: int) -> int:
+        """1 less the comparison."""
+        return self._select(comparison, self.zero, self.one, SWAPPED)
+
+    def comparison(self, node: int) -> int | None:
+        """The node a < b, if this is that or its opposite."""
+        op, operands, payload = self.nodes[node]
+        if op == "SELECT" and payload == SWAPPED and operands[1:] == (self.zero, self.one):
+            node = operands[0]
+        return node if self.nodes[node].op == "LT" else None
 
     def both(self, a: int, b: int) -> int:
         return self.make("SELECT", a, b, self.zero)
@@ -145,7 +161,13 @@ class Graph:
             case "POW", [a, b] if (self.value(a) or 0) > 0 and self.value(b) is None:
                 power = make("POW", a, b)
                 return make("WITHIN", make("EXP", make("MUL", b, make("LOG", a))), power, power)
+            case "SUB", [self.one, b] if self.nodes[b].op == "LT":
+                return self.opposite(b)
             case "LT", [a, b]:
+                if self.comparison(a) is not None and (t := self.value(b)) is not None and 0 < t <= 1:
+                    return self.opposite(a)
+                if self.comparison(b) is not None and (t := self.value(a)) is not None and 0 <= t < 1:
+                    return b
                 if (difference := self.difference(a, b)) is not None:
                     return make("LT", difference, self.zero)
                 if (difference := self.difference(b, a)) is not None:

@@ -9,7 +9,7 @@ from ..certificate.records import Node
 from ..numbers import forms
 from ..numbers.forms import Form
 from ..numbers.functions import binary
-from ..numbers.functions.table import Primitive, power, primitive
+from ..numbers.functions.table import Image, Primitive, power, primitive
 from ..numbers.network.bounds import Batch, bound
 from ..numbers.network.layers import Network
 from ..numbers.ranges import Range, add_up, where
@@ -33,15 +33,13 @@ def _slack(x: Form, bound: Form) -> Form:
 
 TOTAL: dict[str, Callable[..., Form]] = {
     "NEG": forms.negate,
-    "ABS": forms.absolute,
     "ADD": forms.add,
     "SUB": forms.subtract,
     "MUL": forms.multiply,
-    "MIN": forms.minimum,
-    "MAX": forms.maximum,
     "WITHIN": _within,
     "SLACK": _slack,
 }
+KINKS: dict[str, Callable[..., Form]] = {"ABS": forms.absolute, "MIN": forms.minimum, "MAX": forms.maximum}
 
 
 def _curve(function: Primitive, a: Form) -> tuple[Form, np.ndarray]:
@@ -61,12 +59,15 @@ def _scale(factor: tuple[float, float], a: Form) -> tuple[Form, None]:
     return forms.scale(a, *factor), None
 
 
+def power_curve(x: Range, p: Range) -> tuple[Image, Range]:
+    """xᵖ as a curve in x, with its f″, whichever number in its range the exponent is."""
+    at_ends = (binary.real_power(Range.of(end), p)[0] for end in (x.low, x.high))
+    curvature = where(x.low > 0, p * (p - 1) * binary.real_power(x, p - 2)[0], Range(-np.inf, np.inf))
+    return Image(*binary.real_power(x, p), *at_ends), curvature
+
+
 def _real_power(a: Form, b: Form) -> tuple[Form, np.ndarray]:
-    """A curve in the base, whichever number in its range the exponent is."""
-    p = b.range
-    y, defined = binary.real_power(a.range, p)
-    at_low, at_high = (binary.real_power(Range.of(end), p)[0] for end in (a.low, a.high))
-    curvature = where(a.low > 0, p * (p - 1) * binary.real_power(a.range, p - 2)[0], Range(-np.inf, np.inf))
+    (y, defined, at_low, at_high), curvature = power_curve(a.range, b.range)
     return forms.chord(a, y, at_low, at_high, curvature), defined
 
 
@@ -87,13 +88,19 @@ def _atan2(y: Form, x: Form) -> tuple[Form, np.ndarray]:
     return result.cut(angle), defined
 
 
-def operation(graph: Graph, node: int, constants: Constants) -> tuple[Operation, tuple[int, ...]]:
+def operation(
+    graph: Graph, node: int, constants: Constants, tilt: float
+) -> tuple[Operation, tuple[int, ...]]:
     """A node's operation, and the operands that it takes."""
     op, operands, _ = graph.nodes[node]
     if op == "MUL":
         for a, b in (operands, operands[::-1]):
             if b in constants and not constants[b][0] < 0 < constants[b][1]:
                 return partial(_scale, constants[b]), (a,)
+    if op == "SELECT":  # the opposite of a comparison
+        return lambda one, x: (forms.subtract(one, x), None), (graph.one, operands[0])
+    if op in KINKS:
+        return lambda *x: (KINKS[op](*x, tilt), None), operands
     if op in TOTAL:
         return lambda *x: (TOTAL[op](*x), None), operands
     if op in ("POWI", "POW") and (exponent := graph.value(operands[1])) is not None:

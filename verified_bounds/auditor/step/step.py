@@ -25,7 +25,9 @@ class Image(NamedTuple):
     reward: np.ndarray  # the data of a form, unweighted
     may_end: np.ndarray
     goes_on: np.ndarray
-    next: np.ndarray  # a stack of the next states, then a, b and ab for each product; only if it goes on
+    next: (
+        np.ndarray
+    )  # a stack of the next states, then a, b and ab for each product, only if it goes on; then `also`
     undefined: np.ndarray  # for each member: there is no bound, and it has no branches
 
 
@@ -37,13 +39,21 @@ class Step:
         named: Sequence[Any],
         products: Sequence[tuple[int, int]] = (),
         narrow_by_reward: bool = True,
+        slopes: Sequence[tuple[Any, float]] = (),
+        also: Sequence[int] = (),
     ) -> None:
-        self.system, self.reserved = system, len(named)
+        """`also` has further formulas to evaluate on every branch."""
+        self.system, self.reserved, self.also = system, len(named), also
         graph, self.roots = system.graph, [system.allowed, system.terminal, *system.next]
         self.factors = [node for a, b in products for node in (a, b, graph.product(a, b))]
         places = {system.named(name): i for i, name in reversed(list(enumerate(named)))}
-        roots = [graph.one, *self.roots, system.reward, *self.factors]
-        self.program = Program(graph, roots, hints.flatten, hints.depth, hints.branches)
+        roots = [graph.one, *self.roots, system.reward, *self.factors, *also]
+        listed: dict[int, float] = {}
+        for name, number in slopes:
+            if (node := system.named(name)) is not None:
+                listed.setdefault(graph.comparison(node) or node, number)
+        listed = {node: number for node, number in listed.items() if number > 0}
+        self.program = Program(graph, roots, hints.flatten, hints.depth, hints.branches, listed)
         self.program.named = {node: i for node, i in places.items() if node is not None}
         self.program.traced = hints.traced
         if not narrow_by_reward:
@@ -97,13 +107,15 @@ class Step:
         demand_unless_ended(system.next)
         evaluation.demand(system.reward)
         demand_unless_ended(self.factors)
+        for node in self.also:
+            evaluation.demand(node)
 
         columns, origin = branches.in_order()
         places, limit = branches.places(columns), self.program.branches
         if trial is None and np.count_nonzero(places.real[limit:] == places.real[:-limit]):
             # The limit counts branches that finish one by one. Only now is it known where it was passed.
             return self._take(k, inputs, reserved, last, late, places)
-        values = evaluation.stack([terminal, system.reward, *system.next, *self.factors], columns)
+        values = evaluation.stack([terminal, system.reward, *system.next, *self.factors, *self.also], columns)
         narrowed = branches.store[: len(inputs)].take(columns, axis=2)
         may_end, goes_on = values[0, 1] > 0, values[0, 0] > -1
         return Image(origin, narrowed, values[1], may_end, goes_on, values[2:], branches.undefined)

@@ -101,21 +101,27 @@ class System:
 
     def named(self, name: Any, depth: int = 0) -> int | None:
         """The finished formula that a hint's name stands for, if any."""
-        stored, node = range(len(self.stored)), None
         match name:
-            case int() if type(name) is int and name in stored:
-                node = self.stored[name]
-            case ["final", int(number)] if type(number) is int and number in stored:
-                node = self._at_the_end(self.stored[number])
             case ["inverse", inner] if depth < 8:
                 divisor = self.named(inner, depth + 1)
                 return None if divisor is None else self.graph.inverse(divisor)
             case ["difference", first, second] if depth < 8:
                 a, b = self.named(first, depth + 1), self.named(second, depth + 1)
                 return None if a is None or b is None else self.graph.difference(a, b)
+        node = self.formula(name)
+        return None if node is None else self.finish(node)
+
+    def formula(self, name: Any) -> int | None:
+        """The formula, not yet finished, of a name that is no inverse and no difference."""
+        stored, node = range(len(self.stored)), None
+        match name:
+            case int() if type(name) is int and name in stored:
+                node = self.stored[name]
+            case ["final", int(number)] if type(number) is int and number in stored:
+                node = self._at_the_end(self.stored[number])
             case list() if all(isinstance(part, str) for part in name):
                 node = self._names.get(tuple(name))
-        return None if node is None or self.graph.nodes[node].op == "NETWORK" else self.finish(node)
+        return None if node is None or self.graph.nodes[node].op == "NETWORK" else node
 
     def _read_problem(self) -> None:
         graph, problem = self.graph, self.problem

@@ -8,9 +8,11 @@ from ..certificate.records import Claim
 from ..numbers.ranges import Range, doubles_around
 from ..proofs.cells import prove_by_cells
 from ..proofs.cut_tubes import prove_by_cut_tubes
+from ..proofs.quadratic import prove_by_quadratics
 from ..proofs.shared_cells import prove_by_shared_cells
 from ..proofs.start_bounds import Spread, StartBounds, Task
 from ..proofs.states import prove_by_states
+from ..proofs.terms import prove_by_terms
 from ..proofs.trees import ONE_LEAF
 from ..proofs.tubes import prove_by_tubes
 from ..regions.prove import prove as prove_by_regions
@@ -27,9 +29,11 @@ def _one_region(task: Task) -> Iterator[StartBounds]:
 KINDS: dict[str, Callable[[Task], Iterator[StartBounds]]] = {
     "cells": prove_by_cells,
     "shared cells": prove_by_shared_cells,
+    "terms": prove_by_terms,
     "tubes": prove_by_tubes,
     "cut tubes": prove_by_cut_tubes,
     "states": prove_by_states,
+    "quadratic": prove_by_quadratics,
     **dict.fromkeys(("boxes", "convex", "ball", "fonteneau"), _one_region),
 }
 
