@@ -145,8 +145,10 @@ class ClaimSearch:
         aim = replace(self._aim(), proved=self.start_bounds.bound)
         aimed = self._watch.work
         proof = entry.strategy.advance(aim)
-        # One that counts nothing is taken at its word: a round is as much work again as so far.
-        self._watch.charge(_TURN + (min(entry.seconds, _LONGEST_GUESS) if self._watch.work == aimed else 0.0))
+        if proof is not None and self._watch.work == aimed:
+            # One that counts nothing is taken at its word: a round is as much work again as so far.
+            self._watch.charge(min(entry.seconds, _LONGEST_GUESS))
+        self._watch.charge(_TURN)
         entry.record(proof, self._share_of([proof]) if proof else 0.0, self._watch.work - began)
         if proof is not None:
             self._assemble()
