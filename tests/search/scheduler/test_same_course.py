@@ -45,6 +45,15 @@ assume = ["x*x + y*y <= 1"]
 next = { x = "0.9*x + 0.2*sin(y)", y = "0.8*y" }
 """
 
+STOCK = """
+horizon = 8
+reward = "-abs(x - 3)"
+integer = ["x", "w"]
+start = { x = [0, 5] }
+disturbance = { w = [0, 3] }
+next = { x = "x - w + (4 if x < 2 else 0)" }
+"""
+
 # Only exact numbers can tell which way its one run goes.
 TIE = """
 horizon = 40
@@ -57,6 +66,8 @@ CASES = {
     "cells and tubes": (SWITCHING, {"gap": 0.05}),
     "shared cells": (LONG, {"side": "lower", "method": "cells", "gap": 0.9}),
     "a share under assume": (DISC, {"at_least": -2.5, "gap": 0.5}),
+    "quadratic values": (SWITCHING, {"side": "lower", "method": "quadratic", "gap": 0.1}),
+    "counted states": (STOCK, {"side": "lower", "method": "states"}),
     "asides": (DRIFT, {"side": "lower"}),
     "rungs": (DRIFT, {"at_least": -80, "probability": 0.99}),
     "a tie": (TIE, {"side": "lower"}),

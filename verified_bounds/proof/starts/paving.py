@@ -80,7 +80,7 @@ class Paver:
             kept = fractions[:, 1] > 0
             whole = _extended(done, boxes[kept], fractions[kept])
             yield whole
-            least, most = sizes(self._start, whole.boxes) @ whole.fractions
+            least, most = np.einsum("b,be->e", sizes(self._start, whole.boxes), whole.fractions)
             if most - least <= (_COARSE if halves >= _FEW_HALVES else _FINE) * least or halves >= most_halves:
                 return
             in_doubt = kept & (fractions[:, 1] - fractions[:, 0] > _FINE)

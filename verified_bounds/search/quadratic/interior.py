@@ -66,15 +66,15 @@ def iterates(programme: Programme, watch: Watch) -> Iterator[Iterate]:
             s, inverse = y[signed], _symmetric(np.linalg.inv(slack))
         except np.linalg.LinAlgError:
             return
-        gap = np.vdot(moments, slack) + x @ s
+        gap = _inner(moments, slack) + _inner(x, s)
         diagonal = np.full(len(y), 1e-12 * count / gap)
         diagonal[signed] = x / s
         factor(dyads, moments, inverse, diagonal[: steps * own].reshape(steps, own), factors)
 
         d_moments, dx, d_slack, dy, primal, dual = direction(np.zeros_like(slack), np.zeros_like(x))
         primal, dual = min(primal, 1.0), min(dual, 1.0)
-        left = float(np.vdot(moments + primal * d_moments, slack + dual * d_slack))
-        left += float((x + primal * dx) @ (s + dual * dy[signed]))
+        left = _inner(moments + primal * d_moments, slack + dual * d_slack)
+        left += _inner(x + primal * dx, s + dual * dy[signed])
         centre = max(left / gap, 0.03) ** 2 * gap / count
         aim = centre * inverse - _symmetric(d_moments @ d_slack @ inverse)
         d_moments, dx, d_slack, dy, primal, dual = direction(aim, (centre - dx * dy[signed]) / s)
@@ -83,9 +83,14 @@ def iterates(programme: Programme, watch: Watch) -> Iterator[Iterate]:
             return
         moments, x, infeasible = moments + primal * d_moments, x + primal * dx, infeasible * (1 - primal)
         slack, y = slack + dual * d_slack, y + dual * dy
-        proved, gap = float(gain @ y), np.vdot(moments, slack) + x @ y[signed]
-        limit = float(max(proved + gap, np.vdot(moments, reward)))
+        proved, gap = _inner(gain, y), _inner(moments, slack) + _inner(x, y[signed])
+        limit = max(proved + gap, _inner(moments, reward))
         yield Iterate(y, moments, proved, limit if infeasible < 0.01 else np.inf)
+
+
+def _inner(a: Floats, b: Floats) -> np.float64:
+    """BLAS splits a long sum among its threads, which would make the bound depend on their number."""
+    return np.float64(np.einsum("i,i", a.ravel(), b.ravel()))
 
 
 def _symmetric(blocks: NDArray[np.floating]) -> Floats:

@@ -36,6 +36,7 @@ class LeafSolver:
 
     def solve(self, low: Floats, high: Floats, wanted: Wanted) -> Leaf:
         objective, steps, found = self._objective, self._linearise(low, high), None
+        objective.watch.charge(3e-4)
         if not len(steps.rows) or not wanted.worst_tube < steps.lowest < wanted.target:
             return Leaf(steps.lowest, steps.lowest)
         with np.errstate(all="ignore"):
