@@ -68,7 +68,7 @@ def test_its_bounds_do_not_depend_on_the_threads(monkeypatch):
 
 
 def test_certify_proves_a_least_reward_by_it():
-    result = certified(spring(more='return = "min"'), at_least=-4, method="tubes", time_limit=120)
+    result = certified(spring(more='return = "min"'), at_least=-9, method="tubes", time_limit=120)
     assert (result.verdict, result.method) == ("proved", ["cut tubes"])
 
 

@@ -189,6 +189,7 @@ def _receive(objective: Objective, step: int, plan: Plan, arriving: Sequence[Ima
         low, high = np.full(regions[0].shape, INF), np.full(regions[0].shape, -INF)
         full, stack = np.zeros(len(partition), np.bool_), np.empty(DEEPEST + 2, np.int64)
         for images in parts:
+            objective.watch.check()
             _spread(images, partition.tree, whole, *regions, low, high, full, stack)
         return low, high
 

@@ -19,7 +19,7 @@ from verified_bounds.step.compiler import Step
 
 _JOBS = 16
 _JOB_STEPS = 200  # fewer are not worth a thread
-_JOB_BOXES = 2048
+_JOB_BOXES = 64  # a halt is noticed between jobs, and one wide image may meet every next cell
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints, kernel
-from verified_bounds.arithmetic.compiled.threads import in_parallel
+from verified_bounds.arithmetic.compiled.threads import in_parallel, thread_count
 from verified_bounds.arithmetic.rounding import LARGEST
 from verified_bounds.proof.cells.backup import Cells, Scratch, make_scratch, scan
 from verified_bounds.proof.cells.images import MOST_LEVELS, Images, project
@@ -43,14 +43,17 @@ def losses_of(layers: Sequence[Layer], shortfall: Floats) -> Iterator[Losses]:
 
 
 def _passed_on(layer: Layer, slopes: Floats, cutoffs: Floats, after: Cells) -> Floats:
-    def run(part: Images) -> Floats:
+    watch, images = layer.objective.watch, layer.images()
+
+    def run(parts: Sequence[Images]) -> Floats:
         record = np.zeros(len(after.floor))
-        _pass_on(
-            part, slopes, layer.centre, after, cutoffs, record, make_scratch(part, layer.objective.watch)
-        )
+        for part in parts:
+            watch.check()
+            _pass_on(part, slopes, layer.centre, after, cutoffs, record, make_scratch(part, watch))
         return record
 
-    return -np.minimum.reduce(in_parallel(run, layer.images()))
+    threads = min(thread_count(), len(images))
+    return -np.minimum.reduce(in_parallel(run, [images[i::threads] for i in range(threads)]))
 
 
 @kernel

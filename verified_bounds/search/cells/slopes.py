@@ -19,6 +19,7 @@ def advise_slopes(layer: Layer, images: list[Images], after: Cells) -> NDArray[n
     slopes = np.zeros_like(layer.low)
 
     def run(part: Images) -> None:
+        layer.objective.watch.check()
         pinned, points = np.zeros(part.forms.shape[1:]), np.zeros((2, slopes.shape[1]))
         _secants(
             part,

@@ -1,11 +1,11 @@
-"""The search for cut tubes: courses with legs of several lengths race, and the winner's cells are refined."""
+"""The search for cut tubes: courses with legs of several lengths race, each with sloped cells at its stations."""
 
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.forms.layout import FIRST
 from verified_bounds.claims.lowering.returns import EXTREME
-from verified_bounds.proof.cells.per_step import CellHints, Plan, Planner
+from verified_bounds.proof.cells.per_step import CellHints, Plan, Planner, SlopeAdviser
 from verified_bounds.proof.certificate.claim import Hints
 from verified_bounds.proof.legs.course import Course
 from verified_bounds.proof.legs.cut_tubes import CutHints
@@ -29,6 +29,7 @@ _FIRST_DOUBLINGS = 4  # a station begins with 2**this cells
 _MOST_UNIFORM = 200_000  # cells over all stations
 _MOST_BYTES = 150e6  # of one station's images. A round may make them four times as many
 _FAR = 40  # times the runs' spread
+_HEATS = 2  # rounds that every course gets
 _SHARES = (2, 4, 8)  # a leg is such a part of the steps that a tube lasts
 
 
@@ -48,6 +49,23 @@ class _CourseSearch(CellSearch):
     def __init__(self, course: Course, finder: RunFinder, visits: Floats | None = None) -> None:
         super().__init__(course.by_legs(finder.objective), finder)
         self.course, self._visits, self._doublings = course, visits, _FIRST_DOUBLINGS
+        self.work, self.bounds = 0.0, list[float]()  # the best bound after each round
+
+    def advance(self, aim: Aim) -> Proof | None:
+        began = self.objective.watch.work
+        proof = super().advance(aim)
+        self.work += self.objective.watch.work - began
+        return proof
+
+    def _prove(self, planner: Planner, adviser: SlopeAdviser | None) -> Proof:
+        start_bounds = super()._prove(planner, adviser).start_bounds
+        self.bounds.append(self._best)
+        return Proof(CutHints(self.course, tuple(layer.plan for layer in self.layers)), start_bounds)
+
+    def has_slowed(self) -> bool:
+        """Whether its last round left more than half of the gap."""
+        run = self.finder.best
+        return run is None or not 2 * (run.total - self.bounds[-1]) < run.total - min(self.bounds[-2:])
 
     def standing(self) -> tuple[float, int]:
         """Its bound and, for where there is none, the step up to which its cells stay near the runs."""
@@ -69,7 +87,7 @@ class _CourseSearch(CellSearch):
             return self._refined(aim)
         self._doublings += 2 * bool(self.layers)
         if not self.layers or (
-            self._is_wild(aim) and self.objective.horizon << self._doublings <= _MOST_UNIFORM
+            self._is_wild() and self.objective.horizon << self._doublings <= _MOST_UNIFORM
         ):
             return probing_planner(self.objective, self._visits, self._doublings)
         self._visits = None
@@ -81,7 +99,7 @@ class _CourseSearch(CellSearch):
         Merged with the others, they would lower every later cell alike, and hide the leg that loses the bound.
         """
         names = [state.name for state in self.objective.system.states]
-        if EXTREME not in names or aim.target == np.inf or self._is_wild(aim):
+        if EXTREME not in names or aim.target == np.inf or self._is_wild():
             return None
         side, at = names.index(EXTREME), self.objective.sign * aim.target
         plans = [layer.plan for layer in self.layers]
@@ -96,9 +114,9 @@ class _CourseSearch(CellSearch):
         cells = max((len(layer.reached) for layer in self.layers), default=0)
         return 8 * cells * rows * (FIRST + rows + self.course.order)
 
-    def _is_wild(self, aim: Aim) -> bool:
+    def _is_wild(self) -> bool:
         run, bound = self.finder.best, self.layers[0].cells.floor[0]
-        return bound == -np.inf or (run is not None and min(aim.target, run.total) - bound > abs(run.total))
+        return bound == -np.inf or (run is not None and run.total - bound > abs(run.total))
 
     def _look_for_runs(self) -> None:
         cells = sum(len(layer.reached) for layer in self.layers) // len(self.layers)
@@ -111,29 +129,35 @@ class CutSearch:
     def __init__(self, objective: Objective, finder: RunFinder) -> None:
         self.objective, self.finder = objective, finder
         self._rivals: list[_CourseSearch] | None = None
-        self._rounds = 0
+        self._best: Proof | None = None
 
     def advance(self, aim: Aim) -> Proof | None:
         if self._rivals is None:
             self._rivals = self._entrants(aim)
-        proofs = {rival: proof for rival in self._rivals if (proof := rival.advance(aim)) is not None}
-        self._rivals, self._rounds = (
-            sorted(proofs, key=_CourseSearch.standing, reverse=True),
-            self._rounds + 1,
-        )
-        if self._rounds > 1:
-            del self._rivals[max(1, len(self._rivals) - 1) :]
-        return _as_cut(self._rivals[0].course, proofs[self._rivals[0]]) if proofs else None
+        for rival in self._due(self._rivals):
+            if (proof := rival.advance(aim)) is None:
+                self._rivals.remove(rival)
+            elif self._best is None or proof.start_bounds.bound >= self._best.start_bounds.bound:
+                self._best = proof
+        return self._best if self._rivals else None
+
+    def _due(self, rivals: list[_CourseSearch]) -> list[_CourseSearch]:
+        """All at first, then the leader. No cut removes what is lost within a leg, so if it slows, shorter legs try."""
+        if all(len(rival.bounds) < _HEATS for rival in rivals):
+            return list(rivals)
+        leader = max(rivals, key=_CourseSearch.standing)
+        shorter = [rival for rival in rivals[rivals.index(leader) + 1 :] if 2 * rival.work < leader.work]
+        return shorter[:1] if shorter and leader.has_slowed() else [leader]
 
     def resume(self, hints: Hints) -> Proof | None:
         if not isinstance(hints, CutHints):
             return None
         self._rivals = [_CourseSearch(hints.course, self.finder)]
-        proof = self._rivals[0].resume(CellHints(hints.plans))
-        return proof and _as_cut(hints.course, proof)
+        self._best = self._rivals[0].resume(CellHints(hints.plans))
+        return self._best
 
     def _entrants(self, aim: Aim) -> list[_CourseSearch]:
-        """None at all, unless a tube from a tiny box of starts blows up."""
+        """The longest legs first. None at all, unless a tube from a tiny box of starts blows up."""
         objective, finder = self.objective, self.finder
         states, disturbances = len(objective.start.low), len(objective.noise.low)
         lasts = blow_up_step(finder, plain_tube(4 * states + 16 * disturbances, 2 * _PIECES), aim.target)
@@ -143,7 +167,7 @@ class CutSearch:
         objective.watch.require_room(24 * len(starts) * objective.horizon * (states + 1))
         trace = finder.simulator.run(starts, finder.random_noise(len(starts)), trace=True).trace
         paths, entrants = np.concatenate([starts[:, np.newaxis], trace[:, :-1, :states]], axis=1), []
-        for length in sorted({max(1, round(lasts / share)) for share in _SHARES}):
+        for length in sorted({max(1, round(lasts / share)) for share in _SHARES}, reverse=True):
             count = -(-objective.horizon // length)
             stations = np.arange(count) * objective.horizon // count
             objective.watch.charge(1e-3 * count)
@@ -158,8 +182,3 @@ class CutSearch:
                 visits[:, station] = coordinates(visits[:, station], shear)
             entrants.append(_CourseSearch(course, finder, visits))
         return entrants
-
-
-def _as_cut(course: Course, proof: Proof) -> Proof:
-    assert isinstance(proof.hints, CellHints)
-    return Proof(CutHints(course, proof.hints.plans), proof.start_bounds)
