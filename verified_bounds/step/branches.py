@@ -317,6 +317,8 @@ def _execute(tape: Tape, space: Workspace, at: int, place: _Place, rules: _Rules
             compared = code[abs(code[at, DETAIL]), OPERANDS]
             less, more = space.row_of[tape.operands[compared]], space.row_of[tape.operands[compared + 1]]
             sides = (more, less) if code[at, DETAIL] > 0 else (less, more)
+            if code[at, DETAIL] == at:
+                sides = (a, a)
             bridge(forms, row, (a, b, c), sides, tape.constants[at, 0] or 1.0, symbols)
         else:
             status = _compute(tape, at, forms, row, a, b, c, symbols, rules.mode, space.scratch)

@@ -20,7 +20,9 @@ from verified_bounds.step.hints import StepHints
 OP = 0
 OPERANDS = 1  # where its operands start in `Tape.operands`
 ARITY = 2
-DETAIL = 3  # a call's number, which of its results an OUTPUT reads, or ± the comparison that a SELECT bridges
+DETAIL = (
+    3  # a call's number, which of its results an OUTPUT reads, or what a SELECT bridges: ± an LT, or itself
+)
 ROWS = 4  # how many rows it writes
 WHOLE = 5
 NAMED = 6  # the number of the symbol that takes over its error, or −1
@@ -89,9 +91,10 @@ def _write_slopes(
         instruction = abs(assembler.comparison_in(instruction)) or instruction
         if code[instruction, OP] in _SLOPED:
             constants[instruction, 0] = slope
-    for select in np.flatnonzero(code[:, OP] == Op.SELECT) if slopes else ():
+    has_relays = (constants[code[:, OP] == Op.LT, 0] > 0).any()
+    for select in np.flatnonzero(code[:, OP] == Op.SELECT) if has_relays else ():
         comparison = assembler.comparison_in(assembler.instructions[select].operands[0])
-        code[select, DETAIL] = comparison if constants[abs(comparison), 0] > 0 else 0
+        code[select, DETAIL] = comparison if constants[abs(comparison), 0] > 0 else select
 
 
 def compile_step(

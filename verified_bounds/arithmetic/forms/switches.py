@@ -38,7 +38,7 @@ def bridge(
     """`u if c else v`, where c is 1 if d = a − b is positive and 0 if it is negative.
 
     For any s it is v + s·max(d, 0) + c·jump, where jump = u − v − s·d. If the `if` is continuous, the right s
-    leaves no jump.
+    leaves no jump. Where a is b, s is 0, and c may be any condition.
     """
     (c, u, v), (a, b), d, jump, term = choice, sides, row + 1, row + 2, row + 3
     subtract(forms, d, a, b, symbols, INF)

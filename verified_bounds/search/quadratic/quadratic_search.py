@@ -24,6 +24,7 @@ from verified_bounds.search.tubes.tuning import Tuner
 _MOST_STATES = 24
 _MOST_BYTES = 4e7  # of multipliers
 _TRIALS = 40  # of tubes, to tune slopes
+_HOPELESS = 300.0  # times the worst run: no multipliers make up for such a tube
 _WILD_ROUNDS = 4
 _WILD = 8.0  # a tube that falls this many times as short as a single start's is split unsolved
 
@@ -57,12 +58,15 @@ class QuadraticSearch:
         if (run := self.finder.best) is None:
             return None
         if self._hints is None:
-            tuner = Tuner(self.finder)
-            tube = tuner.without_forks(self._tube)
-            self._tube = tuner.tuned(
-                tube, run.start, run.start, run.total, _TRIALS, 1.02, 1.1, forks=False
-            ).hints
-            self._begin(first_hints(self.objective, self._tube.order, self._tube.slopes))
+            hints = first_hints(self.objective, self._tube.order, ())
+            tuner = Tuner(self.finder, hints.named)
+            tuned = tuner.tuned(
+                tuner.without_forks(self._tube), run.start, run.start, run.total, _TRIALS, 1.02, 1.1
+            )
+            self._tube = tuned.hints
+            if tuned.is_wild and run.total - tuned.lowest > _HOPELESS * abs(run.total):
+                return None
+            self._begin(replace(hints, order=self._tube.order, slopes=self._tube.slopes))
         assert self._hints is not None
         self._probe(run, aim)
         if self.ceiling <= aim.proved and (aim.known is None or self.ceiling < aim.target):

@@ -21,7 +21,8 @@ from verified_bounds.step.hints import Name
 STEEPEST = 1e300
 _MOST_ORDER, _MOST_PIECES = 1024, 64
 _MOST_TUNED = 12  # comparisons, and kinks, that are tuned one by one
-_LOST = 1000.0  # more than the logarithm of any shortfall
+_WILD = 1000.0  # more than the logarithm of any shortfall
+_LOST_BLUR = 50.0  # the logarithm of a width, for the steps that a tube does not reach
 
 Change = Callable[[TubeHints], TubeHints]
 
@@ -29,11 +30,14 @@ Change = Callable[[TubeHints], TubeHints]
 class Tuned(NamedTuple):
     hints: TubeHints
     lowest: float
+    is_wild: bool = False
 
 
 class Tuner:
-    def __init__(self, finder: RunFinder) -> None:
-        self._finder, self._objective = finder, finder.objective
+    """With `named`, every tube names these errors, and none forks."""
+
+    def __init__(self, finder: RunFinder, named: tuple[Name, ...] | None = None) -> None:
+        self._finder, self._objective, self._fixed_names = finder, finder.objective, named
 
     @cached_property
     def _nodes(self) -> list[int]:
@@ -59,14 +63,17 @@ class Tuner:
         trials: int,
         free: float,
         costly: float,
-        forks: bool = True,
     ) -> Tuned:
         """A change must divide the shortfall by `costly` if it slows the tube, and else by `free`."""
         best, merit = self._tried(hints, low, high, target)
+        # Far from the target, no one change may show a gain. So leap, and afterwards give back what was not needed.
+        leap = self.without_forks(replace(hints, order=max(hints.order, min(16 * hints.order, _MOST_ORDER))))
+        if best.is_wild and not leap.follows_like(hints):
+            best, merit = max((best, merit), self._tried(leap, low, high, target), key=lambda pair: pair[1])
         has_gained = True
         while has_gained:
             has_gained = False
-            for change, least in self._changes(math.log(free), math.log(costly), forks):
+            for change, least in self._changes(math.log(free), math.log(costly)):
                 while trials > 0 and best.lowest < target:
                     if (changed := change(best.hints)).follows_like(best.hints):
                         break
@@ -74,17 +81,33 @@ class Tuner:
                     if not its_merit > merit + least:
                         break
                     best, merit, has_gained = other, its_merit, True
+        while best.hints.order >= 2 * hints.order:
+            other, its_merit = self._tried(
+                replace(best.hints, order=best.hints.order // 2), low, high, target
+            )
+            if its_merit < merit - math.log(costly) / 2 and other.lowest < target:
+                break
+            best = other
         return best
 
     def _tried(self, hints: TubeHints, low: Floats, high: Floats, target: float) -> tuple[Tuned, float]:
-        outcomes = replace(hints, give_up=-LARGEST).follow(self._objective, low[np.newaxis], high[np.newaxis])
-        lowest = float(outcomes.lowest[0])
-        if lowest == -np.inf:
-            return Tuned(hints, lowest), -_LOST - float(outcomes.missed[0]) / self._objective.horizon
-        return Tuned(hints, lowest), -math.log(min(max(target - lowest, 1e-300), LARGEST))
+        """The merit is minus the logarithm of the shortfall. Of a tube that blew up, only the widths tell anything."""
+        objective, run = self._objective, self._finder.best
+        outcomes = replace(hints, give_up=-LARGEST).follow(objective, low[np.newaxis], high[np.newaxis])
+        lowest, missed = float(outcomes.lowest[0]), outcomes.missed[0] / objective.horizon
+        scale = (
+            np.inf
+            if run is None
+            else np.nansum(np.abs(self._finder.path(run).trace[0, :, len(low)])) or np.inf
+        )
+        if lowest > -np.inf and target - lowest <= 10 * scale:
+            return Tuned(hints, lowest), -math.log(min(max(target - lowest, 1e-300), LARGEST))
+        blur = min(float(np.nan_to_num(outcomes.blur[0], nan=np.inf)) / (len(low) + 1), _LOST_BLUR)
+        return Tuned(hints, lowest, True), -2 * _WILD - (1 - missed) * blur - missed * _LOST_BLUR
 
-    def _changes(self, free: float, costly: float, forks: bool) -> Iterator[tuple[Change, float]]:
+    def _changes(self, free: float, costly: float) -> Iterator[tuple[Change, float]]:
         """Each with the least gain that is worth it. Those that cover more come first."""
+        forks = self._fixed_names is None
         if forks and self.comparisons:
             yield partial(self._toggled, self.comparisons), free
         yield lambda old: replace(old, order=min(4 * old.order, max(old.order, _MOST_ORDER))), costly
@@ -103,8 +126,8 @@ class Tuner:
     def _sloped(self, hints: TubeHints, changed: dict[Name, float]) -> TubeHints:
         slopes = tuple((name, slope) for name, slope in (dict(hints.slopes) | changed).items() if slope)
         step, graph = self._objective.step, self._objective.system.graph
-        if slopes == hints.slopes:
-            return hints
+        if slopes == hints.slopes or self._fixed_names is not None:
+            return replace(hints, slopes=slopes, named=self._fixed_names or hints.named)
         results = [step.paid] if hints.products is None else product_rows(step, graph, hints.products.factors)
         named = step.worth_naming(results, tuple(pair for pair in slopes if pair[0] in self.comparisons))
         return replace(hints, slopes=slopes, named=named)
