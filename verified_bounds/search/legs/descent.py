@@ -27,7 +27,6 @@ def follow_stations(finder: RunFinder, course: Course, layers: Sequence[Layer], 
         options[::4] = options[::4, :1]
         objective.watch.charge(3e-4)
         runs = finder.simulator.run(states[parents], options, begin)
-        objective.watch.charge(2e-4)
         going, reached = (runs.kinds == CONTINUES) & (station < len(layers)), totals[parents] + runs.totals
         scores = reached.copy()
         if going.any():
