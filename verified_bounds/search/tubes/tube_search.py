@@ -92,8 +92,8 @@ class TubeSearch:
         splittable = middles(low, high, start.whole)[1]
         near = aim.below(self.ceiling, self.finder.best.total).target if self.finder.best else np.inf
         failing = np.flatnonzero((shortfall > 0) & (outcomes.lowest < near) & splittable.any(axis=1))
-        if self.ceiling < aim.proved and aim.known is None:
-            failing = failing[:0]  # splitting cannot pass another proof
+        if (self.ceiling < aim.proved or self.ceiling == -np.inf) and aim.known is None:
+            failing = failing[:0]  # splitting gives no bound, or cannot pass another proof
         is_stuck = len(failing) == 0
         if (is_stuck or self._rounds % 3 == 1) and (
             richer := self._richer(start_bounds, shortfall, is_stuck)
@@ -152,7 +152,9 @@ class TubeSearch:
             lowest = hints.follow(self.objective, starts, starts).lowest
             start, self.ceiling = starts[lowest.argmin()], float(lowest.min())
             if self.ceiling < aim.target:
-                hints, self.ceiling = tuner.tuned(hints, start, start, aim.target, trials, free, costly=1.25)
+                hints, self.ceiling, _ = tuner.tuned(
+                    hints, start, start, aim.target, trials, free, costly=1.25
+                )
             # Where a box does better than a start in it, the start's bound was bad luck.
             self.ceiling = self.ceiling if self.ceiling >= self.start_bounds.bound else np.inf
         return None if hints is self.hints else hints
