@@ -19,6 +19,7 @@ from .start_bounds import StartBounds, Task
 from .trees import ONE_LEAF, Partition, columns, inside
 
 FEW_CELLS = 1024  # so small a proof gets one more attempt
+CACHED = 2**15  # numbers in the forms of the pairs of a branch and a cell that are taken at once
 KEPT_BYTES = 2**29  # of branches, from the forward pass to the backward. Others are worked out again
 
 
@@ -107,7 +108,7 @@ class Layer:
         ended = np.maximum(lows, [_least(Symbols.free((reward.symbols, 1)), t) for t in ts])
         values = np.where(branches.may_end, ended, np.inf)
         if after is not None:
-            after.continue_into(branches, ts, lows, values)
+            after.continue_into(branches, ts, ended, values)
         else:  # the forward pass found that none goes on
             values[:, branches.going] = -np.inf
 
@@ -123,19 +124,27 @@ class Layer:
     ) -> None:
         """Lower the branches' values to the least of each T plus the return from the cells that they reach here."""
         for going, leaf, parts in self.partition.cover(ranges(branches.next)):
-            states, branch = branches.next.take(going, axis=2), branches.going[going]
-            symbols, empty = confine(states, parts)
             cell = np.minimum(np.searchsorted(self.leaves, leaf), len(self.leaves) - 1)
-            plane, offset = self.planes.take(cell), self.offset[cell]
-            later = np.maximum(self.floor[cell], add_down(offset, plane.least(parts)))
+            later = np.maximum(
+                self.floor[cell], add_down(self.offset[cell], self.planes.take(cell).least(parts))
+            )
             # This holds unless branches were worked out again, and came out otherwise.
             held = inside(parts, columns(self.boxes, cell))
-            for t, low, value in zip(ts, lows, values, strict=True):
-                form = t.take(branch, axis=1)
-                first = add_down(np.maximum(low[branch], _least(symbols, form)), later)
-                second = add_down(_least(symbols, plane.added_to(form, states)), offset)
-                least = np.where(held, np.maximum(first, second), -np.inf)
-                np.minimum.at(value, branch, np.where(empty, np.inf, least))
+            rough = np.where(held, add_down(lows[:, branches.going[going]], later), -np.inf)
+            # The worst cells go first. Most others are then seen to lower no value, even without narrowing.
+            for pair in np.array_split(np.argsort(later), 1 + len(later) * len(ts[0]) // CACHED):
+                pair = pair[(rough[:, pair] < values[:, branches.going[going[pair]]]).any(axis=0)]
+                if not len(pair):
+                    continue
+                states, branch = branches.next.take(going[pair], axis=2), branches.going[going[pair]]
+                symbols, empty = confine(states, columns(parts, pair))
+                plane, offset = self.planes.take(cell[pair]), self.offset[cell[pair]]
+                for t, low, value in zip(ts, lows, values, strict=True):
+                    form = t.take(branch, axis=1)
+                    first = add_down(np.maximum(low[branch], _least(symbols, form)), later[pair])
+                    second = add_down(_least(symbols, plane.added_to(form, states)), offset)
+                    least = np.where(held[pair], np.maximum(first, second), -np.inf)
+                    np.minimum.at(value, branch, np.where(empty, np.inf, least))
 
 
 def _hulls(partition: Partition, arrivals: Iterable[tuple[np.ndarray, Range]]) -> tuple[np.ndarray, Range]:
