@@ -88,6 +88,14 @@ def test_branches_that_are_not_kept_are_worked_out_again(monkeypatch):
     assert np.array_equal(start_bounds(of, proofs(of)[0]).values, kept)
 
 
+def test_next_cells_that_are_passed_over_would_lower_no_value(monkeypatch):
+    of = switching()
+    together = [start_bounds(of, proof).values for proof in proofs(of)[:2]]
+    monkeypatch.setattr("verified_bounds.auditor.proofs.cells.CACHED", 200)
+    for proof, values in zip(proofs(of), together, strict=False):
+        assert start_bounds(of, proof).values == pytest.approx(values, abs=1e-12)
+
+
 def test_the_example_of_the_specification():
     of = system({"x": (0, 1)}, "x", 2, {"x": "1 - x"})
     assert 1 - 1e-14 < least(of, cells(of, grid([0.5]), slopes=lambda _: np.array([[0], [0], [1], [1]]))) <= 1

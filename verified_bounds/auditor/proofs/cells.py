@@ -133,7 +133,8 @@ class Layer:
             rough = np.where(held, add_down(lows[:, branches.going[going]], later), -np.inf)
             # The worst cells go first. Most others are then seen to lower no value, even without narrowing.
             for pair in np.array_split(np.argsort(later), 1 + len(later) * len(ts[0]) // CACHED):
-                pair = pair[(rough[:, pair] < values[:, branches.going[going[pair]]]).any(axis=0)]
+                lowers = rough[:, pair] < values[:, branches.going[going[pair]]]
+                pair = pair[lowers.any(axis=0)]
                 if not len(pair):
                     continue
                 states, branch = branches.next.take(going[pair], axis=2), branches.going[going[pair]]
