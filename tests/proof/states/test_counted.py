@@ -117,6 +117,18 @@ def test_a_rounded_disturbance_moves_all_states_together():
     assert proved(table) == -10
 
 
+def test_every_combination_of_splits_from_a_lone_box_is_followed():
+    table = {
+        "horizon": 3,
+        "integer": ["x", "y"],
+        "start": {"x": 0, "y": 0},
+        "disturbance": {"u": [0, 1], "v": [0, 1]},
+        "next": {"x": "x + (u < 0.5)", "y": "y + (v < 0.5)"},
+        "reward": "x + y",
+    }
+    assert proved(table, "upper") == -6
+
+
 def test_too_many_states_prove_nothing_and_limits_are_obeyed():
     assert proved(WALK, most=9) == -np.inf < proved(WALK, most=10)
     assert proved(WALK | {"start": {"x": [0, 10**18]}}, most=2**30) == -np.inf

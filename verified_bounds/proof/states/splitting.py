@@ -123,7 +123,7 @@ def _split(inputs: Ranges, name: str, sources: Ints, most: int) -> Ints:
     rows = np.repeat(np.arange(len(counts)), counts)
     values = first[rows] + (np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows])
     for other, (least, greatest) in inputs.items():
-        if least.size > 1:
+        if least.size == len(sources):  # else all rows share its one entry
             taken = least[rows]
             inputs[other] = taken, taken if greatest is least else greatest[rows]
     inputs[name] = np.where(splits[rows], values, low[rows]), np.where(splits[rows], values, high[rows])
