@@ -124,9 +124,8 @@ class _CourseSearch(CellSearch):
 
 
 class CutSearch:
-    seconds_per_step = 2e-3
-
     def __init__(self, objective: Objective, finder: RunFinder) -> None:
+        self.seconds_per_step = 2e-3 * max(1.0, len(objective.start.low) / 4) ** 2
         self.objective, self.finder = objective, finder
         self._rivals: list[_CourseSearch] | None = None
         self._best: Proof | None = None

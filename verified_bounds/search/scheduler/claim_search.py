@@ -141,7 +141,9 @@ class ClaimSearch:
 
     def _give_a_turn(self) -> None:
         began = self._watch.work
-        entry = whose_turn(self.entries, self._distance)
+        # With few states, cells close any gap in the end, however far behind they are.
+        by_ceilings = self.goal is None and len(self.objective.start.low) > FEW_STATES
+        entry = whose_turn(self.entries, self._distance, by_ceilings and self.finder.best is not None)
         aim = replace(self._aim(), proved=self.start_bounds.bound)
         aimed = self._watch.work
         proof = entry.strategy.advance(aim)
@@ -152,8 +154,7 @@ class ClaimSearch:
         entry.record(proof, self._share_of([proof]) if proof else 0.0, self._watch.work - began)
         if proof is not None:
             self._assemble()
-        # With few states, cells close any gap in the end, however far behind they are.
-        if self.goal is None and self.finder.best is not None and len(self.objective.start.low) > FEW_STATES:
+        if by_ceilings and self.finder.best is not None:
             retire_laggards(self.entries, self._distance)
 
     def _assemble(self) -> None:
@@ -284,7 +285,8 @@ class ClaimSearch:
         if self.start_bounds.bound == -math.inf and not self._share:
             if self.finder.broken is not None:
                 return len(self.history) >= 6
-            return self.seconds > min(0.25 * self.budget.asked, 15)
+            has_hope = any(abs(entry.ceiling) < math.inf and not entry.exhausted for entry in self.entries)
+            return not has_hope and self.seconds > min(0.25 * self.budget.asked, 15)
         if self.goal is not None:
             # Where rounding decides the runs, neither proofs nor samples get any further.
             is_stuck = self.witnesses.misled and not self._share

@@ -13,6 +13,7 @@ from verified_bounds.search.strategy import Proof, Strategy
 _RUNNER_UP = 0.12  # the time given to a strategy that looks worse, relative to the favourite's
 _BEYOND_FORESIGHT = math.log(1e7)
 _PATIENCE, _FORESIGHT = 0.6, 60.0  # seconds
+_IN_SIGHT = 10.0  # tolerances
 _QUICK = 0.004  # seconds that any round may be taken to cost
 
 
@@ -93,20 +94,29 @@ class Entry:
         return self.seconds > 0.05 and 0.0 < self.rate(distance) < 0.05
 
 
-def whose_turn(entries: Sequence[Entry], distance: Distance) -> Entry:
+def _favoured(entries: Sequence[Entry], distance: Distance) -> dict[Entry, float]:
+    """Single starts show who will win, where the bounds so far do not. Returns the weights that this settles."""
+    ceilings = {e: distance(Standing(0.0, e.ceiling, 0.0)) for e in entries if abs(e.ceiling) < math.inf}
+    hopefuls = [entry for entry in ceilings if ceilings[entry] < 1.5 * min(ceilings.values()) + 1]
+    weights = dict.fromkeys(ceilings.keys() - hopefuls, _RUNNER_UP)
+    if on_their_way := [entry for entry in hopefuls if not entry.exhausted and ceilings[entry] < _IN_SIGHT]:
+        others = (entry for entry in entries if entry not in ceilings and entry is not leader_of(entries))
+        # One that has not begun may still have a ceiling to show.
+        weights |= {entry: _RUNNER_UP / 3 for entry in others if not hasattr(entry.strategy, "ceiling")}
+    return weights | dict.fromkeys(hopefuls if len(hopefuls) == 1 < len(ceilings) else on_their_way, 1.0)
+
+
+def whose_turn(entries: Sequence[Entry], distance: Distance, by_ceilings: bool) -> Entry:
     active = [entry for entry in entries if not entry.exhausted]
     outlooks = {entry: entry.outlook(distance) for entry in active}
     distances = {c: distance(c.history[-1]) if c.history else math.inf for c in active}
     soonest, nearest = min(outlooks.values()), min(distances.values())
-
-    # Single starts show who will win, where the bounds so far do not.
-    ceilings = {e: distance(Standing(0.0, e.ceiling, 0.0)) for e in entries if abs(e.ceiling) < math.inf}
-    hopefuls = [entry for entry in ceilings if ceilings[entry] < 1.5 * min(ceilings.values()) + 1]
+    favoured = _favoured(entries, distance) if by_ceilings else {}
 
     def weight(entry: Entry) -> float:
         leads = distances[entry] <= 1.2 * nearest
-        if len(hopefuls) == 1 < len(ceilings) and entry in ceilings:
-            return 1.0 if entry in hopefuls else _RUNNER_UP
+        if entry in favoured:
+            return favoured[entry]
         if entry.has_converged(distance):
             return _RUNNER_UP if leads else _RUNNER_UP / 3
         # Fast progress far behind the leader is often no more than recovery from a blow-up.
