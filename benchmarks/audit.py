@@ -48,9 +48,10 @@ def audited(problem: Path, options: list[str], certificate: Path) -> bool:
 
 
 def problems_in(folder: Path) -> dict[Path, list[str]]:
-    known = tomllib.loads((SHARED / "problems" / "known.toml").read_text())
     reference = {
-        SHARED / "problems" / f"{name}.toml": shlex.split(goal["options"]) for name, goal in known.items()
+        home / f"{name}.toml": shlex.split(goal.get("options", "--side lower"))
+        for home in (SHARED / "problems", SHARED / "problems" / "tight")
+        for name, goal in tomllib.loads((home / "known.toml").read_text()).items()
     }
     return reference | {path: ["--time-limit", "30"] for path in prepare(folder)}
 

@@ -34,13 +34,13 @@ def misses(goal: dict, answer: dict) -> list[str]:
     return missed + ["seconds"] * (answer["seconds"] > goal["seconds"])
 
 
-def known_goals(names: list[str], certificate: Path) -> bool:
-    known, met = tomllib.loads((SHARED / "problems" / "known.toml").read_text()), True
+def known_goals(names: list[str], certificate: Path, folder: Path = SHARED / "problems") -> bool:
+    known, met = tomllib.loads((folder / "known.toml").read_text()), True
     heading(
         "Problem", "Options", "Result (goal)", "Seconds (goal)", "Check, s", "GB", "Certificate, MB", "Missed"
     )
     for name in names or known:
-        goal, problem = known[name], SHARED / "problems" / f"{name}.toml"
+        goal, problem = {"options": "--side lower"} | known[name], folder / f"{name}.toml"
         options = shlex.split(goal["options"])
         measure("certify", problem, *options, "--time-limit", 1, "-o", certificate)  # compiles what it needs
         answer, seconds, gigabytes = measure("certify", problem, *options, "-o", certificate)
