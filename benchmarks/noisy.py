@@ -3,7 +3,8 @@
     python benchmarks/noisy.py [goals] [others] [horizons]
 
 `goals` are those of ../shared/problems/tight/known.toml. The `others` get 30 s each: the goal is a median gap of 3%,
-and no infinite bound. Under `horizons`, ten times the steps may cost 15 times the time, and 2 GB. It exits with 1 on a miss.
+and no infinite bound. Under `horizons`, ten times the steps may cost 15 times the time, and 2 GB.
+It exits with 1 on a miss.
 """
 
 import argparse
@@ -37,7 +38,7 @@ def others(folder: Path) -> bool:
         found = (
             ("none", worst, "—", "—")
             if lower is None
-            else (lower, worst, f"{gaps[-1]:.1%}", answer["method"])
+            else (lower, worst, f"{gaps[-1]:.1%}", ", ".join(answer["method"]))
         )
         row(
             path.stem,
@@ -75,7 +76,8 @@ def main() -> int:
     chosen = [parts[name] for name in parser.parse_args().parts or parts]
     require_shared()
     with tempfile.TemporaryDirectory() as folder:
-        return 0 if all([part(Path(folder)) for part in chosen]) else 1
+        met = [part(Path(folder)) for part in chosen]
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":

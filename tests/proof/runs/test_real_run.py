@@ -40,9 +40,9 @@ def test_a_tie_between_decimals_goes_as_the_decimals_do(reward, total):
 
 
 def test_a_run_of_floating_point_refutes_nothing_and_a_real_one_does():
-    assert (
-        certified(problem_of(STOCK.format(reward="-10 if s < 0 else 0")), at_least=-5).verdict == "undecided"
-    )
+    problem = problem_of(STOCK.format(reward="-10 if s < 0 else 0"))
+    assert certified(problem, at_least=-5, method="tubes").verdict == "undecided"
+    assert certified(problem, at_least=-5).verdict == "proved"
     result = certified(problem_of(STOCK.format(reward="-10 if s == 0 else 0")), at_least=-5)
     assert result.verdict == "refuted" and result.worst["return"] == -30
 

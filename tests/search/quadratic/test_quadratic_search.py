@@ -54,7 +54,7 @@ def test_it_closes_the_gap_that_tubes_leave(reward, cost, tmp_path):
 def test_it_is_chosen_by_default_and_resumes(tmp_path):
     problem = springs(30, push="clip(w - v, -1, 1)")
     result = certified(problem, side="lower", gap=0.05)
-    assert result.method == "quadratic" and result.stopped == "gap"
+    assert result.method == ["quadratic"] and result.stopped == "gap"
     result.save(tmp_path / "proof.vbc")
     resumed = vb.certify(problem, side="lower", gap=0.05, resume=tmp_path / "proof.vbc")
     assert resumed.lower >= result.lower
@@ -71,14 +71,11 @@ def test_a_relaxed_run_rounds_to_the_worst_one():
 
 
 def test_where_splitting_cannot_help_it_stops_and_says_why():
-    problem = vb.Problem(
-        horizon=12,
-        start={"x": (0, 0.01), "y": 0, "a": 0, "b": 0},
-        disturbance={"w": (-1, 1)},
-        next={"x": "0.5*x - 0.8*y + w", "y": "0.8*x + 0.5*y", "a": "x", "b": "a"},
-        reward="-(x**2 + y**2 + (a - b)**2)",
-    )
-    result = vb.certify(problem, side="lower", gap=1e-6)
+    turning = {"x": "0.6*x - 0.7*y + w", "y": "0.7*x + 0.6*y", "a": "0.9*a - 0.3*b + w", "b": "0.3*a + 0.9*b"}
+    start = {"x": (0, 0.01), "y": 0, "a": 0, "b": 0}
+    reward = "-(x**2 + y**2 + (a**2 + b**2)/2)"
+    problem = vb.Problem(horizon=30, start=start, disturbance={"w": (-1, 1)}, next=turning, reward=reward)
+    result = vb.certify(problem, side="lower", gap=0.001)
     (note,) = result.notes
     assert result.stopped == "stalled"
     assert "Even from a single start" in note and "a reward that is not linear" in note

@@ -38,6 +38,7 @@ Strategies = Callable[[Objective, RunFinder], list[tuple[Strategy, float]]]
 
 _SAMPLING = 0.05  # the share of time for looking for bad runs at random
 _BEAM = 0.05  # and for looking step by step
+_LAST_LOOKS = 3
 _HEAD_START = 0.15  # seconds
 _QUICK_ROUNDS = 0.04  # seconds
 _DRAGGING = 0.5  # seconds
@@ -127,6 +128,10 @@ class ClaimSearch:
         if self.seconds > self._beam_due and not self.refuted():
             self._beam_due = 4 * self.seconds
             follow_beam(self.finder, _BEAM * self.seconds)
+        # Before the proofs take the blame for a gap, look in other valleys.
+        if all(entry.exhausted for entry in self.entries) and len(self.objective.noise.low):
+            for _ in range(_LAST_LOOKS if self.finder.batch > 4 and not self.refuted() else 0):
+                self.finder.explore(self.finder.random_starts(5), self.finder.random_noise(5))
         if rough:
             self.finder.descend()
             early = not self._reason_to_stop(sample=False)

@@ -144,7 +144,7 @@ class TubeSearch:
             return None
         hints, trials = self.hints, _MOST_TRIALS if is_stuck else min(4 + len(leaves) // 4, _MOST_TRIALS)
         # Any change means following every tube again.
-        free = 1.02 if len(leaves) < _FEW_LEAVES else 1.15
+        free = 1.02 if len(leaves) < _FEW_LEAVES else 1.05 if is_stuck else 1.15
         if tuner.comparisons:
             hints = tuner.tuned(hints, low[worst], high[worst], aim.target, trials, free, costly=2.0).hints
         if is_stuck or len(leaves) >= _FEW_LEAVES:
@@ -152,9 +152,8 @@ class TubeSearch:
             lowest = hints.follow(self.objective, starts, starts).lowest
             start, self.ceiling = starts[lowest.argmin()], float(lowest.min())
             if self.ceiling < aim.target:
-                hints, self.ceiling, _ = tuner.tuned(
-                    hints, start, start, aim.target, trials, free, costly=1.25
-                )
+                costly = 1.05 if is_stuck else 1.25
+                hints, self.ceiling, _ = tuner.tuned(hints, start, start, aim.target, trials, free, costly)
             # Where a box does better than a start in it, the start's bound was bad luck.
             self.ceiling = self.ceiling if self.ceiling >= self.start_bounds.bound else np.inf
         return None if hints is self.hints else hints
