@@ -33,7 +33,7 @@ class QuadraticTubes(Tubes):
         self.stages: list[tuple[int, np.ndarray, np.ndarray, np.ndarray, Stage]] = []
 
     def bounds(self, job: TubeJob, multipliers: np.ndarray | None) -> np.ndarray:
-        """The better of each tube's own bound and, if there are multipliers, its backup's."""
+        """Each tube's own bound, and its backup's, which is -∞ without multipliers: 2 × tubes."""
         own = copy(self)  # threads share the rest
         own.chosen, own.stages = multipliers, []
         values, kept = own.follow(job), 1 + len(job.low)
@@ -42,7 +42,7 @@ class QuadraticTubes(Tubes):
             # Nothing is known until a step at which every run ends, nor before one at which some may.
             later = np.where(may_end, np.where(goes_on, -np.inf, 0.0), constant[tube])
             v[tube], constant[tube] = back_up(step, v[tube], later, kept if k else 1)
-        return np.maximum(values, constant)
+        return np.array([values, constant])
 
     def _take(self, k: int, inputs: np.ndarray, reserved: int, tube: np.ndarray) -> Image:
         """Each state gets a further symbol, which shows the step's slopes. It is in truth 0, so it is dropped again."""
@@ -122,5 +122,5 @@ def prove_by_quadratics(task: Task) -> Iterator[StartBounds]:
 
     values = bounds.values.copy()
     for job, found in zip(jobs, parallel(run, jobs), strict=True):
-        values[job] = found
+        values[job] = found.max(axis=0)
     yield bounds.with_values(values)
