@@ -7,7 +7,13 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from cases.logged_problems import problem_of
-from cases.random_hints import RANDOM_HINTS, random_multipliers, random_order, random_partition
+from cases.random_hints import (
+    RANDOM_HINTS,
+    random_multipliers,
+    random_order,
+    random_partition,
+    random_quadratic,
+)
 from cases.random_problems import any_cases, cases, examples, randoms
 from cases.tampering import change_array, change_description, write_unchecked
 from drivers.audited import assert_both_accept, claiming, rewritten, save_claim
@@ -72,6 +78,15 @@ def save_random_claim(path, case, rng):
 @given(st.one_of(any_cases(), cases(likely=True)), randoms())
 def test_whatever_the_hints_it_proves_as_much_as_the_product(path, case, rng):
     save_random_claim(path, case, rng)
+    assert_both_accept(path)
+
+
+@examples(25)
+@given(any_cases(), randoms())
+def test_it_reaches_the_backups_that_the_solver_finds(path, case, rng):
+    """No retry helps here: the multipliers fit the product's own forms alone."""
+    runs = case.runs(rng, 6, 0)
+    save_claim(path, case.load(), Runs(rng.choice(list(SIGNS))), lambda o: [random_quadratic(rng, o, runs)])
     assert_both_accept(path)
 
 

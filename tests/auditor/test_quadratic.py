@@ -47,29 +47,30 @@ def searched(of, sign, name_all=True):
 
 
 @pytest.mark.parametrize(
-    ("reward", "sign"),
+    ("reward", "sign", "share"),
     [
-        ("x*(x + 1) - 2*x", 1),
-        ("1/(x + 2) + 0.3*x", 1),
-        ("sqrt(x + 1.5) - 0.4*x", -1),
-        ("abs(x) - 0.25*x", 1),
-        ("max(x, -0.5) - 0.25*x", 1),
-        ("min(x, 0.25) - 0.5*x", -1),
-        ("(x < 0) + 0.5*x", 1),
-        ("le(x, 0.25) + 0.5*x", -1),
-        ("(x if x < 0 else 1 - x)", -1),
-        ("exp(x) - x", 1),
-        ("cos(x) - 0.1*x", -1),
-        ("x**4 - x", 1),
-        ("(x + 2)**0.5 - 0.3*x", -1),
+        ("x*(x + 1) - 2*x", 1, 0.95),
+        ("(x + 3)/(x + 2) + 0.3*x", 1, 0.3),
+        ("sqrt(x + 1.5) - 0.4*x", -1, 0.95),
+        ("abs(x) - 0.25*x", 1, 0.95),
+        ("max(x, -0.5) - 0.25*x", 1, 0.95),
+        ("min(x, 0.25) - 0.5*x", -1, 0.95),
+        ("(x < 0) + 0.5*x", 1, 0.95),
+        ("le(x, 0.25) + 0.5*x", -1, 0.95),
+        ("(x if x < 0 else 1 - x)", -1, 0.95),
+        ("exp(x) - x", 1, 0.1),
+        ("cos(x) - 0.1*x", -1, 0.1),
+        ("x**4 - x", 1, 0.05),
+        ("(x + 2)**0.5 - 0.3*x", -1, 0.1),
     ],
 )
-def test_the_best_multipliers_gain_but_never_pass_the_truth(reward, sign):
+def test_the_best_multipliers_gain_but_never_pass_the_truth(reward, sign, share):
+    """The share is how much of the tube's shortfall they must win back."""
     of = system({"x": (-1, 1)}, reward)
     points = [Fraction(i, 64) for i in range(-64, 65)] + [Fraction(-1, 10**9)]
     true = min(sign * end for x in points for end in ends(exact(of.problem, of.problem.reward, {"x": x})))
     own, best = searched(of, sign)
-    assert own - 0.3 < best <= true
+    assert own + share * (true - own) < best <= true
     assert searched(of, sign, name_all=False)[1] <= true
 
 
@@ -107,10 +108,10 @@ def test_multipliers_belong_to_their_leaf():
     assert start_bounds(of, proof).values.tolist() == pytest.approx([-0.25, 0], abs=1e-12)
 
 
-@pytest.mark.parametrize(("terminal", "true"), [("0.5 < x", -1), ("step < 1", -1)])
-def test_a_run_that_ends_early_earns_no_more(terminal, true):
+@pytest.mark.parametrize("terminal", ["0.5 < x", "step < 1"])
+def test_a_run_that_ends_early_earns_no_more(terminal):
     of, hints = cancelling(terminal=terminal)
-    assert -2 < least(of, quadratic(**hints, multipliers=-np.array([EXACT])), sign=-1) <= true
+    assert -2 < least(of, quadratic(**hints, multipliers=-np.array([EXACT])), sign=-1) <= -1
 
 
 def test_a_fact_that_may_be_undefined_gives_no_bound():

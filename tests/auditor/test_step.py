@@ -204,3 +204,7 @@ def test_deep_formulas_do_not_recurse():
     nodes = [*of.problem.nodes, Node("NEG", (of.problem.reward,))]
     nodes += [Node("NEG", (i,)) for i in range(len(nodes) - 1, len(nodes) + 4998)]
     assert least(System(replace(of.problem, nodes=nodes, reward=len(nodes) - 1), of.scope), tubes()) == 0
+
+
+def test_a_power_of_an_irrational_constant_keeps_its_slope():
+    assert 0.9 < least(system({"x": (0, 1)}, "sqrt(2)**x - 0.4*x"), tubes()) <= 1

@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 NEVER_FOLDED = {"SELECT", "WITHIN", "NETWORK", "CALL"}
 ALWAYS_WHOLE = {"STEP", "FLOOR", "LT", "INFINITE", "UNDEFINED"}
 KEEP_WHOLE = {"NEG", "ABS", "ADD", "SUB", "MUL", "MOD", "MIN", "MAX", "SELECT"}
+KEEP_POSITIVE = {"PI", "ADD", "MUL", "DIV", "POWI", "POW", "SQRT", "EXP"}
 SWAPPED = True
 
 
@@ -33,6 +34,7 @@ class Graph:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.whole: list[bool] = []
+        self._positive: set[int] = set()  # constants that are so by their form
         self._numbers: dict[Node, int] = {}
         self.zero, self.one = self.number(0), self.number(1)
 
@@ -52,6 +54,10 @@ class Graph:
             tick()
             self.nodes.append(Node(op, operands, payload))
             self.whole.append(self._is_whole(op, operands, payload))
+            if (op == "CONST" and payload > 0) or (
+                op in KEEP_POSITIVE and self._positive.issuperset(operands)
+            ):
+                self._positive.add(number)
         return number
 
     def _is_whole(self, op: str, operands: tuple[int, ...], payload: Any) -> bool:
@@ -158,7 +164,7 @@ class Graph:
                 if self.whole[a] and self.whole[b] and (self.value(b) or 0) > 0:
                     top = make("SUB", b, self.one)
                 return make("WITHIN", make("SUB", a, make("MUL", b, floor)), make("MIN", self.zero, b), top)
-            case "POW", [a, b] if (self.value(a) or 0) > 0 and self.value(b) is None:
+            case "POW", [a, b] if a in self._positive and self.value(b) is None:
                 power = make("POW", a, b)
                 return make("WITHIN", make("EXP", make("MUL", b, make("LOG", a))), power, power)
             case "SUB", [self.one, b] if self.nodes[b].op == "LT":

@@ -45,8 +45,6 @@ KINKS: dict[str, Callable[..., Form]] = {"ABS": forms.absolute, "MIN": forms.min
 def _curve(function: Primitive, a: Form) -> tuple[Form, np.ndarray]:
     x = a.range
     y, defined, at_low, at_high = function.image(x)
-    if not np.count_nonzero(a.slopes):
-        return forms.flat(y, a.symbols), defined
     return forms.chord(a, y, at_low, at_high, function.curvature(x, y)), defined
 
 
