@@ -84,7 +84,7 @@ def test_whatever_the_hints_it_proves_as_much_as_the_product(path, case, rng):
 @examples(25)
 @given(any_cases(), randoms())
 def test_it_reaches_the_backups_that_the_solver_finds(path, case, rng):
-    """No retry helps here: the multipliers fit the product's own forms alone."""
+    """The multipliers fit the product's own forms alone."""
     runs = case.runs(rng, 6, 0)
     save_claim(path, case.load(), Runs(rng.choice(list(SIGNS))), lambda o: [random_quadratic(rng, o, runs)])
     assert_both_accept(path)

@@ -15,7 +15,7 @@ from ..step.step import Image
 from .backup import Stage, back_up, stage
 from .facts import Facts
 from .start_bounds import StartBounds, Task
-from .tubes import JOB, TubeJob, Tubes
+from .tubes import JOB, TubeJob, Tubes, prove_by_tubes
 
 TRACE = 2.0**-200  # of a state's radius
 KEPT = 2**25  # about the most doubles that a job keeps for its backup
@@ -97,7 +97,7 @@ def _rows(values: np.ndarray, states: np.ndarray, fresh: int) -> np.ndarray:
 
 
 def prove_by_quadratics(task: Task) -> Iterator[StartBounds]:
-    """Multipliers fit their own tube alone, so there is no second attempt."""
+    """Multipliers fit their own tube alone, so later attempts are by tubes, with no backup."""
     tree, arrays = task.proof.trees[0], task.proof.arrays
     bounds, tubes = StartBounds.unproved(task.system, tree), QuadraticTubes(task)
     places = {node: i for i, node in enumerate(arrays["leaves"].tolist())} if arrays else {}
@@ -124,3 +124,4 @@ def prove_by_quadratics(task: Task) -> Iterator[StartBounds]:
     for job, found in zip(jobs, parallel(run, jobs), strict=True):
         values[job] = found.max(axis=0)
     yield bounds.with_values(values)
+    yield from prove_by_tubes(task)

@@ -234,7 +234,7 @@ class Evaluation:
         x = self.read(a)
         values = Range(np.floor(x.low), np.floor(x.high))
         result = forms.flat(values, self.symbols)
-        if np.count_nonzero(several := values.low < values.high):
+        if np.count_nonzero(several := values.low + 1 < values.high):
             np.copyto(result.data, forms.linear(x, 1.0, Range(-1.0, 0.0), values).data, where=several)
         self._write([node], [result])
         if len(several) == self.branches.count and np.count_nonzero(two := values.high - values.low == 1):
