@@ -18,6 +18,7 @@ from .start_bounds import StartBounds, Task
 from .tubes import JOB, TubeJob, Tubes, prove_by_tubes
 
 TRACE = 2.0**-200  # of a state's radius
+NARROW = 1e-12  # of a state's middle
 KEPT = 2**25  # about the most doubles that a job keeps for its backup
 
 
@@ -57,7 +58,13 @@ class QuadraticTubes(Tubes):
             reward = forms.scale(Form(image.reward), *self.system.weight(self.sign, k))
             values = np.concatenate([reward.data[None], image.next])
             first, *others = map(Form, _rows(values, image.inputs[:states], self.symbols - states))
-            step = self._stage(self.chosen[tube, k].astype(float), first, others, image.goes_on)
+            # Whether a state as narrow as rounding has a row at all is up to rounding, so its λ could only do harm.
+            multipliers, (middle, radius) = (
+                self.chosen[tube, k].astype(float),
+                ranges(image.inputs[:states]).ball(),
+            )
+            multipliers[:, :states] *= (radius > NARROW * np.abs(middle)).T
+            step = self._stage(multipliers, first, others, image.goes_on)
             self.stages.append((k, tube, image.may_end, image.goes_on, step))
         return image._replace(
             inputs=image.inputs[:, :rows], reward=image.reward[:rows], next=image.next[:states, :rows]
