@@ -257,7 +257,7 @@ class System:
         final = None if problem.final_reward is None else self._at_the_end(self.stored[problem.final_reward])
         if problem.combine == "sum":
             if final is not None:
-                reward = make("ADD", reward, make("SELECT", last, make("MUL", discount, final), graph.zero))
+                reward = make("SELECT", last, make("ADD", reward, make("MUL", discount, final)), reward)
             return reward, []
         op = problem.combine.upper()
         weight = graph.one if problem.discount == 1 else make("POW", discount, self._step)
