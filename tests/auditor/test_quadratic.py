@@ -114,6 +114,16 @@ def test_a_run_that_ends_early_earns_no_more(terminal):
     assert -2 < least(of, quadratic(**hints, multipliers=-np.array([EXACT])), sign=-1) <= -1
 
 
+def test_a_run_that_may_end_gets_no_later_reward():
+    of = system({"x": (0, 1)}, "1", 2, terminal="x < 0.5")
+    assert least(of, quadratic(multipliers=np.zeros((1, 2, 1)))) == 1
+
+
+def test_the_errors_of_a_next_state_are_paid_for():
+    of = system({"x": (-1, 1)}, "x*step", 2, {"x": "x*x"})
+    assert -1e-13 < least(of, quadratic(multipliers=np.zeros((1, 2, 1)))) <= 0
+
+
 def test_a_fact_that_may_be_undefined_gives_no_bound():
     of, _ = cancelling()
     proof = quadratic(operations=[("SQRT", of.problem.nodes.parse("x"))], multipliers=np.zeros((1, 2, 2)))
@@ -142,7 +152,7 @@ def test_weights_that_meet_add_up():
 @pytest.mark.parametrize(("sign", "true"), [(1, -6), (-1, -3)])
 def test_each_term_counts_once(sign, true):
     of = system({"x": (0, 1), "y": (0, 1)}, "x - 2*y", 3)
-    for parts in ([[], ["y"]], [["y"], ["y", "x"], ["x"]], [["1"], ["x"]]):
+    for parts in ([[], ["y"]], [["y"], ["y", "x"], ["x"]], [["1"], ["x"]], [[]]):
         assert least(of, terms(of, *((names, cells(of)) for names in parts)), sign=sign) == true
 
 

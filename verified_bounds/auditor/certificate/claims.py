@@ -1,12 +1,25 @@
 """Reading the claims and their hints. Keys and arrays that are not known here are passed over."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..control import tick
 from .archive import Arrays
-from .fields import anything, defaults, double, list_of, one_of, optional, rational, record, require, whole
+from .fields import (
+    anything,
+    defaults,
+    double,
+    flag,
+    list_of,
+    one_of,
+    optional,
+    rational,
+    record,
+    require,
+    whole,
+)
 from .records import Claim, Proof, StepHints, Tree, TubeHints
 
 # For each kind of proof, its arrays besides the trees.
@@ -177,7 +190,7 @@ def _proof(entry: Any, path: str, arrays: Arrays, horizon: int, step: StepHints)
         require(fits, f"each station of {path} needs a square matrix, and at most one tree")
         entry = {key: entry[key] for key in ("order", "pieces", "join", "lean") if key in entry}
     if kind in ("tubes", "cut tubes"):
-        tubes = defaults(TUBES, named=list(step.named), products=[], slopes=[])(entry, path)
+        tubes = _tubes({"named": list(step.named), "products": [], "slopes": []} | entry, path)
         if count := len(tubes.products):
             found["multipliers"] = arrays.take(f"{path}.multipliers", "float32", horizon, count, 4)
     if kind == "quadratic":
@@ -185,8 +198,14 @@ def _proof(entry: Any, path: str, arrays: Arrays, horizon: int, step: StepHints)
     return Proof(kind, trees, found, tubes, nodes)
 
 
+def _tubes(entry: dict[str, Any], path: str) -> TubeHints:
+    monotone = flag(entry.get("monotone", False), f"{path}.monotone")
+    overhang = double(0, 10**6)(entry.get("overhang"), f"{path}.overhang") if monotone else None
+    return replace(TUBES(entry, path), overhang=overhang)
+
+
 def _quadratic(entry: Any, path: str, arrays: Arrays, horizon: int, trees: tuple[Tree, ...]) -> Proof:
-    tubes, found = TUBES(entry | {"pieces": 1, "join": 0, "products": []}, path), {}
+    tubes, found = _tubes(entry | {"pieces": 1, "join": 0, "products": []}, path), {}
     require(len(tubes.named) <= 256, f"{path}.named must have at most 256 entries")
     operations = list_of(_operation, 0, 256)(entry.get("operations"), f"{path}.operations")
     if f"{path}.leaves" in arrays:

@@ -130,6 +130,7 @@ class TubeHints:
     named: Sequence[Any]  # the proof's own, or else its claim's
     products: Sequence[tuple[Any, Any]]  # pairs of raw names
     slopes: Sequence[tuple[Any, float]] = ()  # a raw name and its number
+    overhang: float | None = None  # None without monotone ranges
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 from ..control import parallel
 from ..numbers import forms
 from ..numbers.forms import CENTRE, ENDS, ERROR, HEAD, Form
-from ..numbers.ranges import TINY, UNIT
+from ..numbers.ranges import TINY, UNIT, Range
 from ..numbers.symbols import ranges
 from ..step.step import Image
 from .backup import Stage, back_up, stage
@@ -45,15 +45,17 @@ class QuadraticTubes(Tubes):
             v[tube], constant[tube] = back_up(step, v[tube], later, kept if k else 1)
         return np.array([values, constant])
 
-    def _take(self, k: int, inputs: np.ndarray, reserved: int, tube: np.ndarray) -> Image:
+    def _take(
+        self, k: int, inputs: np.ndarray, reserved: int, tube: np.ndarray, limits: Range | None
+    ) -> Image:
         """Each state gets a further symbol, which shows the step's slopes. It is in truth 0, so it is dropped again."""
         if self.chosen is None:
-            return super()._take(k, inputs, reserved, tube)
+            return super()._take(k, inputs, reserved, tube, limits)
         states, rows = len(self.system.states), inputs.shape[1]
         traced, each = np.pad(inputs, ((0, 0), (0, states), (0, 0))), np.arange(states)
         radius = ranges(inputs[:states]).ball()[1]
         traced[each, rows + each] = np.where(radius < np.inf, TRACE * radius, 0.0)
-        image = super()._take(k, traced, reserved, tube)
+        image = super()._take(k, traced, reserved, tube, limits)
         if len(tube := tube[image.origin]):
             reward = forms.scale(Form(image.reward), *self.system.weight(self.sign, k))
             values = np.concatenate([reward.data[None], image.next])

@@ -12,7 +12,8 @@ from ..control import advance, parallel
 from ..numbers import forms
 from ..numbers.forms import ERROR, HEAD, SLOPES, Form
 from ..numbers.ranges import TINY, UNIT, Range
-from ..numbers.symbols import name_errors, variables
+from ..numbers.symbols import name_errors, ranges, variables
+from ..step.monotone import Monotone
 from ..step.step import Image, Step
 from ..step.system import System
 from .pieces import admit, keep_symbols
@@ -67,6 +68,9 @@ class Tubes:
             also=also,
         )
         self.noise = variables(system.noise[:, None], len(system.disturbances))
+        self.monotone = (
+            None if hints.overhang is None else Monotone(system.graph, [*system.next, system.reward])
+        )
 
     def follow(self, job: TubeJob) -> np.ndarray:
         states, count = job.low.shape
@@ -95,8 +99,14 @@ class Tubes:
             if len(tube):
                 waiting.append((k + 1, pieces, tube))
 
-    def _take(self, k: int, inputs: np.ndarray, reserved: int, tube: np.ndarray) -> Image:
-        return self.step.take(k, inputs, reserved, k == self.system.horizon - 1)
+    def _take(
+        self, k: int, inputs: np.ndarray, reserved: int, tube: np.ndarray, limits: Range | None
+    ) -> Image:
+        """The step, with the next states cut to their monotone ranges, if there are any."""
+        image = self.step.take(k, inputs, reserved, k == self.system.horizon - 1)
+        if limits is not None:
+            _clip(image.next[: len(self.system.states)], limits[:-1, image.origin])
+        return image
 
     def _advance(
         self, k: int, before: np.ndarray, tube: np.ndarray, values: np.ndarray, end: End | None
@@ -114,11 +124,21 @@ class Tubes:
         inputs[:states, :rows], inputs[read:, :rows] = before[:states], before[states:]
         inputs[states:read, :HEAD] = self.noise[:, :HEAD]
         inputs[states:read, rows : rows + noises] = self.noise[:, SLOPES]
-        image = self._take(k, inputs, reserved, tube)
+        limits = self.monotone and self.monotone.enclose(k, ranges(inputs[:read]))
+        image = self._take(k, inputs, reserved, tube, limits)
 
         reward = forms.scale(Form(image.reward), *self.system.weight(self.sign, k))
         total = forms.add(Form(image.inputs[-1]), reward)
         total.settle(flatten)
+        if limits is not None and self.hints.overhang is not None:
+            paid = ranges(before)[-1] + limits[-1] * Range(*self.system.weight(self.sign, k))
+            _clip(total.data[None], paid[None, image.origin])
+            for data in (*image.next[:states], total.data):
+                loose = (
+                    np.abs(data[SLOPES]).sum(axis=0) + data[ERROR]
+                    > self.hints.overhang * (data[0] + data[1]) / 2
+                )
+                np.copyto(data, forms.flat(Form(data).range, len(data) - HEAD).data, where=loose)
         owner, carried = tube[image.origin], image.inputs[read:-1]
         if np.count_nonzero(image.may_end):
             np.minimum.at(values, owner[image.may_end], total.low[image.may_end])
@@ -141,6 +161,12 @@ class Tubes:
         named[:, : pieces.shape[1]] = pieces
         name_errors(named[:-1], pieces.shape[1] - HEAD)
         return named, owner
+
+
+def _clip(stack: np.ndarray, limits: Range) -> None:
+    """Move each end, in place, to the nearest point within the limits."""
+    stack[:, 0] = np.clip(stack[:, 0], -limits.high, -limits.low)
+    stack[:, 1] = np.clip(stack[:, 1], limits.low, limits.high)
 
 
 def _apply(multipliers: np.ndarray, total: Form, factors: np.ndarray) -> Form:

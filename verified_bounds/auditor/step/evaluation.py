@@ -35,12 +35,15 @@ class Program:
     ) -> None:
         self.graph, self.flatten, self.depth, self.branches = graph, flatten, depth, branches
         self.slopes = slopes or {}  # node -> its tilt, or the slope of a comparison that never forks
-        self.bridges: dict[int, int] = {}  # a `SELECT` on such a comparison -> that, or its opposite
-        for node in graph.reached(roots) if slopes else ():
+        self.bridges: dict[int, int] = {}  # a `SELECT` that is bridged -> its condition, or the opposite
+        self.ramps = {
+            node for node in graph.reached(roots) if node in self.slopes and graph.nodes[node].op == "LT"
+        }
+        for node in graph.reached(roots) if self.ramps else ():
             op, operands, payload = graph.nodes[node]
-            if op == "SELECT" and operands[0] in self.slopes and graph.nodes[operands[0]].op == "LT":
+            if op == "SELECT":
                 self.bridges[node] = graph.opposite(operands[0]) if payload == SWAPPED else operands[0]
-        self.nodes = graph.reached([*roots, *self.bridges.values()])
+        self.nodes = graph.reached([*roots, *self.bridges.values(), graph.zero])
         self.named: dict[int, int] = {}  # node -> its place among the reserved symbols
         self.cut_only: set[int] = set()  # nodes whose forks do not narrow
         self.traced = 0  # the hint for networks
@@ -205,7 +208,10 @@ class Evaluation:
         """A `SELECT` whose condition is undecided."""
         if (truth := self.program.bridges.get(node)) is None:
             return forms.flat(u.range.hull(v.range), self.symbols)
-        a, b = map(self.read, self.graph.operands(condition))
+        compared = (
+            self.graph.operands(condition) if condition in self.program.ramps else [self.graph.zero] * 2
+        )
+        a, b = map(self.read, compared)  # with d = 0, g is 0
         if truth != condition:
             a, b, u, v = b, a, v, u
         return bridge(self.read(truth), forms.subtract(b, a), u, v, self.program.slopes.get(node, 1.0))

@@ -17,7 +17,10 @@ def ramp(d: Form, most: float) -> Form:
 
 
 def bridge(c: Form, d: Form, u: Form, v: Form, tilt: float) -> Form:
-    """u if c is 1 and v if it is 0, where c·d = max(d, 0). For any g, that is v + g·max(d, 0) + c·(u - v - g·d)."""
+    """u if c is 1 and v if it is 0, where c·d = max(d, 0).
+
+    For any g, that is v + g·max(d, 0) + c·(u - v - g·d).
+    """
     apart = _kept(forms.subtract(u, v))
     d = _kept(d)
     g = (apart.slopes * d.slopes).sum(axis=0) / (d.slopes * d.slopes).sum(axis=0)
