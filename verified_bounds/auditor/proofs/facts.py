@@ -107,10 +107,10 @@ def _facts(op: str, rows: list[Form], one: Form, exponent: Fraction | None) -> l
 def _curve(op: str, rows: list[Form], one: Form, exponent: Fraction | None) -> list[Fact]:
     """f - s·a is the line between its values at the ends, less ½·f″·(a - l)(h - a) for an f″ somewhere in between."""
     r, a, x = rows[0], rows[1], rows[1].range
-    if op == "POW" and exponent is None:
+    if op == "POW":
         image, curvature = power_curve(x, rows[2].range)
     else:
-        f = power(exponent, op == "POWI") if op in ("POWI", "POW") else primitive(op)
+        f = power(exponent, True) if op == "POWI" else primitive(op)
         image = f.image(x)
         curvature = f.curvature(x, image.range)
     slope = np.where(image.defined, forms.chord_slope(x, image.at_low, image.at_high), np.nan)

@@ -124,7 +124,7 @@ class Tubes:
         inputs[:states, :rows], inputs[read:, :rows] = before[:states], before[states:]
         inputs[states:read, :HEAD] = self.noise[:, :HEAD]
         inputs[states:read, rows : rows + noises] = self.noise[:, SLOPES]
-        limits = self.monotone and self.monotone.enclose(k, ranges(inputs[:read]))
+        limits = self.monotone.enclose(k, ranges(inputs[:read])) if self.monotone else None
         image = self._take(k, inputs, reserved, tube, limits)
 
         reward = forms.scale(Form(image.reward), *self.system.weight(self.sign, k))

@@ -67,8 +67,7 @@ def _taken(c: Range, a: Range, b: Range, undecided: Range) -> Range:
 
 def _any(*quotients: Range) -> Range:
     """The quotients of which nothing is known, but that they are 0 where those of all operands are."""
-    moves = reduce(np.logical_or, (d.magnitude() > 0 for d in quotients), np.False_)
-    return where(moves, EVERYTHING, ZERO)
+    return where(sum(d.magnitude() for d in quotients) > 0, EVERYTHING, ZERO)
 
 
 def _greater(gap: Range, first: Range, second: Range) -> Range:

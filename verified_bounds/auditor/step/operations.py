@@ -60,7 +60,8 @@ def _scale(factor: tuple[float, float], a: Form) -> tuple[Form, None]:
 def power_curve(x: Range, p: Range) -> tuple[Image, Range]:
     """xᵖ as a curve in x, with its f″, whichever number in its range the exponent is."""
     at_ends = (binary.real_power(Range.of(end), p)[0] for end in (x.low, x.high))
-    curvature = where(x.low > 0, p * (p - 1) * binary.real_power(x, p - 2)[0], Range(-np.inf, np.inf))
+    lower, defined = binary.real_power(x, p - 2)
+    curvature = p * (p - 1) * where(defined, lower, Range(0.0, np.inf))
     return Image(*binary.real_power(x, p), *at_ends), curvature
 
 
