@@ -79,6 +79,11 @@ def equal(a_low: float, a_high: float, b_low: float, b_high: float) -> Range:
 
 
 @routine
+def plus(a: Range, b: Range) -> Range:
+    return add(a[0], a[1], b[0], b[1])
+
+
+@routine
 def times(a: Range, b: Range) -> Range:
     return multiply(a[0], a[1], b[0], b[1])
 

@@ -57,7 +57,9 @@ class Primitive:
     range: Callable[..., Range] = unknown
     # The same numbers inside the domain, in a form that vectorises. `range` takes over where it has no answer.
     lanes: Callable[..., Range] | None = None
-    # Compiled: the ranges (a, f(a, b), b), inside the domain → that of the second derivative in a.
+    # Compiled: the ranges (a, f(a, b), b), inside the domain → one that holds the difference quotients in a.
+    slope: Callable[..., Range] = unknown
+    # Likewise → the range of the second derivative in a.
     curvature: Callable[..., Range] = unknown
 
     # Of Fractions: the value if it is defined and known to be rational, or else None.

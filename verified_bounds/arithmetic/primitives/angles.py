@@ -81,6 +81,23 @@ def _angle(y_low: float, y_high: float, x_low: float, x_high: float) -> Range:
 
 
 @routine
+def _asin_slope(x: Range) -> Range:
+    low, high = line(1.0, -1.0, squared(x))
+    return over((1.0, 1.0), (sqrt_down(max(low, 0.0)), sqrt_up(high)))
+
+
+@routine
+def _acos_slope(x: Range) -> Range:
+    low, high = _asin_slope(x)
+    return -high, -low
+
+
+@routine
+def _atan_slope(x: Range) -> Range:
+    return over((1.0, 1.0), line(1.0, 1.0, squared(x)))
+
+
+@routine
 def _asin_curvature(x: Range) -> Range:
     low, high = line(1.0, -1.0, squared(x))
     low = max(low, 0.0)
@@ -102,6 +119,7 @@ ASIN = Primitive(
     ufuncs=("asin", "arcsin"),
     domain=Domain(_within_one, "asin of a number outside [-1, 1]"),
     range=rising(_asin_at),
+    slope=_asin_slope,
     curvature=_asin_curvature,
     rational=only_at(0, 0),
     ball=lambda x: x.asin(),
@@ -112,6 +130,7 @@ ACOS = Primitive(
     ufuncs=("acos", "arccos"),
     domain=Domain(_within_one, "acos of a number outside [-1, 1]"),
     range=_acos,
+    slope=_acos_slope,
     curvature=_acos_curvature,
     rational=only_at(1, 0),
     ball=lambda x: x.acos(),
@@ -122,6 +141,7 @@ ATAN = Primitive(
     ufuncs=("atan", "arctan"),
     domain=EVERYWHERE,
     range=rising(atan_at),
+    slope=_atan_slope,
     curvature=_atan_curvature,
     rational=only_at(0, 0),
     ball=lambda x: x.atan(),

@@ -17,6 +17,7 @@ _FLAT = 6  # no double lies between erf 6 and 1
 _DEGREE = 16
 _ONE = 1 << 140  # the constants are worked out in these parts, and are good to a relative 2⁻¹²⁰
 _STEEPEST = Fraction(2 * _ONE, math.isqrt(int(PI * _ONE**2)))  # 2/√π
+_RISE = float_down(_STEEPEST), float_up(_STEEPEST)
 _BEND = float_down(-2 * _STEEPEST), float_up(-2 * _STEEPEST)
 
 
@@ -69,10 +70,20 @@ def _erf_at(x: float) -> Range:
 
 
 @routine
+def _bell(x: Range) -> Range:
+    least, most = squared(x)
+    return exp_at(-most)[0], exp_at(-least)[1]
+
+
+@routine
+def _slope(x: Range) -> Range:
+    return times(_RISE, _bell(x))
+
+
+@routine
 def _curvature(x: Range) -> Range:
     """−(4/√π)·x·exp(−x²)"""
-    least, most = squared(x)
-    return times(_BEND, times(x, (exp_at(-most)[0], exp_at(-least)[1])))
+    return times(_BEND, times(x, _bell(x)))
 
 
 def _floats(x: Floats) -> Floats:
@@ -86,6 +97,7 @@ ERF = Primitive(
     ufuncs=("erf",),
     domain=EVERYWHERE,
     range=rising(_erf_at),
+    slope=_slope,
     curvature=_curvature,
     rational=only_at(0, 0),
     ball=lambda x: x.erf(),

@@ -48,8 +48,33 @@ def _cosh(low: float, high: float) -> Range:
 
 
 @inlined
-def _own_curvature(x: Range, y: Range) -> Range:
+def _own_value(x: Range, y: Range) -> Range:
     return y
+
+
+@routine
+def _log_slope(x: Range) -> Range:
+    return over((1.0, 1.0), x)
+
+
+@routine
+def _sinh_slope(x: Range) -> Range:
+    return _cosh(x[0], x[1])
+
+
+@routine
+def _cosh_slope(x: Range) -> Range:
+    return _sinh_at(x[0])[0], _sinh_at(x[1])[1]
+
+
+@routine
+def _tanh_slope(x: Range, y: Range) -> Range:
+    return line(1.0, -1.0, squared(y))
+
+
+@routine
+def _sigmoid_slope(x: Range, y: Range) -> Range:
+    return line(0.25, -1.0, squared(line(-0.5, 1.0, y)))
 
 
 @routine
@@ -64,7 +89,7 @@ def _tanh_curvature(x: Range, y: Range) -> Range:
 
 @routine
 def _sigmoid_curvature(x: Range, y: Range) -> Range:
-    return times(line(0.25, -1.0, squared(line(-0.5, 1.0, y))), line(1.0, -2.0, y))
+    return times(_sigmoid_slope(x, y), line(1.0, -2.0, y))
 
 
 EXP = Primitive(
@@ -73,7 +98,8 @@ EXP = Primitive(
     domain=EVERYWHERE,
     range=rising(exp_at),
     lanes=rising_lanes(exp_at),
-    curvature=_own_curvature,
+    slope=_own_value,
+    curvature=_own_value,
     rational=only_at(0, 1),
     ball=lambda x: x.exp(),
     floats=np.exp,
@@ -84,6 +110,7 @@ LOG = Primitive(
     domain=Domain(_positive, "log of a number that is not positive"),
     range=rising(log_at),
     lanes=rising_lanes(log_at),
+    slope=_log_slope,
     curvature=_log_curvature,
     rational=only_at(1, 0),
     ball=lambda x: x.log(),
@@ -94,7 +121,8 @@ SINH = Primitive(
     ufuncs=("sinh",),
     domain=EVERYWHERE,
     range=rising(_sinh_at),
-    curvature=_own_curvature,
+    slope=_sinh_slope,
+    curvature=_own_value,
     rational=only_at(0, 0),
     ball=lambda x: x.sinh(),
     floats=np.sinh,
@@ -104,7 +132,8 @@ COSH = Primitive(
     ufuncs=("cosh",),
     domain=EVERYWHERE,
     range=_cosh,
-    curvature=_own_curvature,
+    slope=_cosh_slope,
+    curvature=_own_value,
     rational=only_at(0, 1),
     ball=lambda x: x.cosh(),
     floats=np.cosh,
@@ -115,6 +144,7 @@ TANH = Primitive(
     domain=EVERYWHERE,
     range=rising(tanh_at),
     lanes=rising_lanes(tanh_at),
+    slope=_tanh_slope,
     curvature=_tanh_curvature,
     rational=only_at(0, 0),
     ball=lambda x: x.tanh(),
@@ -126,6 +156,7 @@ SIGMOID = Primitive(
     domain=EVERYWHERE,
     range=rising(sigmoid_at),
     lanes=rising_lanes(sigmoid_at),
+    slope=_sigmoid_slope,
     curvature=_sigmoid_curvature,
     rational=only_at(0, Fraction(1, 2)),
     ball=lambda x: 1 / (1 + (-x).exp()),

@@ -22,6 +22,17 @@ def _floor(low: float, high: float) -> Range:
     return np.floor(low), np.floor(high)
 
 
+@inlined
+def _clearly_positive(low: float, high: float) -> bool:
+    """With a margin, so that every checker reads a range that ends at a kink alike."""
+    return low > (2.0**-30 * high if 0.0 < high < math.inf else 0.0)
+
+
+@inlined
+def _abs_slope(x: Range) -> Range:
+    return 1.0 if _clearly_positive(x[0], x[1]) else -1.0, -1.0 if _clearly_positive(-x[1], -x[0]) else 1.0
+
+
 def _smaller(a: Any, b: Any) -> Any:
     return a if a is b or a <= b else b if a >= b else a.min(b)
 
@@ -49,6 +60,7 @@ ABS = Primitive(
     domain=EVERYWHERE,
     range=intervals.absolute,
     lanes=intervals.absolute,
+    slope=_abs_slope,
     rational=abs,
     ball=abs,
     floats=np.abs,

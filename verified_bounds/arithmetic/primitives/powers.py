@@ -134,6 +134,27 @@ def _real_domain(a_low: float, a_high: float, b_low: float, b_high: float) -> tu
 
 
 @routine
+def _root_slope(x: Range, y: Range) -> Range:
+    return over((0.5, 0.5), y)
+
+
+@inlined
+def _lowered_power(x: Range, p: Range, by: float) -> Range:
+    """x**(p − by), as a factor of a derivative.
+
+    Where it has a pole at the end 0, its sign still holds on the open range. It has one inside only if p is a whole
+    number below `by`, and the derivative's other factor is then 0.
+    """
+    low, high = line(-by, 1.0, p)
+    return _signed_power(x[0], x[1], low, high) if _whole_domain(x[0], x[1], low)[0] else (0.0, INF)
+
+
+@routine
+def _power_slope(x: Range, y: Range, p: Range) -> Range:
+    return times(p, x if p[0] == p[1] == 2.0 else _lowered_power(x, p, 1.0))
+
+
+@routine
 def _root_curvature(x: Range, y: Range) -> Range:
     return over((-0.25, -0.25), times(x, y))
 
@@ -142,11 +163,7 @@ def _root_curvature(x: Range, y: Range) -> Range:
 def _power_curvature(x: Range, y: Range, p: Range) -> Range:
     if p[0] == p[1] == 2.0:
         return 2.0, 2.0
-    low, high = line(-2.0, 1.0, p)
-    # Where x**(p − 2) has a pole at the end 0, its sign still holds on the open range. It has one inside only
-    # if p is 0 or 1, and the factor is then 0.
-    rest = _signed_power(x[0], x[1], low, high) if _whole_domain(x[0], x[1], low)[0] else (0.0, INF)
-    return times(times(p, line(-1.0, 1.0, p)), rest)
+    return times(times(p, line(-1.0, 1.0, p)), _lowered_power(x, p, 2.0))
 
 
 def _rational_root(value: Fraction) -> Fraction | None:
@@ -170,6 +187,7 @@ SQRT = Primitive(
     domain=Domain(_not_negative, "sqrt of a negative number"),
     range=_root,
     lanes=_root,
+    slope=_root_slope,
     curvature=_root_curvature,
     rational=_rational_root,
     ball=lambda x: x.sqrt(),
@@ -181,6 +199,7 @@ POWI = Primitive(
     in_formulas=False,
     domain=Domain(_whole_domain, "a negative power of zero"),
     range=_whole_power,
+    slope=_power_slope,
     curvature=_power_curvature,
     rational=_rational_power,
     least_bits=_power_bits,
@@ -193,6 +212,7 @@ POW = Primitive(
     in_formulas=False,
     domain=Domain(_real_domain, "a fractional power of a negative number, or a negative power of zero"),
     range=_real_power,
+    slope=_power_slope,
     curvature=_power_curvature,
     rational=lambda a, b: _rational_power(a, b) if a > 0 or a == 0 < b else None,
     least_bits=_power_bits,

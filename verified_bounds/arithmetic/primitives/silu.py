@@ -4,7 +4,7 @@ import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import routine
 from verified_bounds.arithmetic.functions.elementary import exp_at
-from verified_bounds.arithmetic.intervals import Range, line, over, squared, times
+from verified_bounds.arithmetic.intervals import Range, line, over, plus, times
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.arithmetic.primitive import EVERYWHERE, Primitive, only_at
 from verified_bounds.arithmetic.primitives.exponential import SIGMOID
@@ -14,7 +14,7 @@ from verified_bounds.arithmetic.rounding import UNIT, add_down, add_up
 _LEAST = -0.2784645427610738
 _TURN = -1.278464542761074
 
-_sigmoid = SIGMOID.range
+_sigmoid, _sigmoid_slope = SIGMOID.range, SIGMOID.slope
 
 
 @routine
@@ -36,16 +36,24 @@ def _silu(low: float, high: float) -> Range:
 
 
 @routine
+def _slope(x: Range) -> Range:
+    """s + x·s′, where s = sigmoid x"""
+    s = _sigmoid(x[0], x[1])
+    return plus(s, times(x, _sigmoid_slope(x, s)))
+
+
+@routine
 def _curvature(x: Range) -> Range:
     """(¼ − (s − ½)²)(2 + x(1 − 2s)), where s = sigmoid x"""
     s = _sigmoid(x[0], x[1])
-    return times(line(0.25, -1.0, squared(line(-0.5, 1.0, s))), line(2.0, 1.0, times(x, line(1.0, -2.0, s))))
+    return times(_sigmoid_slope(x, s), line(2.0, 1.0, times(x, line(1.0, -2.0, s))))
 
 
 SILU = Primitive(
     Op.SILU,
     domain=EVERYWHERE,
     range=_silu,
+    slope=_slope,
     curvature=_curvature,
     rational=only_at(0, 0),
     ball=lambda x: x / (1 + (-x).exp()),

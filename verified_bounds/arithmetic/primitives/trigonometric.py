@@ -100,6 +100,21 @@ def _tan(low: float, high: float) -> Range:
     return (start[0], end[1]) if (last - first) & 7 <= first & 1 else UNKNOWN
 
 
+@routine
+def _sin_slope(x: Range) -> Range:
+    return _cos(x[0], x[1])
+
+
+@routine
+def _cos_slope(x: Range) -> Range:
+    return _sin(-x[1], -x[0])
+
+
+@routine
+def _tan_slope(x: Range, y: Range) -> Range:
+    return line(1.0, 1.0, squared(y))
+
+
 @inlined
 def _wave_curvature(x: Range, y: Range) -> Range:
     return -y[1], -y[0]
@@ -119,6 +134,7 @@ SIN = Primitive(
     domain=EVERYWHERE,
     range=_sin,
     lanes=_sin_lanes,
+    slope=_sin_slope,
     curvature=_wave_curvature,
     rational=only_at(0, 0),
     ball=lambda x: x.sin(),
@@ -130,6 +146,7 @@ COS = Primitive(
     domain=EVERYWHERE,
     range=_cos,
     lanes=_cos_lanes,
+    slope=_cos_slope,
     curvature=_wave_curvature,
     rational=only_at(0, 1),
     ball=lambda x: x.cos(),
@@ -140,6 +157,7 @@ TAN = Primitive(
     ufuncs=("tan",),
     domain=EVERYWHERE,  # but for its poles, across which neither its range nor its ball has an answer
     range=_tan,
+    slope=_tan_slope,
     curvature=_tan_curvature,
     rational=only_at(0, 0),
     ball=lambda x: x.tan(),

@@ -24,6 +24,7 @@ from verified_bounds.proof.stored_hints import (
     read_partitions,
     read_slopes,
 )
+from verified_bounds.proof.tubes.monotone import OVERHANG, read_monotone, stored_monotone
 from verified_bounds.proof.tubes.propagation import MOST_ORDER
 from verified_bounds.proof.tubes.zonotopes import Thinning
 from verified_bounds.step.hints import Name, Slopes
@@ -46,6 +47,8 @@ class QuadraticHints:
         default_factory=dict
     )  # by leaf. The others have only their tube
     lean: float = 1e-6
+    monotone: bool = False  # this and `overhang` are as for tubes
+    overhang: float = OVERHANG
 
     def prove(self, objective: Objective) -> StartBounds:
         leaves, low, high = occupied(self.partition, objective.start)
@@ -70,6 +73,7 @@ class QuadraticHints:
             "named": list(self.named),
             "slopes": [list(pair) for pair in self.slopes],
             "operations": [[op.name, *operands] for op, operands in self.operations],
+            **stored_monotone(self.monotone, self.overhang),
         }
         arrays = partition_arrays([self.partition])
         if leaves := sorted(self.multipliers):
@@ -92,7 +96,9 @@ class QuadraticHints:
             read_names(fields, "named", MOST_OPERATIONS, problem),
             read_slopes(fields, problem),
             tuple(operations),
-            lean=fields.real("lean", 1),
+            {},
+            fields.real("lean", 1),
+            *read_monotone(fields),
         )
         if fields.has_array("leaves"):
             leaves = fields.array("leaves", np.int64, None).tolist()
@@ -114,9 +120,10 @@ class Lineariser:
             [step.total, step.paid, *self._facts.nodes], hints.named, hints.slopes, forks=False
         )
         self._thinning = Thinning(hints.order, 0.0, float(hints.lean), self._tape.flatten)
+        self._overhang = hints.overhang if hints.monotone else None
 
     def __call__(self, low: Floats, high: Floats) -> Linearised:
-        return linearise(self._objective, self._tape, self._facts, self._thinning, low, high)
+        return linearise(self._objective, self._tape, self._facts, self._thinning, low, high, self._overhang)
 
 
 def bound_from(steps: Linearised, multipliers: Multipliers | None) -> float:

@@ -24,9 +24,11 @@ from verified_bounds.arithmetic.networks.packing import AS_RUN
 from verified_bounds.arithmetic.rounding import INF, add_up, div_down, div_up
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.quadratic.facts import PRODUCT, Facts, write_fact
+from verified_bounds.proof.tubes.monotone import cut, shed
 from verified_bounds.proof.tubes.propagation import load_piece, renew, widen
 from verified_bounds.proof.tubes.zonotopes import Thinning
 from verified_bounds.step.interface import CONTINUES, DOUBTFUL, ENDS, Workspace, take_step, write_input
+from verified_bounds.step.monotone import UNUSED, Ranges, bound_results, ranges_for
 from verified_bounds.step.tape import Tape
 
 # Each state also gets a tracer: a symbol this small, whose coefficients show the slopes that the step chose.
@@ -52,12 +54,18 @@ class _Memory(NamedTuple):
     rows: Floats
     errors: Floats
     lowest: Floats
+    ranges: Ranges
+    overhang: float
 
 
 def linearise(
-    objective: Objective, tape: Tape, facts: Facts, thinning: Thinning, low: Floats, high: Floats
-) -> Linearised:
-    """The tape's results are the return so far, the weighted reward, then the facts' nodes."""
+    objective: Objective, tape: Tape, facts: Facts, thinning: Thinning, low: Floats, high: Floats,
+    overhang: float | None = None,
+) -> Linearised:  # fmt: skip
+    """The tape's results are the return so far, the weighted reward, then the facts' nodes.
+
+    An `overhang` asks for monotone ranges.
+    """
     states, noise = len(low), np.stack([objective.noise.low, objective.noise.high], axis=1)
     own, rows = states + len(noise) + tape.named, states + 1 + 3 * len(facts.table)
     symbols = 2 * states + 2 * thinning.order + own
@@ -70,6 +78,8 @@ def linearise(
         np.zeros((objective.horizon, rows, own + 1)),
         np.zeros((objective.horizon, rows)),
         np.full(1, INF),
+        UNUSED if overhang is None else ranges_for(tape, space, objective.watch.require_room),
+        float(overhang or 0),
     )
     steps = _follow(
         tape, space, memory, facts.table, thinning, noise, objective.weights, low, high, objective.watch.flag
@@ -155,12 +165,15 @@ def _follow(
         _enter(memory, step, symbols)
         old = symbols + states
         load_piece(inputs, piece, noise, step, weights[step], old, old + new)
+        bound_results(tape, space, memory.ranges)
         if take_step(tape, space, old + len(noise), step == len(weights) - 1, False, AS_RUN) == 0:
             return 0
         kind = space.kinds[0]
         if kind & DOUBTFUL or halt[0]:
             memory.lowest[0] = -INF
             return 0
+        if memory.ranges.kernel_at:
+            cut(results, kind, memory.ranges.ends)
         for row in range(0 if kind & CONTINUES else states, len(results)):
             if row != states:
                 _restate(inputs, results, row, local, states, old, new)
@@ -176,6 +189,8 @@ def _follow(
             if not kind & CONTINUES:
                 return step + 1 if is_plain else 0
             is_plain = False
+        if memory.ranges.kernel_at:
+            shed(results, kind, states, old + new, memory.overhang)
         # A tracer's true value is 0, so its column can go.
         for row in range(states + 1):
             copy_row(piece, row, results, row, symbols)

@@ -23,6 +23,7 @@ from verified_bounds.proof.stored_hints import (
     read_partitions,
     read_slopes,
 )
+from verified_bounds.proof.tubes.monotone import OVERHANG, cut, read_monotone, shed, stored_monotone
 from verified_bounds.proof.tubes.products import CORNERS, MOST_PRODUCTS, Products, product_rows, take_off
 from verified_bounds.proof.tubes.zonotopes import Thinning, admit, reduce_order
 from verified_bounds.step.hints import MOST_NAMED, Name, Slopes
@@ -36,6 +37,7 @@ from verified_bounds.step.interface import (
     write_clock,
     write_input,
 )
+from verified_bounds.step.monotone import UNUSED, Ranges, bound_results, ranges_for
 from verified_bounds.step.tape import Tape
 
 MOST_ORDER = 4096
@@ -59,6 +61,7 @@ class _Course(NamedTuple):
     thinning: Thinning
     give_up: float
     mode: int
+    overhang: float
 
 
 class Memory(NamedTuple):
@@ -82,6 +85,8 @@ class TubeHints:
     named: tuple[Name, ...] | None = None  # in place of the step's own
     products: Products | None = None
     slopes: Slopes = ()
+    monotone: bool = False  # whether each step's ranges are cut as in step/monotone.py
+    overhang: float = OVERHANG  # if so, a form this many times as wide as its range is flattened
 
     def prove(self, objective: Objective) -> StartBounds:
         return TubeProver(objective).prove(self)
@@ -93,6 +98,7 @@ class TubeHints:
             "pieces": self.pieces,
             "join": self.join,
             "lean": self.lean,
+            **stored_monotone(self.monotone, self.overhang),
         }
         if self.named is not None:
             data["named"] = list(self.named)
@@ -118,8 +124,9 @@ class TubeHints:
                 factors, fields.array("multipliers", np.float32, objective.horizon, len(pairs), CORNERS)
             )
         join, lean = fields.real("join", 1), fields.real("lean", 1)
+        slopes = read_slopes(fields, problem)
         return cls(
-            partition, order, pieces, give_up, join, lean, named, products, read_slopes(fields, problem)
+            partition, order, pieces, give_up, join, lean, named, products, slopes, *read_monotone(fields)
         )
 
     def follow(self, objective: Objective, low: Floats, high: Floats) -> Outcomes:
@@ -141,7 +148,7 @@ class TubeHints:
         symbols = 2 * states + 2 * self.order + noise.shape[1] + tape.named + 1
         thinning = Thinning(self.order, float(self.join), float(self.lean), tape.flatten)
         course, outcomes = (
-            _Course(noise, objective.weights, taken_off, thinning, self.give_up, mode),
+            _Course(noise, objective.weights, taken_off, thinning, self.give_up, mode, float(self.overhang)),
             _blank(boxes),
         )
 
@@ -155,7 +162,8 @@ class TubeHints:
             space = objective.step.workspace(tape, symbols)
             # Memory is taken as it is first written, and one step writes this much.
             objective.watch.require_room(space.frames[0].nbytes + pools[:, 0].nbytes)
-            _follow(tape, space, memory, course, *starts, part, objective.watch.flag)
+            ranges = ranges_for(tape, space, objective.watch.require_room) if self.monotone else UNUSED
+            _follow(tape, space, memory, ranges, course, *starts, part, objective.watch.flag)
 
         size = max(1, boxes // (8 * thread_count())) if reach is None else max(1, boxes)
         in_parallel(run, [range(begin, begin + size) for begin in range(0, boxes, size)])
@@ -257,8 +265,8 @@ def survey(pieces: Floats, count: int, step: int, memory: Memory) -> float:
 
 @inlined
 def _advance(
-    tape: Tape, space: Workspace, memory: Memory, course: _Course, step: int, count: int, symbols: int,
-    outcomes: Outcomes, box: int,
+    tape: Tape, space: Workspace, memory: Memory, ranges: Ranges, course: _Course, step: int, count: int,
+    symbols: int, outcomes: Outcomes, box: int,
 ) -> tuple[int, int]:  # fmt: skip
     """Take every piece through a step. Returns the number of pieces that go on, and of their symbols."""
     now, later, states = memory.pools[step & 1], memory.pools[1 - (step & 1)], tape.states
@@ -266,11 +274,15 @@ def _advance(
     total = given + tape.named
     for piece in range(count):
         load_piece(space.frames[0], now[piece], noise, step, course.weights[step], symbols, total)
+        bound_results(tape, space, ranges)
         for branch in range(
             take_step(tape, space, given, step == len(course.weights) - 1, False, course.mode)
         ):
             kind, result = space.kinds[branch], space.results[branch]
             outcomes.kinds[box] |= kind
+            if ranges.kernel_at:
+                cut(result, kind, ranges.ends)
+                shed(result, kind, states, total, course.overhang)
             if kind & ENDS:
                 outcomes.lowest[box] = min(outcomes.lowest[box], result[states, LOW])
                 outcomes.highest[box] = max(outcomes.highest[box], result[states, HIGH])
@@ -301,8 +313,8 @@ def renew(pieces: Floats, count: int, symbols: int, thinning: Thinning, scores: 
 
 @kernel
 def _follow(
-    tape: Tape, space: Workspace, memory: Memory, course: _Course, low: Floats, high: Floats, outcomes: Outcomes,
-    halt: Ints,
+    tape: Tape, space: Workspace, memory: Memory, ranges: Ranges, course: _Course, low: Floats, high: Floats,
+    outcomes: Outcomes, halt: Ints,
 ) -> None:  # fmt: skip
     states = low.shape[1]
     for box in range(len(low)):
@@ -313,7 +325,9 @@ def _follow(
         for step in range(len(course.weights)):
             blur, later = survey(memory.pools[step & 1], count, step, memory), memory.pools[1 - (step & 1)]
             outcomes.blur[box] += (blur - outcomes.blur[box]) / (step + 1)
-            count, symbols = _advance(tape, space, memory, course, step, count, symbols, outcomes, box)
+            count, symbols = _advance(
+                tape, space, memory, ranges, course, step, count, symbols, outcomes, box
+            )
             lost = outcomes.kinds[box] & DOUBTFUL != 0 or halt[0] != 0
             for piece in range(count):
                 lost |= later[piece, states, LOW] < course.give_up
