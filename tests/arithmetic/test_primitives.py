@@ -16,6 +16,7 @@ import pytest
 import scipy.special
 from cases.logged_problems import problem_of
 from cases.random_hints import objective_of
+from drivers.monotone import monotone_ranges
 from flint import arb, ctx
 from oracles.interval_truth import enclosure, true_value
 
@@ -86,6 +87,9 @@ def assert_tight(low, high, truth, width=1e-13):
 def test_every_operation_is_a_primitive_or_known_to_the_evaluators():
     assert {op.name for op in Op if op not in PRIMITIVES} == set(NOT_PRIMITIVES.split())
     assert {op.name for op in PRIMITIVES if PRIMITIVES[op].curvature is unknown} == set(NOT_CURVES.split())
+    assert {op.name for op in PRIMITIVES if PRIMITIVES[op].slope is unknown} == set(NOT_CURVES.split()) - {
+        "ABS"
+    }
 
 
 @each_primitive
@@ -118,14 +122,18 @@ def test_another_ufunc_of_the_same_name_is_not_taken_for_it():
         exp.ufunc(Interval(1))
 
 
-@each_primitive
-def test_in_a_tube(op):
+def paid_once(op):
     node = node_of(op, graph := Graph())
     reward = formula_text(graph, node, {})
     text = (
         f'horizon = 1\nreward = "{reward}"\nstart = {{x = [-3, 4], y = [-3, 4]}}\nnext = {{x = "x", y = "y"}}'
     )
-    objective = objective_of(problem_of(text))
+    return objective_of(problem_of(text))
+
+
+@each_primitive
+def test_in_a_tube(op):
+    objective = paid_once(op)
     for point, truth in cases(op):
         if truth is not None:
             low = np.array([[*point, 0.0, 0.0][:2]])
@@ -133,6 +141,31 @@ def test_in_a_tube(op):
             assert_tight(found.lowest[0], found.highest[0], truth, 1e-12)
             found = plain_tube(8, 8).follow(objective, low, low + 0.125)
             assert_tight(max(found.lowest[0], -1e9), min(found.highest[0], 1e9), truth, INF)
+
+
+@pytest.mark.parametrize("op", [op for op in PRIMITIVES if arity(op)], ids=lambda op: op.name)
+def test_its_difference_quotients(op):
+    objective, unknowns = paid_once(op), {Op.ATAN2: (0, 1), Op.POW: (1,)}.get(op, ())
+    for (point, truth), width in itertools.product(cases(op), (2.0**-30, 0.5, 2.5)):
+        low = np.array([*point, 0.0][:2])
+        # The small boxes are clear of every kink and jump.
+        low[0] += 2.0**-5
+        found, checked = (
+            monotone_ranges(objective, low, low + width),
+            range(1 if op is Op.POWI else arity(op)),
+        )
+        for axis, across, (begin, end) in itertools.product(
+            checked, (0, 1), ((0, 1), (0, 0.125), (0.875, 1))
+        ):
+            left, right = (low + width * np.roll([t, across], axis) for t in (begin, end))
+            values = [true_value(op, x, EXPONENT if op is Op.POWI else y) for x, y in (left, right)]
+            if None not in values:
+                quotient = (exact(values[1]) - exact(values[0])) / Fraction(width * (end - begin))
+                least, most = found.quotients[axis].tolist()
+                doubt = sum(abs(exact(value)) for value in values) / 2**150
+                assert least <= quotient + doubt and quotient - doubt <= most
+                if width < 0.5 and truth is not None and axis not in unknowns and op is not Op.MOD:
+                    assert most - least <= 1e-5 * max(1, abs(quotient))
 
 
 @pytest.mark.parametrize(

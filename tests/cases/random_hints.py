@@ -22,6 +22,7 @@ from verified_bounds.proof.quadratic.facts import SIZES, Operation
 from verified_bounds.proof.regions.closed_loop import ClosedLoop
 from verified_bounds.proof.start_bounds import occupied
 from verified_bounds.proof.states.counted import StateHints
+from verified_bounds.proof.tubes.monotone import MOST_OVERHANG, OVERHANG
 from verified_bounds.proof.tubes.products import CORNERS, Products
 from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.search.legs.frames import coordinates
@@ -121,9 +122,18 @@ def random_shared_cells(rng, objective, runs):
     return SharedHints(domain, partition, _levels(rng, objective, len(partition)))
 
 
+def random_monotone(rng):
+    """The fields that tubes and quadratic value functions share."""
+    return {
+        "monotone": rng.random() < 0.4,
+        "overhang": rng.choice([0, 1.17, OVERHANG, OVERHANG, MOST_OVERHANG]),
+    }
+
+
 def random_tubes(rng, objective, runs):
     partition = random_partition(rng, points_of(objective, runs, 0), 10)
     hints = TubeHints(partition, rng.choice([1, 1, 2, 3, 20]), rng.choice([1, 2, 3, 64]))
+    hints = replace(hints, **random_monotone(rng))
     if rng.random() < 0.5:
         hints = replace(hints, join=rng.choice([0, 0.3, 1]), lean=rng.choice([0, 0.1, 1]))
     if rng.random() < 0.2:
@@ -183,11 +193,11 @@ def random_slopes(rng, objective):
     return tuple((name, rng.choice(slopes)) for name in [*names, *random_names(rng, objective)[:3]])
 
 
-def solved_quadratic(objective, partition=None, slopes=None):
+def solved_quadratic(objective, partition=None, slopes=None, **others):
     """With the solver's multipliers, which leave a false fact or row the least room to hide."""
     if slopes is None:
         slopes = tuple((name, 1e300) for name in Tuner(RunFinder(objective)).comparisons)
-    hints = replace(first_hints(objective, 20, slopes), partition=partition or Partition.whole())
+    hints = replace(first_hints(objective, 20, slopes), partition=partition or Partition.whole(), **others)
     solver, wanted = LeafSolver(objective, hints), Wanted(np.inf, 1e-5, relaxed=True)
     for leaf, low, high in zip(*occupied(hints.partition, objective.start), strict=True):
         if (found := solver.solve(low, high, wanted).multipliers) is not None:
@@ -198,8 +208,9 @@ def solved_quadratic(objective, partition=None, slopes=None):
 def random_quadratic(rng, objective, runs):
     partition, slopes = random_partition(rng, points_of(objective, runs, 0), 2), random_slopes(rng, objective)
     if rng.random() < 0.6:
-        return solved_quadratic(objective, partition, slopes)
+        return solved_quadratic(objective, partition, slopes, **random_monotone(rng))
     hints = replace(first_hints(objective, rng.choice([1, 2, 20]), slopes), partition=partition)
+    hints = replace(hints, **random_monotone(rng))
     names = [*objective.step.nodes, None]
     made_up = [
         Operation(op, tuple(rng.choices(names, k=SIZES[op][0]))) for op in rng.sample(sorted(SIZES), 2)

@@ -171,9 +171,8 @@ def test_a_tube_holds_every_run_at_every_step(case, rng):
     hints, start = random_tubes(rng, objective, runs), objective.start
     assert_holds(hints.prove(objective), objective, case, runs)
     reach = np.tile([np.inf, -np.inf], (objective.horizon, len(start.low), 1))
-    found = replace(plain_tube(hints.order, hints.pieces), slopes=hints.slopes).follow_here(
-        objective, start.low[None], start.high[None], reach=reach
-    )
+    plain = replace(plain_tube(hints.order, hints.pieces), slopes=hints.slopes, monotone=hints.monotone)
+    found = plain.follow_here(objective, start.low[None], start.high[None], reach=reach)
     for run in runs:
         assert within(float(found.lowest[0]), multiply(objective.sign, run.total), float(found.highest[0]))
         for step in range(0 if found.kinds[0] & DOUBTFUL else len(run.steps)):
