@@ -187,7 +187,7 @@ def _quotients(tape: Tape, at: int, known: Floats, a: Range, b: Range, y: Range,
 
 
 @routine
-def _evaluate(tape: Tape, ranges: Ranges, result: int, differentiate: bool, scratch: Floats) -> int:
+def _evaluate(tape: Tape, ranges: Ranges, result: int, differentiate: np.bool_, scratch: Floats) -> int:
     """Run the instructions that a result needs, from the inputs' values. Returns their number."""
     count, values = 0, ranges.values
     for at in range(tape.inputs, len(values)):
