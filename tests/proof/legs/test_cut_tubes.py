@@ -49,6 +49,12 @@ def test_a_frame_along_the_states_merges_them_without_loss(shear, expected):
     assert bound == pytest.approx(expected, abs=1e-12)
 
 
+@pytest.mark.parametrize("shear", [np.nan, np.inf])
+def test_a_frame_that_is_not_finite_loses_no_run(shear):
+    objective = objective_of(problem_of('terminal = "x > 0.5"' + SLANTED.replace("y - 2*x", "x")))
+    assert hints_for(objective, [0, 1, 2], shear).prove(objective).bound <= -2
+
+
 def test_a_plane_carries_what_a_later_leg_pays_back():
     text = 'horizon = 4\nreward = "x"\nstart.x = [0, 1]\ndisturbance.w = [0, 0]\nnext.x = "1 - x if step == 1 else x"'
     objective = objective_of(problem_of(text))

@@ -34,6 +34,7 @@ class Course:
     def counted_shears(self, objective: Objective) -> Floats:
         """The start's coordinates are the states, and a whole state is its own at every station."""
         shears = self.shears.astype(np.float64)
+        shears[~np.isfinite(shears)] = 0.0  # a range of NaN would meet no cell, and its runs would be lost
         shears[0] = 0.0
         shears[:, objective.start.whole == 1] = 0.0
         return shears
