@@ -32,6 +32,7 @@ THEOREMS = {
 MIRRORS = {
     "proof/legs/frames.py": "test_cut_tubes.py",
     "proof/legs/images.py": "test_cut_tubes.py",
+    "proof/quadratic/facts.py": "quadratic/test_[fl]*.py",
     "proof/states/links.py": "test_counted.py",
     "proof/states/transitions.py": "test_counted.py",
     "proof/regions/balls.py": "test_paper_methods.py",

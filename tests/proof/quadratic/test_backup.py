@@ -8,11 +8,16 @@ import pytest
 from cases.random_problems import examples, randoms
 from hypothesis import given
 
+from verified_bounds.halting import Halted
 from verified_bounds.proof.quadratic import backup
-from verified_bounds.proof.quadratic.backup import back_up
 from verified_bounds.proof.quadratic.linearisation import Linearised
+from verified_bounds.proof.watch import Watch
 
 NO_FACTS, ONE_EQUATION = np.zeros(0, np.int64), np.ones(1, np.int64)
+
+
+def back_up(steps, multipliers):
+    return backup.back_up(steps, multipliers, Watch())
 
 
 def value(row, z):
@@ -82,3 +87,17 @@ def test_a_negative_multiplier_of_an_inequality_counts_as_0():
     assert (
         back_up(Linearised(rows, np.zeros((1, 5)), 1, np.zeros(1, np.int64), -np.inf), -np.ones((1, 2))) <= 0
     )
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 0), (2, 2), (2,)])
+def test_a_table_of_the_wrong_shape_is_refused(shape):
+    with pytest.raises(ValueError, match="a multiplier for each"):
+        back_up(Linearised(np.ones((2, 2, 2)), np.zeros((2, 2)), 1, NO_FACTS, -np.inf), np.ones(shape))
+
+
+def test_a_halt_ends_the_backup():
+    watch = Watch()
+    watch.halt("time")
+    with pytest.raises(Halted):
+        steps = Linearised(np.ones((2, 2, 2)), np.zeros((2, 2)), 1, NO_FACTS, -np.inf)
+        backup.back_up(steps, np.ones((2, 1)), watch)

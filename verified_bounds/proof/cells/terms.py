@@ -29,6 +29,8 @@ class TermHints:
     cells: tuple[CellHints, ...]
 
     def prove(self, objective: Objective) -> StartBounds:
+        if len(self.cells) != len(self.terms):
+            raise ValueError("expected cells for each part")
         parts = parts_of(objective, self.terms)
         return summed(
             objective, [hints.prove(part).bound for hints, part in zip(self.cells, parts, strict=False)]
@@ -74,10 +76,10 @@ def terms_of(objective: Objective) -> dict[Name, Fraction]:
             case _:
                 continue
         if (weight := weights.pop(node, None)) is not None:
-            if bits(weight) > FOLDED_BITS:
-                return {}
             for operand, factor in shares:
                 weights[operand] += weight * factor
+                if bits(weights[operand]) > FOLDED_BITS:
+                    return {}
     numbers = node_numbers(problem)
     return {numbers[node]: weights[node] for node in sorted(weights, key=numbers.__getitem__)}
 

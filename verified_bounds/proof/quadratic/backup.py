@@ -9,6 +9,7 @@ import numpy as np
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints, kernel, routine
 from verified_bounds.arithmetic.rounding import INF, UNIT, add_down, mul_up
 from verified_bounds.proof.quadratic.linearisation import Linearised
+from verified_bounds.proof.watch import Watch
 
 # Rounding is overstated on purpose, so that a checker that rounds otherwise proves no less.
 _GENEROUS = 16.0
@@ -18,13 +19,18 @@ _UNDERFLOW = 1e-290
 _MASS, _LOST = 0, 1  # the sum of the sizes of all terms that were added, and of all that were left out
 
 
-def back_up(steps: Linearised, multipliers: Floats) -> float:
+def back_up(steps: Linearised, multipliers: Floats, watch: Watch) -> float:
     """A lower bound on the return. `multipliers[step]` are for each symbol's 1 − z² ≥ 0, then for each fact."""
     if not len(steps.rows):
         return -INF
     size = steps.rows.shape[2]
-    scratch = np.zeros((3, size, size))
-    bound = _back_up(steps.rows, steps.errors, steps.states, steps.equal, multipliers, scratch, np.zeros(2))
+    if len(multipliers) < len(steps.rows) or multipliers.shape[1:] != (size - 1 + len(steps.equal),):
+        raise ValueError("expected a multiplier for each step, symbol and fact")
+    scratch, account = np.zeros((3, size, size)), np.zeros(2)
+    bound = _back_up(
+        steps.rows, steps.errors, steps.states, steps.equal, multipliers, scratch, account, watch.flag
+    )
+    watch.check()
     return bound - _MARGIN * abs(bound) if abs(bound) < INF else -INF
 
 
@@ -66,6 +72,7 @@ def _back_up(
     multipliers: Floats,
     scratch: Floats,
     account: Floats,
+    halt: Ints,
 ) -> float:
     size, bound, one = rows.shape[2], 0.0, scratch[2, 0]
     one[0] = 1.0
@@ -84,6 +91,8 @@ def _back_up(
                 account[_MASS] += 2.0 * weights[i - 1]
         _add_product(quadratic, 1.0, one, 0.0, row[states], error[states], account)
         for i in range(states):
+            if halt[0]:  # a step's work grows as the fourth power of the states
+                return -INF
             _add_product(quadratic, later[i + 1, 0], one, 0.0, row[i], error[i], account)
             for j in range(i + 1):
                 _add_product(quadratic, later[i + 1, j + 1], row[i], error[i], row[j], error[j], account)

@@ -27,6 +27,7 @@ from verified_bounds.proof.stored_hints import (
 from verified_bounds.proof.tubes.monotone import OVERHANG, read_monotone, stored_monotone
 from verified_bounds.proof.tubes.propagation import MOST_ORDER
 from verified_bounds.proof.tubes.zonotopes import Thinning
+from verified_bounds.proof.watch import Watch
 from verified_bounds.step.hints import Name, Slopes
 
 MOST_OPERATIONS = 256
@@ -55,7 +56,7 @@ class QuadraticHints:
         follow = Lineariser(objective, self)
 
         def bound(i: int) -> float:
-            return bound_from(follow(low[i], high[i]), self.multipliers.get(int(leaves[i])))
+            return bound_from(follow(low[i], high[i]), self.multipliers.get(int(leaves[i])), objective.watch)
 
         values = np.full(len(self.partition), INF)
         values[leaves] = in_parallel(bound, range(len(leaves)))
@@ -126,7 +127,7 @@ class Lineariser:
         return linearise(self._objective, self._tape, self._facts, self._thinning, low, high, self._overhang)
 
 
-def bound_from(steps: Linearised, multipliers: Multipliers | None) -> float:
+def bound_from(steps: Linearised, multipliers: Multipliers | None, watch: Watch) -> float:
     if multipliers is None:
         return steps.lowest
-    return max(steps.lowest, back_up(steps, multipliers.astype(np.float64)))
+    return max(steps.lowest, back_up(steps, multipliers.astype(np.float64), watch))

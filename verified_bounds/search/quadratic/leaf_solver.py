@@ -32,7 +32,7 @@ class LeafSolver:
 
     def tube(self, low: Floats, high: Floats, multipliers: Multipliers | None = None) -> Leaf:
         steps = self._linearise(low, high)
-        return Leaf(bound_from(steps, multipliers), steps.lowest, multipliers)
+        return Leaf(bound_from(steps, multipliers, self._objective.watch), steps.lowest, multipliers)
 
     def solve(self, low: Floats, high: Floats, wanted: Wanted) -> Leaf:
         objective, steps, found = self._objective, self._linearise(low, high), None
@@ -58,6 +58,6 @@ class LeafSolver:
             multipliers = relaxation.multipliers(found.unknowns, objective.horizon)
             means = found.moments[0, 0, 1 : len(low) + 1] / found.moments[0, 0, 0]
             hedges = np.nan_to_num(multipliers[0, : len(low)] * np.maximum(1 - means**2, 0.0))
-        bound = bound_from(steps, multipliers)
+        bound = bound_from(steps, multipliers, objective.watch)
         relaxed = (found.moments, relaxation.moves) if wanted.relaxed else None
         return Leaf(bound, steps.lowest, multipliers if bound > steps.lowest else None, hedges, relaxed)
