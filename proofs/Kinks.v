@@ -38,3 +38,26 @@ Proof.
 Qed.
 
 End Kinks.
+
+(** ** The rules for [slopes], as specified *)
+
+Theorem tilted_kink s l h d : 0 <= s <= 1 -> l <= d <= h -> 0 <= Rmax d 0 - s * d <= Rmax ((1 - s) * h) (- s * l).
+Proof. intros. unfold Rmax. do 2 destruct (Rle_dec _ _); nra. Qed.
+
+Definition less (a b : R) : R := if Rlt_dec a b then 1 else 0.
+
+Theorem comparison_form s l h a b :
+  0 <= s -> l <= a - b <= h -> Rmin 0 (1 + s * l) <= less a b + s * (a - b) <= Rmax 1 (s * h).
+Proof. intros. unfold less, Rmin, Rmax. destruct (Rlt_dec _ _); do 2 destruct (Rle_dec _ _); nra. Qed.
+
+(** The condition [c] follows the sign of [d]. Where [d] is 0 it may be either, so any condition has such a [d]. *)
+Definition follows (c d : R) : Prop := (c = 1 /\ 0 <= d) \/ (c = 0 /\ d <= 0).
+
+Lemma comparison_follows a b : follows (less a b) (b - a) /\ follows (1 - less a b) (a - b).
+Proof. unfold follows, less. destruct (Rlt_dec _ _); lra. Qed.
+
+Theorem bridged_select c d u v g : follows c d ->
+  let chosen := c * u + (1 - c) * v in
+  let j := u - v - g * d in
+  chosen = v + g * Rmax d 0 + c * j /\ chosen = u + g * Rmax (- d) 0 - (1 - c) * j.
+Proof. intros [[-> ?] | [-> ?]]; simpl; unfold Rmax; do 2 destruct (Rle_dec _ _); try lra; replace d with 0 by lra; lra. Qed.

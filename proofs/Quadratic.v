@@ -62,12 +62,6 @@ Proof.
   replace (mu * u ^ 2 + y ^ 2 / mu) with (2 * u * y + mu * (u - y / mu) ^ 2) by (field; lra). lra.
 Qed.
 
-Theorem abs_below_quadratic y mu : 0 < mu -> Rabs y <= y ^ 2 / (2 * mu) + mu / 2.
-Proof.
-  intros pivot. pose proof (cross_term 1 (Rabs y) mu pivot) as cross. rewrite pow2_abs in cross.
-  replace (y ^ 2 / (2 * mu)) with (y ^ 2 / mu / 2) by (field; lra). lra.
-Qed.
-
 Theorem pivot_sound a u y mu : 0 < mu -> -1 <= u <= 1 -> a * u ^ 2 + 2 * u * y <= Rmax (a + mu) 0 + y ^ 2 / mu.
 Proof.
   intros pivot small. pose proof (cross_term u y mu pivot). assert (0 <= u ^ 2 <= 1) by nra.
@@ -98,6 +92,36 @@ Proof.
   pose proof (pivot_sound (M n n) (z n) (dot n (column n M) z) mu pivot (small n ltac:(lia))). lra.
 Qed.
 
+(** The specification's two ways. Its [a] is [- M n n], and its [y] is [-2] times the column. *)
+Definition complete_square (n : nat) (M : matrix) : matrix := plus M (/ - M n n) (outer (column n M) (column n M)).
+
+Theorem diagonal_sound n M z : M n n < 0 -> quad (S n) M z <= quad n (complete_square n M) z.
+Proof.
+  intros. unfold complete_square. rewrite quad_last, quad_plus, quad_outer.
+  pose proof (cross_term (z n) (dot n (column n M) z) (- M n n) ltac:(lra)). lra.
+Qed.
+
+Definition size (n : nat) (a : vector) : R := sum n (fun i => Rabs (a i)).
+
+Lemma dot_size n a z : inside n cube z -> - size n a <= dot n a z <= size n a.
+Proof.
+  intros small. replace (- size n a) with (-1 * size n a) by ring. unfold size, dot. rewrite <- sum_scale.
+  split; apply sum_le; intros i index; specialize (small i index); simpl in small;
+    unfold Rabs; destruct (Rcase_abs _); nra.
+Qed.
+
+Definition give_up (n : nat) (M : matrix) : matrix := raise M (Rabs (M n n) + 2 * size n (column n M)).
+
+Theorem sizes_sound n M z : (0 < n)%nat -> symbols (S n) z -> quad (S n) M z <= quad n (give_up n M) z.
+Proof.
+  intros some all. pose proof (fewer_symbols n _ _ all ltac:(lia)) as fewer.
+  unfold give_up. rewrite quad_last, quad_raise by assumption.
+  pose proof (dot_size n (column n M) z (proj2 (proj2 fewer))).
+  pose proof (proj2 (proj2 all) n ltac:(lia)) as small. simpl in small. assert (0 <= z n ^ 2 <= 1) by nra.
+  assert (M n n * z n ^ 2 <= Rabs (M n n)) by (unfold Rabs; destruct (Rcase_abs _); nra).
+  assert (z n * dot n (column n M) z <= size n (column n M)) by nra. lra.
+Qed.
+
 (** ** Rounding *)
 
 Definition distance (n : nat) (M N : matrix) : R := sum n (fun i => sum n (fun j => Rabs (M i j - N i j))).
@@ -114,13 +138,18 @@ Qed.
 Inductive reduces : nat -> matrix -> nat -> matrix -> Prop :=
 | as_it_is n M N : (forall i j, (i < n)%nat -> (j < n)%nat -> M i j = N i j) -> reduces n M n N
 | by_pivot n M mu m N : (0 < n)%nat -> 0 < mu -> reduces n (eliminate n mu M) m N -> reduces (S n) M m N
+| by_diagonal n M m N : (0 < n)%nat -> M n n < 0 -> reduces n (complete_square n M) m N -> reduces (S n) M m N
+| by_sizes n M m N : (0 < n)%nat -> reduces n (give_up n M) m N -> reduces (S n) M m N
 | by_rounding n M computed c m N : distance n M computed <= c -> reduces n (raise computed c) m N -> reduces n M m N.
 
 Theorem reduces_sound n M m N z : reduces n M m N -> symbols n z -> quad n M z <= quad m N z.
 Proof.
-  induction 1 as [n M N same | n M mu m N some pivot _ IH | n M computed c m N near _ IH]; intros all.
+  induction 1 as [n M N same | n M mu m N some pivot _ IH | n M m N some pivot _ IH | n M m N some _ IH
+                 | n M computed c m N near _ IH]; intros all.
   - right. do 2 (apply sum_ext; intros). rewrite same by assumption. reflexivity.
   - eapply Rle_trans; [apply eliminate_sound; eassumption|]. apply IH, (fewer_symbols _ _ _ all). lia.
+  - eapply Rle_trans; [apply diagonal_sound; assumption|]. apply IH, (fewer_symbols _ _ _ all). lia.
+  - eapply Rle_trans; [apply sizes_sound; assumption|]. apply IH, (fewer_symbols _ _ _ all). lia.
   - specialize (IH all). rewrite quad_raise in IH by assumption.
     pose proof (rounding_sound n M computed z (proj2 (proj2 all))). lra.
 Qed.
@@ -149,11 +178,71 @@ Proof. intros. apply non_negative; [|rewrite quad_outer; apply Rmult_le_pos]; as
 Theorem complementary_fact n z c a b : dot n a z = 0 \/ dot n b z = 0 -> fact n z (c, outer a b).
 Proof. intros zero. apply vanishing. rewrite quad_outer. destruct zero as [-> | ->]; ring. Qed.
 
+Definition axis (j : nat) : vector := fun i => if Nat.eq_dec i j then 1 else 0.
+
+Lemma dot_axis n j z : (j < n)%nat -> dot n (axis j) z = z j.
+Proof.
+  unfold dot, axis. induction n as [|n IH]; intros; [lia|]. simpl. destruct (Nat.eq_dec n j) as [->|].
+  - rewrite sum_zero; [lra|]. intros i ?. destruct (Nat.eq_dec i j); [lia | lra].
+  - rewrite IH by lia. lra.
+Qed.
+
+(** A symbol's own multiplier: [1 - z j ^ 2] is never negative. *)
+Theorem symbol_fact n z c j :
+  symbols n z -> (j < n)%nat -> 0 <= c -> fact n z (c, plus (outer one one) (-1) (outer (axis j) (axis j))).
+Proof.
+  intros all index ?. apply non_negative; [assumption|]. rewrite quad_plus, !quad_outer, dot_one, dot_axis by assumption.
+  pose proof (proj2 (proj2 all) j index). simpl in *. nra.
+Qed.
+
 Fixpoint with_facts (facts : list (R * matrix)) (M : matrix) : matrix :=
   match facts with [] => M | (c, F) :: others => plus (with_facts others M) c F end.
 
 Theorem facts_sound n z facts M : Forall (fact n z) facts -> quad n M z <= quad n (with_facts facts M) z.
 Proof. induction 1 as [|? ? [c F|c F]]; simpl; rewrite ?quad_plus; nra. Qed.
+
+(** ** Rows with errors *)
+
+Record row := { coefficients : vector; doubt : R; truth : R }.
+Definition stands_for (n : nat) (z : vector) (x : row) : Prop := Rabs (truth x - dot n (coefficients x) z) <= doubt x.
+
+Definition lost (n : nat) (x y : row) : R :=
+  doubt x * (size n (coefficients y) + doubt y) + doubt y * size n (coefficients x).
+
+Lemma product_error n z x y : inside n cube z -> stands_for n z x -> stands_for n z y ->
+  Rabs (truth x * truth y - quad n (outer (coefficients x) (coefficients y)) z) <= lost n x y.
+Proof.
+  intros small near_x near_y. unfold stands_for, lost in *. rewrite quad_outer.
+  pose proof (Rabs_le _ _ (dot_size n (coefficients x) z small)).
+  pose proof (Rabs_le _ _ (dot_size n (coefficients y) z small)).
+  set (p := dot n (coefficients x) z) in *. set (q := dot n (coefficients y) z) in *.
+  replace (_ - p * q) with ((truth x - p) * (q + (truth y - q)) + (truth y - q) * p) by ring.
+  eapply Rle_trans; [apply Rabs_triang|]. rewrite !Rabs_mult. pose proof (Rabs_triang q (truth y - q)).
+  apply Rplus_le_compat; apply Rmult_le_compat; try apply Rabs_pos; lra.
+Qed.
+
+(** The cost, the next step's quadratic and the facts are each a weighted sum of products of two rows. *)
+Fixpoint true_sum (terms : list (R * row * row)) : R :=
+  match terms with [] => 0 | (c, x, y) :: others => true_sum others + c * (truth x * truth y) end.
+
+Fixpoint paid_for (n : nat) (terms : list (R * row * row)) : matrix :=
+  match terms with
+  | [] => fun _ _ => 0
+  | (c, x, y) :: others =>
+      raise (plus (paid_for n others) c (outer (coefficients x) (coefficients y))) (Rabs c * lost n x y)
+  end.
+
+Theorem rows_sound n z terms m N :
+  symbols n z -> Forall (fun '(_, x, y) => stands_for n z x /\ stands_for n z y) terms ->
+  reduces n (paid_for n terms) m N -> true_sum terms <= quad m N z.
+Proof.
+  intros all near reduced. eapply Rle_trans; [|exact (reduces_sound _ _ _ _ _ reduced all)]. clear reduced.
+  induction near as [|[[c x] y] others [near_x near_y] _ IH]; simpl.
+  - right. symmetry. do 2 (apply sum_zero; intros). ring.
+  - rewrite quad_raise, quad_plus by assumption.
+    pose proof (Rmult_le_compat_l _ _ _ (Rabs_pos c) (product_error n z x y (proj2 (proj2 all)) near_x near_y)) as paid.
+    rewrite <- Rabs_mult in paid. pose proof (Rle_trans _ _ _ (Rle_abs _) paid). lra.
+Qed.
 
 (** ** The backup *)
 
