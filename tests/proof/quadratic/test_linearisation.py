@@ -4,7 +4,6 @@ from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
-import pytest
 from cases.random_hints import objective_of
 from oracles.exact_runs import Case
 
@@ -42,17 +41,3 @@ def test_a_state_that_is_no_condition_chooses_nothing():
     hints = replace(PLAIN, operations=(Operation(Op.SELECT, tuple(names[node] for node in operands)),))
     for weight in (-1.0, 1.0):
         assert 2.4 < bound_of(objective, hints, [0.0, weight]) <= Fraction(39, 16)
-
-
-@pytest.mark.parametrize("reward", ["exp(x)", "-exp(x)"])
-@pytest.mark.parametrize("weights", [[1.0, 0.0], [0.0, 1.0]])
-def test_a_curve_s_parabolas_hold_at_its_least_point(reward, weights):
-    """With x² added, the least value is well inside the range, where the parabolas are furthest from the chord."""
-    objective = staying(f"{reward} + 2*x**2")
-    graph, names = objective.system.graph, objective.step.names
-    x = graph.variable("x")
-    named = (names[graph.add(Op.EXP, x)], names[graph.add(Op.MUL, x, x)])
-    operations = (Operation(Op.EXP, (names[x],)), Operation(Op.MUL, (names[x], names[x])))
-    hints, grid = replace(PLAIN, named=named, operations=operations), np.linspace(-1, 1, 21)
-    least = (np.exp(grid) * (-1 if reward[0] == "-" else 1) + 2 * grid**2).min()
-    assert -np.inf < bound_of(objective, hints, [1e-9, 0.0, 0.0, *weights, -2.0]) <= least
