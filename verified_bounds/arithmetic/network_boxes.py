@@ -18,6 +18,7 @@ from verified_bounds.arithmetic.networks.packing import (
 from verified_bounds.arithmetic.networks.readouts import bound_network
 from verified_bounds.arithmetic.rounding import INF
 from verified_bounds.errors import InputError
+from verified_bounds.halting import checkpoint
 
 _BOXES_PER_JOB = 512
 
@@ -40,6 +41,7 @@ def bound_boxes(network: Chain, low: ArrayLike, high: ArrayLike) -> tuple[Floats
     address = address_of(bound_network, packed, 0, low, input_rows, 0, 0, 0, np.empty(0))
 
     def bound_part(start: int) -> None:
+        checkpoint()
         part = slice(start, start + _BOXES_PER_JOB)
         forms, scratch = np.empty((inputs + outputs, FIRST)), np.empty(scratch_size(packed, 0))
         _bound_each(address, packed, low[part], high[part], bounds[part], forms, input_rows, scratch)

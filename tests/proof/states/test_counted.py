@@ -139,6 +139,15 @@ def test_too_many_states_prove_nothing_and_limits_are_obeyed():
         replace(plain_hints(objective), most=2**30).prove(objective)
 
 
+def test_many_splits_stop_at_the_memory_limit():
+    reward = " + ".join(f"(w < {i}/100)" for i in range(100))
+    table = WALK | {"horizon": 1, "integer": ["x"], "start": {"x": 0}, "next": {"x": "x"}, "reward": reward}
+    objective, edges = objective_of(Case(table).load()), np.linspace(0, 2, 2000)
+    objective.watch.room = 10**6
+    with pytest.raises(Halted):
+        replace(plain_hints(objective), sides=np.zeros(len(edges), np.int64), edges=edges).prove(objective)
+
+
 @pytest.mark.parametrize(
     "changes",
     [

@@ -11,6 +11,7 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.evaluation.boxes import BoxEvaluator, Enclosures
 from verified_bounds.model.graph import COMPARISONS, Graph
 from verified_bounds.proof.states.multiples import denominators
+from verified_bounds.proof.watch import Watch
 
 MOST_TRANSITIONS = 2**16  # from one box
 _MOST_STAGED = 1024  # values that need an input of their own
@@ -84,10 +85,11 @@ class SplittingEvaluator:
         wanted = splits + [operand for call in calls for operand in graph[call].operands]
         return _Stage(BoxEvaluator(graph, wanted), splits, calls)
 
-    def __call__(self, inputs: Ranges, rows: int, most: int) -> tuple[Ints, Enclosures]:
+    def __call__(self, inputs: Ranges, rows: int, most: int, watch: Watch) -> tuple[Ints, Enclosures]:
         """Each result with the row that it came from, in order. An input has `rows` entries, or just one."""
         sources, inputs = np.arange(rows), dict(inputs)
         for evaluator, splits, calls in self._stages:
+            watch.require_room(17 * len(sources) * len(splits))
             low, high, _ = evaluator(inputs)
             inputs |= {_name(node): (low[i], high[i]) for i, node in enumerate(splits)}
             first = len(splits)
@@ -99,11 +101,11 @@ class SplittingEvaluator:
                 )
                 inputs |= {_name(call, i): ends for i, ends in enumerate(outputs)}
             for node in splits:
-                sources = _split(inputs, _name(node), sources, most)
+                sources = _split(inputs, _name(node), sources, most, watch)
         return sources, self._last(inputs)
 
 
-def _split(inputs: Ranges, name: str, sources: Ints, most: int) -> Ints:
+def _split(inputs: Ranges, name: str, sources: Ints, most: int, watch: Watch) -> Ints:
     """Repeat each row for every whole number in this input's range, in place."""
     low, high = inputs[name]
     if np.array_equal(low, high):
@@ -120,6 +122,7 @@ def _split(inputs: Ranges, name: str, sources: Ints, most: int) -> Ints:
     counts = np.where(splits, np.floor(last) - first + 1, 1).astype(np.int64)
     if counts.sum() > most:
         raise Crowded
+    watch.require_room(16 * counts.sum() * len(inputs))
     rows = np.repeat(np.arange(len(counts)), counts)
     values = first[rows] + (np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows])
     for other, (least, greatest) in inputs.items():

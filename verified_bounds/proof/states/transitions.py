@@ -122,7 +122,7 @@ class Transitions:
         for variable, least, greatest in zip(system.disturbances, *pieces, strict=True):
             low = np.tile(least, len(boxes))
             inputs[variable.name] = low, low if (least == greatest).all() else np.tile(greatest, len(boxes))
-        return self._evaluator(inputs, len(boxes) * count, most)
+        return self._evaluator(inputs, len(boxes) * count, most, self.objective.watch)
 
     @cached_property
     def phases(self) -> Ints:
