@@ -54,7 +54,7 @@ def test_a_watched_audit_has_the_same_verdict_and_errors(tmp_path):
     assert auditor.audit(migrated(FIXTURES / "cells.vbc"), shares.append) == auditor.audit(
         migrated(FIXTURES / "cells.vbc")
     )
-    assert shares[0] == 0 and shares[-1] == 1
+    assert len(shares) > 1 and shares == sorted(shares) and shares[-1] == 1
     with pytest.raises(auditor.Unreadable):
         auditor.audit(tmp_path / "absent.vbc", shares.append)
 

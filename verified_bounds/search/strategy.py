@@ -8,11 +8,16 @@ import numpy as np
 from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.rounding import LARGEST
 from verified_bounds.proof.certificate.claim import Hints
+from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds
 from verified_bounds.search.runs.worst_run import RunFinder
 
 FEW_STATES = 3  # that cells can cut finely
 _NEAR = 0.15  # of the gap that no splitting closes
+
+
+def is_noisy(objective: Objective) -> bool:
+    return bool((objective.noise.inner_low < objective.noise.inner_high).any())
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from verified_bounds.search.legs.descent import follow_stations
 from verified_bounds.search.legs.frames import coordinates, fitted_shears
 from verified_bounds.search.legs.grids import probing_planner
 from verified_bounds.search.runs.worst_run import RunFinder
-from verified_bounds.search.strategy import Aim, Proof
+from verified_bounds.search.strategy import Aim, Proof, is_noisy
 
 _LONGEST = 5000  # steps: the frames are fitted to whole runs
 _SHORTEST = 4  # steps that a tube must last. If a switch bursts it sooner, legs gain nothing over cells
@@ -35,9 +35,8 @@ _SHARES = (2, 4, 8)  # a leg is such a part of the steps that a tube lasts
 
 def may_pay(objective: Objective) -> bool:
     """Without disturbances, splitting the start region does as much. With few states, plain cells do."""
-    is_noisy = bool((objective.noise.inner_low < objective.noise.inner_high).any())
     return (
-        is_noisy
+        is_noisy(objective)
         and 3 <= len(objective.start.low) <= _MOST_STATES
         and _SHORTEST < objective.horizon <= _LONGEST
     )

@@ -56,6 +56,9 @@ class LeafSolver:
             if found is None:
                 return Leaf(steps.lowest, steps.lowest)
             multipliers = relaxation.multipliers(found.unknowns, objective.horizon)
+            # The symbol of a state that is a point is 0, so its multiplier could only cost.
+            is_point = ~steps.rows[:-1, : len(low)].any(axis=2) & (steps.errors[:-1, : len(low)] == 0)
+            multipliers[: len(steps.rows), : len(low)][np.vstack([low == high, is_point])] = 0.0
             means = found.moments[0, 0, 1 : len(low) + 1] / found.moments[0, 0, 0]
             hedges = np.nan_to_num(multipliers[0, : len(low)] * np.maximum(1 - means**2, 0.0))
         bound = bound_from(steps, multipliers, objective.watch)

@@ -1,6 +1,7 @@
 """Best-first splitting of the start region, with a quadratic value function for each part."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +12,12 @@ from verified_bounds.proof.certificate.claim import Hints
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.quadratic.hints import QuadraticHints
 from verified_bounds.proof.start_bounds import StartBounds, occupied, volumes
-from verified_bounds.proof.tubes.propagation import plain_tube
+from verified_bounds.proof.tubes.propagation import TubeHints, plain_tube
 from verified_bounds.search.quadratic.leaf_solver import Leaf, LeafSolver, Wanted
 from verified_bounds.search.quadratic.operations import first_hints
 from verified_bounds.search.quadratic.rounding import round_to_runs
 from verified_bounds.search.runs.worst_run import Choices, RunFinder, fitted
-from verified_bounds.search.strategy import Aim, Proof
+from verified_bounds.search.strategy import Aim, Proof, is_noisy
 from verified_bounds.search.trees import middles, refined
 from verified_bounds.search.tubes.sides import promise_of
 from verified_bounds.search.tubes.tuning import Tuner
@@ -31,8 +32,13 @@ _WILD = 8.0  # a tube that falls this many times as short as a single start's is
 
 def suits_quadratics(objective: Objective) -> bool:
     """Without disturbances, splitting alone makes tubes exact."""
-    is_noisy = bool((objective.noise.inner_low < objective.noise.inner_high).any())
-    return is_noisy and objective.system.chance is None and len(objective.start.low) <= _MOST_STATES
+    return (
+        is_noisy(objective) and objective.system.chance is None and len(objective.start.low) <= _MOST_STATES
+    )
+
+
+def _shared(hints: TubeHints | QuadraticHints) -> dict[str, Any]:
+    return {name: getattr(hints, name) for name in ("order", "named", "slopes", "monotone", "overhang")}
 
 
 def _key(low: Floats, high: Floats) -> bytes:
@@ -61,12 +67,18 @@ class QuadraticSearch:
             hints = first_hints(self.objective, self._tube.order, ())
             tuner = Tuner(self.finder, hints.named)
             tuned = tuner.tuned(
-                tuner.without_forks(self._tube), run.start, run.start, run.total, _TRIALS, 1.02, 1.1
+                tuner.without_forks(replace(self._tube, named=hints.named)),
+                run.start,
+                run.start,
+                run.total,
+                _TRIALS,
+                1.02,
+                1.1,
             )
             self._tube = tuned.hints
             if tuned.is_wild and run.total - tuned.lowest > _HOPELESS * abs(run.total):
                 return None
-            self._begin(replace(hints, order=self._tube.order, slopes=self._tube.slopes))
+            self._begin(replace(hints, **_shared(self._tube)))
         assert self._hints is not None
         self._probe(run, aim)
         if self.ceiling <= aim.proved and (aim.known is None or self.ceiling < aim.target):
@@ -85,7 +97,7 @@ class QuadraticSearch:
     def resume(self, hints: Hints) -> Proof | None:
         if not isinstance(hints, QuadraticHints):
             return None
-        self._tube = replace(self._tube, order=hints.order, named=hints.named, slopes=hints.slopes)
+        self._tube = replace(self._tube, **_shared(hints))
         self._begin(hints)
         nodes, low, high = occupied(hints.partition, self.objective.start)
         saved = [hints.multipliers.get(node) for node in nodes.tolist()]

@@ -146,7 +146,8 @@ class TubeSearch:
         # Any change means following every tube again.
         free = 1.02 if len(leaves) < _FEW_LEAVES else 1.05 if is_stuck else 1.15
         if tuner.comparisons:
-            hints = tuner.tuned(hints, low[worst], high[worst], aim.target, trials, free, costly=2.0).hints
+            tuned = tuner.tuned(hints, low[worst], high[worst], aim.target, trials, free, costly=2.0)
+            hints = hints if tuned.is_wild else tuned.hints  # splitting may be all that it needs
         if is_stuck or len(leaves) >= _FEW_LEAVES:
             starts = np.array([run.start, fitted(self.objective.start, low[worst] / 2 + high[worst] / 2)])
             lowest = hints.follow(self.objective, starts, starts).lowest

@@ -33,6 +33,10 @@ class Tuned(NamedTuple):
     is_wild: bool = False
 
 
+def _overhung(factor: float, hints: TubeHints) -> TubeHints:
+    return replace(hints, overhang=min(max(factor * hints.overhang, 1.01), 1e6)) if hints.monotone else hints
+
+
 class Tuner:
     """With `named`, every tube names these errors, and none forks."""
 
@@ -67,9 +71,10 @@ class Tuner:
         """A change must divide the shortfall by `costly` if it slows the tube, and else by `free`."""
         best, merit = self._tried(hints, low, high, target)
         # Far from the target, no one change may show a gain. So leap, and afterwards give back what was not needed.
-        leap = self.without_forks(replace(hints, order=max(hints.order, min(16 * hints.order, _MOST_ORDER))))
-        if best.is_wild and not leap.follows_like(hints):
+        for leap in self._leaps(hints) if best.is_wild else ():
             best, merit = max((best, merit), self._tried(leap, low, high, target), key=lambda pair: pair[1])
+            if not best.is_wild:
+                break
         has_gained = True
         while has_gained:
             has_gained = False
@@ -105,12 +110,21 @@ class Tuner:
         blur = min(float(np.nan_to_num(outcomes.blur[0], nan=np.inf)) / (len(low) + 1), _LOST_BLUR)
         return Tuned(hints, lowest, True), -2 * _WILD - (1 - missed) * blur - missed * _LOST_BLUR
 
+    def _leaps(self, hints: TubeHints) -> Iterator[TubeHints]:
+        rich = self.without_forks(replace(hints, order=max(hints.order, min(16 * hints.order, _MOST_ORDER))))
+        leaps = [rich, *(replace(plain, monotone=True) for plain in (rich, hints))]
+        return (leap for leap in leaps if not leap.follows_like(hints))
+
     def _changes(self, free: float, costly: float) -> Iterator[tuple[Change, float]]:
         """Each with the least gain that is worth it. Those that cover more come first."""
         forks = self._fixed_names is None
         if forks and self.comparisons:
             yield partial(self._toggled, self.comparisons), free
         yield lambda old: replace(old, order=min(4 * old.order, max(old.order, _MOST_ORDER))), costly
+        if self._nodes:
+            yield lambda old: replace(old, monotone=True), costly
+        for factor in (0.5, 2.0, 8.0):
+            yield partial(_overhung, factor), free
         groups = [self.comparisons] + [
             [name] for name in self.comparisons if 1 < len(self.comparisons) <= _MOST_TUNED
         ]
