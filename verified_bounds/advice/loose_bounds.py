@@ -11,9 +11,10 @@ from verified_bounds.proof.objective import Objective
 from verified_bounds.search.cells.cell_search import CellSearch
 from verified_bounds.search.cells.term_search import TermSearch
 from verified_bounds.search.runs.breakdowns import operation_name
+from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.scheduler.claim_search import ClaimSearch
 from verified_bounds.search.scheduler.time_sharing import leader_of
-from verified_bounds.search.strategy import FEW_STATES, Strategy
+from verified_bounds.search.strategy import FEW_STATES, Strategy, is_noisy
 from verified_bounds.search.tubes.nonlinear import nonlinear_nodes
 from verified_bounds.step.interface import DOUBTFUL
 
@@ -22,13 +23,14 @@ _MORE = {
     "memory": "A higher --memory-limit would help.",
     "interrupted": "Letting it run on would help.",
 }
-_NARROWER = "Narrower disturbances or a shorter horizon would help."
 _CAUSES = {
     **dict.fromkeys((Op.LT, Op.LE, Op.EQ, Op.SELECT, Op.FLOOR, Op.MOD), "switches"),
     **dict.fromkeys((Op.MIN, Op.MAX, Op.ABS), "kinks"),
     **dict.fromkeys((Op.OUTPUT, Op.SLACK), "a network or a log's range"),
 }
 _MOST_STEPS_TO_RETRACE = 2000
+_RUNS = 64
+_FAR = 3.0  # times what the runs span
 
 
 def diagnose(claim_search: ClaimSearch, stopped: str) -> str | None:
@@ -38,15 +40,19 @@ def diagnose(claim_search: ClaimSearch, stopped: str) -> str | None:
     search = next((e.strategy for e in claim_search.entries if isinstance(e.strategy, CellSearch)), None)
     ceiling = _ceiling(claim_search)
     if claim_search.start_bounds.bound == -math.inf:
-        cause = claim_search.witnesses.breakdown() or _first_breakdown(claim_search.objective, search)
+        cause = claim_search.witnesses.breakdown() or _first_breakdown(claim_search.finder, search)
         if cause:
             return f"No {side} bound: {cause}."
-        if ceiling == -math.inf:
-            return f"No {side} bound: even from a single start, the proof's ranges grow without limit. {_NARROWER}"
-        return f"No {side} bound yet. {_MORE.get(stopped, '')}".strip()
+        ceilings = [entry.ceiling for entry in claim_search.entries if entry.ceiling < math.inf]
+        if ceilings and max(ceilings) == -math.inf:
+            return f"No {side} bound. {_blame_single_starts(claim_search, -math.inf)}"
+        remedy = _MORE.get(
+            stopped, "A smaller start region, narrower disturbances or a shorter horizon would help."
+        )
+        return f"No {side} bound yet: the proof's ranges grow far beyond the runs that were tried. {remedy}"
     is_gaining = stopped in _MORE and claim_search.is_gaining()
     if ceiling is not None and not is_gaining:
-        return _blame_disturbances(claim_search, ceiling)
+        return _blame_single_starts(claim_search, ceiling)
     leaves, low, high = claim_search.start_bounds.pieces
     worst = int(claim_search.start_bounds.values[leaves].argmin())
     parts = [
@@ -88,19 +94,30 @@ def _ceiling(claim_search: ClaimSearch) -> float | None:
     return ceiling if aim - ceiling >= 0.5 * (aim - bound) else None
 
 
-def _blame_disturbances(claim_search: ClaimSearch, ceiling: float) -> str:
-    objective = claim_search.objective
+def _blame_single_starts(claim_search: ClaimSearch, ceiling: float) -> str:
+    objective, is_finite = claim_search.objective, ceiling > -math.inf
+    fault = (
+        f"the {claim_search.scope.side} bound is only {objective.sign * ceiling + 0.0:.6g}"
+        if is_finite
+        else "the proof's ranges grow without limit"
+    )
+    if not is_noisy(objective):
+        return (
+            f"Even from a single start, {fault}: rounding blurs the run, as it does at a threshold or in a chaotic "
+            "loop. More time or a smaller start region would gain little."
+        )
     graph = objective.system.graph
     steering = set(graph.ancestors(objective.system.next))
     causes = dict.fromkeys(
         _CAUSES.get(graph[node].op, "curved formulas") if node in steering else "a reward that is not linear"
         for node in nonlinear_nodes(objective)
+        if is_finite or node in steering
     )
     through = f" (through {', '.join(causes)})" if causes else ""
     return (
-        f"Even from a single start, the {claim_search.scope.side} bound is only {objective.sign * ceiling:.6g}: the "
-        f"proof overrates what the disturbances can do{through}, or the search missed the worst run. "
-        f"More time or a smaller start region would gain little. {_NARROWER}"
+        f"Even from a single start, {fault}: the proof overrates what the disturbances can do{through}"
+        f"{', or the search missed the worst run' * is_finite}. More time or a smaller start region would gain "
+        "little. Narrower disturbances or a shorter horizon would help."
     )
 
 
@@ -113,12 +130,28 @@ def region(objective: Objective, low: Floats, high: Floats) -> str:
     )
 
 
-def _first_breakdown(objective: Objective, search: CellSearch | None) -> str | None:
-    layers = search.layers if search else []
+def _first_breakdown(finder: RunFinder, search: CellSearch | None) -> str | None:
+    """None where the cells have only blown up: a guard would be the wrong remedy."""
+    objective, layers = finder.objective, search.layers if search else []
     # Past a limit there is neither time nor room to retrace.
     if not layers and objective.horizon <= _MOST_STEPS_TO_RETRACE and not objective.watch.reason:
         layers = cover(objective, CellHints(()).plan_for(objective))
-    return next(filter(None, map(_breakdown_in, layers)), None)
+    for layer in layers:
+        if cause := _breakdown_in(layer):
+            return None if _has_blown_up(finder, layers[max(layer.step - 1, 0)]) else cause
+    return None
+
+
+def _has_blown_up(finder: RunFinder, layer: Layer) -> bool:
+    """Whether these cells reach far beyond all that some runs visit, at any step."""
+    if finder.best is None or finder.objective.watch.reason == "memory":
+        return False
+    states, count = layer.low.shape[1], min(finder.batch, _RUNS)
+    starts = finder.random_starts(count)
+    visits = finder.simulator.run(starts, finder.random_noise(count), trace=True).trace[..., :states]
+    visits = np.vstack([starts, visits.reshape(-1, states)])
+    spans = np.nanmax(visits, axis=0) - np.nanmin(visits, axis=0)
+    return bool(((layer.high.max(axis=0) - layer.low.min(axis=0) > _FAR * spans) & (spans > 0)).any())
 
 
 def _breakdown_in(layer: Layer) -> str | None:
