@@ -65,7 +65,7 @@ def test_a_relaxed_run_rounds_to_the_worst_one():
     finder, start = RunFinder(objective), objective.start
     solver = LeafSolver(objective, first_hints(objective, 20, ()))
     leaf = solver.solve(start.low, start.high, Wanted(np.inf, 1e-4, relaxed=True))
-    finder.polish = lambda: None
+    finder.polish = lambda rival=None: None
     round_to_runs(finder, start.low, start.high, *leaf.relaxed)
     assert finder.best.total == pytest.approx(float(worst_of_springs(9, lambda p, q: p * p + q * q)))
 

@@ -45,6 +45,8 @@ def solve_if_convex(loop: ClosedLoop, regions: Sequence[Region], linked: bool) -
 
 
 class ConvexSearch:
+    ceiling = np.inf  # it is exact where it applies, so no other method's promise puts it off
+
     def __init__(self, objective: Objective, finder: RunFinder) -> None:
         self.objective, self.finder = objective, finder
         # The scheduler's guess at the first round. It leaves an easy problem to the others, without a solver.

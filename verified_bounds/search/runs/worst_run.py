@@ -38,8 +38,8 @@ def fitted(box: Box, points: Floats) -> Floats:
 class RunFinder:
     """Keeps the run with the least objective among all that it tries."""
 
-    def __init__(self, objective: Objective) -> None:
-        self.objective = objective
+    def __init__(self, objective: Objective, precision: float = 1e-9) -> None:
+        self.objective, self.precision = objective, precision  # the least relative gain that is worth a round
         self.simulator = Simulator(objective)
         self.best: Choices | None = None
         # The latest run that met an undefined formula, a conflict or no bound.
@@ -66,7 +66,7 @@ class RunFinder:
         kept, self.best = self.best, None
         try:
             self.attempt(starts, noise)
-            self.polish()
+            self.polish(np.inf if kept is None else kept.total)
         finally:
             if kept is not None and (self.best is None or kept.total <= self.best.total):
                 self.best = self._polished = kept
@@ -121,16 +121,17 @@ class RunFinder:
             fails[fails] = (totals < target) | (totals == np.inf)
         return fails
 
-    def polish(self) -> None:
-        """Descend from the best run, by its gradient and by trials around its start."""
-        for _ in range(min(12, self.batch)):
+    def polish(self, rival: float = np.inf) -> None:
+        """Descend from the best run, by its gradient and by trials around it, while on course to pass a rival's total."""
+        for rounds_left in reversed(range(min(12, self.batch))):
             before = self.best
             if before is None or before is self._polished:
                 return
             self.descend()
             self._shake()
             self._round()
-            if self.best is not None and before.total - self.best.total <= 1e-9 * abs(before.total):
+            gain = before.total - (self.best or before).total
+            if gain <= self.precision * abs(before.total) or before.total - (1 + rounds_left) * gain > rival:
                 break
         self._polished = self.best
 

@@ -63,7 +63,7 @@ class ClaimSearch:
         self._watch = objective.watch
         self.gap, self.threshold, self._wants_share = gap, threshold, wants_share
         self.goal = None if threshold is None else float_up(objective.sign * threshold)
-        self.finder = RunFinder(objective)
+        self.finder = RunFinder(objective, 1e-9 if threshold is not None else max(1e-3 * gap, 1e-9))
         self.witnesses = Witnesses(self.finder, self.goal)
         self.entries = [
             Entry(strategy, prior, objective.horizon * getattr(strategy, "seconds_per_step", 0.0))
@@ -78,7 +78,7 @@ class ClaimSearch:
         self.history: list[Moment] = []
         self._spent: list[float] = []  # our own seconds at each moment
         self._saved: list[Proof] = []
-        self._sampling, self._beam_due = 0.0, 1.0
+        self._sampling, self._beam_due, self._share_due = 0.0, 1.0, 0.0
         self._truly_failing = 0.0  # the estimated share of starts that no proof could cover
 
     def resume(self, proofs: Sequence[Hints]) -> None:
@@ -312,7 +312,8 @@ class ClaimSearch:
     def _undecided_share(self, goal: float) -> float:
         """The share of the allowed starts that is neither proved nor, going by a sample, failing."""
         unproved = 1 - self._share
-        if unproved > self.gap / 10:
+        if unproved > self.gap / 10 and self._watch.work >= self._share_due:
+            began = self._watch.work
             last_round = self._spent[-1] - ([0.0, *self._spent])[-2]
             count = self.finder.batch * (2 + int(8 * last_round))
             drawn = self._starts.draw(
@@ -325,4 +326,5 @@ class ClaimSearch:
             # On the low side, so that a lucky sample does not end the search.
             share = float(np.mean(runs.totals < goal))
             self._truly_failing = unproved * max(0.0, share - 2 * math.sqrt(share * (1 - share) / len(drawn)))
+            self._share_due = self._watch.work + 3 * (self._watch.work - began)
         return unproved - self._truly_failing

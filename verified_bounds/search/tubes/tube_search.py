@@ -11,7 +11,7 @@ from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds, is_point, volumes
 from verified_bounds.proof.tubes.propagation import MOST_ORDER, Outcomes, TubeHints, TubeProver, plain_tube
 from verified_bounds.search.runs.worst_run import RunFinder, fitted
-from verified_bounds.search.strategy import Aim, Proof
+from verified_bounds.search.strategy import FEW_STATES, Aim, Proof, is_noisy
 from verified_bounds.search.trees import middles, refined
 from verified_bounds.search.tubes.multipliers import multipliers_for, with_products
 from verified_bounds.search.tubes.sides import promise_of
@@ -22,6 +22,7 @@ _SHORT_TUBE = 200  # steps × sides: such a tube is cheap enough to try every cu
 _ROUND_WORK = 16_000  # a round's own cost, in instructions that a tube interprets
 _MOST_TRIALS = 60  # tubes, in one tuning
 _FEW_LEAVES = 16  # with fewer, a trial from a single start would cost too much
+_MANY_LEAVES = 64
 _MOST_HALVINGS = 4  # of one box in one round
 
 
@@ -46,7 +47,9 @@ class TubeSearch:
         self.start_bounds: StartBounds | None = None
         self._rounds = 0
         self._leaves_at_trial = 8  # of single starts
-        self._tuner, self._leaves_at_tuning = Tuner(finder), 0
+        # With few states and no disturbance, splitting soon does more than tuning.
+        self._leaves_at_tuning = 0 if is_noisy(objective) or states > FEW_STATES else _MANY_LEAVES
+        self._tuner = Tuner(finder)
         self.ceiling = np.inf  # what it proves from a single start
 
     def advance(self, aim: Aim) -> Proof | None:
