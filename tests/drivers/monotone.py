@@ -1,4 +1,4 @@
-"""The monotone ranges of a first step, on their own."""
+"""The monotone ranges of a step, on their own."""
 
 from typing import NamedTuple
 
@@ -13,11 +13,11 @@ class Found(NamedTuple):
     quotients: np.ndarray  # of the return, by variable
 
 
-def monotone_ranges(objective, low, high):
+def monotone_ranges(objective, low, high, step=0, so_far=(0, 0)):
     tape = objective.step.tape([objective.step.total])
     space = objective.step.workspace(tape, 1)
     ranges, inputs = ranges_for(tape, space, objective.watch.require_room), space.frames[0]
-    inputs[: tape.inputs, LOW] = [*low, *objective.noise.low, 0, 1, 0]
-    inputs[: tape.inputs, HIGH] = [*high, *objective.noise.high, 0, 1, 0]
+    inputs[: tape.inputs, LOW] = [*low, *objective.noise.low, step, objective.weights[step, 0], so_far[0]]
+    inputs[: tape.inputs, HIGH] = [*high, *objective.noise.high, step, objective.weights[step, 1], so_far[1]]
     _bound_results(tape, inputs, ranges, space.scratch)
     return Found(ranges.ends, ranges.quotients[:, tape.outputs[-1]])

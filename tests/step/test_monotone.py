@@ -3,13 +3,19 @@
 import itertools
 from dataclasses import replace
 from fractions import Fraction
+from functools import reduce
 
 import numpy as np
 import pytest
 from cases.logged_problems import problem_of
-from cases.random_hints import objective_of, solved_quadratic
+from cases.random_hints import objective_of, solved_quadratic, state_at
+from cases.random_problems import any_cases, cases, examples, randoms
 from drivers.monotone import monotone_ranges
+from hypothesis import given
+from oracles.exact_formulas import add, ends, evaluate, multiply, within
 
+from verified_bounds.arithmetic.rounding import float_down, float_up
+from verified_bounds.claims.lowering.excursions import BUDGET
 from verified_bounds.errors import UnreadableCertificate
 from verified_bounds.model.fields import Fields
 from verified_bounds.proof.tubes.propagation import plain_tube
@@ -45,6 +51,8 @@ def ends_of(formula):
         # A variable that meets a jump keeps its range, and the others are still fixed.
         ("(x if x < 1 else x - 2) + y - y/2", lambda x, y: (x if x < 1 else x - 2) + y / 2, [-1.5, 3]),
         ("x/2 - floor(x) + y - y/2", lambda x, y: x / 2 - x // 1 + y / 2, [-1.5, 2]),
+        # The sum rises with x, but the room below it grows faster.
+        ("slack(y, 2*x) + x", lambda x, y: y - 2 * x + x, [-3, 8]),
     ],
 )
 def test_the_ends_of_a_formula(formula, truth, expected):
@@ -57,6 +65,44 @@ def test_the_ends_of_a_formula(formula, truth, expected):
 def test_an_operation_that_may_be_undefined_is_any_number():
     assert ends_of("sqrt(x - 1) + y") == [-np.inf, np.inf]
     assert ends_of("clip(sqrt(x - 1), 0, 1) + y - y/2") == [0.5, 2]
+
+
+def test_an_operation_that_may_be_undefined_still_moves_with_its_operand():
+    """It is −1 at x = 1. Fixing x at 2, as if only −x moved, would give 2."""
+    assert ends_of("4*clip(sqrt(x - 1), 0, 1) - x") == [-2, 4]
+
+
+def around(value):
+    least, most = map(Fraction, ends(value))
+    return float_down(least), float_up(most)
+
+
+def returns_so_far(case, run):
+    """Before each step, and after the last. A least or greatest reward is paid at the end."""
+    discount = 0 if "return" in case.table else evaluate(case.table.get("discount", 1), {})
+    paid = [multiply(discount**k if discount else 0, reward) for k, reward in enumerate(run.rewards)]
+    return [*(reduce(add, paid[:step], 0) for step in range(len(paid))), run.total]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@examples(150)
+@given(any_cases() | cases(likely=True), randoms())
+def test_a_run_from_any_box_lies_in_its_ranges(case, rng):
+    """The run is mostly at a corner, where the ranges have no slack. The box need not be whole, or in any domain."""
+    excursions = rng.randint(0, 2) if any("alpha" in e for e in case.table.get("expert", ())) else None
+    objective = objective_of(case.load(), rng.choice(["lower", "upper"]), excursions)
+    for run in case.runs(rng, 6, excursions or 0):
+        totals = [multiply(objective.sign, total) for total in returns_so_far(case, run)]
+        for step in range(len(run.steps)):
+            box = np.array([around(x) for x in state_at(objective, case, run, step)])
+            for side in box:
+                for end in rng.choice([[], [0], [1], [0], [1], [0, 1]]):
+                    side[end] += (2 * end - 1) * rng.choice([1e-9, 0.01, 0.1, 0.5, 1, 3, 1e200, np.inf])
+            *states, total = monotone_ranges(objective, *box.T, step, around(totals[step])).ends.tolist()
+            assert within(total[0], totals[step + 1], total[1])
+            reached = zip(objective.system.states, state_at(objective, case, run, step + 1), strict=True)
+            for (state, value), (low, high) in zip(reached, states, strict=True):
+                assert state.name == BUDGET or within(low, value, high)
 
 
 def extreme_run(level, feed, rounded):
