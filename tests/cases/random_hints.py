@@ -22,9 +22,10 @@ from verified_bounds.proof.quadratic.facts import SIZES, Operation
 from verified_bounds.proof.regions.closed_loop import ClosedLoop
 from verified_bounds.proof.start_bounds import occupied
 from verified_bounds.proof.states.counted import StateHints
+from verified_bounds.proof.states.multiples import MOST_DENOMINATOR
 from verified_bounds.proof.tubes.monotone import MOST_OVERHANG, OVERHANG
 from verified_bounds.proof.tubes.products import CORNERS, Products
-from verified_bounds.proof.tubes.propagation import TubeHints
+from verified_bounds.proof.tubes.propagation import MOST_ORDER, TubeHints
 from verified_bounds.search.legs.frames import coordinates
 from verified_bounds.search.quadratic.leaf_solver import LeafSolver, Wanted
 from verified_bounds.search.quadratic.operations import first_hints
@@ -235,6 +236,60 @@ def random_terms(rng, objective, runs):
     return TermHints(terms, tuple(random_cells(rng, objective, runs) for _ in parts))
 
 
+def _spoiled(rng, table):
+    """A few entries are changed a little, in sign, or to the ends of their type."""
+    table, limits = table.copy(), np.finfo(table.dtype)
+    for _ in range(rng.choice([1, 3, table.size]) if table.size else 0):
+        old = table.flat[place := rng.randrange(table.size)]
+        near = [0, -old, old * rng.uniform(0.5, 1), rng.choice([-1e-3, 1e-3])]
+        table.flat[place] = rng.choice([*near, *near, limits.smallest_subnormal, limits.max, limits.min])
+    return table
+
+
+def _extreme_tube(rng, hints):
+    slopes = tuple((name, rng.choice([slope, 5e-324, 1e300])) for name, slope in hints.slopes)
+    hints = replace(hints, slopes=slopes, order=rng.choice([1, MOST_ORDER]), lean=rng.choice([0, 1]))
+    return replace(hints, monotone=True, overhang=rng.choice([0, 5e-324, 1, MOST_OVERHANG]))
+
+
+def hostile_tubes(rng, objective, runs):
+    hints = _extreme_tube(rng, random_tubes(rng, objective, runs))
+    return with_products(
+        hints, objective, _spoiled(rng, _multipliers(rng, objective, len(products_of(objective.system))))
+    )
+
+
+def hostile_quadratic(rng, objective, runs):
+    """Multipliers near the solver's give a bound that beats the tube's, so a fault in it shows."""
+    hints = solved_quadratic(objective, None, random_slopes(rng, objective), **random_monotone(rng))
+    spoiled = {leaf: _spoiled(rng, table) for leaf, table in hints.multipliers.items()}
+    return replace(_extreme_tube(rng, hints) if rng.random() < 0.3 else hints, multipliers=spoiled)
+
+
+def hostile_cut_tubes(rng, objective, runs):
+    hints = random_cut_tubes(rng, objective, runs)
+    plans = tuple(Plan(plan.partition, plan.levels, _spoiled(rng, plan.slopes)) for plan in hints.plans)
+    return CutHints(replace(hints.course, shears=_spoiled(rng, hints.course.shears)), plans)
+
+
+def hostile_states(rng, objective, runs):
+    """Denominators that are a factor off, and cuts that are repeated or one double apart."""
+    hints = random_states(rng, objective, runs)
+    denominators = [
+        min(rng.choice([d, d, d // 2, d // 5, 3 * d, d + 1]), MOST_DENOMINATOR) for d in hints.denominators
+    ]
+    edges = [hints.edges, np.nextafter(hints.edges, np.inf), _spoiled(rng, hints.edges)]
+    return StateHints(
+        hints.partition, np.array(denominators), np.tile(hints.sides, 3), np.concatenate(edges), 3000
+    )
+
+
+def hostile_terms(rng, objective, runs):
+    """Parts also list nodes that are no terms, such as the sums that hold them."""
+    hints = random_terms(rng, objective, runs)
+    return replace(hints, terms=tuple(own + random_names(rng, objective) for own in hints.terms))
+
+
 def _multipliers(rng, objective, products):
     shape = (objective.horizon, products, CORNERS)
     return np.reshape(rng.choices([0, 0, 0.01, 0.3, 1, -1, 1e30], k=np.prod(shape)), shape).astype(np.float32)
@@ -275,6 +330,7 @@ def random_multipliers(rng, objective, nodes):
     }
 
 
+HOSTILE_HINTS = [hostile_tubes, hostile_quadratic, hostile_cut_tubes, hostile_states, hostile_terms]
 RANDOM_HINTS = [
     random_cells,
     random_shared_cells,

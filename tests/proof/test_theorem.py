@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 import pytest
 from cases.random_hints import (
+    HOSTILE_HINTS,
     RANDOM_HINTS,
     objective_of,
     random_cells,
@@ -26,7 +27,9 @@ from oracles.exact_formulas import add, ends, evaluate, multiply, subtract, with
 
 from verified_bounds.proof.cells.per_step import CellHints, cover, settle_layers
 from verified_bounds.proof.certificate.claim import combined
+from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.tubes.propagation import plain_tube
+from verified_bounds.step.hints import MOST_TRACED
 from verified_bounds.step.interface import CONTINUES, DOUBTFUL, ENDS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -171,7 +174,8 @@ def test_a_tube_holds_every_run_at_every_step(case, rng):
     hints, start = random_tubes(rng, objective, runs), objective.start
     assert_holds(hints.prove(objective), objective, case, runs)
     reach = np.tile([np.inf, -np.inf], (objective.horizon, len(start.low), 1))
-    plain = replace(plain_tube(hints.order, hints.pieces), slopes=hints.slopes, monotone=hints.monotone)
+    plain = replace(plain_tube(hints.order, hints.pieces), slopes=hints.slopes)
+    plain = replace(plain, monotone=hints.monotone, overhang=hints.overhang)
     found = plain.follow_here(objective, start.low[None], start.high[None], reach=reach)
     for run in runs:
         assert within(float(found.lowest[0]), multiply(objective.sign, run.total), float(found.highest[0]))
@@ -232,3 +236,25 @@ def test_shared_cells_bound_every_run_over_a_longer_horizon(case, rng):
 def test_counted_states_bound_every_run(case, rng):
     objective, runs = setting(case, rng)
     assert_holds(random_states(rng, objective, runs).prove(objective), objective, case, runs)
+
+
+@pytest.mark.parametrize("hostile", HOSTILE_HINTS)
+@examples(30)
+@given(any_cases(), randoms())
+def test_hints_at_their_limits_bound_every_run(hostile, case, rng):
+    if rng.random() < 0.7:
+        for key in ("return", "final_reward", "terminal"):
+            case.table.pop(key, None)
+    objective, runs = setting(case, rng)
+    assert_holds(hostile(rng, objective, runs).prove(objective), objective, case, runs)
+
+
+@examples(20)
+@given(cases(deep=True), randoms())
+def test_any_number_of_traced_layers_bounds_every_run(case, rng):
+    usual, runs = setting(case, rng)
+    hints = random_tubes(rng, usual, runs)
+    for traced in (*range(5), MOST_TRACED):
+        step = replace(usual.step.hints, traced=traced)
+        objective = Objective(usual.problem, usual.system, usual.sign, hints=step)
+        assert_holds(hints.prove(objective), objective, case, runs)
