@@ -20,7 +20,7 @@ ROOT = HERE.parents[1]
 COPIED = ("verified_bounds", "tests", "examples", "benchmarks", "docs")
 # By layer, the tests that run after a module's own. They are found anywhere under tests/.
 THEOREMS = {
-    "arithmetic": ["test_enclose.py", "test_theorem.py"],
+    "arithmetic": ["test_enclose.py", "test_primitives.py", "test_theorem.py"],
     "model": ["screening/test_*.py"],
     "step": ["test_branches.py", "test_theorem.py"],
     "knowledge": ["knowledge/**/test_*.py", "screening/test_*.py", "test_theorem.py", "test_tampering.py"],
@@ -30,13 +30,16 @@ THEOREMS = {
 }
 # Modules whose tests go by another name.
 MIRRORS = {
+    "arithmetic/networks/passes.py": "test_readouts.py",
     "proof/legs/frames.py": "test_cut_tubes.py",
     "proof/legs/images.py": "test_cut_tubes.py",
     "proof/quadratic/facts.py": "quadratic/test_[fl]*.py",
     "proof/states/links.py": "test_counted.py",
+    "proof/states/splitting.py": "test_counted.py",
     "proof/states/transitions.py": "test_counted.py",
     "proof/regions/balls.py": "test_paper_methods.py",
     "proof/regions/infima.py": "test_sweep.py",
+    "proof/tubes/monotone.py": "step/test_monotone.py",
 }
 # The auditor also runs without the rest of the package.
 _OWN_SWITCH = 'import os\nseeded = int(os.environ.get("SEEDED_FAULT", "0")).__int__\n'
