@@ -68,7 +68,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(words: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     atexit.register(gc.freeze)  # collecting Numba's objects on the way out would take a tenth of a second
-    gc.set_threshold(10_000)  # and so would each full collection while they are made
+    gc.set_threshold(100_000)  # and so would each full collection while they are made
     try:
         arguments = build_parser().parse_args(words)
         return int(arguments.run(arguments))

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--method",
         default="auto",
-        help="auto (the default), cells, tubes, states, grid, single-ball or fonteneau",
+        help="auto (the default), cells, tubes, quadratic, terms, states, grid, single-ball or fonteneau",
     )
     add("--cells", type=int, metavar="N", help="cells per step, for --method grid")
     add("--excursions", type=int, default=0, metavar="M", help="let M steps leave the likely sets")

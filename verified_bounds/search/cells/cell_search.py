@@ -63,7 +63,7 @@ def grid_planner(objective: Objective, cells: int, is_cut: Mask | bool = True) -
 
 
 class CellSearch:
-    seconds_per_step = 4e-4
+    seconds_per_step = 7e-4
 
     def __init__(self, objective: Objective, finder: RunFinder) -> None:
         self.objective, self.finder = objective, finder
