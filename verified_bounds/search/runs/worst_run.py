@@ -122,7 +122,7 @@ class RunFinder:
         return fails
 
     def polish(self, rival: float = np.inf) -> None:
-        """Descend from the best run, by its gradient and by trials around it, while on course to pass a rival's total."""
+        """Descend from the best run, by its gradient and by trials, while it is on course to pass a rival's total."""
         for rounds_left in reversed(range(min(12, self.batch))):
             before = self.best
             if before is None or before is self._polished:
