@@ -43,10 +43,16 @@ def name_in(problem: Problem, name: Any) -> Name:
     return renumbered(name, lambda n: node_numbers(problem).get(stored[n]) if 0 <= n < len(stored) else None)
 
 
-def read_names(fields: Fields, key: str, most: int, problem: Problem) -> tuple[Name, ...]:
+def read_names(fields: Fields, key: str | int, most: int, problem: Problem) -> tuple[Name, ...]:
     if len(names := fields.value(key, list)) > most:
         fields.refuse(key, f"past the limit of {most:,}")
     return tuple(name_in(problem, name) for name in names)
+
+
+def read_leaves(fields: Fields, name: str) -> list[int]:
+    leaves = fields.array(name, np.int64, None).tolist()
+    fields.require(leaves == sorted(set(leaves)), name, "expected rising numbers")
+    return leaves
 
 
 def read_slopes(fields: Fields, problem: Problem) -> Slopes:

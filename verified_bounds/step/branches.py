@@ -20,6 +20,7 @@ from verified_bounds.arithmetic.compiled.jit import (
 )
 from verified_bounds.arithmetic.forms.affine import (
     absolute,
+    clamp,
     combine,
     copy_row,
     extreme,
@@ -45,6 +46,8 @@ from verified_bounds.step.interface import (
     DOUBTFUL,
     ENDS,
     FORK_PRICE,
+    GAP,
+    OWN,
     PERHAPS_EXCLUDED,
     UNDEFINED,
     Workspace,
@@ -96,6 +99,7 @@ def make_workspace(tape: Tape, symbols: int, prices: Ints, work: Ints) -> Worksp
         scratch=np.empty(scratch_size(tape.networks, symbols) + 4 * arity + 2 * rows + 256),
         prices=prices,
         work=work,
+        limits=np.empty((0, 2, 2)),
         step_at=0,
     )
     if not _step_address:
@@ -197,8 +201,6 @@ def _compute(
         multiply(forms, row, a, c, symbols)
     elif op == Op.ABS:
         absolute(forms, row, a, low or 1.0, symbols)
-    elif op == Op.MIN or op == Op.MAX:
-        extreme(forms, row, a, b, 1.0 if op == Op.MAX else -1.0, low or 1.0, symbols, tape.flatten)
     elif op == Op.WITHIN:
         # Between its ends in either order: sources that conflict must not empty the set.
         copy_row(forms, row, forms, a, symbols)
@@ -233,8 +235,14 @@ def _missing_operand(tape: Tape, row_of: Ints, forms: Floats, at: int) -> int:
 
 
 @inlined
+def _limit(limits: Floats, at: int, which: int, forms: Floats, row: int) -> None:
+    if len(limits):
+        clamp(forms, row, limits[at, which, 0], limits[at, which, 1])
+
+
+@inlined
 def _decide(
-    op: int, forms: Floats, row: int, a: int, b: int, whole: bool, rules: _Rules
+    op: int, forms: Floats, row: int, a: int, b: int, whole: bool, rules: _Rules, limits: Floats, at: int
 ) -> tuple[float, float]:
     """The least and greatest value of a comparison or a floor."""
     if op == Op.FLOOR:
@@ -245,6 +253,7 @@ def _decide(
         value = 1.0 if forms[a, CENTRE] < forms[b, CENTRE] and not forms[a, LOW] >= forms[b, HIGH] else 0.0
         return value, value
     subtract(forms, row, a, b, rules.symbols, rules.flatten)
+    _limit(limits, at, GAP, forms, row)
     low, high = forms[row, LOW], forms[row, HIGH]
     if low >= 0.0 or (whole and low > -1.0):
         return 0.0, 0.0
@@ -259,7 +268,7 @@ def _branch(
     code, (depth, row), symbols = tape.code, place, rules.symbols
     op, first, forms = code[at, OP], code[at, OPERANDS], space.frames[depth]
     whole = op == Op.LT and code[tape.operands[first], WHOLE] == code[tape.operands[first + 1], WHOLE] == 1
-    low, high = _decide(op, forms, row, a, b, whole, rules)
+    low, high = _decide(op, forms, row, a, b, whole, rules, space.limits, at)
     if high - low > 1.0:
         forms[row, LOW], forms[row, HIGH] = low, high
         combine(forms, row, 1.0, a, 0.0, a, -1.0, 0.0, symbols)
@@ -320,12 +329,17 @@ def _execute(tape: Tape, space: Workspace, at: int, place: _Place, rules: _Rules
             if code[at, DETAIL] == at:
                 sides = (a, a)
             bridge(forms, row, (a, b, c), sides, tape.constants[at, 0] or 1.0, symbols)
+        elif op == Op.MIN or op == Op.MAX:
+            subtract(forms, row, a, b, symbols, tape.flatten)
+            _limit(space.limits, at, GAP, forms, row)
+            extreme(forms, row, a, b, 1.0 if op == Op.MAX else -1.0, tape.constants[at, 0] or 1.0, symbols)
         else:
             status = _compute(tape, at, forms, row, a, b, c, symbols, rules.mode, space.scratch)
         if op == Op.WITHIN and forms[b, LOW] > forms[c, HIGH]:
             space.conflict[0] = at
         if status == DEFINED and not _finish(forms, row, code[at, WHOLE] == 1, rules):
             status = _INFEASIBLE
+    _limit(space.limits, at, OWN, forms, row)
     if code[at, NAMED] >= 0:
         name_error(space.frames[depth], row, symbols - tape.named + code[at, NAMED])
     return status, depth

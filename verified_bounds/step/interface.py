@@ -43,9 +43,12 @@ class Workspace(NamedTuple):
     # enclose, to estimate, and more for every 16 symbols.
     prices: Ints
     work: Ints  # this thread's counter
+    # [instruction, OWN or GAP, end], or empty: what the caller knows of its value, and of its operands' difference.
+    limits: Floats
     step_at: int
 
 
+OWN, GAP = 0, 1
 FORK_PRICE, BRANCH_PRICE = -2, -1
 
 

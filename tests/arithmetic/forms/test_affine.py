@@ -48,7 +48,8 @@ def apply_rule(rule, forms, symbols):
     elif rule == 3:
         absolute(forms, row, a, 1.0, symbols)
     else:
-        extreme(forms, row, a, b, 1.0 if rule == 4 else -1.0, 1.0, symbols, 1.013)
+        subtract(forms, row, a, b, symbols, 1.013)
+        extreme(forms, row, a, b, 1.0 if rule == 4 else -1.0, 1.0, symbols)
     return settle(forms, row, symbols, 1.013)
 
 

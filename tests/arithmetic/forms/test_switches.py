@@ -23,7 +23,8 @@ def kinked(forms, sign, tilt, symbols):
     if sign == 0.0:
         absolute(forms, row, a, tilt, symbols)
     else:
-        extreme(forms, row, a, b, sign, tilt, symbols, 1000.0)
+        subtract(forms, row, a, b, symbols, 1000.0)
+        extreme(forms, row, a, b, sign, tilt, symbols)
     return settle(forms, row, symbols, 1000.0)
 
 

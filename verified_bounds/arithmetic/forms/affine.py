@@ -71,6 +71,13 @@ def write_range(forms: Floats, row: int, low: float, high: float, symbols: int) 
 
 
 @inlined
+def clamp(forms: Floats, row: int, low: float, high: float) -> None:
+    """Cut a row's range by another. Where the two do not meet there is no value, and any range will do."""
+    for end in (LOW, HIGH):
+        forms[row, end] = min(max(forms[row, end], low), high)
+
+
+@inlined
 def name_error(forms: Floats, row: int, symbol: int) -> None:
     """Move a row's error to an unused symbol, so that it cancels where the row is used twice."""
     error = forms[row, ERROR]
@@ -211,11 +218,8 @@ def absolute(forms: Floats, row: int, a: int, tilt: float, symbols: int) -> None
 
 
 @routine
-def extreme(
-    forms: Floats, row: int, a: int, b: int, sign: float, tilt: float, symbols: int, useless: float
-) -> None:
-    """max(a, b) for sign 1, min(a, b) for sign −1."""
-    subtract(forms, row, a, b, symbols, useless)
+def extreme(forms: Floats, row: int, a: int, b: int, sign: float, tilt: float, symbols: int) -> None:
+    """max(a, b) for sign 1, min(a, b) for sign −1. The row must hold the range of a − b."""
     low, high = forms[row, LOW], forms[row, HIGH]
     if sign < 0.0:
         low, high = -high, -low

@@ -1,6 +1,6 @@
 """Quadratic value functions: for each part of the start box, one tube and one multiplier for each fact and step."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,10 +16,13 @@ from verified_bounds.proof.partition import Partition
 from verified_bounds.proof.quadratic.backup import back_up
 from verified_bounds.proof.quadratic.facts import SIZES, Facts, Operation
 from verified_bounds.proof.quadratic.linearisation import Linearised, linearise
+from verified_bounds.proof.quadratic.planes import MOST_WINDOW, Planes, read_planes, stored_planes
+from verified_bounds.proof.quadratic.watched import Rounds, Watched, read_watched, watched_nodes
 from verified_bounds.proof.start_bounds import StartBounds, occupied
 from verified_bounds.proof.stored_hints import (
     name_in,
     partition_arrays,
+    read_leaves,
     read_names,
     read_partitions,
     read_slopes,
@@ -27,10 +30,10 @@ from verified_bounds.proof.stored_hints import (
 from verified_bounds.proof.tubes.monotone import OVERHANG, read_monotone, stored_monotone
 from verified_bounds.proof.tubes.propagation import MOST_ORDER
 from verified_bounds.proof.tubes.zonotopes import Thinning
-from verified_bounds.proof.watch import Watch
 from verified_bounds.step.hints import Name, Slopes
 
 MOST_OPERATIONS = 256
+_WATCHED_MARGIN = 1e-6  # the weights fit one rounding of the planes, and a checker may have another
 
 Multipliers = NDArray[np.float32]  # [step, symbol or fact]
 
@@ -50,13 +53,17 @@ class QuadraticHints:
     lean: float = 1e-6
     monotone: bool = False  # this and `overhang` are as for tubes
     overhang: float = OVERHANG
+    watched: Rounds = ()
+    window: int = 0  # how many steps back a watched value is followed
+    planes: dict[int, Planes] = field(default_factory=dict)  # by leaf
 
     def prove(self, objective: Objective) -> StartBounds:
         leaves, low, high = occupied(self.partition, objective.start)
         follow = Lineariser(objective, self)
 
         def bound(i: int) -> float:
-            return bound_from(follow(low[i], high[i]), self.multipliers.get(int(leaves[i])), objective.watch)
+            steps = follow(low[i], high[i], self.planes.get(int(leaves[i])))
+            return follow.bound(steps, self.multipliers.get(int(leaves[i])))
 
         values = np.full(len(self.partition), INF)
         values[leaves] = in_parallel(bound, range(len(leaves)))
@@ -80,6 +87,9 @@ class QuadraticHints:
         if leaves := sorted(self.multipliers):
             arrays["leaves"] = np.array(leaves, np.int64)
             arrays["multipliers"] = np.stack([self.multipliers[leaf] for leaf in leaves])
+        if any(self.watched):
+            data |= {"watched": [list(map(list, values)) for values in self.watched], "window": self.window}
+            arrays |= stored_planes(self.planes, sum(map(len, self.watched))) if self.planes else {}
         return data, arrays
 
     @classmethod
@@ -102,12 +112,19 @@ class QuadraticHints:
             *read_monotone(fields),
         )
         if fields.has_array("leaves"):
-            leaves = fields.array("leaves", np.int64, None).tolist()
-            fields.require(leaves == sorted(set(leaves)), "leaves", "expected rising numbers")
+            leaves = read_leaves(fields, "leaves")
             tables = fields.array(
                 "multipliers", np.float32, len(leaves), objective.horizon, hints.width(objective)
             )
             hints.multipliers.update(zip(leaves, tables, strict=True))
+        if fields.has("watched"):
+            hints = replace(
+                hints, watched=read_watched(fields, problem), window=fields.whole("window", 0, MOST_WINDOW)
+            )
+            if fields.has_array("narrowed"):
+                hints.planes.update(
+                    read_planes(fields, objective.horizon, sum(map(len, hints.watched)), hints.window)
+                )
         return hints
 
 
@@ -117,17 +134,27 @@ class Lineariser:
     def __init__(self, objective: Objective, hints: QuadraticHints) -> None:
         step = objective.step
         self._objective, self._facts = objective, Facts.of(step, objective.system.graph, hints.operations)
+        nodes, self._window = watched_nodes(step, objective.system.graph, hints.watched), hints.window
         self._tape = step.tape(
-            [step.total, step.paid, *self._facts.nodes], hints.named, hints.slopes, forks=False
+            [step.total, step.paid, *self._facts.nodes, *nodes], hints.named, hints.slopes, forks=False
         )
+        self._watched = Watched.of(self._tape, hints.watched)
         self._thinning = Thinning(hints.order, 0.0, float(hints.lean), self._tape.flatten)
         self._overhang = hints.overhang if hints.monotone else None
 
-    def __call__(self, low: Floats, high: Floats) -> Linearised:
-        return linearise(self._objective, self._tape, self._facts, self._thinning, low, high, self._overhang)
+    def __call__(self, low: Floats, high: Floats, planes: Planes | None = None) -> Linearised:
+        if (
+            planes is not None
+            and len(planes.first) != 2 * self._objective.horizon * len(self._watched.rounds) + 1
+        ):
+            raise ValueError("expected entries for each step, watched value and end")
+        return linearise(
+            self._objective, self._tape, self._facts, self._thinning, low, high, self._overhang,
+            self._watched, planes._replace(window=self._window) if planes else Planes.none(self._window),
+        )  # fmt: skip
 
-
-def bound_from(steps: Linearised, multipliers: Multipliers | None, watch: Watch) -> float:
-    if multipliers is None:
-        return steps.lowest
-    return max(steps.lowest, back_up(steps, multipliers.astype(np.float64), watch))
+    def bound(self, steps: Linearised, multipliers: Multipliers | None) -> float:
+        bound = steps.lowest
+        if multipliers is not None:
+            bound = max(bound, back_up(steps, multipliers.astype(np.float64), self._objective.watch))
+        return bound - _WATCHED_MARGIN * abs(bound) if len(self._watched.rounds) and bound < INF else bound

@@ -3,7 +3,7 @@
 from typing import Any
 
 from verified_bounds.arithmetic.compiled.jit import Floats, inlined, routine
-from verified_bounds.arithmetic.forms.affine import SPREAD, write_range
+from verified_bounds.arithmetic.forms.affine import SPREAD, clamp, write_range
 from verified_bounds.arithmetic.forms.layout import ERROR, HIGH, LOW
 from verified_bounds.model.fields import Fields
 from verified_bounds.step.interface import CONTINUES, ENDS
@@ -30,10 +30,8 @@ def _written(kind: int, states: int) -> range:
 
 @routine
 def cut(results: Floats, kind: int, ends: Floats) -> None:
-    """Where the two ranges do not meet, no run takes the branch, and any range will do."""
     for row in _written(kind, len(ends) - 1):
-        for end in (LOW, HIGH):
-            results[row, end] = min(max(results[row, end], ends[row, 0]), ends[row, 1])
+        clamp(results, row, ends[row, 0], ends[row, 1])
 
 
 @routine

@@ -6,9 +6,14 @@ import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.proof.objective import Objective
-from verified_bounds.proof.quadratic.hints import Lineariser, Multipliers, QuadraticHints, bound_from
+from verified_bounds.proof.quadratic.hints import Lineariser, Multipliers, QuadraticHints
+from verified_bounds.proof.quadratic.linearisation import Linearised
+from verified_bounds.proof.quadratic.planes import Planes
 from verified_bounds.search.quadratic.interior import iterates
+from verified_bounds.search.quadratic.plane_solver import Effort, advised, written
 from verified_bounds.search.quadratic.relaxation import Relaxation
+
+USUAL = Effort(4, 1.5e-3)
 
 
 class Leaf(NamedTuple):
@@ -17,6 +22,7 @@ class Leaf(NamedTuple):
     multipliers: Multipliers | None = None
     hedges: Floats | None = None  # by side: what the relaxation gains by starting at both of its ends at once
     relaxed: tuple[Floats, Floats] | None = None  # the moments and the moves, by step, if they were asked for
+    planes: Planes | None = None
 
 
 class Wanted(NamedTuple):
@@ -27,22 +33,34 @@ class Wanted(NamedTuple):
 
 
 class LeafSolver:
-    def __init__(self, objective: Objective, hints: QuadraticHints) -> None:
-        self._objective, self._linearise = objective, Lineariser(objective, hints)
+    def __init__(self, objective: Objective, hints: QuadraticHints, effort: Effort = USUAL) -> None:
+        self._objective, self._hints, self._effort = objective, hints, effort
+        self._linearise = Lineariser(objective, hints)
 
-    def tube(self, low: Floats, high: Floats, multipliers: Multipliers | None = None) -> Leaf:
-        steps = self._linearise(low, high)
-        return Leaf(bound_from(steps, multipliers, self._objective.watch), steps.lowest, multipliers)
+    def proved(
+        self, low: Floats, high: Floats, multipliers: Multipliers | None, planes: Planes | None
+    ) -> Leaf:
+        steps = self._linearise(low, high, planes)
+        return Leaf(self._linearise.bound(steps, multipliers), steps.lowest, multipliers, planes=planes)
 
     def solve(self, low: Floats, high: Floats, wanted: Wanted) -> Leaf:
-        objective, steps, found = self._objective, self._linearise(low, high), None
+        objective = self._objective
+        planes = advised(objective, self._hints, self._effort) if self._hints.watched else None
+        steps = self._linearise(low, high, planes)
+        planes = planes and written(planes, objective)
+        leaf = self._with_multipliers(steps, low, high, wanted)
+        return leaf._replace(planes=planes) if leaf.bound > -np.inf else leaf
+
+    def _with_multipliers(self, steps: Linearised, low: Floats, high: Floats, wanted: Wanted) -> Leaf:
+        objective, found = self._objective, None
         objective.watch.charge(3e-4)
+        unsolved = Leaf(self._linearise.bound(steps, None), steps.lowest)
         if not len(steps.rows) or not wanted.worst_tube < steps.lowest < wanted.target:
-            return Leaf(steps.lowest, steps.lowest)
+            return unsolved
         with np.errstate(all="ignore"):
             relaxation = Relaxation(steps, len(low) + len(objective.noise.low))
             if 3 * relaxation.bytes > objective.watch.room:
-                return Leaf(steps.lowest, steps.lowest)
+                return unsolved
             for found in iterates(relaxation.programme, objective.watch):
                 proved, limit = relaxation.value(found.proved), relaxation.value(found.limit)
                 # A box that will have to be split needs only a rough bound.
@@ -54,13 +72,13 @@ class LeafSolver:
                 if limit - proved < needed or proved > wanted.target + 0.1 * wanted.precision:
                     break
             if found is None:
-                return Leaf(steps.lowest, steps.lowest)
+                return unsolved
             multipliers = relaxation.multipliers(found.unknowns, objective.horizon)
             # The symbol of a state that is a point is 0, so its multiplier could only cost.
             is_point = ~steps.rows[:-1, : len(low)].any(axis=2) & (steps.errors[:-1, : len(low)] == 0)
             multipliers[: len(steps.rows), : len(low)][np.vstack([low == high, is_point])] = 0.0
             means = found.moments[0, 0, 1 : len(low) + 1] / found.moments[0, 0, 0]
             hedges = np.nan_to_num(multipliers[0, : len(low)] * np.maximum(1 - means**2, 0.0))
-        bound = bound_from(steps, multipliers, objective.watch)
+        bound = self._linearise.bound(steps, multipliers)
         relaxed = (found.moments, relaxation.moves) if wanted.relaxed else None
-        return Leaf(bound, steps.lowest, multipliers if bound > steps.lowest else None, hedges, relaxed)
+        return Leaf(bound, steps.lowest, multipliers if bound > unsolved.bound else None, hedges, relaxed)

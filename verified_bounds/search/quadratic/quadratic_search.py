@@ -100,9 +100,9 @@ class QuadraticSearch:
         self._tube = replace(self._tube, **_shared(hints))
         self._begin(hints)
         nodes, low, high = occupied(hints.partition, self.objective.start)
-        saved = [hints.multipliers.get(node) for node in nodes.tolist()]
+        saved = [(hints.multipliers.get(node), hints.planes.get(node)) for node in nodes.tolist()]
         return self._proof(
-            in_parallel(lambda i: self._solver.tube(low[i], high[i], saved[i]), range(len(nodes)))
+            in_parallel(lambda i: self._solver.proved(low[i], high[i], *saved[i]), range(len(nodes)))
         )
 
     def _begin(self, hints: QuadraticHints) -> None:
@@ -154,9 +154,10 @@ class QuadraticSearch:
         values[nodes] = [leaf.bound for leaf in leaves]
         worst = np.argsort(values[nodes], kind="stable")[:8]
         self.finder.sample_boxes(low[worst], high[worst])
-        pairs = zip(nodes.tolist(), leaves, strict=True)
+        pairs = list(zip(nodes.tolist(), leaves, strict=True))
         multipliers = {node: leaf.multipliers for node, leaf in pairs if leaf.multipliers is not None}
-        hints = replace(self._hints, multipliers=multipliers)
+        planes = {node: leaf.planes for node, leaf in pairs if leaf.planes is not None}
+        hints = replace(self._hints, multipliers=multipliers, planes=planes)
         return Proof(hints, StartBounds(start, partition, partition.least_below(values)))
 
     def _split(self, aim: Aim) -> bool:
