@@ -29,6 +29,7 @@ _CAUSES = {
     **dict.fromkeys((Op.OUTPUT, Op.SLACK), "a network or a log's range"),
 }
 _MOST_STEPS_TO_RETRACE = 2000
+_ROUNDING = 1e-9
 _RUNS = 64
 _FAR = 3.0  # times what the runs span
 
@@ -40,18 +41,30 @@ def diagnose(claim_search: ClaimSearch, stopped: str) -> str | None:
     search = next((e.strategy for e in claim_search.entries if isinstance(e.strategy, CellSearch)), None)
     ceiling = _ceiling(claim_search)
     if claim_search.start_bounds.bound == -math.inf:
+        if all(
+            entry.exhausted and not entry.history and entry.ceiling == math.inf
+            for entry in claim_search.entries
+        ):
+            return f"No {side} bound: this method does not suit the problem. Leave --method at auto."
         cause = claim_search.witnesses.breakdown() or _first_breakdown(claim_search.finder, search)
         if cause:
             return f"No {side} bound: {cause}."
         ceilings = [entry.ceiling for entry in claim_search.entries if entry.ceiling < math.inf]
         if ceilings and max(ceilings) == -math.inf:
             return f"No {side} bound. {_blame_single_starts(claim_search, -math.inf)}"
-        remedy = _MORE.get(
-            stopped, "A smaller start region, narrower disturbances or a shorter horizon would help."
+        if stopped in _MORE:
+            return f"No {side} bound yet. {_MORE[stopped]}"
+        return (
+            f"No {side} bound: the proof's ranges grow far beyond the runs that were tried. A smaller start region, "
+            "narrower disturbances or a shorter horizon would help."
         )
-        return f"No {side} bound yet: the proof's ranges grow far beyond the runs that were tried. {remedy}"
+    run, bound = claim_search.finder.best, claim_search.start_bounds.bound
+    if run is not None and not claim_search.refuted() and run.total - bound <= _ROUNDING * abs(run.total):
+        return f"Only rounding lies between the {side} bound and a run that was found. Leave a threshold some room."
     is_gaining = stopped in _MORE and claim_search.is_gaining()
-    if ceiling is not None and not is_gaining:
+    # Below a threshold, what still gains is only the share.
+    is_capped = claim_search.goal is not None and len(claim_search.objective.start.low) > FEW_STATES
+    if ceiling is not None and (is_capped or not is_gaining):
         return _blame_single_starts(claim_search, ceiling)
     leaves, low, high = claim_search.start_bounds.pieces
     worst = int(claim_search.start_bounds.values[leaves].argmin())
@@ -117,7 +130,7 @@ def _blame_single_starts(claim_search: ClaimSearch, ceiling: float) -> str:
     return (
         f"Even from a single start, {fault}: the proof overrates what the disturbances can do{through}"
         f"{', or the search missed the worst run' * is_finite}. More time or a smaller start region would gain "
-        "little. Narrower disturbances or a shorter horizon would help."
+        "little. Narrower disturbances would help."
     )
 
 

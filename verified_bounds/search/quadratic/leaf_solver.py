@@ -10,10 +10,8 @@ from verified_bounds.proof.quadratic.hints import Lineariser, Multipliers, Quadr
 from verified_bounds.proof.quadratic.linearisation import Linearised
 from verified_bounds.proof.quadratic.planes import Planes
 from verified_bounds.search.quadratic.interior import iterates
-from verified_bounds.search.quadratic.plane_solver import Effort, advised, written
+from verified_bounds.search.quadratic.plane_solver import EFFORTS, advised, written
 from verified_bounds.search.quadratic.relaxation import Relaxation
-
-USUAL = Effort(4, 1.5e-3)
 
 
 class Leaf(NamedTuple):
@@ -23,6 +21,14 @@ class Leaf(NamedTuple):
     hedges: Floats | None = None  # by side: what the relaxation gains by starting at both of its ends at once
     relaxed: tuple[Floats, Floats] | None = None  # the moments and the moves, by step, if they were asked for
     planes: Planes | None = None
+    effort: int = 0  # that found them
+    lasts: int = 0  # the steps that a watched tube took
+
+    @property
+    def bytes(self) -> int:
+        return (0 if self.multipliers is None else self.multipliers.nbytes) + (
+            0 if self.planes is None else 8 * len(self.planes.numbers)
+        )
 
 
 class Wanted(NamedTuple):
@@ -33,8 +39,8 @@ class Wanted(NamedTuple):
 
 
 class LeafSolver:
-    def __init__(self, objective: Objective, hints: QuadraticHints, effort: Effort = USUAL) -> None:
-        self._objective, self._hints, self._effort = objective, hints, effort
+    def __init__(self, objective: Objective, hints: QuadraticHints, effort: int = 0) -> None:
+        self._objective, self.hints, self.effort = objective, hints, effort
         self._linearise = Lineariser(objective, hints)
 
     def proved(
@@ -45,17 +51,19 @@ class LeafSolver:
 
     def solve(self, low: Floats, high: Floats, wanted: Wanted) -> Leaf:
         objective = self._objective
-        planes = advised(objective, self._hints, self._effort) if self._hints.watched else None
+        planes = advised(objective, self.hints, EFFORTS[self.effort]) if self.hints.watched else None
         steps = self._linearise(low, high, planes)
-        planes = planes and written(planes, objective)
+        planes, lasts = written(planes, objective) if planes else (None, 0)
         leaf = self._with_multipliers(steps, low, high, wanted)
-        return leaf._replace(planes=planes) if leaf.bound > -np.inf else leaf
+        return leaf._replace(planes=planes if leaf.bound > -np.inf else None, effort=self.effort, lasts=lasts)
 
     def _with_multipliers(self, steps: Linearised, low: Floats, high: Floats, wanted: Wanted) -> Leaf:
         objective, found = self._objective, None
         objective.watch.charge(3e-4)
         unsolved = Leaf(self._linearise.bound(steps, None), steps.lowest)
-        if not len(steps.rows) or not wanted.worst_tube < steps.lowest < wanted.target:
+        # An extreme reward is no sum, and its range is all that there is to find.
+        is_sum = objective.problem.combine == "sum"
+        if not (is_sum and len(steps.rows)) or not wanted.worst_tube < steps.lowest < wanted.target:
             return unsolved
         with np.errstate(all="ignore"):
             relaxation = Relaxation(steps, len(low) + len(objective.noise.low))

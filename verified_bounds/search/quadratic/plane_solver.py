@@ -17,7 +17,7 @@ from verified_bounds.proof.quadratic.planes import CORNERS, Past, Planes, corner
 
 # The four arrays of `Planes.advice`.
 NOTES = 0  # [0, 0, one of the next line]
-INPUTS, ROUNDS, STRIDE, DECAY, LEAST, STEP_DONE, WORK, NOTED = range(8)
+INPUTS, DEPTH, ROUNDS, DECAY, LEAST, STEP_DONE, WORK, NOTED = range(8)
 RECORDS = 1  # [step in the ring, plane that says something, column]. The number −1 ends a list
 NUMBER, LEAD, SCALE, TERMS = range(4)
 SHARES = 2  # [value and end, steps back, plane's number]
@@ -26,13 +26,17 @@ TAKEN, BEST, MET, POINT, SPARES = range(5)
 
 
 _MOST_LIVE = 96  # planes of one step. With the window, it keeps an end's entries within what can be stored
-MOST_WINDOW = 256
+_STRIDE = 0.15  # of the first round, and the last has 0.3 of that
 _MOST_ENTRIES = 2**20
 
 
 class Effort(NamedTuple):
+    depth: int  # steps back
     rounds: int
     least: float  # a symbol keeps its box if it moves the value by less than this share of its radius
+
+
+EFFORTS = (Effort(96, 4, 1.5e-3), Effort(192, 12, 3e-4), Effort(192, 36, 1e-4))
 
 
 def advised(objective: Objective, hints: QuadraticHints, effort: Effort) -> Planes:
@@ -44,7 +48,13 @@ def advised(objective: Objective, hints: QuadraticHints, effort: Effort) -> Plan
     shapes += ((SPARES, ring, max(_MOST_LIVE, width)),)
     objective.watch.require_room(8 * (_MOST_ENTRIES + sum(map(math.prod, shapes))))
     advice = tuple(map(np.zeros, shapes))
-    advice[NOTES][0, 0, :STEP_DONE] = inputs, effort.rounds, 0.15, 0.3 ** (1 / effort.rounds), effort.least
+    advice[NOTES][0, 0, :STEP_DONE] = (
+        inputs,
+        min(effort.depth, hints.window),
+        effort.rounds,
+        0.3 ** (1 / effort.rounds),
+        effort.least,
+    )
     first = np.zeros(2 * values * objective.horizon + 1, np.int64)
     planes = Planes(
         hints.window, first, np.empty(_MOST_ENTRIES, np.int32), np.empty(_MOST_ENTRIES, np.float32), 0, advice
@@ -52,13 +62,12 @@ def advised(objective: Objective, hints: QuadraticHints, effort: Effort) -> Plan
     return planes._replace(adviser_at=_address())
 
 
-def written(planes: Planes, objective: Objective) -> Planes:
-    """What following a tube has left in `advised` planes."""
-    objective.watch.charge(1e-9 * planes.advice[NOTES][0, 0, WORK])
-    first = np.maximum.accumulate(planes.first)
-    return Planes(
-        planes.window, first, planes.numbers[: first[-1]].copy(), planes.weights[: first[-1]].copy()
-    )
+def written(planes: Planes, objective: Objective) -> tuple[Planes, int]:
+    """What following a tube has left in `advised` planes, and the last step that it reached."""
+    notes, first = planes.advice[NOTES][0, 0], np.maximum.accumulate(planes.first)
+    objective.watch.charge(1e-9 * notes[WORK])
+    numbers, weights = planes.numbers[: first[-1]].copy(), planes.weights[: first[-1]].copy()
+    return Planes(planes.window, first, numbers, weights), int(notes[STEP_DONE])
 
 
 @cache
@@ -229,7 +238,7 @@ def _advise(past: Past, planes: Planes, step: int, value: int, values: int) -> i
     )
     for listed in range(max(int(notes[STEP_DONE]), step - ring + 1), step + 1):
         _list_planes(past, listed, int(notes[INPUTS]), records[listed % ring], past.sums[0])
-    notes[STEP_DONE], depth, place = step, min(step, planes.window), 2 * (step * values + value)
+    notes[STEP_DONE], depth, place = step, min(step, int(notes[DEPTH])), 2 * (step * values + value)
     for earlier in range(int(notes[NOTED]), place):
         planes.first[earlier + 1] = planes.first[earlier]
     notes[NOTED] = place + 2
@@ -242,12 +251,12 @@ def _advise(past: Past, planes: Planes, step: int, value: int, values: int) -> i
     if 0.0 < shares[2 * value, 0, -1] < radius:
         radius = max(shares[2 * value, 0, -1], 1e-4 * radius)
     for end in range(2):
-        own, best, least, stride = shares[2 * value + end], plain[end], notes[LEAST] * radius, notes[STRIDE]
+        own, best, least, stride = shares[2 * value + end], plain[end], notes[LEAST] * radius, _STRIDE
         for rounds_left in range(
             int(notes[ROUNDS]) if 1e-9 * abs(plain[0]) < radius < np.inf else -1, -1, -1
         ):
             bound = _go_back(past, planes, step, depth, 1.0 - 2 * end, own, least)
-            notes[WORK] += (depth + 1) * (600 + 25 * past.rows.shape[2])
+            notes[WORK] += (depth + 1) * (100 + 5 * past.rows.shape[2])
             if bound > best:
                 best = bound
                 for back in range(depth + 1):

@@ -15,7 +15,10 @@ from verified_bounds.proof.start_bounds import StartBounds, occupied, volumes
 from verified_bounds.proof.tubes.propagation import TubeHints, plain_tube
 from verified_bounds.search.quadratic.leaf_solver import Leaf, LeafSolver, Wanted
 from verified_bounds.search.quadratic.operations import first_hints
+from verified_bounds.search.quadratic.plane_solver import EFFORTS
 from verified_bounds.search.quadratic.rounding import round_to_runs
+from verified_bounds.search.quadratic.sides import WatchedSides
+from verified_bounds.search.quadratic.watching import watched_rounds
 from verified_bounds.search.runs.worst_run import Choices, RunFinder, fitted
 from verified_bounds.search.strategy import Aim, Proof, is_noisy
 from verified_bounds.search.trees import middles, refined
@@ -23,9 +26,11 @@ from verified_bounds.search.tubes.sides import promise_of
 from verified_bounds.search.tubes.tuning import Tuner
 
 _MOST_STATES = 24
-_MOST_BYTES = 4e7  # of multipliers
+_MOST_BYTES = 4e7  # of multipliers and planes
 _TRIALS = 40  # of tubes, to tune slopes
 _HOPELESS = 300.0  # times the worst run: no multipliers make up for such a tube
+_WINDOW = EFFORTS[-1].depth
+_WORTH_IT = 0.8  # of the gap that was left
 _WILD_ROUNDS = 4
 _WILD = 8.0  # a tube that falls this many times as short as a single start's is split unsolved
 
@@ -54,8 +59,11 @@ class QuadraticSearch:
         self._tube = plain_tube(8 * len(objective.start.low) + 24 * len(objective.noise.low), 1)
         self._hints: QuadraticHints | None = None
         self._leaves: dict[bytes, Leaf] = {}
+        self._sides = WatchedSides(finder)
         self._probed: Choices | None = None
         self._single_tube, self._leaves_at_probe = -INF, 8
+        self._hardest: Floats | None = None  # the start that sets the ceiling
+        self._watching: QuadraticHints | None = None  # to try, if single starts fall short
 
     def advance(self, aim: Aim) -> Proof | None:
         if self.finder.best is None:
@@ -64,35 +72,54 @@ class QuadraticSearch:
         if (run := self.finder.best) is None:
             return None
         if self._hints is None:
-            hints = first_hints(self.objective, self._tube.order, ())
-            tuner = Tuner(self.finder, hints.named)
-            tuned = tuner.tuned(
-                tuner.without_forks(replace(self._tube, named=hints.named)),
-                run.start,
-                run.start,
-                run.total,
-                _TRIALS,
-                1.02,
-                1.1,
-            )
-            self._tube = tuned.hints
-            if tuned.is_wild and run.total - tuned.lowest > _HOPELESS * abs(run.total):
-                return None
-            self._begin(replace(hints, **_shared(self._tube)))
-        assert self._hints is not None
+            self._begin_with_tuning(run)
         self._probe(run, aim)
+        if not self._leaves or aim.proved > 1.5 * self.ceiling - 0.5 * run.total:
+            self._try_harder(run, aim)
         if self.ceiling <= aim.proved and (aim.known is None or self.ceiling < aim.target):
             return None
         aim = aim.below(self.ceiling, run.total)
-        if self._leaves and not self._split(aim):
+        if self._leaves and not self._refine(aim):
             return None
         proof = self._solve(aim)
         # Until the tubes hold together, a round costs next to nothing and shows nothing.
         for _ in range(_WILD_ROUNDS):
-            if any(leaf.hedges is not None for leaf in self._leaves.values()) or not self._split(aim):
+            if any(leaf.bytes for leaf in self._leaves.values()) or not self._refine(aim):
                 break
             proof = self._solve(aim)
         return proof
+
+    def _begin_with_tuning(self, run: Choices) -> None:
+        hints = first_hints(self.objective, self._tube.order, ())
+        tuner = Tuner(self.finder, hints.named)
+        plain = tuner.without_forks(replace(self._tube, named=hints.named))
+        if watched := watched_rounds(self.objective):
+            self._watching = replace(
+                hints, slopes=plain.slopes, monotone=True, watched=watched, window=_WINDOW
+            )
+        tuned = tuner.tuned(plain, run.start, run.start, run.total, _TRIALS, 1.02, 1.1)
+        self._tube = tuned.hints
+        self._begin(replace(hints, **_shared(self._tube)))
+        if tuned.is_wild and run.total - tuned.lowest > _HOPELESS * abs(run.total):
+            self._probed, self.ceiling = run, -INF
+
+    def _try_harder(self, run: Choices, aim: Aim) -> None:
+        """Watch values, or spend more on their planes, for as long as a single start shows that it pays."""
+        while self._watching and self.ceiling < aim.target:
+            effort = self._solver.effort + 1 if self._solver.hints.watched else 0
+            solver, start = LeafSolver(self.objective, self._watching, effort), self._hardest
+            start = run.start if start is None else start
+            leaf = solver.solve(start, start, Wanted(run.total, self._precision(aim)))
+            if not run.total - leaf.bound < _WORTH_IT * (run.total - self.ceiling):
+                self._watching = None
+                return
+            if effort == 0:
+                self._begin(self._watching)
+                self._leaves = {}
+            self._solver, self.ceiling, self._single_tube = solver, leaf.bound, leaf.tube
+            self._watching = self._watching if effort + 1 < len(EFFORTS) else None
+            if self.ceiling > aim.proved:
+                return
 
     def resume(self, hints: Hints) -> Proof | None:
         if not isinstance(hints, QuadraticHints):
@@ -126,7 +153,8 @@ class QuadraticSearch:
         for start in starts:
             leaf = self._solver.solve(start, start, Wanted(run.total, precision, relaxed=True))
             self._single_tube = leaf.tube if before is None else min(self._single_tube, leaf.tube)
-            self.ceiling = min(self.ceiling, leaf.bound) if leaf.tube < INF else self.ceiling
+            if leaf.tube < INF and leaf.bound < self.ceiling:
+                self.ceiling, self._hardest = leaf.bound, start
             if leaf.relaxed:
                 round_to_runs(self.finder, start, start, *leaf.relaxed)
 
@@ -160,7 +188,8 @@ class QuadraticSearch:
         hints = replace(self._hints, multipliers=multipliers, planes=planes)
         return Proof(hints, StartBounds(start, partition, partition.least_below(values)))
 
-    def _split(self, aim: Aim) -> bool:
+    def _refine(self, aim: Aim) -> bool:
+        """Split the worst leaves; or forget those that had less effort, so that they are solved again."""
         assert self._hints is not None
         start, leaves = self.objective.start, list(self._leaves.values())
         nodes, low, high = occupied(self._hints.partition, start)
@@ -170,13 +199,17 @@ class QuadraticSearch:
             middles(low, high, start.whole)[1],
         )
         failing = np.flatnonzero((shortfall > 0) & splittable.any(axis=1))
-        stored = sum(leaf.multipliers.nbytes for leaf in leaves if leaf.multipliers is not None)
+        stored = sum(leaf.bytes for leaf in leaves)
         if not len(failing) or stored > _MOST_BYTES:
             return False
         size = volumes(start, low[failing], high[failing])
         order = np.lexsort((-size, -shortfall[failing]) if aim.everywhere else (-bounds[failing], -size))
-        unsolved = sum(leaves[i].hedges is None for i in failing)
+        unsolved = sum(not leaves[i].bytes for i in failing)
         chosen = np.sort(failing[order[: max(2, min(len(leaves) // 3, 6), unsolved)]])
+        if stale := [i for i in chosen if leaves[i].effort < self._solver.effort]:
+            for i in stale:
+                del self._leaves[_key(low[i], high[i])]
+            return True
         gains = self._gains([leaves[i] for i in chosen], low[chosen], high[chosen], shortfall[chosen])
         halvings: Ints = np.eye(low.shape[1], dtype=np.int64)[
             np.where(splittable[chosen], gains, -1).argmax(axis=1)
@@ -189,8 +222,14 @@ class QuadraticSearch:
 
     def _gains(self, leaves: list[Leaf], low: Floats, high: Floats, shortfall: Floats) -> Floats:
         """[box, side]: its hedge, and its share of the rest of the shortfall, which is put down to blur."""
-        known = self._tube.follow(self.objective, low, high)
-        promise = promise_of(self._tube, self.objective, low, high, known)
+        if self._solver.hints.watched:
+            promise = self._sides.promise(
+                self._solver.hints, low, high, int(shortfall.argmax()), len(self._leaves)
+            )
+        else:
+            promise = promise_of(
+                self._tube, self.objective, low, high, self._tube.follow(self.objective, low, high)
+            )
         hedges = np.array([np.zeros(low.shape[1]) if leaf.hedges is None else leaf.hedges for leaf in leaves])
         hedges = np.minimum(hedges / np.minimum(shortfall, 1e300)[:, np.newaxis], 1e300)
         rest = np.maximum(1 - hedges.sum(axis=1, keepdims=True), 0.2)

@@ -282,7 +282,9 @@ class ClaimSearch:
             min(self.finder.best.total, math.inf if self.goal is None else self.goal)
             - self.start_bounds.bound
         )
-        return not self._gain_since(self.seconds / 2, 1) < 0.01 * left
+        gain = self._gain_since(self.seconds / 2, 1)
+        # A resumed search may need longer than this to finish one more round.
+        return not gain < 0.01 * left or (bool(self._saved) and gain == 0)
 
     def _is_hopeless(self) -> bool:
         if self.start_bounds.values[0] == math.inf:
@@ -291,7 +293,7 @@ class ClaimSearch:
             if self.finder.broken is not None:
                 return len(self.history) >= 6
             has_hope = any(abs(entry.ceiling) < math.inf and not entry.exhausted for entry in self.entries)
-            return not has_hope and self.seconds > min(0.25 * self.budget.asked, 15)
+            return not has_hope and self.seconds > min(max(0.25 * self.budget.asked, _TOO_SOON), 15)
         if self.goal is not None:
             # Where rounding decides the runs, neither proofs nor samples get any further.
             is_stuck = self.witnesses.misled and not self._share

@@ -91,10 +91,11 @@ def _many_states(objective: Objective, finder: RunFinder) -> Weighted:
     states = len(objective.start.low)
     if not suits_quadratics(objective):
         return []
-    # A least reward is no sum, and a tube's ranges bound it about as well.
-    is_suited = states > FEW_STATES and objective.problem.combine == "sum"
-    weighted: Weighted = [(QuadraticSearch(objective, finder), 2.0 if is_suited else 0.2)]
-    return weighted + [(TermSearch(objective, finder), 0.5)] * is_suited
+    if states <= FEW_STATES:
+        return [(QuadraticSearch(objective, finder), 0.2)]
+    if objective.problem.combine != "sum":
+        return [(QuadraticSearch(objective, finder), 1.0)]  # for its watched values
+    return [(QuadraticSearch(objective, finder), 2.0), (TermSearch(objective, finder), 0.5)]
 
 
 def _auto(objective: Objective, finder: RunFinder) -> Weighted:
