@@ -60,7 +60,8 @@ class Proof:
 class Strategy(Protocol):
     """One whose first round is slow for long horizons says so in an attribute `seconds_per_step`.
 
-    One that splits the start region may have a `ceiling`: its bound from a single start.
+    One that splits the start region may have a `ceiling`: its bound from a single start. One that has
+    found every start's own worst return sets `is_exact`.
     """
 
     def advance(self, aim: Aim) -> Proof | None:

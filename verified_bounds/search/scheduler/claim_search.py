@@ -159,7 +159,10 @@ class ClaimSearch:
         entry.record(proof, self._share_of([proof]) if proof else 0.0, self._watch.work - began)
         if proof is not None:
             self._assemble()
-        if by_ceilings and self.finder.best is not None:
+        if getattr(entry.strategy, "is_exact", False):
+            for other in self.entries:
+                other.exhausted = True
+        elif by_ceilings and self.finder.best is not None:
             retire_laggards(self.entries, self._distance)
 
     def _assemble(self) -> None:

@@ -13,6 +13,7 @@ from verified_bounds.search.strategy import Proof, Strategy
 _RUNNER_UP = 0.12  # the time given to a strategy that looks worse, relative to the favourite's
 _BEYOND_FORESIGHT = math.log(1e7)
 _PATIENCE, _FORESIGHT = 0.6, 60.0  # seconds
+_FAST = 0.2  # as a power of the time
 _IN_SIGHT = 10.0  # tolerances
 _QUICK = 0.004  # seconds that any round may be taken to cost
 
@@ -111,7 +112,7 @@ def whose_turn(entries: Sequence[Entry], distance: Distance, by_ceilings: bool) 
     outlooks = {entry: entry.outlook(distance) for entry in active}
     distances = {c: distance(c.history[-1]) if c.history else math.inf for c in active}
     soonest, nearest = min(outlooks.values()), min(distances.values())
-    favoured = _favoured(entries, distance) if by_ceilings else {}
+    favoured, leader = _favoured(entries, distance) if by_ceilings else {}, leader_of(entries)
 
     def weight(entry: Entry) -> float:
         leads = distances[entry] <= 1.2 * nearest
@@ -126,7 +127,10 @@ def whose_turn(entries: Sequence[Entry], distance: Distance, by_ceilings: bool) 
         return 0.4 if leads else _RUNNER_UP * lag
 
     def cost(entry: Entry) -> float:
-        return (entry.seconds + entry.next_round + _QUICK) / (weight(entry) * entry.prior)
+        # One that is ahead of all, and gaining fast, has outlived its prior.
+        is_proven = entry is leader and len(entry.history) > 2 and entry.rate(distance) > _FAST
+        prior = max(entry.prior, 1.0) if is_proven else entry.prior
+        return (entry.seconds + entry.next_round + _QUICK) / (weight(entry) * prior)
 
     return min(active, key=cost)
 

@@ -45,6 +45,7 @@ class StateSearch:
         self._work, self._pause = 0.0, _FIRST_ROUND
         nothing = replace(_NOTHING, denominators=np.zeros(len(objective.start.low), np.int64))
         self._proof = Proof(nothing, StartBounds.flat(objective.start, -math.inf))
+        self.is_exact = False  # at every start, so that no other method can add anything
         self._parts = 1  # of the start region, along its real sides
         self._resumed: StateHints | None = None
 
@@ -117,6 +118,9 @@ class StateSearch:
             self._proof = Proof(hints, start_bounds)
         if start_bounds.values[0] == math.inf:
             return None
+        boxes = reach.numbering.boxes[starts.boxes]
+        is_each_alone = len(np.unique(starts.leaves)) == len(boxes)
+        self.is_exact = is_each_alone and np.array_equal(*pieces) and bool((boxes[:, 0] == boxes[:, 1]).all())
         box = int(starts.boxes[values.at_start[starts.boxes].argmin()])
         path = Descent(reach).path(box, values)
         low, high = reach.numbering.boxes[box]
