@@ -1,6 +1,7 @@
 """Best-first splitting of the start region, with a quadratic value function for each part."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,13 @@ def suits_quadratics(objective: Objective) -> bool:
     )
 
 
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 def _shared(hints: TubeHints | QuadraticHints) -> dict[str, Any]:
     return {name: getattr(hints, name) for name in ("order", "named", "slopes", "monotone", "overhang")}
 
@@ -66,6 +74,11 @@ class QuadraticSearch:
         self._watching: QuadraticHints | None = None  # to try, if single starts fall short
 
     def advance(self, aim: Aim) -> Proof | None:
+        # The blocks are small. On a busy machine BLAS's threads wait for each other, and take ten times as long.
+        with _libraries().limit(limits=1, user_api="blas"):
+            return self._advance(aim)
+
+    def _advance(self, aim: Aim) -> Proof | None:
         if self.finder.best is None:
             self.finder.sample()
             self.finder.polish()

@@ -58,7 +58,10 @@ def _infima(objective: Objective, finder: RunFinder) -> Weighted:
 def _tubes(objective: Objective, finder: RunFinder) -> Weighted:
     weighted: Weighted = [(TubeSearch(objective, finder), 1.0)]
     if may_pay(objective):
-        weighted.append((CutSearch(objective, finder), 1.0))
+        # Its cells cut only a few directions.
+        weighted.append(
+            (CutSearch(objective, finder), 1.0 if len(objective.start.low) <= 2 * FEW_STATES else 0.2)
+        )
     return weighted
 
 
