@@ -17,16 +17,16 @@ from verified_bounds.proof.quadratic.planes import CORNERS, Past, Planes, corner
 
 # The four arrays of `Planes.advice`.
 NOTES = 0  # [0, 0, one of the next line]
-INPUTS, DEPTH, ROUNDS, DECAY, LEAST, STEP_DONE, WORK, NOTED = range(8)
+INPUTS, DEPTH, ROUNDS, LEAST, STEP_DONE, WORK, NOTED = range(7)
 RECORDS = 1  # [step in the ring, plane that says something, column]. The number −1 ends a list
 NUMBER, LEAD, SCALE, TERMS = range(4)
-SHARES = 2  # [value and end, steps back, plane's number]
+SHARES = 2  # [value and end, steps back, plane's number]. One more entry holds the value's latest radius
 SPARE = 3  # [one of the next line, steps back, record or symbol]
-TAKEN, BEST, MET, POINT, SPARES = range(5)
+TAKEN, BEST, MET, POINT, PACE, LEVELS, SPARES = range(7)
 
 
 _MOST_LIVE = 96  # planes of one step. With the window, it keeps an end's entries within what can be stored
-_STRIDE = 0.15  # of the first round, and the last has 0.3 of that
+_PACE = 0.04  # of a share, in the first round
 _MOST_ENTRIES = 2**20
 
 
@@ -52,7 +52,6 @@ def advised(objective: Objective, hints: QuadraticHints, effort: Effort) -> Plan
         inputs,
         min(effort.depth, hints.window),
         effort.rounds,
-        0.3 ** (1 / effort.rounds),
         effort.least,
     )
     first = np.zeros(2 * values * objective.horizon + 1, np.int64)
@@ -176,12 +175,16 @@ def _go_back(
 
 
 @rough_kernel
-def _go_forward(
-    past: Past, planes: Planes, step: int, depth: int, shares: Floats, least: float, stride: float
-) -> None:
+def _paced(pace: float, pull: float) -> float:
+    """Resilient steps, after Riedmiller and Braun: only the sign counts, which suits the ridges of this bound."""
+    return np.sign(pull) * (abs(pace) * (1.3 if pace * pull > 0.0 else 0.5) if pace else _PACE)
+
+
+@rough_kernel
+def _go_forward(past: Past, planes: Planes, step: int, depth: int, shares: Floats, least: float) -> None:
     """Follow the worst relaxed run, and move each mixture towards the planes that bound it best."""
     spare, states, width, ring = planes.advice[SPARE], past.tube.shape[1], past.rows.shape[2], len(past.tube)
-    point, levels = past.sums[0], past.sums[1]
+    point, levels = past.sums[0], spare[LEVELS, 0]
     for back in range(depth, -1, -1):
         records, met, last = planes.advice[RECORDS][(step - back) % ring], spare[MET, back], 0
         for i in range(width):
@@ -198,18 +201,16 @@ def _go_forward(
                     levels[first] = 1.0 - _dot(records[first, TERMS:], point, lead)
                     level, rest = level + share * levels[first], rest - share
             point[lead] = np.sign(met[lead]) * (level - 1.0)
-            total = max(rest - stride * level, 0.0)
-            for normalising in (False, True):
-                for plane in range(first, last):
-                    if met[lead] * records[plane, TERMS + lead] > least:
-                        number = int(records[plane, NUMBER])
-                        if normalising:
-                            shares[back, number] /= total + 1e-300
-                        else:
-                            shares[back, number] = max(
-                                shares[back, number] + stride * (levels[plane] - level), 0.0
-                            )
-                            total += shares[back, number]
+            total = max(rest - 1.5 * _PACE * np.sign(level), 1e-300)
+            for plane in range(first, last):
+                if met[lead] * records[plane, TERMS + lead] > least:
+                    pace = spare[PACE, back, plane] = _paced(spare[PACE, back, plane], levels[plane] - level)
+                    number = int(records[plane, NUMBER])
+                    shares[back, number] = max(shares[back, number] + pace, 0.0)
+                    total += shares[back, number]
+            for plane in range(first, last):
+                if met[lead] * records[plane, TERMS + lead] > least:
+                    shares[back, int(records[plane, NUMBER])] /= total
             last = first
         for i in range(states if back else 0):
             spare[POINT, 0, i + 1] = _dot(past.rows[step - back, i], point, width)
@@ -251,20 +252,22 @@ def _advise(past: Past, planes: Planes, step: int, value: int, values: int) -> i
     if 0.0 < shares[2 * value, 0, -1] < radius:
         radius = max(shares[2 * value, 0, -1], 1e-4 * radius)
     for end in range(2):
-        own, best, least, stride = shares[2 * value + end], plain[end], notes[LEAST] * radius, _STRIDE
+        own, best, least = shares[2 * value + end], plain[end], notes[LEAST] * radius
+        for back in range(depth + 1):
+            for plane in range(records.shape[1]):
+                spare[PACE, back, plane] = 0.0
         for rounds_left in range(
             int(notes[ROUNDS]) if 1e-9 * abs(plain[0]) < radius < np.inf else -1, -1, -1
         ):
             bound = _go_back(past, planes, step, depth, 1.0 - 2 * end, own, least)
-            notes[WORK] += (depth + 1) * (100 + 5 * past.rows.shape[2])
+            notes[WORK] += (depth + 1) * (150 + 8 * past.rows.shape[2])
             if bound > best:
                 best = bound
                 for back in range(depth + 1):
                     for plane in range(records.shape[1]):
                         spare[BEST, back, plane] = spare[TAKEN, back, plane]
             if rounds_left:
-                _go_forward(past, planes, step, depth, own, least, stride)
-            stride *= notes[DECAY]
+                _go_forward(past, planes, step, depth, own, least)
         used, found = planes.first[place + end], found - best / 2
         is_worth_it = best > plain[end] + least
         planes.first[place + end + 1] = (
