@@ -30,3 +30,17 @@ def test_without_disturbances_none_are_blamed():
     problem = vb.Problem(horizon=3, start={"x": (0.1, 1)}, next={"x": "x"}, reward="sqrt(x - 0.1)")
     (note,) = vb.certify(problem, side="lower").notes
     assert "rounding" in note and "disturbances" not in note
+
+
+def test_a_method_that_does_not_suit_is_named_as_the_cause():
+    problem = vb.Problem(
+        horizon=3, start={"x": 0}, disturbance={"w": (0, 1)}, next={"x": "x + w"}, reward="x"
+    )
+    (note,) = vb.certify(problem, side="lower", method="states").notes
+    assert "--method" in note
+
+
+def test_a_threshold_at_the_worst_return_is_put_down_to_rounding():
+    problem = vb.Problem(horizon=3, start={"x": (0, 1)}, next={"x": "x"}, reward="x + 0.1")
+    result = vb.certify(problem, at_least="0.3")
+    assert result.verdict == "undecided" and "rounding" in result.notes[0]

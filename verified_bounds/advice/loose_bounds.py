@@ -29,7 +29,6 @@ _CAUSES = {
     **dict.fromkeys((Op.OUTPUT, Op.SLACK), "a network or a log's range"),
 }
 _MOST_STEPS_TO_RETRACE = 2000
-_ROUNDING = 1e-9
 _RUNS = 64
 _FAR = 3.0  # times what the runs span
 
@@ -58,8 +57,7 @@ def diagnose(claim_search: ClaimSearch, stopped: str) -> str | None:
             f"No {side} bound: the proof's ranges grow far beyond the runs that were tried. A smaller start region, "
             "narrower disturbances or a shorter horizon would help."
         )
-    run, bound = claim_search.finder.best, claim_search.start_bounds.bound
-    if run is not None and not claim_search.refuted() and run.total - bound <= _ROUNDING * abs(run.total):
+    if claim_search.is_down_to_rounding():
         return f"Only rounding lies between the {side} bound and a run that was found. Leave a threshold some room."
     is_gaining = stopped in _MORE and claim_search.is_gaining()
     # Below a threshold, what still gains is only the share.

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 from cases.random_hints import objective_of
-from drivers.audited import assert_both_accept
+from drivers.audited import assert_both_accept, description_of
 from drivers.certified import certified
 
 import verified_bounds as vb
@@ -80,3 +80,31 @@ def test_where_splitting_cannot_help_it_stops_and_says_why():
     assert result.stopped == "stalled"
     assert "Even from a single start" in note and "a reward that is not linear" in note
     assert "--time-limit" not in note
+
+
+def outbreak(horizon):
+    """Distancing that rises with the patients in hospital holds back growth that a tube cannot."""
+    return vb.Problem(
+        horizon=horizon,
+        start={"exposed": 180, "ill": 240, "patients": 20, "bias": (0, 0.01)},
+        disturbance={"mixing": (0.9, 1.1), "report": (-2, 2)},
+        policy={"distancing": "clip(0.03*(patients + report + bias - 12), 0, 0.6)"},
+        next={
+            "exposed": "exposed + 0.33*mixing*(1 - distancing)*ill - exposed/3",
+            "ill": "ill + exposed/3 - ill/5",
+            "patients": "patients + 0.03*ill/5 - patients/8",
+            "bias": "bias",
+        },
+        reward="-patients",
+    )
+
+
+def test_it_watches_values_where_a_saturation_makes_tubes_blow_up(tmp_path):
+    problem, path = outbreak(70), tmp_path / "proof.vbc"
+    result = certified(problem, side="lower", gap=0.15, method="quadratic")
+    assert result.stopped == "gap"
+    result.save(path)
+    assert_both_accept(path)
+    (proof,) = description_of(path)["claims"][0]["proofs"]
+    assert proof["watched"]
+    assert vb.certify(problem, side="lower", gap=0.15, resume=path).lower >= result.lower

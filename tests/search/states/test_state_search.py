@@ -8,9 +8,11 @@ from hypothesis import given
 from oracles.brute_force import BruteForce
 from oracles.exact_runs import Case
 
+import verified_bounds as vb
 from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.states import descent
 from verified_bounds.search.states.state_search import StateSearch
+from verified_bounds.search.strategy import Aim
 
 # Only one sequence of the 8¹² opens it, so no sample finds the worst run.
 LOCK = {
@@ -102,3 +104,19 @@ def test_it_gives_up_at_once_where_counting_is_hopeless(changes):
     objective = objective_of(Case(LOCK | changes).load())
     assert searched(objective)[0] == []
     assert objective.watch.work < 0.1
+
+
+def test_exact_values_end_the_search_for_a_share():
+    problem = vb.Problem(
+        horizon=40,
+        start={"a": (0, 9), "b": 0},
+        disturbance={"w": (0, 3)},
+        integer=["a", "b", "w"],
+        next={"a": "min(max(a + w - 2, 0), 12)", "b": "(b + a) % 5"},
+        reward="-a - b",
+    )
+    finder = RunFinder(objective_of(problem))
+    search = StateSearch(finder.objective, finder)
+    while search.advance(Aim(0.0, False, None)):
+        pass
+    assert search.is_exact

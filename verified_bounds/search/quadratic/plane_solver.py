@@ -44,8 +44,12 @@ def advised(objective: Objective, hints: QuadraticHints, effort: Effort) -> Plan
     inputs, values = len(objective.start.low) + len(objective.noise.low), sum(map(len, hints.watched))
     width, ring = 1 + inputs + len(hints.named), min(hints.window, objective.horizon) + 1
     per_step = CORNERS * (hints.width(objective) - width + 1)
-    shapes = (1, 1, NOTED + 1), (ring, _MOST_LIVE, TERMS + width), (2 * values, ring, per_step + 1)
-    shapes += ((SPARES, ring, max(_MOST_LIVE, width)),)
+    shapes = [
+        (1, 1, NOTED + 1),
+        (ring, _MOST_LIVE, TERMS + width),
+        (2 * values, ring, per_step + 1),
+        (SPARES, ring, max(_MOST_LIVE, width)),
+    ]
     objective.watch.require_room(8 * (_MOST_ENTRIES + sum(map(math.prod, shapes))))
     advice = tuple(map(np.zeros, shapes))
     advice[NOTES][0, 0, :STEP_DONE] = (
@@ -231,19 +235,13 @@ def _write_entries(past: Past, planes: Planes, step: int, depth: int, used: int)
 
 @rough_kernel
 def _advise(past: Past, planes: Planes, step: int, value: int, values: int) -> int:
-    notes, records, spare, ring = (
-        planes.advice[NOTES][0, 0],
-        planes.advice[RECORDS],
-        planes.advice[SPARE],
-        len(past.tube),
-    )
+    notes, (_, records, shares, spare), ring = planes.advice[NOTES][0, 0], planes.advice, len(past.tube)
     for listed in range(max(int(notes[STEP_DONE]), step - ring + 1), step + 1):
         _list_planes(past, listed, int(notes[INPUTS]), records[listed % ring], past.sums[0])
     notes[STEP_DONE], depth, place = step, min(step, int(notes[DEPTH])), 2 * (step * values + value)
     for earlier in range(int(notes[NOTED]), place):
         planes.first[earlier + 1] = planes.first[earlier]
     notes[NOTED] = place + 2
-    shares = planes.advice[SHARES]
     plain = (
         _go_back(past, planes, step, 0, 1.0, shares[0], np.inf),
         _go_back(past, planes, step, 0, -1.0, shares[0], np.inf),
@@ -251,14 +249,13 @@ def _advise(past: Past, planes: Planes, step: int, value: int, values: int) -> i
     radius, found = -(plain[0] + plain[1]) / 2, 0.0
     if 0.0 < shares[2 * value, 0, -1] < radius:
         radius = max(shares[2 * value, 0, -1], 1e-4 * radius)
+    rounds = int(notes[ROUNDS]) if 1e-9 * abs(plain[0]) < radius < np.inf else -1
     for end in range(2):
         own, best, least = shares[2 * value + end], plain[end], notes[LEAST] * radius
         for back in range(depth + 1):
             for plane in range(records.shape[1]):
                 spare[PACE, back, plane] = 0.0
-        for rounds_left in range(
-            int(notes[ROUNDS]) if 1e-9 * abs(plain[0]) < radius < np.inf else -1, -1, -1
-        ):
+        for rounds_left in range(rounds, -1, -1):
             bound = _go_back(past, planes, step, depth, 1.0 - 2 * end, own, least)
             notes[WORK] += (depth + 1) * (150 + 8 * past.rows.shape[2])
             if bound > best:

@@ -60,6 +60,7 @@ def _key(low: Floats, high: Floats) -> bytes:
 
 class QuadraticSearch:
     seconds_per_step = 1e-3
+    _solver: LeafSolver  # once there are hints
 
     def __init__(self, objective: Objective, finder: RunFinder) -> None:
         self.objective, self.finder = objective, finder

@@ -28,7 +28,8 @@ class WatchedSides:
 
             def tried(side: int) -> Leaf:
                 is_drawn = np.arange(len(middle)) == side
-                return solver.solve(*np.where(is_drawn, middle, [low[worst], high[worst]]), _TUBE_ALONE)
+                least, most = np.where(is_drawn, middle, [low[worst], high[worst]])
+                return solver.solve(least, most, _TUBE_ALONE)
 
             whole, *others = map(self._merit, in_parallel(tried, [-1, *sides.tolist()]))
             self._rates[sides] = np.maximum(np.array(others) - whole, 0.0) / widths[worst, sides]

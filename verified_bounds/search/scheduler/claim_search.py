@@ -250,6 +250,8 @@ class ClaimSearch:
                 and (not self._wants_share or self._undecided_share(self.goal) <= self.gap / 10)
             ):
                 return "settled"
+            if self.is_down_to_rounding() and 1 - self._share <= self.gap / 10 and self.seconds > _DRAGGING:
+                return "stalled"
         elif not isinstance(self.scope, Runs):
             if self._gain_since(self.seconds / 3, 3) <= self.gap * abs(bound) / 2 < math.inf:
                 return "gap"
@@ -267,6 +269,12 @@ class ClaimSearch:
         if all(entry.exhausted for entry in self.entries) or self._is_hopeless():
             return "settled" if self.refuted() else "stalled"
         return None
+
+    def is_down_to_rounding(self) -> bool:
+        """Whether that is all that lies between the bound and a run which refutes nothing."""
+        run = self.finder.best
+        is_near = run is not None and run.total - self.start_bounds.bound <= _FINEST_GAP * abs(run.total)
+        return is_near and not self.refuted()
 
     def _gain_since(self, seconds: float, rounds: int) -> float:
         """How far the bound has risen since both that time and that many rounds ago."""
