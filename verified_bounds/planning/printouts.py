@@ -68,7 +68,7 @@ def _verdict(pair: PairVerdict) -> str:
         return f"{first} beats {second}: a run of it returns more{_odds(pair.probability, pair.confidence)}."
     if pair.relation == "better_worst_case":
         among = "" if pair.sure else ", among runs that stay in the likely sets"
-        return f"{first} has a better worst case than {second}{among}. That each of its runs returns more is not proved."
+        return f"{first} has a better worst case than {second}{among}. That it always returns more is not proved."
     if pair.settled:
         return f"{first} and {second}: neither is proved better, and their worst cases cannot be told apart."
     return f"{first} and {second}: undecided."

@@ -1,12 +1,14 @@
 """Proved ranges of the states at each step, from a certificate's hints."""
 
 import contextlib
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.arithmetic.rounding import LARGEST
 from verified_bounds.claims.scope import Runs, Scope
 from verified_bounds.proof.cells.per_step import CellHints, Plan, Planner, cover
 from verified_bounds.proof.cells.shared import SharedHints
@@ -14,6 +16,8 @@ from verified_bounds.proof.certificate.claim import Hints
 from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import occupied
+from verified_bounds.proof.states.counted import StateHints
+from verified_bounds.proof.states.splitting import Uncountable
 from verified_bounds.proof.tubes.propagation import TubeHints, plain_tube
 from verified_bounds.proof.watch import Halted, Watch
 from verified_bounds.step.assembly import enclose_constants
@@ -68,6 +72,8 @@ def _reach(objective: Objective, hints: Hints) -> Floats:
     """[step, state, end]"""
     if isinstance(hints, TubeHints):
         return _by_tubes(objective, hints)
+    if isinstance(hints, StateHints):
+        return _by_states(objective, hints)
     if isinstance(hints, CellHints):
         return _by_cells(objective, hints.plan_for(objective))
     if isinstance(hints, SharedHints):
@@ -80,9 +86,25 @@ def _by_tubes(objective: Objective, hints: TubeHints) -> Floats:
     unknown = _unknown(objective.horizon, len(objective.start.low))
     _, low, high = occupied(hints.partition, objective.start)
     reach = -unknown
-    outcomes = plain_tube(hints.order, hints.pieces).follow_here(objective, low, high, reach=reach)
+    outcomes = replace(hints, products=None, give_up=-LARGEST).follow_here(objective, low, high, reach=reach)
     # A tube with no bound may have been dropped on the way, and then its later steps are missing.
     return reach if (outcomes.lowest > -np.inf).all() else unknown
+
+
+def _by_states(objective: Objective, hints: StateHints) -> Floats:
+    unknown = _unknown(objective.horizon, len(objective.start.low))
+    try:
+        counted, starts = hints.begin(objective)
+        deque(counted.explore(starts.boxes), maxlen=0)
+    except Uncountable:
+        return unknown
+    reach = -unknown
+    for ends, layer in zip(reach, counted.layers, strict=False):
+        objective.watch.check()
+        boxes = counted.numbering.boxes[layer.boxes]
+        ends[:, 0], ends[:, 1] = boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)
+    # A transition with no bound leads nowhere, so later layers miss its runs.
+    return reach if (counted.store.links.rewards[: len(counted.store)] > -np.inf).all() else unknown
 
 
 def _by_cells(objective: Objective, planner: Planner) -> Floats:
