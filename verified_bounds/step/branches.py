@@ -224,10 +224,10 @@ def _missing_operand(tape: Tape, row_of: Ints, forms: Floats, at: int) -> int:
     first, last = tape.code[at, OPERANDS], tape.code[at, OPERANDS] + tape.code[at, ARITY]
     if tape.code[at, OP] == Op.SELECT and row_of[tape.operands[first]] >= 0:
         condition = row_of[tape.operands[first]]
-        first, last = (
-            first + (2 if forms[condition, HIGH] < 1.0 else 1),
-            last - (1 if forms[condition, LOW] > 0.0 else 0),
-        )
+        # Where no run is, a limit may leave it neither 0 nor 1. It then counts as true, as in `_execute`.
+        is_true = forms[condition, LOW] > 0.0
+        is_false = forms[condition, HIGH] < 1.0 and not is_true
+        first, last = first + (2 if is_false else 1), last - (1 if is_true else 0)
     for i in range(first, last):
         if row_of[tape.operands[i]] < 0:
             return tape.operands[i]

@@ -122,8 +122,9 @@ class QuadraticHints:
                 hints, watched=read_watched(fields, problem), window=fields.whole("window", 0, MOST_WINDOW)
             )
             if fields.has_array("narrowed"):
+                values = sum(map(len, hints.watched))
                 hints.planes.update(
-                    read_planes(fields, objective.horizon, sum(map(len, hints.watched)), hints.window)
+                    read_planes(fields, objective.horizon, values, hints.window, objective.watch)
                 )
         return hints
 

@@ -95,7 +95,7 @@ def linearise(
     if len(watched.rounds):
         space = space._replace(limits=np.empty((len(tape.code), 2, 2)))
     kept = min(planes.window, objective.horizon) + 1 if len(watched.rounds) else 0
-    numbers = 2 * objective.horizon * rows * (own + 3) + kept * states * (symbols + 2)
+    numbers = 2 * objective.horizon * (rows + 1) * (own + 3) + kept * states * (symbols + 2)
     objective.watch.require_room(8 * numbers + space.frames[0].nbytes)
     past = Past(
         np.zeros((objective.horizon, rows + 1, own + 1)),
@@ -208,7 +208,7 @@ def _take(tape: Tape, space: Workspace, course: _Course, step: int, symbols: int
 
 
 @inlined
-def _watch(tape: Tape, space: Workspace, memory: _Memory, course: _Course, step: int) -> None:
+def _watch(tape: Tape, space: Workspace, memory: _Memory, course: _Course, step: int, halt: Ints) -> None:
     """Write the step's limits. Each round takes the step from the states' box, within the limits so far."""
     states, own, past, watched = tape.states, memory.past.rows.shape[2] - 1, memory.past, course.watched
     for at in range(len(space.limits)):
@@ -219,6 +219,8 @@ def _watch(tape: Tape, space: Workspace, memory: _Memory, course: _Course, step:
     write_range(memory.box, states, 0.0, 0.0, states)
     results, known = space.results[0], False
     for value in range(len(watched.rounds)):
+        if halt[0]:
+            return
         if value == 0 or watched.rounds[value] != watched.rounds[value - 1]:
             load_piece(space.frames[0], memory.box, course.noise, step, course.weights[step], states, own)
             kind = _take(tape, space, course, step, states)
@@ -270,7 +272,7 @@ def _follow(
         _enter(memory, step, symbols)
         if len(space.limits):
             _remember(memory.past, step, piece, symbols)
-            _watch(tape, space, memory, course, step)
+            _watch(tape, space, memory, course, step, halt)
         old = symbols + states
         load_piece(inputs, piece, noise, step, weights[step], old, old + new)
         bound_results(tape, space, memory.ranges)

@@ -14,9 +14,11 @@ from verified_bounds.arithmetic.intervals import Range
 from verified_bounds.arithmetic.rounding import INF, add_down
 from verified_bounds.model.fields import Arrays, Fields
 from verified_bounds.proof.stored_hints import read_leaves
+from verified_bounds.proof.watch import Watch
 
 CORNERS = 4
 MOST_WINDOW = 512
+_LEAF_BYTES = 500  # for the objects that hold its arrays
 _UNDERFLOW = 1e-290
 _MARGIN = 1e-9  # of the terms' sizes: far more than rounding, so that a checker that rounds otherwise proves no less
 
@@ -59,13 +61,15 @@ def stored_planes(planes: dict[int, Planes], values: int) -> Arrays:
     }
 
 
-def read_planes(fields: Fields, horizon: int, values: int, window: int) -> dict[int, Planes]:
+def read_planes(fields: Fields, horizon: int, values: int, window: int, watch: Watch) -> dict[int, Planes]:
     leaves = read_leaves(fields, "narrowed")
     counts = fields.array("counts", np.int16, len(leaves), horizon, values, 2)
     fields.require((counts >= 0).all(), "counts", "expected none to be negative")
     total, found, used = int(counts.sum(dtype=np.int64)), {}, 0
     numbers, weights = fields.array("planes", np.int32, total), fields.array("weights", np.float32, total)
+    watch.require_room(16 * counts.size + 8 * total + _LEAF_BYTES * len(leaves))
     for leaf, own in zip(leaves, counts, strict=True):
+        watch.check()
         first = np.append(0, np.cumsum(own, dtype=np.int64))
         part, used = slice(used, used + first[-1]), used + first[-1]
         found[leaf] = Planes(window, first, numbers[part].copy(), weights[part].copy())

@@ -33,11 +33,28 @@ def read_watched(fields: Fields, problem: Problem) -> Rounds:
     return rounds
 
 
+def _shifting(step: Step, graph: Graph) -> set[int]:
+    """The nodes that have one value in a round and another in the tube, on the same run.
+
+    An envelope's faces depend on the region that it is given, and so does a position between them.
+    """
+    found: set[int] = set()
+    for node in graph.ancestors(step.nodes.values()):
+        if graph[node].op is Op.ENVELOPE or not found.isdisjoint(graph[node].operands):
+            found.add(node)
+    for name, node in step.nodes.items():
+        match name:
+            case ("position", state) if step.nodes["width", state] in found:
+                found.add(node)
+    return found
+
+
 def watched_nodes(step: Step, graph: Graph, rounds: Rounds) -> list[int]:
-    """Three for each: the value, and the two that it is the difference of. What names nothing is 0."""
-    zero, nodes = graph.constant(0), []
+    """Three for each: the value, and the two that it is the difference of. What names no fixed value is 0."""
+    zero, nodes, shifting = graph.constant(0), [], _shifting(step, graph) if rounds else set()
     for names in (names for listed in rounds for names in listed):
-        a, b = (*(step.nodes.get(name, zero) for name in names), zero)[:2]
+        named = [step.nodes.get(name, zero) for name in names]
+        a, b = (*(zero if node in shifting else node for node in named), zero)[:2]
         nodes += [graph.add(Op.SUB, a, b) if len(names) == 2 else a, a, b]
     return nodes
 
@@ -52,15 +69,15 @@ class Watched(NamedTuple):
     def of(cls, tape: Tape, rounds: Rounds) -> "Watched":
         numbers = [number for number, listed in enumerate(rounds) for _ in listed]
         first, uses = len(tape.outputs) - 3 * len(numbers), []
-        readers = [
-            (at, _READERS[op], tape.operands[begin : begin + 2].tolist())
-            for at, (op, begin) in enumerate(tape.code[:, [OP, OPERANDS]].tolist() if numbers else ())
-            if op in _READERS
-        ]
+        readers: dict[tuple[int, ...], list[tuple[int, int]]] = {}  # by their operands
+        for at, (op, begin) in enumerate(tape.code[:, [OP, OPERANDS]].tolist() if numbers else ()):
+            if op in _READERS:
+                operands = tuple(tape.operands[begin : begin + 2].tolist())
+                readers.setdefault(operands, []).append((at, _READERS[op]))
         for value, (own, a, b) in enumerate(tape.outputs[first:].reshape(-1, 3).tolist()):
             uses.append((value, own, OWN, 1))
-            for sign, pair in ((1, [a, b]), (-1, [b, a])):
-                uses += [(value, at, which, sign) for at, which, operands in readers if operands == pair]
+            for sign, pair in ((1, (a, b)), (-1, (b, a))):
+                uses += [(value, at, which, sign) for at, which in readers.get(pair, ())]
         results = first - 2 + 3 * np.arange(len(numbers))
         return cls(
             np.array(numbers, np.int64), results, np.array(uses, np.int64).reshape(-1, 4), 3 * len(numbers)
