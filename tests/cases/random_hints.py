@@ -18,6 +18,7 @@ from verified_bounds.proof.legs.course import Course
 from verified_bounds.proof.legs.cut_tubes import CutHints
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.partition import LEAF, Partition
+from verified_bounds.proof.quadratic import planes
 from verified_bounds.proof.quadratic.facts import SIZES, Operation
 from verified_bounds.proof.regions.closed_loop import ClosedLoop
 from verified_bounds.proof.start_bounds import occupied
@@ -29,6 +30,7 @@ from verified_bounds.proof.tubes.propagation import MOST_ORDER, TubeHints
 from verified_bounds.search.legs.frames import coordinates
 from verified_bounds.search.quadratic.leaf_solver import LeafSolver, Wanted
 from verified_bounds.search.quadratic.operations import first_hints
+from verified_bounds.search.quadratic.watching import watched_rounds
 from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.states.probes import countable
 from verified_bounds.search.tubes.multipliers import products_of, with_products
@@ -201,17 +203,64 @@ def solved_quadratic(objective, partition=None, slopes=None, **others):
     hints = replace(first_hints(objective, 20, slopes), partition=partition or Partition.whole(), **others)
     solver, wanted = LeafSolver(objective, hints), Wanted(np.inf, 1e-5, relaxed=True)
     for leaf, low, high in zip(*occupied(hints.partition, objective.start), strict=True):
-        if (found := solver.solve(low, high, wanted).multipliers) is not None:
-            hints.multipliers[int(leaf)] = found
+        found = solver.solve(low, high, wanted)
+        if found.multipliers is not None:
+            hints.multipliers[int(leaf)] = found.multipliers
+        if found.planes is not None:
+            hints.planes[int(leaf)] = found.planes
     return hints
+
+
+def random_watched(rng, objective):
+    """Half the time nothing. Otherwise the search's rounds, any values, or both; some rounds are empty."""
+    if rng.random() < 0.5:
+        return {}
+    graph, names = objective.system.graph, objective.step.names
+    pairs = [
+        tuple(names.get(operand) for operand in rng.sample(graph[node].operands, 2))
+        for node in names
+        if len(graph[node].operands) == 2
+    ]
+    singles = [(name,) for name in [*objective.step.nodes, *random_names(rng, objective)[:3]]]
+    values = [*singles, *pairs, *(rng.choice(singles) + rng.choice(singles) for _ in range(3))]
+    made_up = tuple(tuple(rng.choices(values, k=k)) for k in (rng.choice([0, 3]), rng.choice([1, 8])))
+    own = watched_rounds(objective)
+    rounds = rng.choice([own, own + made_up, made_up + own, made_up]) or made_up
+    return {"watched": rounds, "window": rng.choice([0, 1, 2, objective.horizon, 40])}
+
+
+def random_planes(rng, objective, hints, sizes=(0.1, 1, 1, 3)):
+    """Most entries are in range and in order, so that they count."""
+    facts, ends = sum(SIZES[op][1] for op, _ in hints.operations), 2 * sum(map(len, hints.watched))
+    per_step, listed = planes.CORNERS * facts, []
+    for step in range(objective.horizon):
+        for _ in range(ends):
+            count = rng.choice([0, 1, 1, 3])
+            listed.append(
+                sorted(rng.randint(0, (min(step, hints.window) + 1) * per_step) for _ in range(count))
+            )
+    numbers = np.array([number for own in listed for number in own], np.int32)
+    weights = np.array([rng.uniform(-0.3, 1) * rng.choice(sizes) for _ in numbers], np.float32)
+    return planes.Planes(hints.window, np.cumsum([0, *map(len, listed)]), numbers, weights)
+
+
+def spoiled_planes(rng, own):
+    """A few entries are for another corner, fact or step, or for none."""
+    numbers, limits = own.numbers.copy(), np.iinfo(np.int32)
+    for _ in range(rng.choice([0, 1, 3]) if len(numbers) else 0):
+        old = int(numbers[place := rng.randrange(len(numbers))])
+        numbers[place] = rng.choice(
+            [old ^ 1, old ^ 2, old ^ 3, old ^ 4, old // 2, -1, limits.min, limits.max]
+        )
+    return own._replace(numbers=numbers, weights=_spoiled(rng, own.weights))
 
 
 def random_quadratic(rng, objective, runs):
     partition, slopes = random_partition(rng, points_of(objective, runs, 0), 2), random_slopes(rng, objective)
+    others = random_monotone(rng) | random_watched(rng, objective)
     if rng.random() < 0.6:
-        return solved_quadratic(objective, partition, slopes, **random_monotone(rng))
-    hints = replace(first_hints(objective, rng.choice([1, 2, 20]), slopes), partition=partition)
-    hints = replace(hints, **random_monotone(rng))
+        return solved_quadratic(objective, partition, slopes, **others)
+    hints = replace(first_hints(objective, rng.choice([1, 2, 20]), slopes), partition=partition, **others)
     names = [*objective.step.nodes, None]
     made_up = [
         Operation(op, tuple(rng.choices(names, k=SIZES[op][0]))) for op in rng.sample(sorted(SIZES), 2)
@@ -226,6 +275,8 @@ def random_quadratic(rng, objective, runs):
     for node in range(len(partition)):
         table = [rng.random() * rng.choice(sizes) for _ in range(shape[0] * shape[1])]
         hints.multipliers[node] = np.array(table, np.float32).reshape(shape)
+        if hints.watched and rng.random() < 0.8:
+            hints.planes[node] = random_planes(rng, objective, hints, sizes)
     return hints
 
 
@@ -261,7 +312,14 @@ def hostile_tubes(rng, objective, runs):
 
 def hostile_quadratic(rng, objective, runs):
     """Multipliers near the solver's give a bound that beats the tube's, so a fault in it shows."""
-    hints = solved_quadratic(objective, None, random_slopes(rng, objective), **random_monotone(rng))
+    others = random_monotone(rng) | random_watched(rng, objective)
+    hints = solved_quadratic(objective, None, random_slopes(rng, objective), **others)
+    if hints.watched:
+        own = hints.planes.get(0)
+        if own is None or not len(own.numbers):
+            own = random_planes(rng, objective, hints)
+        window = rng.choice([hints.window, hints.window, 0, planes.MOST_WINDOW])
+        hints = replace(hints, planes={0: spoiled_planes(rng, own)}, window=window)
     spoiled = {leaf: _spoiled(rng, table) for leaf, table in hints.multipliers.items()}
     return replace(_extreme_tube(rng, hints) if rng.random() < 0.3 else hints, multipliers=spoiled)
 
