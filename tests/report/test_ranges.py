@@ -17,7 +17,7 @@ next = { x = "k*sin(x) + 0.3*y + w", y = "0.5*y if x > 0 else -0.4*x" }
 """
 
 
-@pytest.mark.parametrize("method", ["cells", "tubes"])
+@pytest.mark.parametrize("method", ["cells", "tubes", "quadratic"])
 def test_ranges_are_tight_where_they_are_known(tmp_path, method):
     ranges = vb.reachable_ranges(certified(tmp_path, WALK, method=method))
     for step, (low, high) in enumerate(zip(ranges.low["x"], ranges.high["x"], strict=True)):
@@ -25,7 +25,7 @@ def test_ranges_are_tight_where_they_are_known(tmp_path, method):
         assert 1 + Fraction(step, 10) <= high < 1 + step / 10 + 1e-9
 
 
-@pytest.mark.parametrize("method", ["cells", "tubes"])
+@pytest.mark.parametrize("method", ["cells", "tubes", "quadratic"])
 def test_sampled_runs_keep_to_the_ranges_and_the_map(tmp_path, method):
     result = certified(tmp_path, BENT, method=method, side="lower", gap=0.3, time_limit=1)
     ranges, found = vb.reachable_ranges(result), start_map(result)
@@ -42,6 +42,21 @@ def test_sampled_runs_keep_to_the_ranges_and_the_map(tmp_path, method):
         assert found.bounds[tuple(pixel)] <= run["return"]
 
 
+def test_counted_states_give_their_own_ranges(tmp_path):
+    text = """
+    horizon = 30
+    reward = "-n"
+    integer = ["n", "w"]
+    start = { n = 3 }
+    disturbance = { w = [0, 1] }
+    next = { n = "(3*n + w) % 7 + (n*n) % 2" }
+    """
+    ranges, reached = vb.reachable_ranges(certified(tmp_path, text, method="states", side="lower")), {3}
+    for low, high in zip(ranges.low["n"], ranges.high["n"], strict=True):
+        assert (low, high) == (min(reached), max(reached))
+        reached = {(3 * n + w) % 7 + n * n % 2 for n in reached for w in (0, 1)}
+
+
 def test_ranges_cover_the_excursions_that_the_claim_does(tmp_path):
     high = vb.reachable_ranges(certified(tmp_path, DRIFT, excursions=1, side="lower")).high["x"]
     assert 12 <= high[-1] < 13
@@ -52,7 +67,7 @@ def test_steps_that_no_run_reaches_are_empty(tmp_path):
     assert (ranges.low["x"] <= ranges.high["x"]).tolist() == [True, True, False]
 
 
-@pytest.mark.parametrize("method", ["cells", "tubes"])
+@pytest.mark.parametrize("method", ["cells", "tubes", "quadratic"])
 @pytest.mark.parametrize(
     "text",
     [UNBOUNDED, WALK.replace('"x + w"', '"x + w if x < 0.5 else 5 + sqrt(sin(x)**2 + cos(x)**2 - 1)"')],

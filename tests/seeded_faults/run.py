@@ -34,6 +34,7 @@ MIRRORS = {
     "proof/legs/frames.py": "test_cut_tubes.py",
     "proof/legs/images.py": "test_cut_tubes.py",
     "proof/quadratic/facts.py": "quadratic/test_[fl]*.py",
+    "proof/quadratic/hints.py": "quadratic/test_watched.py",
     "proof/states/links.py": "test_counted.py",
     "proof/states/splitting.py": "test_counted.py",
     "proof/states/transitions.py": "test_counted.py",

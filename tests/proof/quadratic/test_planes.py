@@ -19,9 +19,8 @@ from verified_bounds.halting import Halted
 from verified_bounds.model.fields import Fields
 from verified_bounds.proof.quadratic.hints import Lineariser, QuadraticHints
 from verified_bounds.proof.quadratic.planes import MOST_WINDOW, Planes
-from verified_bounds.search.quadratic.leaf_solver import USUAL
 from verified_bounds.search.quadratic.operations import first_hints
-from verified_bounds.search.quadratic.plane_solver import advised, written
+from verified_bounds.search.quadratic.plane_solver import EFFORTS, advised, written
 from verified_bounds.search.quadratic.watching import watched_rounds
 
 GRID = [Fraction(i, 24) for i in range(-24, 25)]
@@ -90,9 +89,9 @@ def saturated():
     }
     objective = objective_of(Case(table).load())
     hints = replace(first_hints(objective, 20, ()), watched=watched_rounds(objective), window=20)
-    planes = advised(objective, hints, USUAL)
+    planes = advised(objective, hints, EFFORTS[1])
     lowest(objective, hints, planes)
-    return Case(table), objective, replace(hints, planes={0: written(planes, objective)})
+    return Case(table), objective, replace(hints, planes={0: written(planes, objective)[0]})
 
 
 def test_a_saturated_loop_is_bounded(saturated):

@@ -15,6 +15,7 @@ from verified_bounds.proof.cells.shared import SharedHints
 from verified_bounds.proof.certificate.claim import Hints
 from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.quadratic.hints import Lineariser, QuadraticHints
 from verified_bounds.proof.start_bounds import occupied
 from verified_bounds.proof.states.counted import StateHints
 from verified_bounds.proof.states.splitting import Uncountable
@@ -72,6 +73,8 @@ def _reach(objective: Objective, hints: Hints) -> Floats:
     """[step, state, end]"""
     if isinstance(hints, TubeHints):
         return _by_tubes(objective, hints)
+    if isinstance(hints, QuadraticHints):
+        return _by_quadratics(objective, hints)
     if isinstance(hints, StateHints):
         return _by_states(objective, hints)
     if isinstance(hints, CellHints):
@@ -89,6 +92,15 @@ def _by_tubes(objective: Objective, hints: TubeHints) -> Floats:
     outcomes = replace(hints, products=None, give_up=-LARGEST).follow_here(objective, low, high, reach=reach)
     # A tube with no bound may have been dropped on the way, and then its later steps are missing.
     return reach if (outcomes.lowest > -np.inf).all() else unknown
+
+
+def _by_quadratics(objective: Objective, hints: QuadraticHints) -> Floats:
+    unknown = _unknown(objective.horizon, len(objective.start.low))
+    follow, reach = Lineariser(objective, hints), -unknown
+    for leaf, low, high in zip(*occupied(hints.partition, objective.start), strict=True):
+        if not follow(low, high, hints.planes.get(int(leaf)), reach).lowest > -np.inf:
+            return unknown
+    return reach
 
 
 def _by_states(objective: Objective, hints: StateHints) -> Floats:

@@ -135,23 +135,28 @@ class Lineariser:
     def __init__(self, objective: Objective, hints: QuadraticHints) -> None:
         step = objective.step
         self._objective, self._facts = objective, Facts.of(step, objective.system.graph, hints.operations)
-        nodes, self._window = watched_nodes(step, objective.system.graph, hints.watched), hints.window
+        # An envelope's faces depend on the region, so a round and the tube would mean different values by one name.
+        rounds = hints.watched if objective.problem.lipschitz is None else ()
+        nodes, self._window = watched_nodes(step, objective.system.graph, rounds), hints.window
         self._tape = step.tape(
             [step.total, step.paid, *self._facts.nodes, *nodes], hints.named, hints.slopes, forks=False
         )
-        self._watched = Watched.of(self._tape, hints.watched)
+        self._watched = Watched.of(self._tape, rounds)
         self._thinning = Thinning(hints.order, 0.0, float(hints.lean), self._tape.flatten)
         self._overhang = hints.overhang if hints.monotone else None
 
-    def __call__(self, low: Floats, high: Floats, planes: Planes | None = None) -> Linearised:
-        if (
-            planes is not None
-            and len(planes.first) != 2 * self._objective.horizon * len(self._watched.rounds) + 1
-        ):
+    def __call__(
+        self, low: Floats, high: Floats, planes: Planes | None = None, reach: Floats | None = None
+    ) -> Linearised:
+        """`reach[step, state, end]` is widened to hold the tube."""
+        ends = 2 * self._objective.horizon * len(self._watched.rounds)
+        if planes is None or not ends:
+            planes = Planes.none(self._window)
+        elif len(planes.first) != ends + 1:
             raise ValueError("expected entries for each step, watched value and end")
         return linearise(
             self._objective, self._tape, self._facts, self._thinning, low, high, self._overhang,
-            self._watched, planes._replace(window=self._window) if planes else Planes.none(self._window),
+            self._watched, planes._replace(window=self._window), np.empty((0, 0, 0)) if reach is None else reach,
         )  # fmt: skip
 
     def bound(self, steps: Linearised, multipliers: Multipliers | None) -> float:

@@ -69,6 +69,7 @@ class _Memory(NamedTuple):
     lowest: Floats
     ranges: Ranges
     overhang: float
+    reach: Floats  # [step, state, end], if wanted
 
 
 class _Course(NamedTuple):
@@ -82,7 +83,7 @@ class _Course(NamedTuple):
 
 def linearise(
     objective: Objective, tape: Tape, facts: Facts, thinning: Thinning, low: Floats, high: Floats,
-    overhang: float | None, watched: Watched, planes: Planes,
+    overhang: float | None, watched: Watched, planes: Planes, reach: Floats,
 ) -> Linearised:  # fmt: skip
     """The tape's results are the return so far, the weighted reward, the facts' nodes, then the watched ones.
 
@@ -115,6 +116,7 @@ def linearise(
         np.full(1, INF),
         UNUSED if overhang is None else ranges_for(tape, space, objective.watch.require_room),
         float(overhang or 0),
+        reach,
     )
     course = _Course(facts.table, thinning, noise, objective.weights, watched, planes)
     steps = _follow(tape, space, memory, course, low, high, objective.watch.flag)
@@ -282,6 +284,9 @@ def _follow(
         if kind & DOUBTFUL or halt[0]:
             memory.lowest[0] = -INF
             return 0
+        for i in range(states if len(memory.reach) else 0):
+            ends = memory.reach[step, i]
+            ends[0], ends[1] = min(ends[0], inputs[i, LOW]), max(ends[1], inputs[i, HIGH])
         if memory.ranges.kernel_at:
             cut(results, kind, memory.ranges.ends)
         for row in range(0 if kind & CONTINUES else states, len(results) - course.watched.nodes):

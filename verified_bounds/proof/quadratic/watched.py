@@ -33,28 +33,11 @@ def read_watched(fields: Fields, problem: Problem) -> Rounds:
     return rounds
 
 
-def _shifting(step: Step, graph: Graph) -> set[int]:
-    """The nodes that have one value in a round and another in the tube, on the same run.
-
-    An envelope's faces depend on the region that it is given, and so does a position between them.
-    """
-    found: set[int] = set()
-    for node in graph.ancestors(step.nodes.values()):
-        if graph[node].op is Op.ENVELOPE or not found.isdisjoint(graph[node].operands):
-            found.add(node)
-    for name, node in step.nodes.items():
-        match name:
-            case ("position", state) if step.nodes["width", state] in found:
-                found.add(node)
-    return found
-
-
 def watched_nodes(step: Step, graph: Graph, rounds: Rounds) -> list[int]:
-    """Three for each: the value, and the two that it is the difference of. What names no fixed value is 0."""
-    zero, nodes, shifting = graph.constant(0), [], _shifting(step, graph) if rounds else set()
+    """Three for each: the value, and the two that it is the difference of. What names nothing is 0."""
+    zero, nodes = graph.constant(0), []
     for names in (names for listed in rounds for names in listed):
-        named = [step.nodes.get(name, zero) for name in names]
-        a, b = (*(zero if node in shifting else node for node in named), zero)[:2]
+        a, b = (*(step.nodes.get(name, zero) for name in names), zero)[:2]
         nodes += [graph.add(Op.SUB, a, b) if len(names) == 2 else a, a, b]
     return nodes
 

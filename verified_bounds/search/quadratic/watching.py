@@ -24,6 +24,8 @@ def _core(graph: Graph, node: int) -> int:
 
 def watched_rounds(objective: Objective) -> Rounds:
     """A value comes in the round after the nonlinear formulas that it reads. Empty if the dynamics are linear."""
+    if objective.problem.lipschitz is not None:
+        return ()
     system, names, graph = objective.system, objective.step.names, objective.system.graph
     nonlinear, safe = set(nonlinear_nodes(objective)), safe_nodes(objective)
     states = [graph.variable(state.name) for state in system.states]
