@@ -59,6 +59,7 @@ CLAIM = record(
     proofs=list_of(anything, 0, 8),
 )
 PAIR = list_of(anything, 2, 2)
+ROUNDS = list_of(list_of(list_of(anything, 1, 2)))
 PARTS = list_of(record(dict, False, terms=NAMED), 1, 64)
 ARITIES = (
     dict.fromkeys("ABS SQRT EXP LOG SIN COS TAN ASIN ACOS ATAN SINH COSH TANH SIGMOID ERF SILU".split(), 1)  # noqa: SIM905
@@ -209,10 +210,25 @@ def _quadratic(entry: Any, path: str, arrays: Arrays, horizon: int, trees: tuple
     require(len(tubes.named) <= 256, f"{path}.named must have at most 256 entries")
     operations = list_of(_operation, 0, 256)(entry.get("operations"), f"{path}.operations")
     if f"{path}.leaves" in arrays:
-        leaves = found["leaves"] = arrays.take(f"{path}.leaves", "int64", None)
-        require((leaves >= 0).all() and (np.diff(leaves) > 0).all(), f"{path}.leaves must rise from 0")
+        leaves = found["leaves"] = _rising(arrays, f"{path}.leaves")
         found["multipliers"] = arrays.take(f"{path}.multipliers", "float32", len(leaves), horizon, None)
-    return Proof("quadratic", trees, found, tubes, operations=operations)
+    watched = ROUNDS(entry.get("watched", []), f"{path}.watched")
+    require((values := sum(map(len, watched))) <= 256, f"{path}.watched must have at most 256 values")
+    window = whole(0, 512)(entry.get("window"), f"{path}.window") if "watched" in entry else 0
+    if f"{path}.narrowed" in arrays:
+        require("watched" in entry, f"{path}.narrowed goes with `watched`")
+        leaves = found["narrowed"] = _rising(arrays, f"{path}.narrowed")
+        counts = found["counts"] = arrays.take(f"{path}.counts", "int16", len(leaves), horizon, values, 2)
+        require((counts >= 0).all(), f"{path}.counts cannot be negative")
+        for name, kind in (("planes", "int32"), ("weights", "float32")):
+            found[name] = arrays.take(f"{path}.{name}", kind, int(counts.sum(dtype=np.int64)))
+    return Proof("quadratic", trees, found, tubes, operations=operations, watched=watched, window=window)
+
+
+def _rising(arrays: Arrays, name: str) -> np.ndarray:
+    nodes = arrays.take(name, "int64", None)
+    require((nodes >= 0).all() and (np.diff(nodes) > 0).all(), f"{name} must rise from 0")
+    return nodes
 
 
 def read_trees(axes: np.ndarray, cuts: np.ndarray, most: int) -> tuple[Tree, ...]:

@@ -144,6 +144,8 @@ class Proof:
     nodes: tuple[Any, ...] = ()  # the sweep's order, as raw JSON
     most: int = 0  # boxes, in a proof by states
     operations: Sequence[Sequence[Any]] = ()  # of `quadratic`: an op, then raw names
+    watched: Sequence[Sequence[Sequence[Any]]] = ()  # of `quadratic`: rounds of values, each of raw names
+    window: int = 0
     parts: Sequence[tuple[Sequence[Any], "Proof"]] = ()  # of `terms`: raw names, and a proof by cells
 
 

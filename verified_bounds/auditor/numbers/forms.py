@@ -100,6 +100,12 @@ def ends_of(x: Range) -> np.ndarray:
     return np.array([-x.low, x.high])
 
 
+def limited(ends: Any, limit: np.ndarray) -> np.ndarray:
+    """Ends cut to those of a limit. Where the two do not meet there is no run, and they stay as they were."""
+    cut = np.minimum(ends, limit)
+    return np.where(cut[0] + cut[1] >= 0, cut, ends)
+
+
 def flat(x: Range, symbols: int) -> Form:
     data = np.zeros((HEAD + symbols, len(x.low)))
     data[0], data[1] = -x.low, x.high
@@ -234,10 +240,12 @@ def absolute(a: Form, tilt: float = 1) -> Form:
     return Form(np.where(mixed, linear(a, slope, Range(0.0, gap), abs(a.range)).data, side))
 
 
-def maximum(a: Form, b: Form, tilt: float = 1) -> Form:
+def maximum(a: Form, b: Form, tilt: float = 1, limit: np.ndarray | None = None) -> Form:
+    """The limit is on a - b."""
     if not np.count_nonzero(a.low < b.high):
         return Form(a.data.copy())
-    below, above = subtract(a, b).ends
+    apart = subtract(a, b).ends
+    below, above = apart if limit is None else limited(apart, limit)
     ends = np.array([np.minimum(a.data[0], b.data[0]), np.maximum(a.high, b.high)])
     data = np.where(below <= 0, a.data, b.data)
     np.minimum(data[ENDS], ends, out=data[ENDS])
@@ -253,7 +261,7 @@ def maximum(a: Form, b: Form, tilt: float = 1) -> Form:
     return Form(np.where(mixed, rounded(ends, terms, s * a.error + t * b.error + half + rounding).data, data))
 
 
-def minimum(a: Form, b: Form, tilt: float = 1) -> Form:
+def minimum(a: Form, b: Form, tilt: float = 1, limit: np.ndarray | None = None) -> Form:
     if not np.count_nonzero(a.high > b.low):
         return Form(a.data.copy())
-    return negate(maximum(negate(a), negate(b), tilt))
+    return negate(maximum(negate(a), negate(b), tilt, None if limit is None else limit[::-1]))

@@ -49,10 +49,10 @@ def stage(
     # A product may underflow, and what it loses is then multiplied by the third factor.
     loss = np.where(used, np.abs(weights) * (losses + TINY) + TINY * y_size, 0.0).sum(axis=0) + total
     size = np.where(used, np.abs(weights) * sizes, 0.0).sum(axis=0) + total
-    return Stage(q, loss, size, len(owner), on_symbols > 0, *_onward(following, goes_on))
+    return Stage(q, loss, size, len(owner), on_symbols > 0, *scaled_states(following, goes_on))
 
 
-def _onward(following: list[Form], goes_on: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def scaled_states(following: list[Form], goes_on: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """From the rows of the next states to those of the next step's (1, e), and their errors."""
     x = np.array([row.data for row in following]).transpose(2, 0, 1)
     middle, radius = Range(-x[..., 0], x[..., 1]).ball()

@@ -15,7 +15,7 @@ from ..step.formulas import Graph, fold
 from ..step.operations import power_curve
 from ..step.system import System
 
-Fact = list[tuple[Form, Form]]  # the sum of these products
+Fact = list[tuple[Form, Form]]  # the sum of these products: X·Y, and then Z·1 if there is a Z
 START_WITH_AN_EQUATION = {"MUL", "DIV", "SQRT", "SELECT", "MAX", "MIN", "ABS", "LT", "LE"}
 
 
@@ -34,8 +34,11 @@ class Facts:
                 self._entries.append((len(self.equation), op, places, system.graph.value(self.nodes[-1])))
             self.equation += [op in START_WITH_AN_EQUATION] + [False] * (FACT_COUNTS.get(op, 2) - 1)
 
-    def of(self, rows: list[Form], one: Form) -> dict[int, Fact]:
+    def of(self, rows: list[Form]) -> dict[int, Fact]:
         """By their numbers, from the rows of `nodes`. Some number in a fact that cannot be used is not finite."""
+        if not self._entries:
+            return {}
+        one = forms.constant(1.0, 1.0, rows[0].symbols, len(rows[0].low))
         return {
             number: fact
             for first, op, places, exponent in self._entries
@@ -79,6 +82,11 @@ def _affine(slope: Any, x: Form, shift: Any) -> Form:
     return forms.linear(x, slope, Range.of(shift), EVERYTHING)
 
 
+def _factor(slope: Any, x: Form, shift: Any) -> Form:
+    """Also within the range that interval arithmetic gives, since the planes' corners are there."""
+    return forms.linear(x, slope, Range.of(shift), x.range * slope + shift)
+
+
 def _facts(op: str, rows: list[Form], one: Form, exponent: Fraction | None) -> list[Fact]:
     negate = forms.negate
     match op, rows:
@@ -93,7 +101,7 @@ def _facts(op: str, rows: list[Form], one: Form, exponent: Fraction | None) -> l
         case "MAX" | "MIN" | "ABS", [x, y]:
             return [[(x, y)], [(x, one)], [(y, one)]]
         case "LT" | "LE", [r, other, up, down]:
-            room_up, room_down = (_affine(-1.0, x, x.high) for x in (up, down))
+            room_up, room_down = (_factor(-1.0, x, x.high) for x in (up, down))
             return [
                 [(r, r), (negate(r), one)],
                 [(r, up)],
@@ -116,8 +124,8 @@ def _curve(op: str, rows: list[Form], one: Form, exponent: Fraction | None) -> l
     slope = np.where(image.defined, forms.chord_slope(x, image.at_low, image.at_high), np.nan)
     at_ends = (image.at_low - Range.of(x.low) * slope).hull(image.at_high - Range.of(x.high) * slope)
     rest = forms.add(r, _affine(-slope, a, 0.0))
-    past, ahead = _affine(1.0, a, -x.low), _affine(0.5, _affine(-1.0, a, x.high), 0.0)
+    past, ahead = _factor(1.0, a, -x.low), _factor(0.5, _factor(-1.0, a, x.high), 0.0)
     return [
-        [(_affine(1.0, rest, -at_ends.low), one), (_affine(curvature.high, past, 0.0), ahead)],
-        [(_affine(-1.0, rest, at_ends.high), one), (_affine(-curvature.low, past, 0.0), ahead)],
+        [(_factor(curvature.high, past, 0.0), ahead), (_affine(1.0, rest, -at_ends.low), one)],
+        [(_factor(-curvature.low, past, 0.0), ahead), (_affine(-1.0, rest, at_ends.high), one)],
     ]

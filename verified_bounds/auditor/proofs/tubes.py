@@ -13,6 +13,7 @@ from ..numbers import forms
 from ..numbers.forms import ERROR, HEAD, SLOPES, Form
 from ..numbers.ranges import TINY, UNIT, Range
 from ..numbers.symbols import name_errors, ranges, variables
+from ..step.evaluation import Limits
 from ..step.monotone import Monotone
 from ..step.step import Image, Step
 from ..step.system import System
@@ -99,13 +100,17 @@ class Tubes:
             if len(tube):
                 waiting.append((k + 1, pieces, tube))
 
+    def _limits(self, k: int, inputs: np.ndarray, tube: np.ndarray) -> Limits:
+        """What is known of the step's values before it is taken, from a stack of the states and disturbances."""
+        return {}
+
     def _take(
-        self, k: int, inputs: np.ndarray, reserved: int, tube: np.ndarray, limits: Range | None
+        self, k: int, inputs: np.ndarray, reserved: int, tube: np.ndarray, limits: Limits, cuts: Range | None
     ) -> Image:
         """The step, with the next states cut to their monotone ranges, if there are any."""
-        image = self.step.take(k, inputs, reserved, k == self.system.horizon - 1)
-        if limits is not None:
-            _clip(image.next[: len(self.system.states)], limits[:-1, image.origin])
+        image = self.step.take(k, inputs, reserved, k == self.system.horizon - 1, limits=limits)
+        if cuts is not None:
+            _clip(image.next[: len(self.system.states)], cuts[:-1, image.origin])
         return image
 
     def _advance(
@@ -124,14 +129,15 @@ class Tubes:
         inputs[:states, :rows], inputs[read:, :rows] = before[:states], before[states:]
         inputs[states:read, :HEAD] = self.noise[:, :HEAD]
         inputs[states:read, rows : rows + noises] = self.noise[:, SLOPES]
-        limits = self.monotone.enclose(k, ranges(inputs[:read])) if self.monotone else None
-        image = self._take(k, inputs, reserved, tube, limits)
+        limits = self._limits(k, inputs[:read], tube)
+        cuts = self.monotone.enclose(k, ranges(inputs[:read])) if self.monotone else None
+        image = self._take(k, inputs, reserved, tube, limits, cuts)
 
         reward = forms.scale(Form(image.reward), *self.system.weight(self.sign, k))
         total = forms.add(Form(image.inputs[-1]), reward)
         total.settle(flatten)
-        if limits is not None and self.hints.overhang is not None:
-            paid = ranges(before)[-1] + limits[-1] * Range(*self.system.weight(self.sign, k))
+        if cuts is not None and self.hints.overhang is not None:
+            paid = ranges(before)[-1] + cuts[-1] * Range(*self.system.weight(self.sign, k))
             _clip(total.data[None], paid[None, image.origin])
             for data in (*image.next[:states], total.data):
                 loose = (

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,9 @@ from .slopes import bridge, ramp
 
 LEAVES = {"VARIABLE", "STEP", "UNDEFINED", "NETWORK", "CALL"}
 CHOICES = {"SELECT", "LT", "FLOOR"}
+
+# For a node, or for a - b under the key (a, b): the ends of a range that holds it on every run, 2 × members.
+Limits = dict[int | tuple[int, ...], np.ndarray]
 
 
 class Program:
@@ -76,7 +80,9 @@ class Program:
 class Evaluation:
     """One program at one step. All reading and writing is for the branches that are active."""
 
-    def __init__(self, program: Program, step: int, inputs: np.ndarray, reserved: int = 0) -> None:
+    def __init__(
+        self, program: Program, step: int, inputs: np.ndarray, reserved: int = 0, limits: Limits | None = None
+    ) -> None:
         """Variable i is quantity i of the stack `inputs`. The reserved symbols start at the number given."""
         self.program, self.graph, self.step, self.reserved = program, program.graph, step, reserved
         self.branches = Branches(inputs, len(program.nodes) - len(program.constants))
@@ -86,6 +92,15 @@ class Evaluation:
         self.late = np.zeros(
             (0, inputs.shape[2]), np.int64
         )  # the levels for `_cut_late`: variables × members
+        self.limits = limits or {}
+        for key in self.limits:
+            if isinstance(key, int) and self.graph.nodes[key].op == "VARIABLE":
+                self._limit(key, Form(self.branches.store[self.graph.nodes[key].payload[0]]))
+
+    def _limit(self, key: int | tuple[int, int], value: Form) -> None:
+        """Cut a value's range, in place, to its limit if it has one."""
+        if key in self.limits:
+            value.data[ENDS] = forms.limited(value.ends, self.limits[key][:, self.branches.members()])
 
     def read(self, node: int) -> Form:
         if node in self.program.constants:
@@ -137,6 +152,8 @@ class Evaluation:
         graph, branches, (op, operands, _) = self.graph, self.branches, self.graph.nodes[node]
         if node in self.program.operations:
             function, operands = self.program.operations[node]
+            if op in ("MIN", "MAX") and operands in self.limits:
+                function = partial(function, limit=self.limits[operands][:, branches.members()])
             result, defined = function(*map(self.read, operands))
             self._write([node], [result], defined)
         elif op == "LT":
@@ -177,6 +194,7 @@ class Evaluation:
         for node, result in zip(nodes, results, strict=True):
             ended = result.settle(self.program.flatten, self.graph.whole[node])
             empty = ended if empty is None else empty if ended is None else empty | ended
+            self._limit(node, result)
             if node in self.program.named:
                 result.name(self.reserved + self.program.named[node])
             if node not in self.slots:
@@ -227,6 +245,7 @@ class Evaluation:
         true, false = x.high < y.low, x.low >= y.high
         if np.count_nonzero(true | false) < len(true):
             difference = forms.subtract(x, y)
+            self._limit((a, b), difference)
             true, false = difference.high < 0, difference.low > -1 if gap else difference.low >= 0
             false &= ~true
         result, slope = forms.flat(Range(true, ~false), self.symbols), self.program.slopes.get(node)

@@ -99,7 +99,7 @@ def operation(
     if op == "SELECT":  # the opposite of a comparison
         return lambda one, x: (forms.subtract(one, x), None), (graph.one, operands[0])
     if op in KINKS:
-        return lambda *x: (KINKS[op](*x, tilt), None), operands
+        return lambda *x, **limit: (KINKS[op](*x, tilt, **limit), None), operands
     if op in TOTAL:
         return lambda *x: (TOTAL[op](*x), None), operands
     if op in ("POWI", "POW") and (exponent := graph.value(operands[1])) is not None:

@@ -11,7 +11,7 @@ from ..numbers.forms import HEAD, Form
 from ..numbers.ranges import Range
 from ..numbers.symbols import variables
 from .branches import TooMany
-from .evaluation import Evaluation, Program
+from .evaluation import Evaluation, Limits, Program
 from .system import System
 
 STORE = 2**22  # about the most doubles that a batch's values take before any fork
@@ -67,7 +67,15 @@ class Step:
         values = len(self.program.nodes) - len(self.program.constants) + len(self.system.variables)
         return max(1, STORE // (max(values, 32) * (HEAD + symbols)))
 
-    def take(self, k: int, inputs: np.ndarray, reserved: int, last: bool, late: Any = None) -> Image:
+    def take(
+        self,
+        k: int,
+        inputs: np.ndarray,
+        reserved: int,
+        last: bool,
+        late: Any = None,
+        limits: Limits | None = None,
+    ) -> Image:
         """Step k from a stack of the states, the disturbances, and anything else that should follow their symbols.
 
         The symbols for named errors start at `reserved`, and nothing may use them yet. `late` has, for each
@@ -77,19 +85,27 @@ class Step:
         late = np.zeros((0, count), np.int64) if late is None else late
         if count <= size:
             with suppress(TooMany):
-                return self._take(k, inputs, reserved, last, late)
+                return self._take(k, inputs, reserved, last, late, limits)
             size = -(-count // 8)
         images = []
         for start in range(0, count, size):
             part = slice(start, start + size)
-            image = self.take(k, inputs[:, :, part], reserved, last, late[:, part])
+            own = {key: ends[:, part] for key, ends in (limits or {}).items()}
+            image = self.take(k, inputs[:, :, part], reserved, last, late[:, part], own)
             images.append(image._replace(origin=image.origin + start))
         return Image(*(np.concatenate(parts, axis=-1) for parts in zip(*images, strict=True)))
 
     def _take(
-        self, k: int, inputs: np.ndarray, reserved: int, last: bool, late: Any, trial: Any = None
+        self,
+        k: int,
+        inputs: np.ndarray,
+        reserved: int,
+        last: bool,
+        late: Any,
+        limits: Limits | None,
+        trial: Any = None,
     ) -> Image:
-        system, evaluation = self.system, Evaluation(self.program, k, inputs, reserved)
+        system, evaluation = self.system, Evaluation(self.program, k, inputs, reserved, limits)
         branches, terminal = evaluation.branches, system.graph.one if last else system.terminal
         branches.trial, evaluation.late = trial, late
 
@@ -114,7 +130,7 @@ class Step:
         places, limit = branches.places(columns), self.program.branches
         if trial is None and np.count_nonzero(places.real[limit:] == places.real[:-limit]):
             # The limit counts branches that finish one by one. Only now is it known where it was passed.
-            return self._take(k, inputs, reserved, last, late, places)
+            return self._take(k, inputs, reserved, last, late, limits, places)
         values = evaluation.stack([terminal, system.reward, *system.next, *self.factors, *self.also], columns)
         narrowed = branches.store[: len(inputs)].take(columns, axis=2)
         may_end, goes_on = values[0, 1] > 0, values[0, 0] > -1
