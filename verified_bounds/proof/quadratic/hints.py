@@ -152,7 +152,7 @@ class Lineariser:
         ends = 2 * self._objective.horizon * len(self._watched.rounds)
         if planes is None or not ends:
             planes = Planes.none(self._window)
-        elif len(planes.first) != ends + 1:
+        elif len(planes.first) != ends + 1 or len(planes.limits) not in (0, ends):
             raise ValueError("expected entries for each step, watched value and end")
         return linearise(
             self._objective, self._tape, self._facts, self._thinning, low, high, self._overhang,

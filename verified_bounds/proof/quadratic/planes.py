@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints, call_at, inlined, routine
 from verified_bounds.arithmetic.intervals import Range
-from verified_bounds.arithmetic.rounding import INF, add_down
+from verified_bounds.arithmetic.rounding import INF, LARGEST, add_down
 from verified_bounds.model.fields import Arrays, Fields
 from verified_bounds.proof.stored_hints import read_leaves
 from verified_bounds.proof.watch import Watch
@@ -19,6 +19,7 @@ from verified_bounds.proof.watch import Watch
 CORNERS = 4
 MOST_WINDOW = 512
 _LEAF_BYTES = 500  # for the objects that hold its arrays
+_ROOM = 1e-5  # of a limit's width, left to a checker that rounds otherwise
 _UNDERFLOW = 1e-290
 _MARGIN = 1e-9  # of the terms' sizes: far more than rounding, so that a checker that rounds otherwise proves no less
 
@@ -42,6 +43,8 @@ class Planes(NamedTuple):
     first: Ints
     numbers: NDArray[np.int32]  # (steps back · facts + fact) · CORNERS + corner, rising
     weights: NDArray[np.float32]
+    # In the same order, or empty: how far to widen each limit. Checkers then go on from the very same numbers.
+    limits: Floats = np.empty(0)
     adviser_at: int = 0  # a search's kernel, which writes the entries just before they are read
     advice: tuple[Floats, ...] = (np.empty((0, 0, 0)),) * 4  # its memory
 
@@ -53,12 +56,15 @@ class Planes(NamedTuple):
 def stored_planes(planes: dict[int, Planes], values: int) -> Arrays:
     leaves = sorted(planes)
     counts = np.array([np.diff(planes[leaf].first).reshape(-1, values, 2) for leaf in leaves], np.int16)
-    return {
+    arrays: Arrays = {
         "narrowed": np.array(leaves, np.int64),
         "counts": counts,
         "planes": np.concatenate([planes[leaf].numbers for leaf in leaves]),
         "weights": np.concatenate([planes[leaf].weights for leaf in leaves]),
     }
+    if all(len(own.limits) for own in planes.values()):
+        arrays["limits"] = np.array([planes[leaf].limits for leaf in leaves]).reshape(counts.shape)
+    return arrays
 
 
 def read_planes(fields: Fields, horizon: int, values: int, window: int, watch: Watch) -> dict[int, Planes]:
@@ -67,12 +73,17 @@ def read_planes(fields: Fields, horizon: int, values: int, window: int, watch: W
     fields.require((counts >= 0).all(), "counts", "expected none to be negative")
     total, found, used = int(counts.sum(dtype=np.int64)), {}, 0
     numbers, weights = fields.array("planes", np.int32, total), fields.array("weights", np.float32, total)
-    watch.require_room(16 * counts.size + 8 * total + _LEAF_BYTES * len(leaves))
-    for leaf, own in zip(leaves, counts, strict=True):
+    watch.require_room(24 * counts.size + 8 * total + _LEAF_BYTES * len(leaves))
+    limits = (
+        fields.array("limits", np.float64, *counts.shape)
+        if fields.has_array("limits")
+        else np.empty((len(leaves), 0))
+    )
+    for leaf, own, ends in zip(leaves, counts, limits, strict=True):
         watch.check()
         first = np.append(0, np.cumsum(own, dtype=np.int64))
         part, used = slice(used, used + first[-1]), used + first[-1]
-        found[leaf] = Planes(window, first, numbers[part].copy(), weights[part].copy())
+        found[leaf] = Planes(window, first, numbers[part].copy(), weights[part].copy(), ends.flatten())
     return found
 
 
@@ -149,4 +160,11 @@ def range_of(past: Past, planes: Planes, step: int, value: int, values: int) -> 
         else (0, 0, 0)
     )
     low, high = _least(past, planes, step, 1.0, a, b), -_least(past, planes, step, -1.0, b, c)
-    return (low, high) if low <= high else (-INF, INF)
+    if not low <= high:
+        return -INF, INF
+    if planes.adviser_at:
+        room = _ROOM * (high - low) + _MARGIN * (abs(low) + abs(high))
+        planes.limits[place], planes.limits[place + 1] = max(low - room, -LARGEST), min(high + room, LARGEST)
+    if len(planes.limits):
+        return min(low, planes.limits[place]), max(high, planes.limits[place + 1])
+    return low, high

@@ -27,7 +27,7 @@ class Leaf(NamedTuple):
     @property
     def bytes(self) -> int:
         return (0 if self.multipliers is None else self.multipliers.nbytes) + (
-            0 if self.planes is None else 8 * len(self.planes.numbers)
+            0 if self.planes is None else 8 * (len(self.planes.numbers) + len(self.planes.limits))
         )
 
 

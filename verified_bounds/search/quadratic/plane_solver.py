@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, address_of, rough_kernel
+from verified_bounds.arithmetic.rounding import LARGEST
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.quadratic.hints import QuadraticHints
 from verified_bounds.proof.quadratic.planes import CORNERS, Past, Planes, corner_of
@@ -59,10 +60,9 @@ def advised(objective: Objective, hints: QuadraticHints, effort: Effort) -> Plan
         effort.least,
     )
     first = np.zeros(2 * values * objective.horizon + 1, np.int64)
-    planes = Planes(
-        hints.window, first, np.empty(_MOST_ENTRIES, np.int32), np.empty(_MOST_ENTRIES, np.float32), 0, advice
-    )
-    return planes._replace(adviser_at=_address())
+    numbers, weights = np.empty(_MOST_ENTRIES, np.int32), np.empty(_MOST_ENTRIES, np.float32)
+    limits = np.tile([-LARGEST, LARGEST], values * objective.horizon)
+    return Planes(hints.window, first, numbers, weights, limits, _address(), advice)
 
 
 def written(planes: Planes, objective: Objective) -> tuple[Planes, int]:
@@ -70,7 +70,7 @@ def written(planes: Planes, objective: Objective) -> tuple[Planes, int]:
     notes, first = planes.advice[NOTES][0, 0], np.maximum.accumulate(planes.first)
     objective.watch.charge(1e-9 * notes[WORK])
     numbers, weights = planes.numbers[: first[-1]].copy(), planes.weights[: first[-1]].copy()
-    return Planes(planes.window, first, numbers, weights), int(notes[STEP_DONE])
+    return Planes(planes.window, first, numbers, weights, planes.limits), int(notes[STEP_DONE])
 
 
 @cache
