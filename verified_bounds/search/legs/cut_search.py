@@ -124,7 +124,7 @@ class _CourseSearch(CellSearch):
 
 class CutSearch:
     def __init__(self, objective: Objective, finder: RunFinder) -> None:
-        self.seconds_per_step = 2e-3 * max(1.0, len(objective.start.low) / 4) ** 2
+        self.seconds_per_step = 2e-3 * max(1.0, len(objective.start.low) / 4) ** 3.5
         self.objective, self.finder = objective, finder
         self._rivals: list[_CourseSearch] | None = None
         self._best: Proof | None = None

@@ -32,6 +32,7 @@ _TRIALS = 40  # of tubes, to tune slopes
 _HOPELESS = 300.0  # times the worst run: no multipliers make up for such a tube
 _WINDOW = EFFORTS[-1].depth
 _WORTH_IT = 0.8  # of the gap that was left
+_FEW_LEAVES = 6
 _WILD_ROUNDS = 4
 _WILD = 8.0  # a tube that falls this many times as short as a single start's is split unsolved
 
@@ -68,6 +69,7 @@ class QuadraticSearch:
         self._tube = plain_tube(8 * len(objective.start.low) + 24 * len(objective.noise.low), 1)
         self._hints: QuadraticHints | None = None
         self._leaves: dict[bytes, Leaf] = {}
+        self._efforts_left = len(EFFORTS) - 1
         self._sides = WatchedSides(finder)
         self._probed: Choices | None = None
         self._single_tube, self._leaves_at_probe = -INF, 8
@@ -87,9 +89,14 @@ class QuadraticSearch:
             return None
         if self._hints is None:
             self._begin_with_tuning(run)
+        # Splitting comes first while it is cheap, and has more to gain than is left beyond the ceiling.
+        is_near = aim.proved > 1.5 * self.ceiling - 0.5 * run.total
+        is_due = is_near or len(self._leaves) >= _FEW_LEAVES * 4**self._solver.effort
+        if is_due and self._leaves and self._try_more_effort(run, aim):
+            return self._solve(aim)
         self._probe(run, aim)
-        if not self._leaves or aim.proved > 1.5 * self.ceiling - 0.5 * run.total:
-            self._try_harder(run, aim)
+        if is_due or not self._leaves:
+            self._try_watching(run, aim)
         if self.ceiling <= aim.proved and (aim.known is None or self.ceiling < aim.target):
             return None
         aim = aim.below(self.ceiling, run.total)
@@ -117,23 +124,32 @@ class QuadraticSearch:
         if tuned.is_wild and run.total - tuned.lowest > _HOPELESS * abs(run.total):
             self._probed, self.ceiling = run, -INF
 
-    def _try_harder(self, run: Choices, aim: Aim) -> None:
-        """Watch values, or spend more on their planes, for as long as a single start shows that it pays."""
-        while self._watching and self.ceiling < aim.target:
-            effort = self._solver.effort + 1 if self._solver.hints.watched else 0
-            solver, start = LeafSolver(self.objective, self._watching, effort), self._hardest
-            start = run.start if start is None else start
-            leaf = solver.solve(start, start, Wanted(run.total, self._precision(aim)))
-            if not run.total - leaf.bound < _WORTH_IT * (run.total - self.ceiling):
-                self._watching = None
-                return
-            if effort == 0:
-                self._begin(self._watching)
-                self._leaves = {}
-            self._solver, self.ceiling, self._single_tube = solver, leaf.bound, leaf.tube
-            self._watching = self._watching if effort + 1 < len(EFFORTS) else None
-            if self.ceiling > aim.proved:
-                return
+    def _try_watching(self, run: Choices, aim: Aim) -> None:
+        """Go over to watched values, if the hardest single start shows that they pay."""
+        if (hints := self._watching) is None or self.ceiling >= aim.target:
+            return
+        start, self._watching = run.start if self._hardest is None else self._hardest, None
+        leaf = LeafSolver(self.objective, hints).solve(start, start, Wanted(run.total, self._precision(aim)))
+        if run.total - leaf.bound < _WORTH_IT * (run.total - self.ceiling):
+            self._begin(hints)
+            self._leaves, self.ceiling, self._single_tube = {}, leaf.bound, leaf.tube
+
+    def _try_more_effort(self, run: Choices, aim: Aim) -> bool:
+        """Spend more on the planes, if the worst leaf shows that it pays. False if there is nothing to try."""
+        key, worst = min(self._leaves.items(), key=lambda item: item[1].bound)
+        can_try = self._solver.hints.watched and self._efforts_left and worst.effort == self._solver.effort
+        if not (can_try and -INF < worst.bound < aim.target):
+            return False
+        solver = LeafSolver(self.objective, self._solver.hints, self._solver.effort + 1)
+        low, high = np.frombuffer(key).reshape(2, -1).copy()
+        leaf = solver.solve(low, high, Wanted(run.total, self._precision(aim)))
+        self._leaves[key] = leaf if leaf.bound > worst.bound else worst
+        if run.total - leaf.bound < _WORTH_IT * (run.total - worst.bound):
+            self._solver, self._probed, self.ceiling = solver, None, INF
+            self._efforts_left -= 1
+        else:
+            self._efforts_left = 0
+        return True
 
     def resume(self, hints: Hints) -> Proof | None:
         if not isinstance(hints, QuadraticHints):

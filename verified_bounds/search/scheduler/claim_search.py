@@ -284,7 +284,12 @@ class ClaimSearch:
 
     def is_gaining(self) -> bool:
         """Whether the bound or the share still rises, or it is too soon to tell."""
-        if self.seconds < _TOO_SOON or self.finder.best is None:
+        leader = leader_of(self.entries)
+        if (
+            self.seconds < _TOO_SOON
+            or self.finder.best is None
+            or (len(leader.history) < 3 and not leader.exhausted)
+        ):
             return True
         if self.goal is not None and (self._share or self.refuted()):
             then = [past.share for e in self.entries for past in e.history if past.seconds <= e.seconds / 2]
