@@ -7,10 +7,13 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from auditor.kit.files import File
-from auditor.kit.steps import least, system, trees, worst_return
+from auditor.kit.steps import HINTS, least, start_bounds, system, trees, worst_return
 
 from verified_bounds.auditor import Unreadable, audit
 from verified_bounds.auditor.certificate.records import Proof, TubeHints
+from verified_bounds.auditor.numbers.ranges import Range
+from verified_bounds.auditor.numbers.symbols import variables
+from verified_bounds.auditor.step.step import Step
 
 PREFIX = "claims.0.proofs.0."
 
@@ -128,6 +131,57 @@ def test_a_leaf_may_have_entries_or_multipliers_or_neither():
         assert least(of, replace(own, arrays=others)) == pytest.approx(-0.25)
 
 
+@pytest.mark.parametrize(
+    ("ends", "low"),
+    [((0.5, 0.625), 0), ((9, -9), 0), ((-0.125, 0.5), -0.125), ((-9, 9), -0.25)],
+)
+def test_stored_ends_only_widen_a_limit(ends, low):
+    of = system({"x": (-1, 1)}, "max(x, 0) - 0.25*x")
+    value = ["max(x, 0)", "0.25*x"]
+    for end, names, limit in ((0, value, ends), (1, value[::-1], (-ends[1], -ends[0]))):
+        own = proof(of, ["max(x, 0)"], [("MAX", "x", "0")], [["0"], names], {(0, 1, end): EXACT})
+        own.arrays["limits"] = np.float64([[[(-9, 9), limit]]])
+        assert low - 1e-13 < least(of, own) <= low
+
+
+def test_each_leaf_and_step_has_its_own_stored_ends():
+    of = system({"x": (-1, 1), "y": (0, 3)}, "max(x, 0) - 0.25*x", 2, {"x": "x", "y": "y"})
+    entries = {(k, 0, 0): EXACT for k in (0, 1)}
+    own = proof(of, ["max(x, 0)"], [("MAX", "x", "0")], [["max(x, 0)", "0.25*x"]], entries)
+    both = {key: np.concatenate([x, x]) for key, x in own.arrays.items()} | {"narrowed": np.int64([1, 4])}
+    both["limits"] = np.float64([[[(-0.01, 9)], [(-0.02, 9)]], [[(-0.04, 9)], [(-0.08, 9)]]])
+    own = replace(own, arrays=both, trees=trees((1, 1.0, None, (1, 2.0, None, None)))[0])
+    assert start_bounds(of, own).values == pytest.approx([-0.03, -0.5, -0.12])
+
+
+def test_nothing_is_watched_under_lipschitz():
+    log = {"x": [0], "next.x": [0]}
+    of = system({"x": (-1, 1)}, "max(x, 0) - 0.25*x", log=log, lipschitz={"transition": Fraction(1)})
+    own = proof(of, ["max(x, 0)"], [("MAX", "x", "0")], [["max(x, 0)", "0.25*x"]], {(0, 0, 0): EXACT})
+    assert least(of, own) == pytest.approx(-0.25)
+
+
+@pytest.mark.parametrize("slopes", [[], ["x < 0"]])
+@pytest.mark.parametrize("condition", ["x < 0", "0 <= x", "(y < 0 if x < 0 else 0)", "(0 if x < 0 else 1)"])
+@pytest.mark.parametrize("ranges", [[(0.25, 0.75)], [(0.5, 0.5), (0, 1)], [(0, 1), (0.25, 0.75), (1, 1)]])
+def test_a_condition_cut_to_no_whole_value_harms_no_other_member(slopes, condition, ranges):
+    of = system({"x": (-1, 1), "y": (-1, 1)}, f"(x + 2 if {condition} else y*y) + (x < 0)")
+    parse = of.problem.nodes.parse
+    step = Step(of, replace(HINTS, depth=0), [], slopes=[(parse(x), 1.0) for x in slopes])
+
+    def rewards(node, ends):
+        box = np.ones((2, len(ends)))
+        limits = {node: np.float64(ends).T * [[-1], [1]]}
+        image = step.take(0, variables(Range(-box, box), 2), 2, True, limits=limits)
+        return dict(zip(image.origin, image.reward.T, strict=True))
+
+    for node in (of.finish(of.formula(parse(x))) for x in (condition, "x < 0")):
+        together = rewards(node, ranges)
+        for member, ends in enumerate(ranges):
+            if ends[1] == 1:
+                assert together[member] == pytest.approx(rewards(node, [ends])[0])
+
+
 def stored(bound="-1/1000000000", without=(), **changes):
     file = File({"x": (-1, 1)}, "max(x, 0) - 0.25*x")
     keys = {"kind": "quadratic", "order": 9, "lean": 0, "named": [file.node("max(x, 0)")], "slopes": []}
@@ -145,6 +199,12 @@ def test_a_stored_proof_meets_true_claims_alone(tmp_path):
     assert not audit(stored(f"1/{10**40}").write(tmp_path))["valid"]
 
 
+def test_stored_ends_do_not_prove_a_false_claim(tmp_path):
+    limits = np.float64([[[(0.5, 0.75), (0, 0)]]])
+    assert audit(stored(limits=limits).write(tmp_path))["valid"]
+    assert not audit(stored("1/4", limits=limits).write(tmp_path))["valid"]
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -160,6 +220,9 @@ def test_a_stored_proof_meets_true_claims_alone(tmp_path):
         {"planes": np.int32([5])},
         {"weights": np.float32([1, 1, 1])},
         {"weights": np.float32([1, math.nan])},
+        *({"limits": np.zeros(shape)} for shape in ((1, 1, 4), (2, 1, 2, 2), (1, 2, 2, 2), (1, 1, 1, 2))),
+        *({"limits": np.full((1, 1, 2, 2), x)} for x in (np.float32(0), math.nan, math.inf)),
+        {"limits": np.zeros((1, 1, 2, 2)), "without": ["narrowed"]},
     ],
 )
 def test_malformed_entries_are_unreadable(tmp_path, change):

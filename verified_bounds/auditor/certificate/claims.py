@@ -222,6 +222,9 @@ def _quadratic(entry: Any, path: str, arrays: Arrays, horizon: int, trees: tuple
         require((counts >= 0).all(), f"{path}.counts cannot be negative")
         for name, kind in (("planes", "int32"), ("weights", "float32")):
             found[name] = arrays.take(f"{path}.{name}", kind, int(counts.sum(dtype=np.int64)))
+    if f"{path}.limits" in arrays:
+        require("narrowed" in found, f"{path}.limits goes with `narrowed`")
+        found["limits"] = arrays.take(f"{path}.limits", "float64", *found["counts"].shape)
     return Proof("quadratic", trees, found, tubes, operations=operations, watched=watched, window=window)
 
 

@@ -22,15 +22,16 @@ CORNER_SIGNS = np.array([[0.0, -1.0, -1.0, 0.0], [1.0, -1.0, -1.0, 1.0]])
 
 
 class Entries(NamedTuple):
-    """`counts` and `firsts` are tubes × steps × ends, and say where each end's entries are in the other two."""
+    """`counts` and `firsts` are tubes × steps × ends, and say where each end's entries are in the next two."""
 
     counts: np.ndarray
     firsts: np.ndarray
     numbers: np.ndarray
     weights: np.ndarray
+    limits: np.ndarray  # as stored: tubes × steps × values × low and high
 
     def of(self, tubes: np.ndarray) -> "Entries":
-        return self._replace(counts=self.counts[tubes], firsts=self.firsts[tubes])
+        return self._replace(counts=self.counts[tubes], firsts=self.firsts[tubes], limits=self.limits[tubes])
 
 
 class Planes:

@@ -147,7 +147,7 @@ def prove_by_quadratics(task: Task) -> Iterator[StartBounds]:
     bounds, tubes = StartBounds.unproved(task.system, tree), QuadraticTubes(task)
     nodes = np.flatnonzero(tree.axes < 0)[bounds.leaves]
     place, narrowed = (_places(nodes, arrays.get(name, nodes[:0])) for name in ("leaves", "narrowed"))
-    entries = stored_entries(task.proof, task.system.horizon)
+    entries = stored_entries(task.proof, task.system.horizon) if tubes.watched.rounds else None
     wanted = bounds.covering(task.wanted())
     most = min(max(1, KEPT // tubes.doubles()), JOB)
     jobs = [

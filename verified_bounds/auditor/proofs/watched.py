@@ -16,8 +16,6 @@ from ..step.system import System
 from .facts import Facts
 from .planes import Entries, Planes
 
-BY_REGION = ("low", "high", "width", "position", "offset")
-
 
 class Value(NamedTuple):
     """Finished formulas."""
@@ -32,6 +30,8 @@ class Watched:
     """`nodes` are the formulas that each step evaluates for them: the values in order, and then their names."""
 
     def __init__(self, system: System, rounds: Sequence[Sequence[Sequence[Any]]]) -> None:
+        if system.problem.lipschitz:  # Its range depends on the region, so a name has no one value.
+            rounds = ()
         self.rounds = [[_value(system, *names) for names in values] for values in rounds if values]
         values = [value for values in self.rounds for value in values]
         self.nodes = [value.ahead for value in values] + [x for value in values for x in (value.a, value.b)]
@@ -51,7 +51,8 @@ class Watched:
                 own = rows[len(facts.nodes) + done :][: len(values)]
                 signed = np.array([x.data for row in own for x in (row, forms.negate(row))])
                 least = planes.least(k, alive, signed, 2 * done)
-                ends[:, :, image.origin] = -least.T.reshape(len(values), 2, -1)
+                stored = planes.entries.limits[alive, k, done : done + len(values)].transpose(1, 2, 0)
+                ends[:, :, image.origin] = _widened(-least.T.reshape(len(values), 2, -1), stored)
             for (a, b, ahead, behind), found in zip(values, ends, strict=True):
                 for key, limit in (
                     (ahead, found),
@@ -64,26 +65,27 @@ class Watched:
         return limits
 
 
-def stored_entries(proof: Proof, horizon: int) -> Entries | None:
-    """Those of the leaves in `narrowed`, and last an empty list for all others. None if no value is watched."""
-    if not (ends := 2 * sum(map(len, proof.watched))):
-        return None
+def _widened(found: np.ndarray, stored: np.ndarray) -> np.ndarray:
+    """Both are values × ends × tubes. Stored ends prove nothing, so they can only widen."""
+    crossed = found.sum(axis=1, keepdims=True) < 0
+    return np.where(crossed, np.inf, np.maximum(found, stored * forms.SIGNS))
+
+
+def stored_entries(proof: Proof, horizon: int) -> Entries:
+    """Those of the leaves in `narrowed`, and last an empty list for all others."""
+    ends = 2 * sum(map(len, proof.watched))
     counts, numbers, weights = (
         proof.arrays.get(x, np.zeros(0, np.int16)) for x in ("counts", "planes", "weights")
     )
     counts = np.append(counts, np.zeros(horizon * ends, np.int64))
     firsts = np.cumsum(counts) - counts
-    return Entries(counts.reshape(-1, horizon, ends), firsts.reshape(-1, horizon, ends), numbers, weights)
+    shape = len(counts) // (horizon * ends), horizon, ends
+    limits = np.full((*shape[:2], ends // 2, 2), [np.inf, -np.inf])  # an empty range widens nothing
+    limits[:-1] = proof.arrays.get("limits", limits[:-1])
+    return Entries(counts.reshape(shape), firsts.reshape(shape), numbers, weights, limits)
 
 
 def _value(system: System, first: Any, second: Any = None) -> Value:
-    a, b, make = _formula(system, first), _formula(system, second), system.graph.make
+    a, b = (system.graph.zero if x is None else x for x in map(system.formula, (first, second)))
+    make = system.graph.make
     return Value(*map(system.finish, (a, b, make("SUB", a, b), make("SUB", b, a))))
-
-
-def _formula(system: System, name: Any) -> int:
-    """The Lipschitz range depends on the region, so a round and the tube would mean different values by its parts."""
-    node = system.formula(name)
-    if node is None or (system.problem.lipschitz and isinstance(name, list) and name[0] in BY_REGION):
-        return system.graph.zero
-    return node
