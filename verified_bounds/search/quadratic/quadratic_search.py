@@ -19,7 +19,7 @@ from verified_bounds.search.quadratic.operations import first_hints
 from verified_bounds.search.quadratic.plane_solver import EFFORTS
 from verified_bounds.search.quadratic.rounding import round_to_runs
 from verified_bounds.search.quadratic.sides import WatchedSides
-from verified_bounds.search.quadratic.watching import watched_rounds
+from verified_bounds.search.quadratic.watching import watching_hints
 from verified_bounds.search.runs.worst_run import Choices, RunFinder, fitted
 from verified_bounds.search.strategy import Aim, Proof, is_noisy
 from verified_bounds.search.trees import middles, refined
@@ -30,7 +30,6 @@ _MOST_STATES = 24
 _MOST_BYTES = 4e7  # of multipliers and planes
 _TRIALS = 40  # of tubes, to tune slopes
 _HOPELESS = 300.0  # times the worst run: no multipliers make up for such a tube
-_WINDOW = EFFORTS[-1].depth
 _WORTH_IT = 0.8  # of the gap that was left
 _FEW_LEAVES = 6
 _WILD_ROUNDS = 4
@@ -66,7 +65,8 @@ class QuadraticSearch:
     def __init__(self, objective: Objective, finder: RunFinder) -> None:
         self.objective, self.finder = objective, finder
         self.ceiling = INF  # what it proves from a single start
-        self._tube = plain_tube(8 * len(objective.start.low) + 24 * len(objective.noise.low), 1)
+        self._first_order = 8 * len(objective.start.low) + 24 * len(objective.noise.low)
+        self._tube = plain_tube(self._first_order, 1)
         self._hints: QuadraticHints | None = None
         self._leaves: dict[bytes, Leaf] = {}
         self._efforts_left = len(EFFORTS) - 1
@@ -74,7 +74,7 @@ class QuadraticSearch:
         self._probed: Choices | None = None
         self._single_tube, self._leaves_at_probe = -INF, 8
         self._hardest: Floats | None = None  # the start that sets the ceiling
-        self._watching: QuadraticHints | None = None  # to try, if single starts fall short
+        self._may_watch = False
 
     def advance(self, aim: Aim) -> Proof | None:
         # The blocks are small. On a busy machine BLAS's threads wait for each other, and take ten times as long.
@@ -114,10 +114,6 @@ class QuadraticSearch:
         hints = first_hints(self.objective, self._tube.order, ())
         tuner = Tuner(self.finder, hints.named)
         plain = tuner.without_forks(replace(self._tube, named=hints.named))
-        if watched := watched_rounds(self.objective):
-            self._watching = replace(
-                hints, slopes=plain.slopes, monotone=True, watched=watched, window=_WINDOW
-            )
         tuned = tuner.tuned(plain, run.start, run.start, run.total, _TRIALS, 1.02, 1.1)
         self._tube = tuned.hints
         self._begin(replace(hints, **_shared(self._tube)))
@@ -126,9 +122,11 @@ class QuadraticSearch:
 
     def _try_watching(self, run: Choices, aim: Aim) -> None:
         """Go over to watched values, if the hardest single start shows that they pay."""
-        if (hints := self._watching) is None or self.ceiling >= aim.target:
+        if not self._may_watch or self.ceiling >= aim.target:
             return
-        start, self._watching = run.start if self._hardest is None else self._hardest, None
+        start, self._may_watch = run.start if self._hardest is None else self._hardest, False
+        if not (hints := watching_hints(self.finder, self._first_order)).watched:
+            return
         leaf = LeafSolver(self.objective, hints).solve(start, start, Wanted(run.total, self._precision(aim)))
         if run.total - leaf.bound < _WORTH_IT * (run.total - self.ceiling):
             self._begin(hints)
@@ -164,6 +162,7 @@ class QuadraticSearch:
 
     def _begin(self, hints: QuadraticHints) -> None:
         self._hints, self._solver = hints, LeafSolver(self.objective, hints)
+        self._may_watch = not hints.watched
 
     def _precision(self, aim: Aim) -> float:
         total = self.finder.best.total if self.finder.best else 0.0
@@ -195,7 +194,7 @@ class QuadraticSearch:
         wild = total - _WILD * (total - self._single_tube) - abs(total)
         leaves = [self._leaves.get(_key(*box)) for box in zip(low, high, strict=True)]
         new = [i for i, leaf in enumerate(leaves) if leaf is None]
-        wanted = Wanted(aim.target, precision, wild, relaxed=len(leaves) == 1)
+        wanted = Wanted(aim.target, precision, wild, relaxed=len(leaves) == len(new) == 1)
         solved = dict(
             zip(new, in_parallel(lambda i: self._solver.solve(low[i], high[i], wanted), new), strict=True)
         )

@@ -1,11 +1,18 @@
 """Chooses the values whose ranges are worth a linear programme: the states, and what each nonlinear formula reads."""
 
+from dataclasses import replace
+
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.problem import STEP
 from verified_bounds.proof.objective import Objective
+from verified_bounds.proof.quadratic.hints import QuadraticHints
 from verified_bounds.proof.quadratic.watched import Rounds
+from verified_bounds.search.quadratic.operations import first_hints
+from verified_bounds.search.quadratic.plane_solver import EFFORTS
+from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.tubes.nonlinear import COMPARISONS, nonlinear_nodes, safe_nodes
+from verified_bounds.search.tubes.tuning import STEEPEST, Tuner
 
 _MOST = 64
 _OPAQUE = (Op.SELECT, Op.OUTPUT, Op.NETWORK, Op.ENVELOPE)
@@ -49,3 +56,10 @@ def watched_rounds(objective: Objective) -> Rounds:
     return tuple(
         tuple(tuple(names[node] for node in value) for value in rounds[depth]) for depth in sorted(rounds)
     )
+
+
+def watching_hints(finder: RunFinder, order: int) -> QuadraticHints:
+    """Planes choose their own slopes, so nothing is tuned."""
+    slopes = tuple((name, STEEPEST) for name in Tuner(finder).comparisons)
+    hints, watched = first_hints(finder.objective, order, slopes), watched_rounds(finder.objective)
+    return replace(hints, monotone=True, watched=watched, window=EFFORTS[-1].depth)
