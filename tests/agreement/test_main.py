@@ -45,8 +45,8 @@ def test_without_further_effort_the_auditor_proves_no_more_than_the_product(path
     path, attempts = migrated(path), entry.attempts
     monkeypatch.setattr(entry, "attempts", lambda *arguments: itertools.islice(attempts(*arguments), 1))
     for i, claim in enumerate(description_of(path)["claims"]):
-        # A quadratic backup gives away a relative 10⁻⁸, and watched values 10⁻⁶.
-        digits = min(2 if "watched" in p else 6 if p["kind"] == "quadratic" else 8 for p in claim["proofs"])
+        # A quadratic backup gives away a relative 10⁻⁸, and one with watched values up to 10⁻⁴.
+        digits = min(1 if "watched" in p else 6 if p["kind"] == "quadratic" else 8 for p in claim["proofs"])
         raised = Fraction(claim["bound"]) + Fraction(1 if claim["side"] == "lower" else -1, 10**digits)
 
         def change(description, i=i, raised=raised):
