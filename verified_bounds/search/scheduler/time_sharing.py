@@ -127,8 +127,10 @@ def whose_turn(entries: Sequence[Entry], distance: Distance, by_ceilings: bool) 
         return 0.4 if leads else _RUNNER_UP * lag
 
     def cost(entry: Entry) -> float:
-        # One that is ahead of all, and gaining fast, has outlived its prior.
-        is_proven = entry is leader and len(entry.history) > 2 and entry.rate(distance) > _FAST
+        # With many states, one that is ahead of all, and gaining fast, has outlived its prior.
+        is_proven = (
+            by_ceilings and entry is leader and len(entry.history) > 2 and entry.rate(distance) > _FAST
+        )
         prior = max(entry.prior, 1.0) if is_proven else entry.prior
         return (entry.seconds + entry.next_round + _QUICK) / (weight(entry) * prior)
 
