@@ -1,7 +1,6 @@
 """Proved ranges of the states at each step, from a certificate's hints."""
 
 import contextlib
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -106,8 +105,7 @@ def _by_quadratics(objective: Objective, hints: QuadraticHints) -> Floats:
 def _by_states(objective: Objective, hints: StateHints) -> Floats:
     unknown = _unknown(objective.horizon, len(objective.start.low))
     try:
-        counted, starts = hints.begin(objective)
-        deque(counted.explore(starts.boxes), maxlen=0)
+        counted, _ = hints.explored(objective)
     except Uncountable:
         return unknown
     reach = -unknown

@@ -180,16 +180,11 @@ def _remember(past: Past, step: int, piece: Floats, symbols: int) -> None:
     slot = step % len(past.tube)
     for i in range(len(piece) - 1):
         middle, radius = centre_and_radius(piece[i, LOW], piece[i, HIGH])
-        form, size = past.tube[slot, i], 0.0
-        for symbol in range(len(form)):
-            value = (
-                piece[i, CENTRE] - middle
-                if symbol == 0
-                else piece[i, FIRST + symbol - 1]
-                if symbol <= symbols
-                else 0.0
-            )
-            form[symbol] = value / radius
+        form = past.tube[slot, i]
+        form[0] = (piece[i, CENTRE] - middle) / radius
+        size = abs(form[0])
+        for symbol in range(1, len(form)):
+            form[symbol] = piece[i, FIRST + symbol - 1] / radius if symbol <= symbols else 0.0
             size += abs(form[symbol])
         past.tube_errors[slot, i] = padded(piece[i, ERROR] / radius + 4 * UNIT * size)
         if not (radius < INF and size + past.tube_errors[slot, i] < 1e100):

@@ -41,12 +41,17 @@ class StateHints:
 
     def prove(self, objective: Objective) -> StartBounds:
         try:
-            reach, starts = self.begin(objective)
-            deque(reach.explore(starts.boxes), maxlen=0)
+            reach, starts = self.explored(objective)
         except Uncountable:
             return StartBounds.flat(objective.start, -INF)
         ((_, values),) = deque(reach.values(len(reach.layers) - 1), maxlen=1)
         return self.start_bounds(objective, starts, values)
+
+    def explored(self, objective: Objective) -> tuple[Reach, Starts]:
+        """To the horizon. Raises `Uncountable`."""
+        reach, starts = self.begin(objective)
+        deque(reach.explore(starts.boxes), maxlen=0)
+        return reach, starts
 
     def begin(self, objective: Objective) -> tuple[Reach, Starts]:
         """With nothing explored yet. Raises `Uncountable`."""

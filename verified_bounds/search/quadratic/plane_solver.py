@@ -235,7 +235,8 @@ def _write_entries(past: Past, planes: Planes, step: int, depth: int, used: int)
 
 @rough_kernel
 def _advise(past: Past, planes: Planes, step: int, value: int, values: int) -> int:
-    notes, (_, records, shares, spare), ring = planes.advice[NOTES][0, 0], planes.advice, len(past.tube)
+    notes, records, ring = planes.advice[NOTES][0, 0], planes.advice[RECORDS], len(past.tube)
+    shares, spare = planes.advice[SHARES], planes.advice[SPARE]
     for listed in range(max(int(notes[STEP_DONE]), step - ring + 1), step + 1):
         _list_planes(past, listed, int(notes[INPUTS]), records[listed % ring], past.sums[0])
     notes[STEP_DONE], depth, place = step, min(step, int(notes[DEPTH])), 2 * (step * values + value)

@@ -4,14 +4,13 @@ from dataclasses import replace
 
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.graph import Graph
-from verified_bounds.model.problem import STEP
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.quadratic.hints import QuadraticHints
 from verified_bounds.proof.quadratic.watched import Rounds
 from verified_bounds.search.quadratic.operations import first_hints
 from verified_bounds.search.quadratic.plane_solver import EFFORTS
 from verified_bounds.search.runs.worst_run import RunFinder
-from verified_bounds.search.tubes.nonlinear import COMPARISONS, nonlinear_nodes, safe_nodes
+from verified_bounds.search.tubes.nonlinear import COMPARISONS, is_varying, nonlinear_nodes, safe_nodes
 from verified_bounds.search.tubes.tuning import STEEPEST, Tuner
 
 _MOST = 64
@@ -19,7 +18,7 @@ _OPAQUE = (Op.SELECT, Op.OUTPUT, Op.NETWORK, Op.ENVELOPE)
 
 
 def _varying(graph: Graph, node: int) -> list[int]:
-    return [operand for operand in graph[node].operands if graph.reads(operand) - {STEP}]
+    return [operand for operand in graph[node].operands if is_varying(graph, operand)]
 
 
 def _core(graph: Graph, node: int) -> int:

@@ -15,10 +15,14 @@ def _roots(objective: Objective) -> list[int]:
     return [*objective.system.next, objective.reward]
 
 
+def is_varying(graph: Graph, node: int) -> bool:
+    """What reads only the step's number is as good as a constant."""
+    return bool(graph.reads(node) - {STEP})
+
+
 def _is_nonlinear(graph: Graph, node: int) -> bool:
     op, operands, _ = graph[node]
-    # What reads only the step's number is as good as a constant.
-    varies = [bool(graph.reads(operand) - {STEP}) for operand in operands if op not in _LINEAR]
+    varies = [is_varying(graph, operand) for operand in operands if op not in _LINEAR]
     if op in COMPARISONS and any(graph[operand].op in COMPARISONS for operand in operands):
         return False  # it asks that comparison again
     if op in (Op.DIV, Op.SELECT):
