@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from verified_bounds.model.graph import Graph
+from verified_bounds.model.laws import Law
 from verified_bounds.model.logs.log import Log
 from verified_bounds.model.whole import STEP as STEP
 
@@ -75,11 +76,26 @@ class Noise:
     name: str
     when: int
     around: Mapping[str, int]  # for the states that it speaks of
-    alpha: Fraction | None  # None: derived from `probability`
+    alpha: Fraction | None  # None: derived from `probability`, or else only its law is used
     independent: Literal["steps", "episodes"] = "steps"
     by: int | None = None
     probability: Fraction | None = None  # wanted of a whole run
     mean: LipschitzMean | LinearMean | None = None  # what is added to `around`, besides the noise
+
+    @property
+    def has_box(self) -> bool:
+        return self.alpha is not None or self.probability is not None
+
+    def outcome(self, name: str) -> str:
+        """The logged column that a key of `around` speaks of."""
+        return next_of(name)
+
+
+class Measured(Noise):
+    """A variable whose law is learned from its own column, as a noise around 0."""
+
+    def outcome(self, name: str) -> str:
+        return name
 
 
 @dataclass(frozen=True)
@@ -129,6 +145,7 @@ class Problem:
     states: tuple[Variable, ...]
     parameters: tuple[Variable, ...] = ()
     disturbances: tuple[Variable, ...] = ()
+    laws: Mapping[str, Law] = field(default_factory=dict)  # of the variables that are random
     policy: Mapping[str, int] = field(default_factory=dict)  # each action after those that it reads
     equations: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # equal ends for a formula
     experts: tuple[Expert, ...] = ()

@@ -6,7 +6,21 @@ from fractions import Fraction
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.language.builders import floor_divide, total
-from verified_bounds.model.problem import STEP, LinearMean, LipschitzMean, Noise, Problem, next_of
+from verified_bounds.model.laws import Banded
+from verified_bounds.model.problem import STEP, LinearMean, LipschitzMean, Measured, Noise, Problem
+
+
+def learned_entries(problem: Problem) -> list[Noise]:
+    """The noises, and then each variable that is learned. `Log.outside` is in this order."""
+    graph, laws = problem.graph, ((v.name, problem.laws.get(v.name)) for v in problem.variables)
+    return [
+        *problem.noises,
+        *(
+            Measured(name, graph.constant(1), {name: graph.constant(0)}, None, law.learn, law.by)
+            for name, law in laws
+            if isinstance(law, Banded) and law.learn is not None
+        ),
+    ]
 
 
 def formulas_of(noise: Noise) -> list[int]:
@@ -16,7 +30,9 @@ def formulas_of(noise: Noise) -> list[int]:
 
 def residuals(graph: Graph, noise: Noise) -> list[int]:
     """For each state, what a step adds to `around`."""
-    return [graph.add(Op.SUB, graph.variable(next_of(state)), node) for state, node in noise.around.items()]
+    return [
+        graph.add(Op.SUB, graph.variable(noise.outcome(name)), node) for name, node in noise.around.items()
+    ]
 
 
 def grid(graph: Graph, noise: Noise) -> tuple[tuple[int, ...], int]:

@@ -14,9 +14,10 @@ from verified_bounds.model.evaluation import exact
 from verified_bounds.model.evaluation.boxes import enclose_boxes
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.language.builders import any_of
+from verified_bounds.model.laws import ENDLESS
 from verified_bounds.model.logs.column import Exact, group_rows
 from verified_bounds.model.logs.log import Log
-from verified_bounds.model.problem import STEP, Problem, next_of
+from verified_bounds.model.problem import STEP, Problem, Variable, next_of
 
 Ends = tuple[Floats, Floats]
 Mask = NDArray[np.bool_]
@@ -26,13 +27,24 @@ Mask = NDArray[np.bool_]
 _MOST_TIES = 2000
 
 
+def range_of(problem: Problem, variable: Variable) -> tuple[float, float]:
+    """Rounded outward, and infinite where a law has no end."""
+    least, most = (
+        exact.enclose(problem.graph, variable.low)[0],
+        exact.enclose(problem.graph, variable.high)[1],
+    )
+    endless = ENDLESS if variable.name in problem.laws else None
+    return -math.inf if -least == endless else float_down(least), math.inf if most == endless else float_up(
+        most
+    )
+
+
 def enclose_at(problem: Problem, nodes: Sequence[int], given: Mapping[str, Ends], count: int) -> list[Ends]:
     """Enclosures at `count` points, unbounded where undefined. Inputs not given take any value they can."""
     graph = problem.graph
     free = {STEP: (0.0, math.inf)}
     for variable in problem.parameters + problem.disturbances:
-        least, most = exact.enclose(graph, variable.low)[0], exact.enclose(graph, variable.high)[1]
-        free[variable.name] = float_down(least), float_up(most)
+        free[variable.name] = range_of(problem, variable)
     inputs = {name: given.get(name, free.get(name, (-math.inf, math.inf))) for name in graph.reads(*nodes)}
     low, high, _ = enclose_boxes(graph, nodes, inputs)
     if low.shape[1] != count:  # nothing given was read

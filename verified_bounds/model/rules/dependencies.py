@@ -3,8 +3,19 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from verified_bounds.errors import InputError
+from verified_bounds.model.laws import Banded, Finite, formulas_in
 from verified_bounds.model.names import dependency_order
-from verified_bounds.model.problem import STEP, LinearMean, LipschitzMean, Noise, Problem, Variable, next_of
+from verified_bounds.model.problem import (
+    STEP,
+    LinearMean,
+    LipschitzMean,
+    Measured,
+    Noise,
+    Problem,
+    Variable,
+    next_of,
+)
+from verified_bounds.model.regimes import learned_entries
 from verified_bounds.model.spelling import quoted
 
 _ROW = "what a logged row has before its outcome"
@@ -25,11 +36,34 @@ def variable_sections(problem: Problem) -> dict[str, tuple[Variable, ...]]:
     }
 
 
+def key_of(noise: Noise) -> str:
+    return f"[disturbance] {noise.name}" if isinstance(noise, Measured) else f'[[noise]] "{noise.name}"'
+
+
+def varying_formulas(problem: Problem, disturbance: str) -> list[int]:
+    """Those of a disturbance's law that may read the state and the action."""
+    law = problem.laws.get(disturbance)
+    if isinstance(law, Banded):
+        return [] if law.by is None else [law.by]
+    return formulas_in(law) if isinstance(law, Finite) else []
+
+
+def settling_order(problem: Problem) -> list[str]:
+    """The disturbances and the policy's actions, each after those that it reads."""
+    roots = {v.name: varying_formulas(problem, v.name) for v in problem.disturbances}
+    roots |= {action: [node] for action, node in problem.policy.items()}
+    return dependency_order({name: sorted(problem.graph.reads(*nodes)) for name, nodes in roots.items()})
+
+
 def constant_formulas(problem: Problem) -> Iterator[tuple[str, tuple[int, ...]]]:
     """The nodes that may read nothing, with their keys."""
     for section, group in variable_sections(problem).items():
         for variable in group:
-            yield f"{section} {variable.name}", (variable.low, variable.high, *variable.values)
+            own = formulas_in(problem.laws[variable.name]) if variable.name in problem.laws else []
+            varying = varying_formulas(problem, variable.name)
+            if group is problem.disturbances or isinstance(problem.laws.get(variable.name), Banded):
+                own = [node for node in own if node not in varying or not problem.graph.reads(node)]
+            yield f"{section} {variable.name}", (variable.low, variable.high, *variable.values, *own)
     for action, values in problem.choices.items():
         yield f"[choices] {action}", values
 
@@ -82,6 +116,11 @@ class _Checker:
         self.known("terminal", problem.terminal)
         self.only("final_reward", [problem.final_reward], {*fixed, STEP}, "states, parameters and `step`")
         self.only("assume", problem.assume, fixed, "states and parameters")
+        if drawn := sorted(problem.graph.reads(*problem.assume) & problem.laws.keys()):
+            raise InputError(f"assume: reads `{drawn[0]}`, which has a law; truncate that with its `range`")
+        for name in (disturbance.name for disturbance in problem.disturbances):
+            rule = "states, parameters, actions and `step`"
+            self.only(f"[disturbance] {name}", varying_formulas(problem, name), fixed | self.observed, rule)
         needs = {
             action: self.only(f"[policy] {action}", [node], self.beforehand, "what is known before the step")
             for action, node in problem.policy.items()
@@ -89,6 +128,7 @@ class _Checker:
         for where, state, when, ends in stated_ranges(problem):
             needs.setdefault(next_of(state), []).extend(self.known(where, when, *ends))
         dependency_order(needs)
+        settling_order(problem)
         later = set(problem.policy)
         for action in problem.policy:
             if not later.isdisjoint(needs[action]):
@@ -100,8 +140,8 @@ class _Checker:
             around = self.only("[lipschitz] around", lipschitz.around.values(), self.beforehand, _ROW)
             needed = [*self.states, *self.problem.actions, *map(next_of, self.states), *around]
             self.require_columns("[lipschitz]", needed)
-        for noise in self.problem.noises:
-            self.check_noise(noise, f'[[noise]] "{noise.name}"')
+        for noise in learned_entries(self.problem):
+            self.check_noise(noise, key_of(noise))
 
     def check_noise(self, noise: Noise, where: str) -> None:
         needed = self.only(f"{where} around", noise.around.values(), self.beforehand, _ROW)
@@ -112,7 +152,9 @@ class _Checker:
         if isinstance(noise.mean, LipschitzMean):
             needed += noise.mean.slopes
         # A row's place in its episode stands in for a missing `step`.
-        self.require_columns(where, [name for name in (*needed, *map(next_of, noise.around)) if name != STEP])
+        self.require_columns(
+            where, [name for name in (*needed, *map(noise.outcome, noise.around)) if name != STEP]
+        )
 
     def require_columns(self, where: str, names: Iterable[str]) -> None:
         for name in names:

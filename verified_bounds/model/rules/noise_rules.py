@@ -36,8 +36,8 @@ def _level_faults(noise: Noise) -> Iterator[str]:
         if noise.alpha != 1 or noise.probability is not None:
             yield ": noise within `bound` always is; remove `alpha` and `probability`, or write `sigma`"
         return
-    if (noise.alpha is None) == (noise.probability is None):
-        yield ": give one of `alpha`, as in 0.99, and `probability`, which is for a whole run"
+    if noise.alpha is not None and noise.probability is not None:
+        yield ": give only one of `alpha`, as in 0.99, and `probability`, which is for a whole run"
     for key, level in (("alpha", noise.alpha), ("probability", noise.probability)):
         if level is not None and not 0 < level < 1:
             yield f" {key}: must be above 0 and below 1, as in 0.99"

@@ -12,12 +12,15 @@ from verified_bounds.model import limits
 from verified_bounds.model.evaluation.exact import Point, Undecided, Undefined
 from verified_bounds.model.names import check_names
 from verified_bounds.model.problem import Lipschitz, Problem, Variable, next_of
+from verified_bounds.model.regimes import learned_entries
 from verified_bounds.model.rules.dependencies import (
     check_reads,
     constant_formulas,
+    key_of,
     stated_ranges,
     variable_sections,
 )
+from verified_bounds.model.rules.law_rules import law_faults
 from verified_bounds.model.rules.noise_rules import noise_faults
 from verified_bounds.model.spelling import quoted, suggestion
 from verified_bounds.model.whole import WholeNodes
@@ -38,6 +41,7 @@ def validate(problem: Problem) -> None:
         for section, group in variable_sections(problem).items()
     }
     check_names(names | {"[policy]": list(problem.actions)})
+    _require(problem.laws.keys() <= {v.name for v in problem.variables}, "a law belongs to no variable")
     _require(0 < problem.discount <= 1, "discount: must be above 0 and at most 1")
     _require(0 < problem.confidence < 1, "confidence: must be above 0 and below 1, as in 0.99")
     _require(problem.combine in RETURNS, f"return: {suggestion('', RETURNS)}")
@@ -103,6 +107,10 @@ def _check_constants(problem: Problem) -> None:
         for variable in group:
             with evaluating(where := f"{section} {variable.name}"):
                 _check_variable(constants, variable, where)
+                for fault in (
+                    law_faults(problem, variable, constants) if variable.name in problem.laws else ()
+                ):
+                    raise InputError(f"{where}{fault}")
     for where, _, _, ends in stated_ranges(problem):
         if all(problem.graph.value(end) is not None for end in ends):
             _require(constants.compare(*ends) <= 0, f"{where}: {_REVERSED}")
@@ -212,7 +220,7 @@ def _whole_in(problem: Problem) -> set[int]:
 
 def _check_wholeness(problem: Problem) -> None:
     integers = {state.name for state in problem.states if state.whole}
-    keyed = [noise for noise in problem.noises if noise.by is not None]
+    keyed = [noise for noise in learned_entries(problem) if noise.by is not None]
     whole = _whole_in(problem) if integers or keyed else set()
     for state, (low, high) in problem.equations.items():
         _require(
@@ -223,5 +231,5 @@ def _check_wholeness(problem: Problem) -> None:
     for noise in keyed:
         _require(
             noise.by in whole,
-            f'[[noise]] "{noise.name}" by: not provably whole; use floor(…), or list its inputs in `integer`',
+            f"{key_of(noise)} by: not provably whole; use floor(…), or list its inputs in `integer`",
         )

@@ -23,9 +23,10 @@ _FILE_KEYS = {
     "experts": "[[expert]]",
     "lipschitz": "[lipschitz]",
     "noises": "[[noise]]",
+    "laws": "the law of",
     "ranges": "next",
     "whole": "(in `integer`)",
-    **dict.fromkeys(("low", "high", "values"), ""),
+    **dict.fromkeys(("low", "high", "values", "Named", "Finite", "Banded", "constants"), ""),
 }
 
 
@@ -48,7 +49,7 @@ def _first_key(a: Problem, b: Problem, weights: bool) -> str | None:
             kind.write(getattr(a, key), first.number), kind.write(getattr(b, key), second.number)
         )
         if path is not None:
-            return " ".join([_FILE_KEYS.get(key, key), *path]).strip()
+            return " ".join(filter(None, [_FILE_KEYS.get(key, key), *path]))
     return None
 
 

@@ -36,6 +36,8 @@ def problem_to_data(problem: Problem) -> Stored:
     """The same problem gives the same data, however its graph is numbered and whatever else that holds."""
     numbers, networks = node_numbers(problem), dict[Network, int]()
     data = {key: kind.write(getattr(problem, key), numbers.__getitem__) for key, kind in MEANING.items()}
+    if not problem.laws:
+        del data["laws"]
     labels = {name: node for name, node in problem.labels.items() if node in numbers}
     display = {"labels": labels, "title": problem.title, "name": problem.name}
     data |= {key: kind.write(display[key], numbers.__getitem__) for key, kind in DISPLAY.items()}
@@ -74,6 +76,8 @@ def problem_from_data(data: Any, arrays: Mapping[str, NDArray[Any]]) -> Problem:
     """The inverse of `problem_to_data`, for data that nobody vouches for. Raises `UnreadableCertificate`."""
     fields, kinds = Fields(data, {}, "problem."), MEANING | DISPLAY
     kinds |= {"network_names": NETWORK_NAMES} if "network_names" in data else {}
+    if "laws" not in data:
+        del kinds["laws"]
     fields.only((*kinds, "nodes", "networks", "log"))
     owned: dict[str, Arrays] = {}
     for name, array in arrays.items():

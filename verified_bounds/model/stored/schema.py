@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from verified_bounds.model.fields import Fields, Key
+from verified_bounds.model.laws import Banded, Finite, Named
 from verified_bounds.model.problem import (
     Expert,
     LinearMean,
@@ -129,6 +130,13 @@ _NOISE = record(
     probability=optional(RATIONAL),
     mean=optional(one_of(_MEANS)),
 )
+_LAWS = {
+    "Named": record(Named, family=TEXT, constants=_RANGES),
+    "Finite": record(Finite, probabilities=several(pair(NODE, NODE))),
+    "Banded": record(
+        Banded, percentiles=several(pair(RATIONAL, pair(NODE, NODE))), learn=optional(TEXT), by=optional(NODE)
+    ),
+}
 
 # What a problem means, its log apart, by the attribute of `Problem`.
 MEANING = {
@@ -150,6 +158,7 @@ MEANING = {
     "reward": NODE,
     "terminal": NODE,
     "final_reward": optional(NODE),
+    "laws": by_name(one_of(_LAWS)),  # stored only if there are any
 }
 DISPLAY = {"labels": by_name(NODE), "title": TEXT, "name": TEXT}
 # Written only if there are any, and absent from the first release's certificates.

@@ -7,31 +7,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
-from functools import cmp_to_key
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from verified_bounds.errors import InputError
 from verified_bounds.model import limits
-from verified_bounds.model.evaluation.exact import Point
 from verified_bounds.model.language import builders
 from verified_bounds.model.language.formula import located
+from verified_bounds.model.laws import Law
 from verified_bounds.model.names import check_names, dependency_order
 from verified_bounds.model.problem import STEP, Expert, Lipschitz, LogFiles, Problem, Variable, next_of
-from verified_bounds.model.rules.dependencies import require_constant
 from verified_bounds.model.rules.validation import (
     NORMS,
     RETURNS,
     check_count,
     check_horizon,
-    evaluating,
     validate,
 )
 from verified_bounds.readers.environments import with_ready_model
 from verified_bounds.readers.namespace import Namespace
 from verified_bounds.readers.section import MOVE_UP, TOP_KEYS, Section, as_list
 from verified_bounds.readers.toml.definitions import Definitions
+from verified_bounds.readers.toml.laws import has_law, has_whole_law, read_law, sorted_values
 from verified_bounds.readers.toml.noise_section import read_noise
 from verified_bounds.readers.toml.spans import input_spans
 
@@ -96,6 +94,7 @@ class _Reader:
         self.integer = set(top.texts("integer"))
         self.declared: set[str] = set()
         self.picks: list[Variable] = []
+        self.laws: dict[str, Law] = {}
 
     def problem(self, name: str) -> Problem:
         top, scope = self.top, self.scope
@@ -116,6 +115,7 @@ class _Reader:
             states=states,
             parameters=parameters,
             disturbances=(*disturbances, *self.picks),
+            laws=self.laws,
             actions=tuple(actions),
             policy=self._in_order(named.policy),
             choices={action: named.choices[action] for action in top.section("choices")},
@@ -171,6 +171,7 @@ class _Reader:
         Section(dict.fromkeys(sorted(self.integer)), "integer").allow(
             variables, "state, parameter or disturbance"
         )
+        self.integer |= {name for name, value in variables.items() if has_whole_law(value)}
 
         self.scope.bind_input(STEP)
         for name in variables:
@@ -201,13 +202,15 @@ class _Reader:
             raise InputError(
                 f"{where}: `{value}` is a subtraction; write a range as [{dashed[1]}, {dashed[2]}]"
             )
+        if has_law(value):
+            variable, self.laws[name] = read_law(
+                name, name in self.integer, Section(value, where), self.scope
+            )
+            return variable
         if not isinstance(value, Mapping):
             return Variable(name, *self.scope.range(value, where), whole=name in self.integer)
-        graph, members = self.scope.graph, self.scope.finite_set(value, where)
-        require_constant(where, graph.reads(*members))
-        with evaluating(where):
-            values = sorted(members, key=cmp_to_key(Point(graph).compare))
-        return Variable(name, values[0], values[-1], name in self.integer, tuple(values))
+        values = sorted_values(self.scope.graph, self.scope.finite_set(value, where), where)
+        return Variable(name, values[0], values[-1], name in self.integer, values)
 
     def _ranges(self, section: Section) -> dict[str, tuple[int, int]]:
         section.allow(self.states, "state")

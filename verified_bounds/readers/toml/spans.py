@@ -8,6 +8,7 @@ from typing import Any
 from verified_bounds.model.problem import STEP
 from verified_bounds.readers.namespace import Namespace
 from verified_bounds.readers.section import Section, as_list
+from verified_bounds.readers.toml.laws import has_law
 
 
 def input_spans(top: Section, scope: Namespace, horizon: int) -> dict[str, tuple[float, float]]:
@@ -15,7 +16,8 @@ def input_spans(top: Section, scope: Namespace, horizon: int) -> dict[str, tuple
     spans = {STEP: (0.0, horizon + 1.0)}
     for section in map(top.section, ("parameter", "disturbance")):
         for name in section:
-            ends = list(_leaves(section[name]))
+            value = section[name]
+            ends = list(_leaves(value.get("range", value.get("values", [])) if has_law(value) else value))
             if ends and all(type(end) in (int, float, Decimal) for end in ends):
                 doubles = [float(Decimal(end)) for end in ends]
                 if all(map(math.isfinite, doubles)):
@@ -29,6 +31,7 @@ def _names_read_at_rows(top: Section, scope: Namespace) -> set[str]:
     pending += [
         noise.get(key, []) for noise in top.sections("noise") for key in ("around", "when", "by", "features")
     ]
+    pending += [value.get("by", []) for value in top.section("disturbance").table.values() if has_law(value)]
     read: set[str] = set()
     while pending:
         names = scope.names_read(list(_leaves(pending.pop())), "a formula over the log") - read

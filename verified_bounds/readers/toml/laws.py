@@ -1,0 +1,156 @@
+"""A variable that a problem file gives a law. model/rules/law_rules.py checks the result."""
+
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+from functools import cmp_to_key
+from typing import Any
+
+from verified_bounds.arithmetic.ops import Op
+from verified_bounds.errors import InputError
+from verified_bounds.model.evaluation.exact import Point
+from verified_bounds.model.graph import Graph
+from verified_bounds.model.laws import ENDLESS, FAMILIES, Banded, Ends, Finite, Law, Named
+from verified_bounds.model.numerals import exact_number
+from verified_bounds.model.problem import Variable
+from verified_bounds.model.rules.dependencies import require_constant
+from verified_bounds.model.rules.validation import evaluating
+from verified_bounds.model.spelling import quoted
+from verified_bounds.readers.namespace import Namespace
+from verified_bounds.readers.section import Section
+
+_KEYS = ("law", "probabilities", "percentiles", "learn")
+_SYNONYMS = {
+    "beta": {"alpha": "a", "beta": "b"},
+    "student_t": {"mean": "shift", "location": "shift"},
+    "binomial": {"trials": "n", "probability": "p"},
+}
+_INVERSE_OF_RATE = {"exponential": "mean", "gamma": "scale"}
+# Keys that people read in two ways.
+_AMBIGUOUS = {
+    "lognormal": (("mean", "sd"), "give `mu` and `sigma`, the mean and sd of the logarithm"),
+    "student_t": (("sd",), "give `scale`, which is sd·√((df − 2)/df)"),
+}
+_DOUBLES_SLACK = Fraction(1, 10**13)  # by which probabilities that were computed in doubles may miss 1
+
+
+def has_law(value: Any) -> bool:
+    return isinstance(value, Mapping) and any(key in value for key in _KEYS)
+
+
+def has_whole_law(value: Any) -> bool:
+    family = FAMILIES.get(str(value.get("law")).lower()) if has_law(value) else None
+    return family is not None and family.is_whole
+
+
+def sorted_values(graph: Graph, members: tuple[int, ...], where: str) -> tuple[int, ...]:
+    require_constant(where, graph.reads(*members))
+    with evaluating(where):
+        return tuple(sorted(members, key=cmp_to_key(Point(graph).compare)))
+
+
+def read_law(name: str, whole: bool, section: Section, scope: Namespace) -> tuple[Variable, Law]:
+    if "law" in section:
+        named = _named(section, scope)
+        return Variable(name, *_range(section, scope, _support(named, scope.graph)), whole), named
+    if "probabilities" in section:
+        by_value = _probabilities(section.allow(("values", "probabilities")), scope)
+        values = sorted_values(scope.graph, tuple(by_value), section.where)
+        return Variable(name, values[0], values[-1], whole, values), Finite(
+            tuple(map(by_value.__getitem__, values))
+        )
+    section.allow(("range", "percentiles", "learn", "by"))
+    banded = Banded(
+        tuple(sorted(_percentiles(section.section("percentiles"), scope))),
+        section.option("learn", ("steps", "episodes")) if "learn" in section else None,
+        scope.formula(section["by"], section.place("by")) if "by" in section else None,
+    )
+    return Variable(name, *_range(section, scope, (None, None)), whole), banded
+
+
+def _named(section: Section, scope: Namespace) -> Named:
+    name, graph = section.option("law", list(FAMILIES)), scope.graph
+    family, (ambiguous, remedy) = FAMILIES[name], _AMBIGUOUS.get(name, ((), ""))
+    for key in ambiguous:
+        if key in section:
+            raise InputError(f"{section.place(key)}: can be read in two ways for a {name} law; {remedy}")
+    spellings = {key: key for key in family.required + family.optional} | _SYNONYMS.get(name, {})
+    spellings |= {"rate": _INVERSE_OF_RATE[name]} if name in _INVERSE_OF_RATE else {}
+    constants: dict[str, Ends] = {}
+    for key in (key for key in section.allow(("law", "range", *spellings)) if key in spellings):
+        if spellings[key] in constants:
+            raise InputError(f"{section.place(key)}: gives `{spellings[key]}` a second time; keep one")
+        low, high = scope.range(section[key], section.place(key))
+        if key == "rate":
+            low, high = (graph.add(Op.DIV, graph.constant(1), end) for end in (high, low))
+        constants[spellings[key]] = low, high
+    for key in family.required:
+        if key not in constants:
+            raise InputError(
+                f"{section.place(key)} is missing; a {name} law needs {', '.join(family.required)}"
+            )
+    return Named(name, {key: constants[key] for key in spellings if key in constants})
+
+
+def _support(law: Named, graph: Graph) -> tuple[int | None, int | None]:
+    if law.family in ("normal", "student_t") or FAMILIES[law.family].needs_range:
+        return None, None
+    zero, one = graph.constant(0), graph.constant(1)
+    low, shift = law.constants.get("shift", (zero, zero))
+    if law.family == "beta":
+        return low, graph.add(Op.ADD, shift, law.constants.get("scale", (one, one))[1])
+    return low, law.constants["n"][1] if law.family == "binomial" else None
+
+
+def _range(section: Section, scope: Namespace, support: tuple[int | None, int | None]) -> Ends:
+    """What the law and `range` leave. An end may be `inf`."""
+    graph, where, given = scope.graph, section.place("range"), section.get("range", ["-inf", "inf"])
+    if not isinstance(given, list) or len(given) != 2:
+        raise section.mistake("range", "[low, high]")
+    ends = []
+    for sign, inward, end, own in zip((-1, 1), (Op.MAX, Op.MIN), given, support, strict=True):
+        if str(end).lower().removesuffix("inity") == ("-inf" if sign < 0 else "inf"):
+            ends.append(graph.constant(sign * ENDLESS) if own is None else own)
+        else:
+            node = scope.formula(end, where)
+            ends.append(node if own in (None, node) else graph.add(inward, node, own))
+    return ends[0], ends[1]
+
+
+def _probabilities(section: Section, scope: Namespace) -> dict[int, Ends]:
+    """By value. A repeated value has the sum of its probabilities, and one that never occurs is left out."""
+    graph, where = scope.graph, section.place("probabilities")
+    values = scope.flat_list(section["values"], section.place("values"))
+    listed = scope.value(section["probabilities"], where)
+    if isinstance(listed, int) or len(listed) != len(values):
+        raise InputError(f"{where}: expected a list with one entry for each of the {len(values)} values")
+    by_value: dict[int, Ends] = {}
+    for value, entry in zip(values, listed, strict=True):
+        ends = (entry, entry) if isinstance(entry, int) else tuple(entry)
+        if len(ends) != 2 or not all(isinstance(end, int) for end in ends):
+            raise InputError(f"{where}: each entry is a formula, or [low, high]")
+        if any((graph.value(end) or 0) < 0 for end in ends):
+            raise InputError(f"{where}: each must lie between 0 and 1")
+        earlier = by_value.get(value, (graph.constant(0),) * 2)
+        by_value[value] = graph.add(Op.ADD, earlier[0], ends[0]), graph.add(Op.ADD, earlier[1], ends[1])
+    by_value = {value: ends for value, ends in by_value.items() if set(map(graph.value, ends)) != {0}}
+    if not by_value:
+        raise InputError(f"{where}: they are all 0, so they cannot sum to 1")
+    exact = [graph.value(low) if low == high else None for low, high in by_value.values()]
+    total = sum(filter(None, exact))
+    if all(exact) and abs(total - 1) <= _DOUBLES_SLACK:
+        scaled = (graph.add(Op.DIV, low, graph.constant(total)) for low, _ in by_value.values())
+        return {value: (node, node) for value, node in zip(by_value, scaled, strict=True)}
+    return by_value
+
+
+def _percentiles(section: Section, scope: Namespace) -> Iterator[tuple[Fraction, Ends]]:
+    for key, value in section.table.items():
+        # TOML reads `99.9 = …` as the key 9 inside the table 99.
+        dotted = value.items() if isinstance(value, Mapping) else [(None, value)]
+        for decimals, ends in dotted:
+            text = key if decimals is None else f"{key}.{decimals}"
+            try:
+                percent = exact_number(text.removesuffix("%"))
+            except (ValueError, ArithmeticError):
+                raise InputError(f"{section.where}: {quoted(text)} is not a percent, such as 90") from None
+            yield percent, scope.range(ends, section.place(text))
