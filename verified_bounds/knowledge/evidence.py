@@ -11,12 +11,12 @@ from verified_bounds.knowledge.learned.ridge import learn_linear_mean
 from verified_bounds.knowledge.learned.tolerance import learn_by_episodes, learn_by_steps
 from verified_bounds.knowledge.odds import noise_alphas
 from verified_bounds.knowledge.sources import LIPSCHITZ, Source, stated_sources
-from verified_bounds.knowledge.stated import Support, contradiction, support
+from verified_bounds.knowledge.stated import Support, contradiction, impossible_row, support
 from verified_bounds.knowledge.statistics.locality import Points, Tails
 from verified_bounds.model.figures import counted
 from verified_bounds.model.logs.log import Log
-from verified_bounds.model.problem import LinearMean, Problem, next_of
-from verified_bounds.model.regimes import formulas_of
+from verified_bounds.model.problem import LinearMean, Measured, Problem, next_of
+from verified_bounds.model.regimes import formulas_of, learned_entries
 from verified_bounds.model.rows import Rows, is_readable
 from verified_bounds.model.screening.repeats import copies
 
@@ -72,13 +72,18 @@ def weigh(problem: Problem) -> Evidence:
     false_alarm = _PART / max(tested, 1)
     for source in evidence.sources:
         _check_stated(evidence, rows, source, false_alarm)
-    if problem.noises:
+    if entries := learned_entries(problem):
         _refuse_copies(evidence, problem, problem.log)
+    measured = {entry.name for entry in entries if isinstance(entry, Measured)}
+    evidence.objections += filter(
+        None, (impossible_row(rows, v) for v in problem.variables if v.name in measured)
+    )
     if problem.lipschitz is not None:
         _add_lipschitz(evidence, problem)
     try:
         for place, alpha in enumerate(noise_alphas(problem)):
-            evidence.learned.append(_learn(rows, place, alpha, false_alarm))
+            if problem.noises[place].has_box:
+                evidence.learned.append(_learn(rows, place, alpha, false_alarm))
     except InputError as error:
         evidence.objections.append(str(error))
     evidence.sources += [entry.source for entry in evidence.learned if entry.source]

@@ -6,6 +6,7 @@ from functools import cached_property
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.assumptions import assumptions_of
 from verified_bounds.knowledge.evidence import weigh
+from verified_bounds.knowledge.laws.chances import Chances
 from verified_bounds.knowledge.odds import run_probability, step_alpha
 from verified_bounds.model.problem import Problem
 
@@ -25,6 +26,11 @@ class Knowledge:
     @property
     def is_sure(self) -> bool:
         return all(source.alpha is None for source in self.sources)
+
+    @cached_property
+    def chances(self) -> Chances:
+        """Raises `InputError` if the log contradicts a law."""
+        return Chances(self.problem)
 
     @cached_property
     def assumptions(self) -> list[str]:

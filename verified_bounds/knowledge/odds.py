@@ -49,7 +49,9 @@ def noise_alphas(problem: Problem) -> list[Fraction]:
 
     def delivered(share: int) -> Fraction:
         learned = [
-            Source(n.name, n.when, {}, alpha(n, share), n.independent == "episodes") for n in problem.noises
+            Source(n.name, n.when, {}, alpha(n, share), n.independent == "episodes")
+            for n in problem.noises
+            if n.has_box
         ]
         return run_probability(problem, stated + learned, 0)
 

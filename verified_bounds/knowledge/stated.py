@@ -8,11 +8,11 @@ import numpy as np
 from verified_bounds.knowledge.sources import Source
 from verified_bounds.knowledge.statistics.binomial import part, refutes, supported_alpha
 from verified_bounds.knowledge.statistics.locality import Tails
-from verified_bounds.model.figures import counted, rounded_down, rounded_up
+from verified_bounds.model.figures import counted, interval, rounded_down, rounded_up
 from verified_bounds.model.numerals import numeral
-from verified_bounds.model.problem import next_of
+from verified_bounds.model.problem import Variable, next_of
 from verified_bounds.model.regimes import is_adaptive
-from verified_bounds.model.rows import Rows
+from verified_bounds.model.rows import Rows, range_of
 
 
 @dataclass(frozen=True)
@@ -81,3 +81,17 @@ def support(rows: Rows, source: Source, false_alarm: Fraction) -> Support:
     rarity = np.where(left, float(source.risk), 1.0)
     tails = Tails(source.name, rows.take(possibly), rarity, "Narrow its `when`, or widen its ranges there.")
     return Support(source.name, declared, count, min(outside, count), supported, refuted, tails)
+
+
+def impossible_row(rows: Rows, variable: Variable) -> str | None:
+    """A message, if a logged value of a learned variable is one that it cannot take."""
+    (low, high), (least, most) = rows.column(variable.name), range_of(rows.problem, variable)
+    if len(outside := np.flatnonzero((high < least) | (low > most))):
+        return (
+            f"the log refutes the range {interval(least, most)} of {variable.name}: "
+            f"{counted(len(outside), 'row')} outside it, first {rows.where(outside[0])} with "
+            f"{low[outside[0]]:.7g}. Widen the range or, if they are faults, list them under `exclude` in [data]."
+        )
+    if variable.whole and len(broken := np.flatnonzero(np.ceil(low) > high)):
+        return f"{rows.where(broken[0])}: {variable.name} is not whole in this row. Remove it from `integer`."
+    return None

@@ -1,12 +1,14 @@
 """The formulas that follow from a `[[noise]]` entry: its residuals, and which regime a step is in."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.graph import Graph
-from verified_bounds.model.language.builders import floor_divide, total
+from verified_bounds.model.language.builders import floor_divide, piecewise, total
 from verified_bounds.model.laws import Banded
+from verified_bounds.model.logs.log import Key
 from verified_bounds.model.problem import STEP, LinearMean, LipschitzMean, Measured, Noise, Problem
 
 
@@ -47,6 +49,23 @@ def grid(graph: Graph, noise: Noise) -> tuple[tuple[int, ...], int]:
             distance = graph.add(Op.ABS, graph.add(Op.SUB, variable, centre))
             blurs.append(graph.add(Op.MUL, graph.constant(slope), distance))
     return tuple(keys), total(graph, blurs)
+
+
+def by_regime(graph: Graph, keys: Key, entries: Mapping[Key, int], otherwise: int | None = None) -> int:
+    """The entry for the keys' values. Where there is none it is `otherwise`, or 0."""
+    if not keys:
+        return entries[()]
+    otherwise = graph.constant(0) if otherwise is None else otherwise
+    onward = {}
+    for value, group in itertools.groupby(sorted(entries), lambda key: key[0]):
+        onward[value] = by_regime(graph, keys[1:], {key[1:]: entries[key] for key in group}, otherwise)
+        onward[value + 1] = otherwise
+    edges, pieces = [], [otherwise]
+    for value, piece in onward.items():
+        if piece != pieces[-1]:
+            edges.append(graph.constant(value))
+            pieces.append(piece)
+    return piecewise(graph, keys[0], edges, pieces)
 
 
 def is_adaptive(problem: Problem, selectors: Sequence[int]) -> bool:

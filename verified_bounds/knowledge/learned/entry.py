@@ -10,7 +10,7 @@ from verified_bounds.errors import InputError
 from verified_bounds.knowledge.sources import Source
 from verified_bounds.knowledge.statistics.locality import Tails
 from verified_bounds.model.figures import counted
-from verified_bounds.model.problem import Noise
+from verified_bounds.model.problem import Measured, Noise
 from verified_bounds.model.rows import Ends, Rows
 
 _MOST_SHOWN = 3
@@ -40,6 +40,9 @@ class Learned:
     objection: str | None = None  # why the log shows that the entry's premises are false
     adaptive: bool = False  # whether the noise may have decided the regimes' counts
     tails: Tails | None = None
+    mean_band: Mapping[str, tuple[int, int]] = field(
+        default_factory=dict
+    )  # of a linear mean, without the noise
 
     @property
     def unit(self) -> str:
@@ -63,7 +66,7 @@ class Learned:
 
 
 def name_of(noise: Noise) -> str:
-    return f'the noise "{noise.name}"'
+    return noise.name if isinstance(noise, Measured) else f'the noise "{noise.name}"'
 
 
 def enclose_finitely(rows: Rows, nodes: list[int], noise: Noise) -> list[Ends]:

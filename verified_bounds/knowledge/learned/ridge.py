@@ -57,13 +57,14 @@ def learn_linear_mean(
         fit = _Fit(noise, mean, columns)
         reach = fit.noise_reach(alpha)
         source, widest = (fit.source(graph, alpha, level, reach) for level in (risk, false_alarm / 4))
+        band = fit.source(graph, alpha, risk, 0.0).ranges
     tails = Tails(name, rows, _rarity(rows, widest, mean, reach), _HEAVIER)
     objection = _misfit(noise, mean, [low for low, _ in columns], false_alarm / 2) or (
         contradiction(rows, widest) if mean.bounded else _heavy_tails(tails, mean, false_alarm / 4)
     )
     box, settled = dict.fromkeys(noise.around, (-reach, reach)), dict.fromkeys(noise.around, 2 * reach)
     regimes: dict[Key, Regime] = {(): replace(regime, box=box, settled=settled)}
-    return Learned(noise, alpha, risk, regimes, (), source, objection, tails=tails)
+    return Learned(noise, alpha, risk, regimes, (), source, objection, tails=tails, mean_band=band)
 
 
 def _rarity(rows: Rows, source: Source, mean: LinearMean, reach: float) -> Floats:

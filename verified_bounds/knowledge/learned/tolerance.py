@@ -4,7 +4,6 @@ With a Lipschitz mean, each cell of a grid is a regime. The mean at its centre p
 each row knows that sum to within its distance from the centre times the slopes.
 """
 
-import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
@@ -23,11 +22,11 @@ from verified_bounds.knowledge.statistics.binomial import largest_rank, part, ro
 from verified_bounds.knowledge.statistics.locality import Tails
 from verified_bounds.model.figures import counted, interval
 from verified_bounds.model.graph import Graph
-from verified_bounds.model.language.builders import all_of, piecewise
+from verified_bounds.model.language.builders import all_of
 from verified_bounds.model.logs.column import group_rows
 from verified_bounds.model.logs.log import Key
 from verified_bounds.model.problem import LipschitzMean, Noise
-from verified_bounds.model.regimes import grid, is_adaptive, residuals
+from verified_bounds.model.regimes import by_regime, grid, is_adaptive, residuals
 from verified_bounds.model.rows import Ends, Rows
 
 MOST_REGIMES = 4096
@@ -50,14 +49,14 @@ def learn_by_steps(
     blurred = [graph.add(op, node, blur) for node in residuals(graph, noise) for op in (Op.SUB, Op.ADD)]
     ends = enclose_finitely(rows, blurred, noise)
     samples = [(low, high) for (low, _), (_, high) in zip(ends[::2], ends[1::2], strict=True)]
-    groups = list(_groups(rows, noise, keys, surely[possibly] & rows.counted))
+    groups = list(regime_rows(rows, noise, keys, surely[possibly] & rows.counted))
     count = max(len(groups), 1)
     # If the noise decides which regimes there are, each is among the first so many to appear.
     risk *= part(count + outside.total(), True) if adaptive and keys else Fraction(1, count)
     level = _Level(alpha, risk, adaptive)
     regimes, objection, rarity = {}, None, np.ones(len(rows))
     for key, members, doubtful in groups:
-        name = _regime_name(noise, key)
+        name = regime_name(noise, key)
         candidates = _taken(samples, np.concatenate([members, doubtful]))
         regimes[key] = _regime(
             name, noise, candidates, len(members), sum(outside[k] for k in {(), key}), level
@@ -75,17 +74,7 @@ def learn_by_steps(
 def learn_by_episodes(rows: Rows, noise: Noise, outside: int, alpha: Fraction, risk: Fraction) -> Learned:
     """One sample for each episode: the extremes of its residuals over as many steps as a run takes."""
     graph, steps = rows.problem.graph, max(transitions(rows.problem), 1)
-    rows = rows.take(rows.log.intact)
-    _, starts, lengths = np.unique(rows.log.episode[rows.indices], return_index=True, return_counts=True)
-    if (lengths < steps).any():
-        shortest = int(np.argmin(lengths))
-        raise InputError(
-            f"{rows.where(starts[shortest])}: the episode that starts here has "
-            f"{counted(lengths[shortest], 'transition')}, but {name_of(noise)} learns from whole episodes "
-            f"and a run takes {steps:,}. Shorten `horizon` or, if the reason for its length has nothing to "
-            "do with the noise, list the episode under `exclude` in [data]."
-        )
-    rows = rows.take((starts[:, None] + np.arange(steps)).ravel())
+    rows = rows.take(episode_rows(rows, steps, name_of(noise)).ravel())
     samples = [
         (low.reshape(-1, steps).min(axis=1), high.reshape(-1, steps).max(axis=1))
         for low, high in enclose_finitely(rows, residuals(graph, noise), noise)
@@ -93,6 +82,21 @@ def learn_by_episodes(rows: Rows, noise: Noise, outside: int, alpha: Fraction, r
     level, count = _Level(alpha, risk, adaptive=False), int(rows.counted.reshape(-1, steps).any(axis=1).sum())
     regimes: dict[Key, Regime] = {(): _regime(name_of(noise), noise, samples, count, outside, level)}
     return Learned(noise, alpha, risk, regimes, source=_source(graph, noise, alpha, regimes))
+
+
+def episode_rows(rows: Rows, steps: int, name: str) -> Ints:
+    """[episode, step]: the first rows of each intact episode, among all the log's."""
+    intact = np.flatnonzero(rows.log.intact)
+    _, firsts, lengths = np.unique(rows.log.episode[intact], return_index=True, return_counts=True)
+    if (lengths < steps).any():
+        shortest = int(np.argmin(lengths))
+        raise InputError(
+            f"{rows.where(intact[firsts[shortest]])}: the episode that starts here has "
+            f"{counted(lengths[shortest], 'transition')}, but {name} learns from whole episodes "
+            f"and a run takes {steps:,}. Shorten `horizon` or, if the reason for its length has nothing to "
+            "do with the noise, list the episode under `exclude` in [data]."
+        )
+    return intact[firsts[:, None] + np.arange(steps)]
 
 
 class _Level(NamedTuple):
@@ -127,7 +131,7 @@ def _taken(samples: Sequence[Ends], rows: Ints) -> list[Ends]:
     return [(low[rows], high[rows]) for low, high in samples]
 
 
-def _groups(rows: Rows, noise: Noise, keys: Key, certain: np.ndarray) -> Iterator[tuple[Key, Ints, Ints]]:
+def regime_rows(rows: Rows, noise: Noise, keys: Key, certain: np.ndarray) -> Iterator[tuple[Key, Ints, Ints]]:
     """Each key that occurs, with the rows that surely have it and those that only may."""
     ends = [rows.decide(key) for key in keys]
     for low, high in ends:
@@ -153,7 +157,7 @@ def _groups(rows: Rows, noise: Noise, keys: Key, certain: np.ndarray) -> Iterato
         yield key, group, near
 
 
-def _regime_name(noise: Noise, key: Key) -> str:
+def regime_name(noise: Noise, key: Key) -> str:
     places = [] if noise.by is None else [f"`by` is {key[0]}"]
     if isinstance(noise.mean, LipschitzMean):
         cells = zip(sorted(noise.mean.cell.items()), key[len(places) :], strict=True)
@@ -168,28 +172,11 @@ def _source(graph: Graph, noise: Noise, alpha: Fraction, regimes: Mapping[Key, R
     keys, blur = grid(graph, noise)
 
     def end(state: str, side: int, outward: Op) -> int:
-        face = _table(graph, keys, {key: graph.constant(box[state][side]) for key, box in boxes.items()})
+        face = by_regime(graph, keys, {key: graph.constant(box[state][side]) for key, box in boxes.items()})
         return graph.add(Op.ADD, noise.around[state], graph.add(outward, face, blur))
 
-    when = all_of(graph, [noise.when, _table(graph, keys, dict.fromkeys(boxes, graph.constant(1)))])
+    when = all_of(graph, [noise.when, by_regime(graph, keys, dict.fromkeys(boxes, graph.constant(1)))])
     ranges = {state: (end(state, 0, Op.SUB), end(state, 1, Op.ADD)) for state in noise.around}
     return Source(
         name_of(noise), when, ranges, alpha, noise.independent == "episodes", {("blur", noise.name): blur}
     )
-
-
-def _table(graph: Graph, keys: Key, entries: Mapping[Key, int]) -> int:
-    """The entry for the keys' values, or 0 where there is none."""
-    if not keys:
-        return entries[()]
-    zero = graph.constant(0)
-    onward = {}
-    for value, group in itertools.groupby(sorted(entries), lambda key: key[0]):
-        onward[value] = _table(graph, keys[1:], {key[1:]: entries[key] for key in group})
-        onward[value + 1] = zero
-    edges, pieces = [], [zero]
-    for value, piece in onward.items():
-        if piece != pieces[-1]:
-            edges.append(graph.constant(value))
-            pieces.append(piece)
-    return piecewise(graph, keys[0], edges, pieces)

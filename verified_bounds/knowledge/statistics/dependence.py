@@ -16,7 +16,8 @@ import numpy as np
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.knowledge.statistics.binomial import refutes
 from verified_bounds.model.logs.log import MOST_ROWS
-from verified_bounds.model.problem import Noise, next_of
+from verified_bounds.model.problem import Measured, Noise, next_of
+from verified_bounds.model.regimes import learned_entries
 from verified_bounds.model.rows import Ends, Mask, Rows
 from verified_bounds.model.screening.rarity import jitter, rarities
 
@@ -30,7 +31,6 @@ _STRETCHES = np.triu_indices(_BINS, 1)  # each run of neighbouring bins, but for
 _PARTS = (4, 8)
 _FIRST_BLOCK = 8
 
-_BY_EPISODES = 'declare `independent = "episodes"` and name an `episode` column in [data]'
 BY_REGIMES = (
     "To allow for that, split the regime with `when` or `by`, improve `around`, or learn the mean with "
     "`lipschitz` or `features`."
@@ -44,38 +44,69 @@ def objection(
     dropped = max(len(rows).bit_length() - _COUNT_BITS, 0)
     count = len(rows) >> dropped << dropped
     rows, false_alarm = rows.take(np.arange(count)), false_alarm / (_COUNTS * len(samples))
-    inputs = sorted(name for name in rows.log.values if not name.startswith(next_of("")))
+    drawn = {entry.name for entry in learned_entries(rows.problem) if isinstance(entry, Measured)}
+    inputs = sorted(
+        name for name in rows.log.values if not name.startswith(next_of("")) and name not in drawn
+    )
     known = {} if noise.mean else {name: _bins(rows.column(name)[0]) for name in inputs}
     for state, (low, high) in zip(noise.around, samples, strict=True):
         if noise.mean:
             finding = _neighbours(low[:count], high[:count], false_alarm)
         else:
-            finding = _forecasts(low[:count], _reached(rows, state), known, false_alarm)
+            finding = _forecasts(
+                low[:count], _reached(rows, noise, state), known, _remedies(noise), false_alarm
+            )
         if finding:
+            subject, own = (
+                ("its values", "`learn`")
+                if isinstance(noise, Measured)
+                else (f"the residuals of {next_of(state)}", "this [[noise]]")
+            )
             return (
-                f"{name} takes steps as independent draws from one law, but the log shows that the "
-                f"residuals of {next_of(state)} {finding}. Or remove this [[noise]] and rely on sure ranges."
+                f"{name} takes steps as independent draws from one law, but the log shows that {subject} "
+                f"{finding}. Or remove {own} and rely on sure ranges."
             )
     return None
 
 
 def rarity(noise: Noise, rows: Rows, samples: Sequence[Ends]) -> Floats:
     """For each row of a regime: at most this share of them lie as far out as it does, on any face."""
-    faces = [rarities(ends, _reached(rows, state)) for state, ends in zip(noise.around, samples, strict=True)]
+    faces = [
+        rarities(ends, _reached(rows, noise, state))
+        for state, ends in zip(noise.around, samples, strict=True)
+    ]
     return 2 * len(faces) * np.min(faces, axis=(0, 1))
 
 
-def _reached(rows: Rows, state: str) -> Floats:
-    return rows.column(next_of(state))[0]
+def _reached(rows: Rows, noise: Noise, state: str) -> Floats:
+    return rows.column(noise.outcome(state))[0]
 
 
-def _forecasts(values: Floats, reached: Floats, known: dict[str, Ints], false_alarm: Fraction) -> str | None:
-    count = len(values)
+def _remedies(noise: Noise) -> tuple[str, str, str]:
+    """Episodes, a memory, and regimes: each as this entry can take it."""
+    is_measured = isinstance(noise, Measured)
+    key = "learn" if is_measured else "independent"
+    episodes = f'declare `{key} = "episodes"` and name an `episode` column in [data]'
+    if noise.by is not None:
+        episodes += ", and remove `by`, since episodes keep their seasons"
+    memory = (
+        f"make {noise.name} a state, and learn its change with a [[noise]]"
+        if is_measured
+        else "add what carries over as a state, from a lagged column"
+    )
+    memory += "" if noise.by is None else ", which works with `by`"
+    return episodes, memory, "To allow for that, split it with `by`" if is_measured else BY_REGIMES[:-1]
+
+
+def _forecasts(
+    values: Floats, reached: Floats, known: dict[str, Ints], remedies: tuple[str, str, str], false_alarm: Fraction
+) -> str | None:  # fmt: skip
+    count, (episodes, memory, regimes) = len(values), remedies
+    before, clock = _bins(np.concatenate([[0.0], values[:-1]])), np.arange(count) * _BINS // count
     contexts = {
-        f"depend on the step before. If only whole episodes are independent, {_BY_EPISODES}; or add what "
-        "carries over as a state": _bins(np.concatenate([[0.0], values[:-1]])),
-        f"change over the log. Use only recent rows, or {_BY_EPISODES}": np.arange(count) * _BINS // count,
-        **{f"depend on `{name}`. {BY_REGIMES[:-1]}": bins for name, bins in known.items()},
+        f"depend on the step before. If only whole episodes are independent, {episodes}; or {memory}": before,
+        f"change over the log. Use only recent rows, or {episodes}": clock,
+        **{f"depend on `{name}`. {regimes}": bins for name, bins in known.items()},
     }
     marks = list(_marks(values, reached))
     log_factorials = np.concatenate([[0.0], np.cumsum(np.log(np.arange(1, count + 2)))])

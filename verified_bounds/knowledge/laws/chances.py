@@ -1,0 +1,112 @@
+"""All that is known of a problem's laws, checked once. Every number is recomputed from the rows."""
+
+import itertools
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from verified_bounds.errors import InputError
+from verified_bounds.knowledge.evidence import FALSE_ALARM
+from verified_bounds.knowledge.laws.bands import Bands, learn_bands
+from verified_bounds.knowledge.laws.experts import stated_band
+from verified_bounds.knowledge.laws.replay import Replay, replay_of
+from verified_bounds.knowledge.laws.samples import Samples, is_plain, samples_of
+from verified_bounds.knowledge.laws.staircase import Staircase
+from verified_bounds.knowledge.learned.entry import name_of
+from verified_bounds.knowledge.statistics.association import are_associated
+from verified_bounds.knowledge.statistics.locality import Tails
+from verified_bounds.model.laws import Banded, Named
+from verified_bounds.model.problem import LinearMean, Problem
+from verified_bounds.model.regimes import learned_entries
+from verified_bounds.model.rows import Rows
+
+if TYPE_CHECKING:
+    from verified_bounds.knowledge.laws.named import NamedLaw
+
+_TESTS = FALSE_ALARM / 5
+
+
+class Unlearnable(InputError):
+    """The log supports neither bands nor a replay, though it may support boxes."""
+
+
+class Chances:
+    """What is learned is either `bands` or a `replay`, and errs with a chance of at most `risk` of that kind."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.stated: dict[str, NamedLaw | Staircase] = {}
+        self.bands: list[Bands] = []
+        self.replay: Replay | None = None
+        self.risk = Fraction(0)
+        self.tails: list[Tails] = []
+        self.notes: list[str] = []
+        for variable in problem.variables:
+            law = problem.laws.get(variable.name)
+            if isinstance(law, Named):
+                from verified_bounds.knowledge.laws import named  # Arb is slow to load
+
+                self.stated[variable.name] = named.NamedLaw(problem, variable, law)
+            elif isinstance(law, Banded):
+                self.stated[variable.name] = band = stated_band(problem, variable, law)
+                if band.crossing() is not None:
+                    raise InputError(
+                        f"no law of whole numbers fits the percentiles of {variable.name}; widen them"
+                    )
+        if learned_entries(problem):
+            self._learn()
+
+    @property
+    def confidence(self) -> Fraction:
+        return self.problem.confidence if self.risk else Fraction(1)
+
+    def _learn(self) -> None:
+        problem, entries = self.problem, learned_entries(self.problem)
+        assert problem.log is not None
+        rows, false_alarm = Rows.of(problem, problem.log), _TESTS / (3 * len(entries))
+        by_episodes = any(noise.independent == "episodes" for noise in entries)
+        # A test picks between bands and blocks where there are several coordinates, so each has half.
+        has_a_choice = not by_episodes and sum(len(noise.around) for noise in entries) > 1
+        self.risk = (1 - problem.confidence) / (1 + has_a_choice)
+        share = self.risk / (len(entries) + sum(isinstance(noise.mean, LinearMean) for noise in entries))
+        found = []
+        for place, noise in enumerate(entries):
+            if by_episodes and not is_plain(rows, noise):
+                self.notes.append(f"Episodes are replayed, and {name_of(noise)} cannot be: it is not used.")
+            elif (samples := samples_of(rows, noise, place, share, false_alarm)).draws:
+                found.append(samples)
+            else:
+                self.notes.append(f"The mean of {name_of(noise)} could not be fitted: it is not used.")
+        if by_episodes:
+            self.replay = replay_of(found, by_episodes=True)
+            return
+        self.tails = [samples.tested(false_alarm) for samples in found]
+        if (pair := _associated(found, self.risk / 10)) is None:
+            self.bands = [learn_bands(samples, share, false_alarm) for samples in found]
+        elif all(is_plain(rows, samples.noise) for samples in found):
+            self.replay = replay_of(found, by_episodes=False)
+            self.notes.append(
+                f"In the log, {pair} depend on each other, so blocks of whole rows are replayed."
+            )
+        else:
+            raise Unlearnable(
+                f"in the log, {pair} depend on each other, so they have no band each. Learn the part that they "
+                "share as one column and the rest as another; or remove `when`, `by` and any learned mean, so that "
+                "whole rows can be replayed."
+            )
+
+
+def _associated(entries: Sequence[Samples], false_alarm: Fraction) -> str | None:
+    """Two coordinates whose draws in one row are clearly not independent."""
+    coordinates = [(entry, name) for entry in entries for name in entry.draws]
+    if len(coordinates) < 2:
+        return None
+    graded = [(entry.noise.outcome(name), entry.graded(name)) for entry, name in coordinates]
+    pairs = [(a, b) for a, b in itertools.combinations(graded, 2) if a[0] != b[0]]
+    for (one, first), (other, second) in pairs:
+        both = ~np.isnan(first + second)
+        if are_associated(first[both], second[both], false_alarm / len(pairs)):
+            return f"the draws of {one} and {other}"
+    return None
