@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from verified_bounds.claims.lowering.draft import Draft
 from verified_bounds.claims.lowering.next_states import fold_sources
 from verified_bounds.claims.lowering.returns import add_final_reward, pay_reward, track_extreme
-from verified_bounds.claims.lowering.variables import apply_policy, declare_variables, restrict_starts
+from verified_bounds.claims.lowering.variables import declare_variables, restrict_starts, settle_step
 from verified_bounds.knowledge.sources import Source
 from verified_bounds.model.language.builders import all_of
 from verified_bounds.model.problem import Problem
@@ -16,18 +16,21 @@ from verified_bounds.step.system import System
 Pass = Callable[[Draft], None]
 
 
-def lower(problem: Problem, sources: Sequence[Source], own: Sequence[Pass] = ()) -> System:
-    """`own` are the passes of one kind of claim."""
+def lower(
+    problem: Problem, sources: Sequence[Source], own: Sequence[Pass] = (), settle: Pass = settle_step,
+    pay: Pass = track_extreme,
+) -> System:  # fmt: skip
+    """The last three are the passes of one kind of claim."""
     require_policy(problem)
     draft = Draft(problem, sources)
     for apply in (
         declare_variables,
-        apply_policy,
+        settle,
         *own,
         fold_sources,
         pay_reward,
         add_final_reward,
-        track_extreme,
+        pay,
         restrict_starts,
     ):
         apply(draft)

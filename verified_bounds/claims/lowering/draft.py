@@ -47,6 +47,7 @@ class Draft:
         self.states: list[Variable] = []
         self.disturbances: list[Variable] = []
         self.next: dict[str, int] = {}
+        self.drawn: dict[str, list[tuple[int, int]]] = {}  # where a state's next value is drawn, and as what
         # `likely`: the per-step sources hold at this step.
         self.likely = self.allowed = self.graph.constant(1)
         self.reward = self.terminal = self.graph.constant(0)

@@ -19,7 +19,10 @@ from verified_bounds.step.system import Limits, Range
 def fold_sources(draft: Draft) -> None:
     folder = _Folder(draft)
     for state in _in_dependency_order(draft):
-        draft.next[state.name] = draft.meanings[next_of(state.name)] = folder.reached(state)
+        value = folder.reached(state)
+        for when, drawn in reversed(draft.drawn.get(state.name, ())):
+            value = select(draft.graph, when, folder.within_sure_ranges(state, drawn), value)
+        draft.next[state.name] = draft.meanings[next_of(state.name)] = value
     for source in draft.sources:
         copies = draft.copy.copies
         draft.labelled.update({name: copies[node] for name, node in source.parts.items() if node in copies})
@@ -44,6 +47,10 @@ def _intersection(graph: Graph, ranges: Sequence[Range]) -> tuple[int, int]:
         lowered = found.high if high == top else graph.add(Op.MIN, high, found.high)
         low, high = select(graph, found.when, raised, low), select(graph, found.when, lowered, high)
     return low, high
+
+
+def _rounded(graph: Graph, node: int) -> int:
+    return graph.add(Op.FLOOR, graph.add(Op.ADD, node, graph.constant(Fraction(1, 2))))
 
 
 class _Folder:
@@ -91,8 +98,19 @@ class _Folder:
         node = graph.add(Op.WITHIN, value, *_intersection(graph, ranges))
         draft.limits[node] = Limits(state.name, tuple(ranges))
         if state.whole and (may_stray or not exact):
-            return graph.add(Op.FLOOR, graph.add(Op.ADD, node, graph.constant(Fraction(1, 2))))
+            return _rounded(graph, node)
         return node
+
+    def within_sure_ranges(self, state: Variable, value: int) -> int:
+        graph = self.graph
+        for source in self.draft.sources:
+            if state.name in source.ranges:
+                found = self.range_of(state, source)
+                if not self.stated.reads(*source.ranges[state.name]) <= self.known:
+                    found = self.swept(found, source, state)
+                if graph[found.low].op is not Op.BOTTOM:
+                    value = select(graph, found.when, clip(graph, value, found.low, found.high), value)
+        return _rounded(graph, value) if state.whole else value
 
     def range_of(self, state: Variable, source: Source) -> Range:
         graph, ends = self.graph, source.ranges[state.name]

@@ -17,9 +17,9 @@ def pay_reward(draft: Draft) -> None:
 def add_final_reward(draft: Draft) -> None:
     graph, formula = draft.graph, draft.problem.final_reward
     if draft.problem.combine == "sum" and formula is not None:
-        last = _is_last(draft)
+        last = is_last(draft)
         draft.reward = select(
-            graph, last, graph.add(Op.ADD, draft.reward, _final(draft, formula)), draft.reward
+            graph, last, graph.add(Op.ADD, draft.reward, final_of(draft, formula)), draft.reward
         )
 
 
@@ -28,22 +28,22 @@ def track_extreme(draft: Draft) -> None:
     problem, graph = draft.problem, draft.graph
     if problem.combine == "sum":
         return
-    last, extreme = _is_last(draft), Op.MIN if problem.combine == "min" else Op.MAX
-    final = None if problem.final_reward is None else _final(draft, problem.final_reward)
-    now = _discounted(draft, draft.reward)
+    last, extreme = is_last(draft), Op.MIN if problem.combine == "min" else Op.MAX
+    final = None if problem.final_reward is None else final_of(draft, problem.final_reward)
+    now = discounted(draft, draft.reward)
     so_far = draft.next[EXTREME] = draft.at_start(now, graph.add(extreme, graph.variable(EXTREME), now))
     draft.states.append(draft.helper(EXTREME, 0, 0))
-    overall = so_far if final is None else graph.add(extreme, so_far, _discounted(draft, final))
+    overall = so_far if final is None else graph.add(extreme, so_far, discounted(draft, final))
     draft.reward, draft.discount = select(graph, last, overall, graph.constant(0)), Fraction(1)
 
 
-def _is_last(draft: Draft) -> int:
+def is_last(draft: Draft) -> int:
     graph = draft.graph
     out_of_time = graph.add(Op.LE, graph.constant(draft.problem.horizon - 1), draft.step)
     return select(graph, out_of_time, graph.constant(1), draft.terminal)
 
 
-def _final(draft: Draft, formula: int) -> int:
+def final_of(draft: Draft, formula: int) -> int:
     """Read at the state reached, and discounted by the one step that leads there."""
     problem, graph = draft.problem, draft.graph
     reached = {state.name: draft.next[state.name] for state in problem.states}
@@ -53,7 +53,7 @@ def _final(draft: Draft, formula: int) -> int:
     return graph.add(Op.MUL, graph.constant(problem.discount), value)
 
 
-def _discounted(draft: Draft, node: int) -> int:
+def discounted(draft: Draft, node: int) -> int:
     graph, discount = draft.graph, draft.problem.discount
     return (
         node

@@ -1,10 +1,15 @@
 """The passes that give the problem's variables, actions and start their place in the system."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
+from verified_bounds.arithmetic.ops import Op
 from verified_bounds.claims.lowering.draft import Draft
-from verified_bounds.model.language.builders import all_of, piecewise
+from verified_bounds.claims.lowering.finite_laws import picked, possible_values
+from verified_bounds.model.language.builders import all_of
+from verified_bounds.model.laws import ENDLESS, Finite
 from verified_bounds.model.problem import Variable, next_of
+from verified_bounds.model.rules.dependencies import settling_order
 
 
 def index_of(name: str) -> str:
@@ -34,9 +39,19 @@ def declare_variables(draft: Draft) -> None:
     ]
 
 
-def apply_policy(draft: Draft) -> None:
-    for action, formula in draft.problem.policy.items():
-        draft.meanings[action] = draft.copy(formula)
+def settle_step(draft: Draft, draw: Callable[[Variable], int | None] = lambda _: None) -> None:
+    """The actions, and the disturbances whose laws may read them. `draw` may give another index or value."""
+    problem = draft.problem
+    disturbances = {variable.name: variable for variable in problem.disturbances}
+    for name in settling_order(problem) if problem.laws else problem.policy:
+        if name in problem.policy:
+            draft.meanings[name] = draft.copy(problem.policy[name])
+        elif name in problem.laws:
+            variable, own = disturbances[name], draw(disturbances[name])
+            if variable.values:
+                draft.meanings[name] = _value_at(draft, variable, own)
+            elif own is not None:
+                draft.meanings[name] = own
 
 
 def restrict_starts(draft: Draft) -> None:
@@ -48,12 +63,26 @@ def _carrier(draft: Draft, variable: Variable) -> tuple[Variable, int]:
     """The system's variable for one of the user's, and the user's value. A finite set gets an index."""
     graph = draft.graph
     if not variable.values:
-        held = replace(variable, low=draft.copy(variable.low), high=draft.copy(variable.high))
-        return held, graph.variable(variable.name)
+        low, high = (_end(draft, variable, end) for end in (variable.low, variable.high))
+        return replace(variable, low=low, high=high), graph.variable(variable.name)
     index = draft.helper(index_of(variable.name), 0, len(variable.values) - 1, whole=True)
-    values = [draft.copy(value) for value in variable.values]
-    edges = [graph.constant(edge) for edge in range(1, len(values))]
-    return index, piecewise(graph, graph.variable(index.name), edges, values)
+    is_settled_later = variable.name in draft.problem.laws and variable in draft.problem.disturbances
+    return index, graph.add(Op.BOTTOM) if is_settled_later else _value_at(draft, variable, None)
+
+
+def _end(draft: Draft, variable: Variable, end: int) -> int:
+    value = draft.problem.graph.value(end)
+    if variable.name not in draft.problem.laws or value is None or abs(value) != ENDLESS:
+        return draft.copy(end)
+    bottom = draft.graph.add(Op.BOTTOM)
+    return bottom if value < 0 else draft.graph.add(Op.NEG, bottom)
+
+
+def _value_at(draft: Draft, variable: Variable, index: int | None) -> int:
+    graph, values = draft.graph, [draft.copy(value) for value in variable.values]
+    if isinstance(law := draft.problem.laws.get(variable.name), Finite):
+        values = possible_values(graph, values, [(draft.copy(a), draft.copy(b)) for a, b in law.probabilities])
+    return picked(graph, graph.variable(index_of(variable.name)) if index is None else index, values)
 
 
 def _declare_state(draft: Draft, state: Variable) -> None:

@@ -1,0 +1,1 @@
+"""Proofs about the law of the return. docs/certificate-laws.md is their specification."""

@@ -1,0 +1,1 @@
+"""Backups of a mean over a grid of cells: proofs that draw no sample."""
