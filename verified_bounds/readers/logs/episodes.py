@@ -7,7 +7,11 @@ import numpy as np
 import polars as pl
 
 from verified_bounds.arithmetic.compiled.jit import Ints
+from verified_bounds.errors import InputError
+from verified_bounds.model.evaluation.columns import RowFormula
+from verified_bounds.model.logs.column import Exact
 from verified_bounds.model.spelling import quoted
+from verified_bounds.readers.logs.log_rules import EpisodeFormula
 from verified_bounds.readers.logs.row_order import start_alike
 from verified_bounds.readers.logs.sheets.sheet import (
     DITTO,
@@ -37,6 +41,22 @@ def episode_numbers(sheet: Sheet, heading: str | None) -> Ints:
         _require_labels(sheet, heading, labels.gather(first_rows), first_rows)
         _require_one_spelling(sheet, labels.gather(first_rows), first_rows, episode)
         _require_no_stray_rows(sheet, labels, episode)
+    _require_new_labels_after_headers(sheet, episode)
+    return episode
+
+
+def computed_episodes(sheet: Sheet, rule: EpisodeFormula, formula: RowFormula) -> Ints:
+    """Numbered from 0. The formula is over the sheet's rows, in the sheet's order."""
+    if rule.is_flag:
+        breaks = formula.holds()[:-1]
+    elif isinstance(values := formula.column(), Exact):
+        breaks = np.diff(values.distinct()[1]) != 0
+    else:
+        raise InputError(
+            f"{rule.reading.where}, for {sheet.name}: its values are known only to rounding, so a change cannot "
+            "be told; make them whole, as with floor(…)"
+        )
+    episode = np.append(0, np.cumsum(breaks))
     _require_new_labels_after_headers(sheet, episode)
     return episode
 

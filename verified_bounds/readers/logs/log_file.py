@@ -16,7 +16,7 @@ from verified_bounds.model.problem import Problem
 from verified_bounds.model.screening.exclusions import Excluded, charged
 from verified_bounds.model.screening.repeats import copies
 from verified_bounds.model.spelling import quoted, suggestion
-from verified_bounds.readers.logs.log_rules import Rules, read_rules
+from verified_bounds.readers.logs.log_rules import EpisodeFormula, Rules, read_rules
 from verified_bounds.readers.logs.pairing import Pairing, Part
 from verified_bounds.readers.logs.sheets.sheet import Sheet
 from verified_bounds.readers.logs.sheets.sheet_file import read_sheet
@@ -73,8 +73,8 @@ def _screened(problem: Problem, log: Log, parts: Sequence[Part]) -> Log:
     return charged(problem, log, Excluded(_joined([aside.rows for aside in asides]), rules, grounds))
 
 
-def _sheets(rules: Rules, folder: Path) -> Iterator[tuple[Sheet, str | None]]:
-    """Each source once, with its episode column."""
+def _sheets(rules: Rules, folder: Path) -> Iterator[tuple[Sheet, str | EpisodeFormula | None]]:
+    """Each source once, with what tells its episodes apart."""
     seen: set[Path] = set()
     for number, source in enumerate(rules.sources, 1):
         if is_minari(source) and not isinstance(source, Path):

@@ -30,12 +30,20 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class EpisodeFormula:
+    """An episode starts where its value changes, or if it `is_flag`, after each row where it holds."""
+
+    reading: Reading
+    is_flag: bool
+
+
+@dataclass(frozen=True)
 class Rules:
     sources: Sequence[Any]
     states: Sequence[str]
     readings: Mapping[str, Reading]
     exclusions: Sequence[tuple[Reading, str]]
-    episode: str | None
+    episode: str | EpisodeFormula | None
     time: TimeRule | None
     tab: str | None
     decimal: str | None
@@ -43,8 +51,9 @@ class Rules:
     @property
     def headings(self) -> set[str]:
         readings = [*self.readings.values(), *(when for when, _ in self.exclusions)]
-        keys = [self.episode, self.time and self.time.column]
-        return {name for reading in readings for name in reading.names} | {key for key in keys if key}
+        readings += [self.episode.reading] if isinstance(self.episode, EpisodeFormula) else []
+        keys = [key for key in (self.episode, self.time and self.time.column) if key and isinstance(key, str)]
+        return {name for reading in readings for name in reading.names} | set(keys)
 
     def with_next(self, supplied: Sequence[str]) -> dict[str, Reading]:
         """All readings: the stated ones, those that the time column supplies, and implied next states."""
@@ -76,11 +85,23 @@ def read_rules(table: Mapping[str, Any], states: Sequence[str], others: Sequence
         states,
         readings,
         [_exclusion(entry, number) for number, entry in enumerate(as_list(data.get("exclude", [])), 1)],
-        data.text("episode") if "episode" in data else None,
+        _episode(data) if "episode" in data else None,
         TimeRule.read(data.section("time")) if "time" in data else None,
         data.text("sheet") if "sheet" in data else None,
         data.option("decimal", (".", ",")) if "decimal" in data else None,
     )
+
+
+def _episode(data: Section) -> str | EpisodeFormula:
+    if isinstance(data["episode"], str):
+        return data.text("episode")
+    if not isinstance(data["episode"], Mapping):
+        raise data.mistake("episode", "a column's name in quotes, `{ formula }` or `{ ends }`")
+    entry = data.section("episode").allow(("formula", "ends"))
+    if len(entry.table) != 1:
+        raise InputError(f"{entry.where}: give either `formula` or `ends`")
+    [key] = entry
+    return EpisodeFormula(Reading(entry.text(key).strip(), entry.place(key), True), key == "ends")
 
 
 def _flattened(columns: Section) -> Iterator[tuple[str, Any]]:

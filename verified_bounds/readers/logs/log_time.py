@@ -14,7 +14,7 @@ from verified_bounds.model.spelling import quoted
 from verified_bounds.readers.logs.sheets.sheet import Sheet, as_text
 from verified_bounds.readers.section import Section
 
-CALENDAR = ("hour", "weekday", "month", "date")
+CALENDAR = ("hour", "weekday", "month", "year", "date")
 _SECONDS = {
     **dict.fromkeys(("us", "microsecond"), 1e-6),
     **dict.fromkeys(("ms", "millisecond"), 1e-3),

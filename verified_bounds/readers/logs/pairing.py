@@ -20,8 +20,8 @@ from verified_bounds.model.logs.log import GAP, Input, Log
 from verified_bounds.model.problem import STEP, next_of
 from verified_bounds.model.screening.exclusions import Excluded, Ground
 from verified_bounds.model.screening.repeats import Hashes
-from verified_bounds.readers.logs.episodes import episode_numbers, require_one_episode
-from verified_bounds.readers.logs.log_rules import Reading, Rules
+from verified_bounds.readers.logs.episodes import computed_episodes, episode_numbers, require_one_episode
+from verified_bounds.readers.logs.log_rules import EpisodeFormula, Reading, Rules
 from verified_bounds.readers.logs.log_time import CALENDAR, Clock
 from verified_bounds.readers.logs.row_order import require_consecutive
 from verified_bounds.readers.logs.sheets.sheet import Sheet, as_text, plain_name
@@ -40,25 +40,28 @@ class Pairing:
     """A *place* is a row's index once the rows are sorted by episode."""
 
     def __init__(
-        self, sheet: Sheet, rules: Rules, episode_column: str | None, beforehand: Sequence[str]
+        self, sheet: Sheet, rules: Rules, episodes: str | EpisodeFormula | None, beforehand: Sequence[str]
     ) -> None:
         """`beforehand` lists the variables that are settled before a step's outcome is."""
         self._sheet, self._rules, self._beforehand = sheet, rules, beforehand
-        self._schedule = [
-            plain_name(name) for name in (episode_column, rules.time.column if rules.time else None) if name
-        ]
+        keys = episodes, rules.time and rules.time.column
+        self._schedule = [plain_name(name) for name in keys if isinstance(name, str)]
         for reading in rules.readings.values():
             if not reading.is_formula:
                 sheet.column(reading.text)
-        episode = episode_numbers(sheet, episode_column)
-        self._order = np.argsort(episode, kind="stable")
-        self._episode = episode[self._order]
         self._clock = Clock(sheet, rules.time) if rules.time else None
         self._calendar = CALENDAR if self._clock and self._clock.has_calendar else ()
+        if isinstance(episodes, EpisodeFormula):
+            self._order = np.arange(len(sheet))
+            episode = computed_episodes(sheet, episodes, self._formula(episodes.reading, self._order, {}))
+        else:
+            episode = episode_numbers(sheet, episodes)
+            self._order = np.argsort(episode, kind="stable")
+        self._episode = episode[self._order]
         self._readings = rules.with_next(self._calendar)
         offsets = [0, *(reading.offset for reading in self._readings.values())]
         self._back, self._ahead = -min(offsets), max(offsets)
-        if episode_column is None and any(offsets):
+        if episodes is None and any(offsets):
             require_one_episode(sheet)
 
     def part(self) -> Part:
