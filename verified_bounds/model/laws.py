@@ -59,6 +59,10 @@ FAMILIES = {
 }
 
 
+def learned_names(laws: Mapping[str, Law]) -> set[str]:
+    return {name for name, law in laws.items() if isinstance(law, Banded) and law.learn is not None}
+
+
 def formulas_in(law: Law) -> list[int]:
     match law:
         case Named():

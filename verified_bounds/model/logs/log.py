@@ -54,7 +54,7 @@ class Log:
     inputs: tuple[Input, ...]
     exclusions: tuple[Exclusion, ...] = ()
     selective: bool = False  # whether an exclusion reads something that noise may have moved
-    # For each noise, its samples that count as outside, by regime. Those under () count in every regime.
+    # For each learned entry, its samples that count as outside, by regime. Those under () count in every regime.
     # None for a log stored in version 1, which did not tell exclusions apart.
     outside: tuple[Mapping[Key, int], ...] | None = ()
 
@@ -79,7 +79,7 @@ class Log:
         return f"{self.inputs[self.source[index]].file}, row {self.row[index]}"
 
     def samples_outside(self, noise: int) -> Counter[Key]:
-        """The entry of `outside` for a noise, by its place in the problem."""
+        """The entry of `outside` for a place in `learned_entries`."""
         if self.outside is None:
             return Counter({(): sum(entry.outside for entry in self.exclusions)})
         return Counter(self.outside[noise] if noise < len(self.outside) else {})

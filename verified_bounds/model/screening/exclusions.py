@@ -12,9 +12,11 @@ from enum import IntEnum
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Ints
+from verified_bounds.model.laws import learned_names
 from verified_bounds.model.logs.log import Key, Log
-from verified_bounds.model.problem import Noise, Problem, next_of
-from verified_bounds.model.rows import Mask, Rows, is_readable
+from verified_bounds.model.problem import Noise, Problem
+from verified_bounds.model.regimes import learned_entries
+from verified_bounds.model.rows import Mask, Rows, is_readable, range_of
 from verified_bounds.model.screening.rarity import rarities, surprise
 from verified_bounds.model.screening.residuals import Residuals, uncertain_sources
 
@@ -46,16 +48,16 @@ def charged(problem: Problem, log: Log, excluded: Excluded) -> Log:
         return log
     possible = ~_impossible(problem, excluded.rows)
     lost, flagged = (possible & (excluded.ground == ground) for ground in (Ground.OUTCOME, Ground.FLAG))
-    found = {id(noise): Residuals.of(problem, excluded.rows, noise) for noise in sources}
-    for noise in sources if flagged.any() else ():
-        lost |= _extreme(problem, log, noise, found[id(noise)], flagged, _FALSE_SUSPICION / len(sources))
+    found = [Residuals.of(problem, excluded.rows, noise) for noise in sources]
+    for noise, theirs in zip(sources, found, strict=True) if flagged.any() else ():
+        lost |= _extreme(problem, log, noise, theirs, flagged, _FALSE_SUSPICION / len(sources))
     outside: list[dict[Key, int]] = []
-    for noise in problem.noises:
+    for noise in learned_entries(problem):
         counts: dict[Key, int]
         if noise.independent == "episodes":
             counts = {(): _lost_episodes(excluded, lost, possible)}
         else:
-            regimes = found[id(noise)].regimes(lost) if id(noise) in found else ()
+            regimes = found[sources.index(noise)].regimes(lost) if noise in sources else ()
             counts = {key: len(rows) for key, rows in regimes}
         outside.append({key: count for key, count in counts.items() if count})
     by_rule = Counter(excluded.rule[lost].tolist())
@@ -71,6 +73,10 @@ def _impossible(problem: Problem, log: Log) -> Mask:
     for when, ranges in [(problem.graph.constant(1), problem.equations), *sure]:
         if is_readable(problem.graph, [when, *(end for ends in ranges.values() for end in ends)]):
             found |= rows.holds(when)[0] & rows.leave(ranges)[0]
+    measured = learned_names(problem.laws)
+    for variable in (variable for variable in problem.variables if variable.name in measured):
+        (least, most), (low, high) = range_of(problem, variable), log.columns[variable.name]
+        found |= (high < least) | (low > most)
     return found
 
 
@@ -86,7 +92,7 @@ def _extreme(
         weights, blur = kept.fit(others), np.append(theirs.blur[rows], kept.blur[others])
         pooled = np.vstack([theirs.less(weights, rows), kept.less(weights, others)])
         for k, state in enumerate(noise.around):
-            reached = log.columns[next_of(state)][0][others]
+            reached = log.columns[noise.outcome(state)][0][others]
             rarity[k][:, rows] = rarities((pooled[:, k] - blur, pooled[:, k] + blur), reached)[:, : len(rows)]
     faces = rarity.reshape(-1, len(flagged))
     views = np.vstack([faces, len(faces) * faces.min(axis=0)])  # each face, and then any

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.model.logs.log import Log
-from verified_bounds.model.problem import STEP, Noise, Problem, next_of
+from verified_bounds.model.problem import STEP, Measured, Noise, Problem, next_of
+from verified_bounds.model.regimes import learned_entries
 from verified_bounds.model.rows import Mask
 from verified_bounds.model.screening.rarity import resolution_of
 from verified_bounds.model.screening.residuals import Residuals, uncertain_sources
@@ -38,8 +39,9 @@ def copies(problem: Problem, log: Log, times: Hashes | None = None) -> Copies:
     certain, suspect = np.zeros((2, len(log)), np.bool_)
     if not (sources := uncertain_sources(problem)):
         return Copies(certain, suspect)
-    # Only the noises' draws are independent.
-    sources = [noise for noise in sources if noise in problem.noises] or sources
+    # Only the draws that are learned from are independent.
+    learned = learned_entries(problem)
+    sources = [noise for noise in sources if noise in learned] or sources
     names, distinct = [name for name in log.values if name != STEP], len(log)
     if times is not None:
         certain |= _at_the_same_time(log, names, times)
@@ -72,15 +74,20 @@ def _by_content(
             stretches, _scattered(np.bincount(place, ~stretches)[place], original, crowded, chance < 1)
         )
     # Here only whole episodes are independent, so only a stretch of those is beyond chance.
-    return Copies(_repeated_episodes(problem, log, content), stretches & (count[place] <= _MOST_COPIES))
+    repeated, alike = _repeated_episodes(problem, log, content)
+    few_times = count[place] <= _MOST_COPIES
+    if any(isinstance(noise, Measured) for noise in sources):  # rows of one column often tie
+        few_times |= (alike > 1) & (alike <= _MOST_COPIES)
+    return Copies(repeated, stretches & few_times)
 
 
-def _repeated_episodes(problem: Problem, log: Log, content: Hashes) -> Mask:
+def _repeated_episodes(problem: Problem, log: Log, content: Hashes) -> tuple[Mask, Ints]:
+    """For each row: whether its episode is surely a copy, and how many episodes start as that does."""
     starts, episode = np.unique(log.episode, return_index=True, return_inverse=True)[1:]
     early = log.position < max(problem.horizon - 1, 1)
     whole = np.add.reduceat(_mixed(content, log.position.astype(np.uint64)) * early, starts)
     place, count = np.unique(whole, return_inverse=True, return_counts=True)[1:]
-    return _stretches(whole, count[place] / len(whole), log.source[starts])[episode]
+    return _stretches(whole, count[place] / len(whole), log.source[starts])[episode], count[place][episode]
 
 
 def _mixed(hashes: Hashes, more: Hashes) -> Hashes:
@@ -103,7 +110,7 @@ def _columns(
 ) -> Iterator[tuple[Ints, Floats, float, Floats]]:
     """For each regime and state: the rows, their residuals, the log's resolution and how blurred they are."""
     found = Residuals.of(problem, log, noise)
-    logged = [log.columns[next_of(state)][0] for state in noise.around if next_of(state) in log.values]
+    logged = [log.columns[name][0] for name in map(noise.outcome, noise.around) if name in log.values]
     scales = [(resolution_of(column), float(np.abs(column).max())) for column in logged]
     rounding = max(float(np.finfo(precision).eps), 2.0**-42)
     for _, rows in found.regimes(found.readable):

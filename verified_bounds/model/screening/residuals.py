@@ -9,12 +9,12 @@ from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.model.logs.column import group_rows
 from verified_bounds.model.logs.log import Key, Log
 from verified_bounds.model.problem import LinearMean, Noise, Problem
-from verified_bounds.model.regimes import formulas_of, grid, residuals
+from verified_bounds.model.regimes import formulas_of, grid, learned_entries, residuals
 from verified_bounds.model.rows import Mask, Rows, is_readable
 
 
 def uncertain_sources(problem: Problem) -> list[Noise]:
-    """The noises, and then each soft expert as a noise around its low ends."""
+    """What is learned, and then each soft expert as a noise around its low ends."""
     soft = [
         Noise(
             expert.name, expert.when, {state: low for state, (low, _) in expert.ranges.items()}, expert.alpha
@@ -22,7 +22,11 @@ def uncertain_sources(problem: Problem) -> list[Noise]:
         for expert in problem.experts
         if expert.alpha is not None and expert.alpha < 1
     ]
-    return [noise for noise in (*problem.noises, *soft) if is_readable(problem.graph, formulas_of(noise))]
+    return [
+        noise
+        for noise in (*learned_entries(problem), *soft)
+        if is_readable(problem.graph, formulas_of(noise))
+    ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,6 +42,8 @@ def load_table(path: Path, sheet: str | None, decimal: str | None) -> dict[str, 
 
 def load_log(section: Mapping[str, Any], folder: Path, problem: Problem) -> Log:
     """A source that cannot be sent, such as a polars frame, is read here even after a fork."""
+    if problem.laws:  # screening reads their ranges
+        validate(_with_empty_log(problem))
     log = _log_elsewhere(section, folder, problem) if forks.inherited_polars() else None
     return read_log(section, folder, problem) if log is None else log
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from verified_bounds.errors import InputError
+from verified_bounds.model.laws import learned_names
 from verified_bounds.model.logs.column import join_columns
 from verified_bounds.model.logs.log import Log
 from verified_bounds.model.problem import Problem
@@ -17,6 +18,7 @@ from verified_bounds.model.screening.exclusions import Excluded, charged
 from verified_bounds.model.screening.repeats import copies
 from verified_bounds.model.spelling import quoted, suggestion
 from verified_bounds.readers.logs.log_rules import EpisodeFormula, Rules, read_rules
+from verified_bounds.readers.logs.log_use import use_of
 from verified_bounds.readers.logs.pairing import Pairing, Part
 from verified_bounds.readers.logs.sheets.sheet import Sheet
 from verified_bounds.readers.logs.sheets.sheet_file import read_sheet
@@ -34,14 +36,14 @@ def read_log(section: Mapping[str, Any], folder: Path, problem: Problem) -> Log:
     states = [state.name for state in problem.states]
     measured = [variable.name for variable in problem.disturbances + problem.parameters]
     rules = read_rules(section, states, [*problem.actions, *measured])
-    beforehand = [*states, *problem.actions]
+    use = use_of(problem, rules.readings)
     parts, rows = [], 0
     for sheet, episode in _sheets(rules, Path(folder)):
         rows += len(sheet)
         require_rows_within_limit("[data] files", rows)
         if not len(sheet):
             raise InputError(f"{sheet.name} has no rows under its header; add them, or leave the file out")
-        parts.append(Pairing(sheet, rules, episode, beforehand).part())
+        parts.append(Pairing(sheet, rules, episode, use).part())
     log = _joined([part.log for part in parts])
     if not len(log):
         lost = "; ".join(
@@ -51,11 +53,12 @@ def read_log(section: Mapping[str, Any], folder: Path, problem: Problem) -> Log:
             f"[data]: no transition is left in {log.inputs[0].file} "
             f"({lost or 'no row has a successor in its episode'}); check `episode`, `time` and `exclude`"
         )
-    return _screened(problem, log, parts)
+    return _screened(problem, log.limited_to(use.kept), parts)
 
 
 def _screened(problem: Problem, log: Log, parts: Sequence[Part]) -> Log:
-    log = log.limited_to(problem.input_names)
+    if not learned_names(problem.laws) <= log.values.keys():
+        return log  # validation refuses it, and names the column
     stamps = [part.times for part in parts if part.times is not None]
     repeated, suspect = copies(problem, log, np.concatenate(stamps) if stamps else None)
     log = replace(log, counted=~suspect)

@@ -55,10 +55,10 @@ class Rules:
         keys = [key for key in (self.episode, self.time and self.time.column) if key and isinstance(key, str)]
         return {name for reading in readings for name in reading.names} | set(keys)
 
-    def with_next(self, supplied: Sequence[str]) -> dict[str, Reading]:
-        """All readings: the stated ones, those that the time column supplies, and implied next states."""
+    def with_next(self, supplied: Sequence[str], implied: bool) -> dict[str, Reading]:
+        """All readings: the stated ones, those that the time column supplies, and any implied next states."""
         readings = {name: Reading(name, "[data] time", True) for name in supplied} | dict(self.readings)
-        if not any(next_of(state) in readings for state in self.states):
+        if implied and not any(next_of(state) in readings for state in self.states):
             logged = {state: readings[state] for state in self.states if state in readings}
             readings |= {next_of(state): replace(own, offset=own.offset + 1) for state, own in logged.items()}
         return readings

@@ -1,7 +1,7 @@
 """One sheet's transitions: its rows are paired first, and excluded second."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -23,7 +23,8 @@ from verified_bounds.model.screening.repeats import Hashes
 from verified_bounds.readers.logs.episodes import computed_episodes, episode_numbers, require_one_episode
 from verified_bounds.readers.logs.log_rules import EpisodeFormula, Reading, Rules
 from verified_bounds.readers.logs.log_time import CALENDAR, Clock
-from verified_bounds.readers.logs.row_order import require_consecutive
+from verified_bounds.readers.logs.log_use import Use
+from verified_bounds.readers.logs.row_order import require_consecutive, require_no_empty_row
 from verified_bounds.readers.logs.sheets.sheet import Sheet, as_text, plain_name
 
 
@@ -39,11 +40,8 @@ class Part(NamedTuple):
 class Pairing:
     """A *place* is a row's index once the rows are sorted by episode."""
 
-    def __init__(
-        self, sheet: Sheet, rules: Rules, episodes: str | EpisodeFormula | None, beforehand: Sequence[str]
-    ) -> None:
-        """`beforehand` lists the variables that are settled before a step's outcome is."""
-        self._sheet, self._rules, self._beforehand = sheet, rules, beforehand
+    def __init__(self, sheet: Sheet, rules: Rules, episodes: str | EpisodeFormula | None, use: Use) -> None:
+        self._sheet, self._rules, self._use = sheet, rules, use
         keys = episodes, rules.time and rules.time.column
         self._schedule = [plain_name(name) for name in keys if isinstance(name, str)]
         for reading in rules.readings.values():
@@ -58,11 +56,14 @@ class Pairing:
             episode = episode_numbers(sheet, episodes)
             self._order = np.argsort(episode, kind="stable")
         self._episode = episode[self._order]
-        self._readings = rules.with_next(self._calendar)
+        self._readings = rules.with_next(self._calendar, use.needs_next)
         offsets = [0, *(reading.offset for reading in self._readings.values())]
         self._back, self._ahead = -min(offsets), max(offsets)
-        if episodes is None and any(offsets):
+        self._is_chained = use.is_replayed and not any(offsets)
+        if episodes is None and (any(offsets) or self._is_chained):
             require_one_episode(sheet)
+        if use.has_draws and not any(offsets) and not self._clock:
+            require_no_empty_row(sheet, episode)
 
     def part(self) -> Part:
         episode = self._episode
@@ -110,8 +111,10 @@ class Pairing:
 
     def _require_order(self, places: Ints, kept: NDArray[np.bool_]) -> None:
         """Without a time column to pair by, the rows must look like consecutive steps."""
-        if not self._clock and self._back + self._ahead:
+        if not self._clock and (self._back + self._ahead or self._is_chained):
             links = places[kept] - (not self._ahead)
+            if self._is_chained:
+                links = links[(links >= 0) & (self._episode[links] == self._episode[links + 1])]
             variables = [name for key, own in self._readings.items() if key != STEP for name in own.names]
             require_consecutive(self._sheet, self._order[links], self._order[links + 1], variables)
 
@@ -127,11 +130,11 @@ class Pairing:
         if name.removeprefix(next_of("")) in (*self._calendar, STEP) or plain_name(name) in self._schedule:
             return Ground.SCHEDULE
         if name in self._readings and name not in self._sheet.headings:
-            return Ground.STATE if name in self._beforehand else Ground.OUTCOME
+            return Ground.STATE if name in self._use.beforehand else Ground.OUTCOME
         uses = {v: own for v, own in self._readings.items() if plain_name(name) in map(plain_name, own.names)}
         if STEP in uses:
             return Ground.SCHEDULE
-        if any(variable in self._beforehand and own.offset >= 0 for variable, own in uses.items()):
+        if any(variable in self._use.beforehand and own.offset >= 0 for variable, own in uses.items()):
             return Ground.STATE
         return Ground.OUTCOME if uses else Ground.FLAG
 
@@ -147,6 +150,8 @@ class Pairing:
 
     def _spans(self, marked: NDArray[np.bool_], places: Ints) -> NDArray[np.bool_]:
         """Whether each transition's rows lie on both sides of a marked link from one place to the next."""
+        if self._is_chained:  # a row that is replayed leads to the next of its episode, if there is one
+            return np.append(marked & (np.diff(self._episode) == 0), False)[places]
         passed = np.concatenate([[0], np.cumsum(marked)])
         return passed[places + self._ahead] > passed[places - self._back]
 

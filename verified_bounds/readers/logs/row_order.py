@@ -42,6 +42,20 @@ def require_consecutive(
     _require_no_break(sheet, before, after, named)
 
 
+def require_no_empty_row(sheet: Sheet, episode: Ints) -> None:
+    """Among draws, an empty row is how a program writes a missing one, which may have been the largest."""
+    spaces = np.diff(sheet.rows) - np.diff(np.searchsorted(sheet.repeated_headers, sheet.rows))
+    if len(sheet.cells) == 1:
+        missing = spaces > spaces.min(initial=np.iinfo(np.int64).max)
+    else:
+        missing = np.diff(np.searchsorted(sheet.cleared_rows, sheet.rows)) > 0
+    if (missing := missing & (np.diff(episode) == 0)).any():
+        raise sheet.refusal(
+            int(missing.argmax()) + 1,
+            "an empty row is above it, which may be a missing draw; fill it in, or remove it if nothing is missing",
+        )
+
+
 def start_alike(sheet: Sheet, first: Ints, second: Ints) -> bool:
     """Whether a count or a time runs up from the same value in both sets of rows, as in two separate runs."""
     return any(
