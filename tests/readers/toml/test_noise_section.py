@@ -9,8 +9,7 @@ LINE = 'features = ["x"]\nweight_limit = 1\n'
 @pytest.mark.parametrize(
     ("entry", "message"),
     [
-        (noise(alpha=None), "give one of `alpha`"),
-        (noise("probability = 0.9"), "give one of `alpha`"),
+        (noise("probability = 0.9"), "give only one of `alpha`"),
         (noise(alpha=1), "alpha: must be above 0 and below 1"),
         (noise("probability = 90", None), "probability: must be above 0"),
         (noise('independent = "episodes"\nwhen = "x > 0"'), "`when` cannot go with"),

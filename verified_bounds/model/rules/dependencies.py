@@ -1,6 +1,7 @@
 """What each formula of a problem may read."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from verified_bounds.errors import InputError
 from verified_bounds.model.laws import Banded, Finite, formulas_in
@@ -59,10 +60,15 @@ def constant_formulas(problem: Problem) -> Iterator[tuple[str, tuple[int, ...]]]
     """The nodes that may read nothing, with their keys."""
     for section, group in variable_sections(problem).items():
         for variable in group:
-            own = formulas_in(problem.laws[variable.name]) if variable.name in problem.laws else []
-            varying = varying_formulas(problem, variable.name)
-            if group is problem.disturbances or isinstance(problem.laws.get(variable.name), Banded):
-                own = [node for node in own if node not in varying or not problem.graph.reads(node)]
+            law = problem.laws.get(variable.name)
+            own = (
+                [] if law is None else formulas_in(replace(law, by=None) if isinstance(law, Banded) else law)
+            )
+            if isinstance(law, Finite) and group is problem.disturbances:
+                own = [node for node in own if not problem.graph.reads(node)]
+            own += [
+                node for node in varying_formulas(problem, variable.name) if not problem.graph.reads(node)
+            ]
             yield f"{section} {variable.name}", (variable.low, variable.high, *variable.values, *own)
     for action, values in problem.choices.items():
         yield f"[choices] {action}", values
@@ -127,13 +133,28 @@ class _Checker:
         }
         for where, state, when, ends in stated_ranges(problem):
             needs.setdefault(next_of(state), []).extend(self.known(where, when, *ends))
-        dependency_order(needs)
+        self.check_one_law_each(needs)
         settling_order(problem)
         later = set(problem.policy)
         for action in problem.policy:
             if not later.isdisjoint(needs[action]):
                 raise InputError(f"[policy] {action}: reads a later action; put it after that one")
             later.remove(action)
+
+    def check_one_law_each(self, needs: Mapping[str, list[str]]) -> None:
+        """A noise is drawn independently of every law, so it could not keep to a range that moves with one."""
+        problem = self.problem
+        drawn = {name: name for name in problem.laws if name not in self.states}
+        for name in dependency_order(needs):
+            if name not in problem.policy and (read := [drawn[n] for n in needs[name] if n in drawn]):
+                drawn[name] = read[0]
+        for noise in problem.noises:
+            for state in noise.around:
+                if cause := drawn.get(next_of(state)):
+                    raise InputError(
+                        f"{key_of(noise)}: learns the law of `next.{state}`, which [next] or an expert makes "
+                        f"depend on the law of `{cause}`; keep one of the two"
+                    )
 
     def check_log(self) -> None:
         if (lipschitz := self.problem.lipschitz) is not None:

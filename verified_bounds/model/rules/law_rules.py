@@ -10,6 +10,7 @@ from verified_bounds.model.laws import ENDLESS, FAMILIES, Banded, Ends, Finite, 
 from verified_bounds.model.numerals import numeral
 from verified_bounds.model.problem import Problem, Variable
 
+PROBABILITY_RULE = "each must lie between 0 and 1, and a range is written [low, high]"
 _LARGEST = 10**100
 _LARGEST_SHAPE, _LARGEST_COUNT = 10**4, 10**5  # past these, distribution functions are slow to enclose
 _SHAPES = ("shape", "a", "b", "df")
@@ -85,7 +86,7 @@ def _finite_faults(problem: Problem, variable: Variable, law: Finite, constants:
         yield ": give one probability for each of its `values`"
     fixed = [_outer(constants, ends) for ends in law.probabilities if not problem.graph.reads(*ends)]
     if not all(0 <= low <= high <= 1 for low, high in fixed):
-        yield ".probabilities: each must lie between 0 and 1, and a range is written [low, high]"
+        yield f".probabilities: {PROBABILITY_RULE}"
     if (least := sum(low for low, _ in fixed)) > 1:
         yield f".probabilities: they sum to at least {rounded_down(least, 15)}, so they cannot sum to 1"
     if len(fixed) == len(law.probabilities) and (most := sum(high for _, high in fixed)) < 1:
@@ -97,7 +98,7 @@ def _finite_faults(problem: Problem, variable: Variable, law: Finite, constants:
 
 def _percentile_faults(variable: Variable, law: Banded, constants: Point) -> Iterator[str]:
     percents = [percent for percent, _ in law.percentiles]
-    if not all(a < b for a, b in pairwise([0, *percents, 100])):
+    if not all(a < b for a, b in pairwise([Fraction(0), *percents, Fraction(100)])):
         yield ".percentiles: each key is a percent above 0 and below 100, given once; the ends go in `range`"
     if not law.percentiles and law.learn is None:
         yield ".percentiles: give at least one, as in { 50 = [8, 10] }"

@@ -1,6 +1,6 @@
 """A variable that a problem file gives a law. model/rules/law_rules.py checks the result."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from fractions import Fraction
 from functools import cmp_to_key
 from typing import Any
@@ -9,16 +9,19 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model.evaluation.exact import Point
 from verified_bounds.model.graph import Graph
+from verified_bounds.model.language.vocabulary import Value
 from verified_bounds.model.laws import ENDLESS, FAMILIES, Banded, Ends, Finite, Law, Named
 from verified_bounds.model.numerals import exact_number
 from verified_bounds.model.problem import Variable
 from verified_bounds.model.rules.dependencies import require_constant
+from verified_bounds.model.rules.law_rules import PROBABILITY_RULE
 from verified_bounds.model.rules.validation import evaluating
 from verified_bounds.model.spelling import quoted
 from verified_bounds.readers.namespace import Namespace
 from verified_bounds.readers.section import Section
 
 _KEYS = ("law", "probabilities", "percentiles", "learn")
+_HINTS = {"range", "by", *(key for family in FAMILIES.values() for key in family.required)}
 _SYNONYMS = {
     "beta": {"alpha": "a", "beta": "b"},
     "student_t": {"mean": "shift", "location": "shift"},
@@ -34,7 +37,8 @@ _DOUBLES_SLACK = Fraction(1, 10**13)  # by which probabilities that were compute
 
 
 def has_law(value: Any) -> bool:
-    return isinstance(value, Mapping) and any(key in value for key in _KEYS)
+    """Or is meant to have one: a table that is not a plain finite set."""
+    return isinstance(value, Mapping) and (any(key in value for key in _KEYS) or not _HINTS.isdisjoint(value))
 
 
 def has_whole_law(value: Any) -> bool:
@@ -49,6 +53,11 @@ def sorted_values(graph: Graph, members: tuple[int, ...], where: str) -> tuple[i
 
 
 def read_law(name: str, whole: bool, section: Section, scope: Namespace) -> tuple[Variable, Law]:
+    if not any(key in section for key in _KEYS):
+        raise InputError(
+            f'{section.where}: give `law`, as in law = "normal", or `probabilities`, `percentiles` or `learn`; '
+            "a plain range is written [low, high]"
+        )
     if "law" in section:
         named = _named(section, scope)
         return Variable(name, *_range(section, scope, _support(named, scope.graph)), whole), named
@@ -60,7 +69,7 @@ def read_law(name: str, whole: bool, section: Section, scope: Namespace) -> tupl
         )
     section.allow(("range", "percentiles", "learn", "by"))
     banded = Banded(
-        tuple(sorted(_percentiles(section.section("percentiles"), scope))),
+        tuple(_percentiles(section.section("percentiles"), scope)),
         section.option("learn", ("steps", "episodes")) if "learn" in section else None,
         scope.formula(section["by"], section.place("by")) if "by" in section else None,
     )
@@ -81,6 +90,8 @@ def _named(section: Section, scope: Namespace) -> Named:
             raise InputError(f"{section.place(key)}: gives `{spellings[key]}` a second time; keep one")
         low, high = scope.range(section[key], section.place(key))
         if key == "rate":
+            if any(value is not None and value <= 0 for value in map(graph.value, (low, high))):
+                raise InputError(f"{section.place(key)}: must be above 0")
             low, high = (graph.add(Op.DIV, graph.constant(1), end) for end in (high, low))
         constants[spellings[key]] = low, high
     for key in family.required:
@@ -106,51 +117,80 @@ def _range(section: Section, scope: Namespace, support: tuple[int | None, int | 
     graph, where, given = scope.graph, section.place("range"), section.get("range", ["-inf", "inf"])
     if not isinstance(given, list) or len(given) != 2:
         raise section.mistake("range", "[low, high]")
-    ends = []
-    for sign, inward, end, own in zip((-1, 1), (Op.MAX, Op.MIN), given, support, strict=True):
-        if str(end).lower().removesuffix("inity") == ("-inf" if sign < 0 else "inf"):
-            ends.append(graph.constant(sign * ENDLESS) if own is None else own)
-        else:
-            node = scope.formula(end, where)
-            ends.append(node if own in (None, node) else graph.add(inward, node, own))
-    return ends[0], ends[1]
+    low, high = (
+        graph.constant(sign * ENDLESS)
+        if str(end).lower().removesuffix("inity") == endless
+        else scope.formula(end, where)
+        for sign, endless, end in zip((-1, 1), ("-inf", "inf"), given, strict=True)
+    )
+    first, last = low if support[0] is None else support[0], high if support[1] is None else support[1]
+    require_constant(section.where, graph.reads(low, high, first, last))
+    with evaluating(section.where):
+        compare = Point(graph).compare
+        if compare(low, high) > 0:
+            raise InputError(f"{where}: the ends are reversed; write [low, high]")
+        if compare(first, high) > 0 or compare(low, last) > 0:
+            raise InputError(f"{where}: the law has no value there; correct one of the two")
+        return low if compare(low, first) > 0 else first, high if compare(high, last) < 0 else last
 
 
 def _probabilities(section: Section, scope: Namespace) -> dict[int, Ends]:
     """By value. A repeated value has the sum of its probabilities, and one that never occurs is left out."""
     graph, where = scope.graph, section.place("probabilities")
+    if isinstance(section["values"], Mapping):
+        raise InputError(f"{section.place('values')}: expected a list, in the order of the probabilities")
     values = scope.flat_list(section["values"], section.place("values"))
     listed = scope.value(section["probabilities"], where)
     if isinstance(listed, int) or len(listed) != len(values):
         raise InputError(f"{where}: expected a list with one entry for each of the {len(values)} values")
     by_value: dict[int, Ends] = {}
     for value, entry in zip(values, listed, strict=True):
-        ends = (entry, entry) if isinstance(entry, int) else tuple(entry)
-        if len(ends) != 2 or not all(isinstance(end, int) for end in ends):
-            raise InputError(f"{where}: each entry is a formula, or [low, high]")
-        if any((graph.value(end) or 0) < 0 for end in ends):
-            raise InputError(f"{where}: each must lie between 0 and 1")
-        earlier = by_value.get(value, (graph.constant(0),) * 2)
-        by_value[value] = graph.add(Op.ADD, earlier[0], ends[0]), graph.add(Op.ADD, earlier[1], ends[1])
+        low, high = _probability(graph, entry, where)
+        if earlier := by_value.get(value):
+            low, high = graph.add(Op.ADD, earlier[0], low), graph.add(Op.ADD, earlier[1], high)
+        by_value[value] = low, high
     by_value = {value: ends for value, ends in by_value.items() if set(map(graph.value, ends)) != {0}}
     if not by_value:
-        raise InputError(f"{where}: they are all 0, so they cannot sum to 1")
+        raise InputError(f"{where}: they cannot sum to 1; give at least one that is above 0")
     exact = [graph.value(low) if low == high else None for low, high in by_value.values()]
-    total = sum(filter(None, exact))
+    total = sum(filter(None, exact), Fraction(0))
     if all(exact) and abs(total - 1) <= _DOUBLES_SLACK:
         scaled = (graph.add(Op.DIV, low, graph.constant(total)) for low, _ in by_value.values())
         return {value: (node, node) for value, node in zip(by_value, scaled, strict=True)}
     return by_value
 
 
-def _percentiles(section: Section, scope: Namespace) -> Iterator[tuple[Fraction, Ends]]:
+def _probability(graph: Graph, entry: Value, where: str) -> Ends:
+    """It is checked here as well as later, since a sum could hide a mistake in one of its terms."""
+    match (entry, entry) if isinstance(entry, int) else tuple(entry):
+        case (int(low), int(high)):
+            known = [value for value in map(graph.value, (low, high)) if value is not None]
+            if min(known, default=0) < 0 or known != sorted(known):
+                raise InputError(f"{where}: {PROBABILITY_RULE}")
+            return low, high
+    raise InputError(f"{where}: each entry is a formula, or [low, high]")
+
+
+def _percentiles(section: Section, scope: Namespace) -> list[tuple[Fraction, Ends]]:
+    entries = {}
     for key, value in section.table.items():
         # TOML reads `99.9 = …` as the key 9 inside the table 99.
-        dotted = value.items() if isinstance(value, Mapping) else [(None, value)]
-        for decimals, ends in dotted:
-            text = key if decimals is None else f"{key}.{decimals}"
-            try:
-                percent = exact_number(text.removesuffix("%"))
-            except (ValueError, ArithmeticError):
-                raise InputError(f"{section.where}: {quoted(text)} is not a percent, such as 90") from None
-            yield percent, scope.range(ends, section.place(text))
+        dotted = value if isinstance(value, Mapping) and value else None
+        for text, ends in [(f"{key}.{k}", v) for k, v in dotted.items()] if dotted else [(key, value)]:
+            if text in entries:
+                raise InputError(f"{section.place(text)} is given twice; remove one")
+            entries[text] = _percent(text, section.where), scope.range(ends, section.place(text))
+    if entries and all(0 < percent < 1 and not text.endswith("%") for text, (percent, _) in entries.items()):
+        raise InputError(
+            f"{section.where}: keys are percents, so the median is 50 and not 0.5; if every one is meant to be "
+            'below 1, write them as in "0.5%"'
+        )
+    return sorted(entries.values())
+
+
+def _percent(text: str, where: str) -> Fraction:
+    above, slash, below = text.removesuffix("%").partition("/")
+    try:
+        return exact_number(above) / exact_number(below if slash else 1)
+    except (ValueError, ArithmeticError):
+        raise InputError(f"{where}: {quoted(text)} is not a percent, such as 90") from None

@@ -30,6 +30,7 @@ from verified_bounds.readers.namespace import Namespace
 from verified_bounds.readers.section import MOVE_UP, TOP_KEYS, Section, as_list
 from verified_bounds.readers.toml.definitions import Definitions
 from verified_bounds.readers.toml.laws import has_law, has_whole_law, read_law, sorted_values
+from verified_bounds.readers.toml.lines import line_of_law
 from verified_bounds.readers.toml.noise_section import read_noise
 from verified_bounds.readers.toml.spans import input_spans
 
@@ -42,7 +43,13 @@ _DASHED_RANGE = re.compile(r" *(-?\d+\.?\d*) *- *(\d+\.?\d*) *")
 def read_problem(path: str | PathLike[str]) -> Problem:
     path = Path(path)
     with located(path):
-        problem = problem_from_table(_read_toml(path), path.parent, path.stem)
+        table, text = _read_toml(path)
+    try:
+        problem = problem_from_table(table, path.parent, path.stem)
+    except InputError as error:
+        line = line_of_law(str(error), table, text)
+        with located(path if line is None else f"{path}, line {line}"):
+            raise
     return replace(problem, files={path.absolute(): "the problem file", **problem.files})
 
 
@@ -53,7 +60,7 @@ def problem_from_table(table: Mapping[str, Any], folder: Path, name: str = "prob
     return problem
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _read_toml(path: Path) -> tuple[dict[str, Any], str]:
     try:
         with path.open("rb") as file:
             content = file.read(limits.FILE_BYTES + 1)
@@ -64,7 +71,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
             f"the file is past the limit of {limits.FILE_BYTES >> 20} MB; move long lists to [tables]"
         )
     try:
-        return tomllib.loads(content.decode("utf-8-sig"), parse_float=Decimal)
+        text = content.decode("utf-8-sig")
+        return tomllib.loads(text, parse_float=Decimal), text
     except UnicodeDecodeError:
         raise InputError("the file is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
