@@ -16,6 +16,7 @@ from verified_bounds.readers.python.agreement.comparison import require_agreemen
 from verified_bounds.readers.python.agreement.points import Points
 from verified_bounds.readers.python.effects.purity import Purity
 from verified_bounds.readers.python.function import Function, Share, vectors_of
+from verified_bounds.readers.python.laws import law_table
 from verified_bounds.readers.section import DECLARING, Section, as_list
 from verified_bounds.readers.toml.definitions import FrameSource
 from verified_bounds.readers.toml.problem_file import problem_from_table
@@ -75,6 +76,8 @@ class _TableWriter:
         match key:
             case "next":
                 return self._by_state(value, "[next]")
+            case "start" | "parameter" | "disturbance" if isinstance(value, Mapping):
+                value = {name: law_table(entry, f"[{key}] {name}") for name, entry in value.items()}
             case "policy":
                 return self._policy(value)
             case "expert" | "noise":

@@ -93,7 +93,8 @@ class Points:
         random, problem = self._random, self._problem
         points = _taken(visited, random.integers(_count(visited), size=_AROUND))
         states = [state.name for state in problem.states]
-        for name in (*states, *map(next_of, states), *problem.actions):
+        drawn = [name for name in problem.laws if name not in states]  # runs miss their far tails
+        for name in (*states, *map(next_of, states), *problem.actions, *drawn):
             offsets = random.normal(size=_AROUND) * 10 ** random.uniform(-2, 2, _AROUND) * self._size[name]
             points[name] = points[name] + offsets * (random.random(_AROUND) < 0.75)
         points[STEP] = random.integers(problem.horizon, size=_AROUND).astype(float)

@@ -7,6 +7,7 @@ import numpy as np
 from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.model.evaluation.floating import Samples
 from verified_bounds.model.problem import STEP, Problem, Variable, next_of
+from verified_bounds.readers.python.agreement.likely_ranges import likely_range
 
 Inputs = dict[str, Floats]
 
@@ -19,6 +20,10 @@ class Runs:
     def __init__(self, problem: Problem, whole: set[str], random: np.random.Generator) -> None:
         self._problem, self._whole, self._random = problem, whole, random
         self._fixed = Samples(problem.graph, {}, _RUNS)
+        self._ranges = {
+            variable.name: likely_range(problem, variable, lambda node: float(self._fixed[node][0]))
+            for variable in problem.variables
+        }
         # What is known of each next state, as (when, low, high), the most telling last.
         always = problem.graph.constant(1)
         guesses = [(always, problem.lipschitz.around)] if problem.lipschitz else []
@@ -67,7 +72,7 @@ class Runs:
         def drawn(variable: Variable) -> Floats:
             if variable.values:
                 return self._one_of(variable.values)
-            values = self._between(self._fixed[variable.low], self._fixed[variable.high])
+            values = self._between(*(np.full(_RUNS, end) for end in self._ranges[variable.name]))
             return np.round(values) if variable.whole else values
 
         return {variable.name: drawn(variable) for variable in variables}
