@@ -1,5 +1,6 @@
 """A problem written out from its graph, as the TOML that states it."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
@@ -10,6 +11,7 @@ import tomli_w
 
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.language.phrasing import LONGEST_PART, Phrasing
+from verified_bounds.model.laws import ENDLESS, Finite, Named
 from verified_bounds.model.numerals import as_decimal, double_numeral, numeral
 from verified_bounds.model.problem import (
     Expert,
@@ -22,6 +24,7 @@ from verified_bounds.model.problem import (
     Variable,
 )
 
+_VARIABLES = ("start", "parameter", "disturbance")
 _LONGEST_REPEAT = 16
 _LONGEST_LINE = 100
 _SPREAD_LIST = re.compile(r"\[\n((?: +[^\n]*,\n)+) *\]")
@@ -61,7 +64,29 @@ def toml_text(table: Mapping[str, Any]) -> str:
         line = "[" + re.sub(r"\n *", " ", spread[1]).strip(", ") + "]"
         return line if len(line) <= _LONGEST_LINE else spread[0]
 
-    return _SPREAD_LIST.sub(on_one_line, tomli_w.dumps(table))
+    texts = [_section_text(key, value) for key, value in table.items()]
+    keys = "".join(text for text in texts if not text.startswith("["))
+    tables = [text for text in texts if text.startswith("[")]
+    return _SPREAD_LIST.sub(on_one_line, "\n".join(filter(None, [keys, *tables])))
+
+
+def _section_text(key: str, value: Any) -> str:
+    """As a table of its own, a variable would move behind the others, and their order counts."""
+    if key in _VARIABLES and any(isinstance(entry, Mapping) for entry in value.values()):
+        return "\n".join([f"[{key}]", *_entries(value), ""])
+    return tomli_w.dumps({key: value})
+
+
+def _entries(table: Mapping[str, Any]) -> list[str]:
+    return [tomli_w.dumps({key: 0}).removesuffix("0\n") + _inline(value) for key, value in table.items()]
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(_entries(value))} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_inline, value))}]"
+    return tomli_w.dumps({"v": value}).removeprefix("v = ").strip()
 
 
 def problem_table(problem: Problem, networks: Mapping[str, NetworkFile]) -> tuple[dict[str, Any], Phrasing]:
@@ -84,6 +109,10 @@ def _number(value: Fraction | None) -> int | Decimal | str | None:
     if value.denominator == 1 and abs(value) < 2**63:
         return value.numerator
     return double_numeral(value) or as_decimal(value) or numeral(value)
+
+
+def _percent(percent: Fraction) -> str:
+    return str(percent) if (decimal := as_decimal(percent)) is None else format(decimal, "f")
 
 
 def _numbers(values: Mapping[str, Fraction], default: int | None = None) -> dict[str, Any]:
@@ -136,10 +165,33 @@ class _Tables:
         return {state: self.range(*ends) for state, ends in ranges.items()}
 
     def variables(self, variables: tuple[Variable, ...]) -> dict[str, Any]:
-        return {
-            v.name: {"values": list(map(self.formula, v.values))} if v.values else self.range(v.low, v.high)
-            for v in variables
-        }
+        return {variable.name: self.variable(variable) for variable in variables}
+
+    def variable(self, variable: Variable) -> Any:
+        values = list(map(self.formula, variable.values))
+        match law := self.problem.laws.get(variable.name):
+            case None:
+                return {"values": values} if values else self.range(variable.low, variable.high)
+            case Finite():
+                return {"values": values, "probabilities": [self.range(*ends) for ends in law.probabilities]}
+            case Named():
+                return given(law=law.family, **self.ranges(law.constants), range=self.truncation(variable))
+        mark = "%" * all(percent < 1 for percent, _ in law.percentiles)
+        return given(
+            learn=law.learn,
+            by=self.formula(law.by),
+            range=self.truncation(variable),
+            percentiles={
+                f"{_percent(percent)}{mark}": self.range(*ends) for percent, ends in law.percentiles
+            },
+        )
+
+    def truncation(self, variable: Variable) -> list[Any] | None:
+        ends = [
+            sign * math.inf if self.problem.graph.value(node) == sign * ENDLESS else self.formula(node)
+            for sign, node in ((-1, variable.low), (1, variable.high))
+        ]
+        return None if ends == [-math.inf, math.inf] else ends
 
     def expert(self, expert: Expert) -> dict[str, Any]:
         when = self.formula(expert.when, default=1)
