@@ -1,5 +1,6 @@
 """Formulas in plain floating point at many points. For comparing with other code, never for a bound."""
 
+import sys
 from collections.abc import Callable, Container, Iterable, Mapping, Set
 from fractions import Fraction
 from typing import Any
@@ -114,7 +115,7 @@ class Samples:
 
     def _leaf(self, op: Op, payload: Any) -> Any:
         if op is Op.CONST:
-            return float(payload) if abs(payload) < 2**1023 else np.nan
+            return float(payload) if abs(payload) <= sys.float_info.max else np.nan
         return self.inputs[payload] if op is Op.INPUT else _rule(op)() if op in PRIMITIVES else np.nan
 
 
