@@ -129,6 +129,8 @@ def _range(section: Section, scope: Namespace, support: tuple[int | None, int | 
         compare = Point(graph).compare
         if compare(low, high) > 0:
             raise InputError(f"{where}: the ends are reversed; write [low, high]")
+        if None not in support and compare(first, last) >= 0:
+            return low, high  # a constant is wrong, and the law's rules will say which
         if compare(first, high) > 0 or compare(low, last) > 0:
             raise InputError(f"{where}: the law has no value there; correct one of the two")
         return low if compare(low, first) > 0 else first, high if compare(high, last) < 0 else last
