@@ -43,13 +43,9 @@ def require_consecutive(
 
 
 def require_no_empty_row(sheet: Sheet, episode: Ints) -> None:
-    """Among draws, an empty row is how a program writes a missing one, which may have been the largest."""
-    spaces = np.diff(sheet.rows) - np.diff(np.searchsorted(sheet.repeated_headers, sheet.rows))
-    if len(sheet.cells) == 1:
-        missing = spaces > spaces.min(initial=np.iinfo(np.int64).max)
-    else:
-        missing = np.diff(np.searchsorted(sheet.cleared_rows, sheet.rows)) > 0
-    if (missing := missing & (np.diff(episode) == 0)).any():
+    """A row of bare separators is how a program writes missing draws, which may have been the largest."""
+    cleared = np.diff(np.searchsorted(sheet.cleared_rows, sheet.rows)) > 0
+    if (missing := cleared & (np.diff(episode) == 0)).any():
         raise sheet.refusal(
             int(missing.argmax()) + 1,
             "an empty row is above it, which may be a missing draw; fill it in, or remove it if nothing is missing",
