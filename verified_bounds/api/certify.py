@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from verified_bounds.api.result import Result
 from verified_bounds.api.saving import Checkpoints
 from verified_bounds.api.wrap_up import wrap_up
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
+from verified_bounds.claims.law_question import law_question
 from verified_bounds.claims.question import Number, Question, question_of
 from verified_bounds.claims.scope import Side
 from verified_bounds.cluster.connection import Scheduler, connected
@@ -28,6 +30,9 @@ from verified_bounds.search.runs.visits import require_premises_along_runs
 from verified_bounds.search.scheduler.agenda import Agenda
 from verified_bounds.search.scheduler.methods import strategies_for
 from verified_bounds.search.termination import like_ctrl_c
+
+if TYPE_CHECKING:
+    from verified_bounds.api.certify_laws import LawJob
 
 Progress = Callable[[float, dict[str, float]], None]  # seconds, and the bounds so far by side
 
@@ -46,6 +51,8 @@ def certify(
     at_least: Number | None = None,
     at_most: Number | None = None,
     probability: Number | None = None,
+    mean: bool = False,
+    cvar: Number | None = None,
     method: str = "auto",
     cells: int | None = None,
     excursions: int = 0,
@@ -58,6 +65,8 @@ def certify(
 
     It refines until the relative `gap` is met, `at_least` or `at_most` is settled, or nothing improves. A threshold
     speaks of every run. With `probability`, it and the bounds speak of a run with at least that probability.
+    `mean` bounds the mean return, and `cvar` the mean of that share of worst runs. A problem with a law and none of
+    these three gets a probability of 0.95, with the mean beside it.
     At `time_limit` seconds, `memory_limit` GB or Ctrl-C it returns the best bounds so far. With `resume`, it carries on
     from a saved certificate of the same problem. With `output`, it saves the certificate there: at the end, about
     every minute, and before SIGTERM or SIGHUP ends the process. With `client`, a Dask client or a scheduler's
@@ -65,9 +74,13 @@ def certify(
     """
     require_safe_arithmetic()
     _require_sensible(problem, gap, time_limit, memory_limit, excursions)
-    question = question_of(at_least, at_most, probability)
+    question = question_of(at_least, at_most, probability, mean, cvar)
     if excursions and question.probability is not None:
         raise InputError("--probability picks the excursions itself: leave out --excursions")
+    if excursions and (mean or cvar is not None):
+        raise InputError(
+            "--mean and --cvar speak of all runs, however many excursions: leave out --excursions"
+        )
     sides, strategies = _sides(side, question), strategies_for(method, cells)
     if output is not None:
         require_writable(output)
@@ -81,28 +94,41 @@ def certify(
             with budget.setting_up() if resume is None else contextlib.nullcontext():
                 saved = Certificate(Knowledge(problem), ()) if resume is None else _saved(resume, problem)
                 require_premises_along_runs(saved.knowledge)
-                notes = notes_on(saved.knowledge.evidence, problem)
                 _ = saved.knowledge.assumptions  # worked out here, within the limits
-                agenda = Agenda(saved, question, sides, excursions, strategies, gap, budget, cluster)
+                agenda: Agenda | LawJob
+                if (of_laws := law_question(saved.knowledge, question, excursions, len(sides))) is None:
+                    notes = notes_on(saved.knowledge.evidence, problem)
+                    agenda = Agenda(saved, question, sides, excursions, strategies, gap, budget, cluster)
+                else:
+                    from verified_bounds.api import certify_laws  # Arb is slow to load
+
+                    notes, is_mean_aside = [], of_laws.mean and not question.mean
+                    agenda = certify_laws.LawJob(
+                        saved, of_laws, sides, is_mean_aside, method, gap, budget, cluster
+                    )
             values = len(sides) * (3 + len(problem.variables))  # that a step of the runs takes to show
             steps = min(problem.horizon, max(time_limit / 4, 0.5) / (_SHOWING_SECONDS * values))
             showing = _SHOWING_SECONDS * values * steps + len(sides) * agenda.set_up_seconds
             with budget.enforced(reserve=showing + agenda.share_seconds):
                 _search(agenda, budget, progress, Checkpoints(output, memory_limit))
             steps = min(steps, max(budget.room(), _LEAST_ROOM) / (_SHOWING_BYTES * values))
-            result = wrap_up(agenda, budget, math.ceil(steps), notes)
+            if isinstance(agenda, Agenda):
+                result = wrap_up(agenda, budget, math.ceil(steps), notes)
+            else:
+                result = agenda.result(math.ceil(steps), notes)
             result.trusted = [] if cluster is None else cluster.members()
         if output is not None:
             result.save_quietly(output, memory_limit)
     return result
 
 
-def _search(agenda: Agenda, budget: Budget, progress: Progress | None, checkpoints: Checkpoints) -> None:
+def _search(
+    agenda: "Agenda | LawJob", budget: Budget, progress: Progress | None, checkpoints: Checkpoints
+) -> None:
     while agenda.advance():
         checkpoints.save_if_due(agenda.certificate)
         if progress is not None:
-            bounds = {p.scope.side: p.objective.sign * p.start_bounds.bound for p in agenda.headline}
-            progress(budget.elapsed(), {str(side): bound for side, bound in bounds.items()})
+            progress(budget.elapsed(), agenda.bounds_so_far())
 
 
 def _saved(path: str | os.PathLike[str], problem: Problem) -> Certificate:
@@ -132,6 +158,11 @@ def _sides(side: str | None, question: Question) -> list[Side]:
         raise InputError(f"unknown side {side!r}: choose lower, upper or both")
     if wanted and side == both[1]:
         raise InputError(f"that threshold needs the {both[0]} bound: leave out --side {side}")
-    if side == "both" or (side is None and not wanted):
+    if question.cvar is not None and "upper" in (side, question.side):
+        raise InputError(
+            "--cvar is the mean of the lowest returns, and bounds it from below: negate the reward of a cost"
+        )
+    is_cvar_alone = question.cvar is not None and not question.mean and question.probability is None
+    if side == "both" or (side is None and not wanted and not is_cvar_alone):
         return both
     return [both[side == both[1]]]

@@ -15,6 +15,7 @@ from verified_bounds.api.opening import read_certificate
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.claims.question import Number, Question, question_of
 from verified_bounds.cluster.connection import Cluster, Scheduler, connected
+from verified_bounds.cluster.sample_jobs import sample_spreader
 from verified_bounds.cluster.tube_jobs import tube_spreader
 from verified_bounds.errors import InputError, UnreadableCertificate, UnsafeArithmetic
 from verified_bounds.halting import halting_by
@@ -41,6 +42,7 @@ def check(
     at_most: Number | None = None,
     probability: Number | None = None,
     exact: bool = False,
+    seed: int | None = None,
     time_limit: float | None = None,
     memory_limit: float | None = None,
     progress: Callable[[float], None] | None = None,
@@ -51,11 +53,14 @@ def check(
     With `problem`, it must also be about that problem. With `at_least` or `at_most`, it must prove that much of every
     run or, with `probability`, of a run with at least that probability.
     With `exact`, the auditor proves the claims, gives every number and the words, and tells `progress` the share done.
+    With `seed`, sampled runs are also drawn afresh, and the numbers are those that the new draws prove.
     With `client`, a Dask client or a scheduler's address, workers share the work, and `trusted` names them.
     It gives up with an `InputError` after `time_limit` seconds, which by default grow with the file's size, or at
     `memory_limit` GB, which is as in `certify`.
     """
     question = question_of(at_least, at_most, probability)
+    if seed is not None and (exact or not isinstance(seed, int) or not 0 <= seed < 2**128):
+        raise InputError("--seed is a whole number from 0 to 2**128 - 1, and goes without --exact")
     asked = question if question.is_asked else None
     seconds = checking_seconds(certificate, exact) if time_limit is None else time_limit
     with connected(client) as cluster, _within(seconds, memory_limit) as watch:
@@ -67,7 +72,8 @@ def check(
             checked = _audited(certificate, read, asked, progress, cluster, watch)
         else:
             spread = tube_spreader(cluster, read.knowledge.problem)
-            checked = _obeying(watch, partial(compiled.check, read, asked, watch, spread))
+            samples = sample_spreader(cluster, read.knowledge.problem) if read.laws else None
+            checked = _obeying(watch, partial(compiled.check, read, asked, watch, spread, samples, seed))
         return checked if cluster is None else replace(checked, trusted=cluster.members())
 
 

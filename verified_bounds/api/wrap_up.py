@@ -13,7 +13,7 @@ from verified_bounds.search.scheduler.agenda import Agenda
 from verified_bounds.search.scheduler.claim_search import ClaimSearch
 from verified_bounds.search.scheduler.start_facts import remarks_on_starts, require_a_start
 
-_BY_GRAVITY = ["gap", "settled", "stalled", "time", "memory", "interrupted"]
+BY_GRAVITY = ["gap", "settled", "stalled", "time", "memory", "interrupted"]
 
 
 def wrap_up(agenda: Agenda, budget: Budget, steps: int, notes: list[str]) -> Result:
@@ -33,7 +33,7 @@ def wrap_up(agenda: Agenda, budget: Budget, steps: int, notes: list[str]) -> Res
         if found[side] is not None
     }
     reasons = [
-        _why_stopped(p, found, gaps.get(p.scope.side, math.inf), budget.watch.reason) for p in headline
+        _why_stopped(p, found, gaps.get(p.scope.side, math.inf), budget.watch.reason or "stalled") for p in headline
     ]
     if agenda.is_share_cut_short:
         reasons[0] = budget.watch.reason or "time"
@@ -43,7 +43,7 @@ def wrap_up(agenda: Agenda, budget: Budget, steps: int, notes: list[str]) -> Res
         best=runs.get("upper"),
         gap=gaps.get("lower"),
         upper_gap=gaps.get("upper"),
-        stopped=max(reasons, key=_BY_GRAVITY.index),
+        stopped=max(reasons, key=BY_GRAVITY.index),
         method=[hints.kind for hints in first.claim.proofs],
         notes=[
             *filter(None, (_advice(p, reason, found) for p, reason in zip(headline, reasons, strict=True))),

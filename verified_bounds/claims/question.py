@@ -1,4 +1,4 @@
-"""What a user asks of the bounds: a threshold, a probability, both or neither."""
+"""What a user asks of the bounds: a threshold, a probability, the mean, a CVaR, or none of them."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -18,6 +18,8 @@ class Question:
     side: Side = "lower"  # of the threshold
     threshold: Fraction | None = None
     probability: Fraction | None = None
+    mean: bool = False
+    cvar: Fraction | None = None  # the share of worst runs whose mean is asked for
 
     @property
     def is_asked(self) -> bool:
@@ -35,7 +37,10 @@ class Question:
         )
 
 
-def question_of(at_least: Number | None, at_most: Number | None, probability: Number | None) -> Question:
+def question_of(
+    at_least: Number | None, at_most: Number | None, probability: Number | None, mean: bool = False,
+    cvar: Number | None = None,
+) -> Question:  # fmt: skip
     if at_least is not None and at_most is not None:
         raise InputError("--at-least and --at-most ask different questions: give one at a time")
     chance = _exact(probability, "--probability", "0.95")
@@ -44,9 +49,18 @@ def question_of(at_least: Number | None, at_most: Number | None, probability: Nu
     if chance is not None and isinstance(probability, float):
         # So that 0.9 is met by an `alpha` of 0.9, whether that was a decimal or a double.
         chance = min(chance, Fraction(str(probability)))
+    share = _exact(str(cvar) if isinstance(cvar, float) else cvar, "--cvar", "0.05")
+    if share is not None and not 0 < share <= 1:
+        raise InputError(
+            f"--cvar must be more than 0 and at most 1, not {cvar}: 0.05 is the worst 5% of runs"
+        )
+    if (mean or share) and chance is None and (at_least, at_most) != (None, None):
+        raise InputError(
+            "a threshold speaks of runs, and not of --mean or --cvar: add --probability, or leave the threshold out"
+        )
     if at_most is not None:
-        return Question("upper", _exact(at_most, "--at-most", "-12.5"), chance)
-    return Question("lower", _exact(at_least, "--at-least", "-12.5"), chance)
+        return Question("upper", _exact(at_most, "--at-most", "-12.5"), chance, bool(mean), share)
+    return Question("lower", _exact(at_least, "--at-least", "-12.5"), chance, bool(mean), share)
 
 
 def _exact(value: Number | None, option: str, example: str) -> Fraction | None:

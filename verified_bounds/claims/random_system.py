@@ -33,12 +33,16 @@ def lapses_by_chance(knowledge: Knowledge) -> bool:
     return not has_others and 0 < knowledge.alpha < 1
 
 
-def random_system(knowledge: Knowledge, utility: Utility | None = None, by_levels: bool = False) -> RandomSystem:
+def random_system(
+    knowledge: Knowledge, utility: Utility | None = None, by_levels: bool = False
+) -> RandomSystem:
     drawing, lapses = Drawing(knowledge.chances, by_levels), lapses_by_chance(knowledge)
     sources = [source for source in knowledge.sources if source.alpha is None or lapses]
     own = [ByChance(knowledge.alpha)] if lapses else []
     system = lower(knowledge.problem, sources, own, drawing, utility or track_extreme)
     if lapses:
-        zero, alpha, risk, one = map(system.graph.constant, (Fraction(0), knowledge.alpha, 1 - knowledge.alpha, Fraction(1)))
+        zero, alpha, risk, one = map(
+            system.graph.constant, (Fraction(0), knowledge.alpha, 1 - knowledge.alpha, Fraction(1))
+        )
         drawing.draws.append({EXCURSION: Masses([(alpha, one), (zero, risk)])})
     return RandomSystem(system, drawing.draws)

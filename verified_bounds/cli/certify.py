@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_memory_limit(parser)
     add("--side", choices=["lower", "upper", "both"], help="which bounds to prove (default: both)")
     options.add_thresholds(parser, "prove or refute")
+    options.add_averages(parser, "bound")
     add(
         "--method",
         default="auto",
@@ -76,5 +77,11 @@ def run(arguments: argparse.Namespace) -> int:
 def _succeeded(result: "Result") -> bool:
     if result.verdict is not None:
         return result.verdict == "proved"
+    if (laws := result.proof.laws) is not None:
+        question, found = laws.question, vars(result)
+        asked = [("", question.probability), ("expected_", question.mean), ("cvar_", question.cvar)]
+        return all(
+            any(found.get(key + side) is not None for side in laws.sides) for key, own in asked if own
+        ) and (result.has_a_bound)
     # A bound that `--resume` kept, on a side that was not asked for, is no success.
     return any(getattr(result, side) is not None for side in result.side_bounds)

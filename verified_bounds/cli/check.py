@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--problem", help="also confirm that it is about this problem")
     options.add_thresholds(parser, "also confirm")
     parser.add_argument("--exact", action="store_true", help="use the independent auditor, which is slower")
+    parser.add_argument("--seed", type=int, metavar="N", help="draw any sampled runs afresh, with this seed")
     options.add_checking_time(parser)
     options.add_memory_limit(parser)
     options.add_scheduler(parser)

@@ -64,6 +64,13 @@ def add_thresholds(parser: argparse.ArgumentParser, verb: str) -> None:
     )
 
 
+def add_averages(parser: argparse.ArgumentParser, verb: str) -> None:
+    parser.add_argument("--mean", action="store_true", help=f"{verb} the mean return")
+    parser.add_argument(
+        "--cvar", metavar="A", help=f"{verb} the mean of the worst share A of runs, such as 0.05"
+    )
+
+
 def keywords(arguments: argparse.Namespace, *own: str) -> dict[str, Any]:
     """The options that a command hands on by name to its function: all but its `own`."""
     return {name: value for name, value in vars(arguments).items() if name not in ("run", "json", *own)}

@@ -3,17 +3,21 @@
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 
-from verified_bounds.knowledge.learned.entry import Learned
+from verified_bounds.knowledge.laws.chances import Chances
+from verified_bounds.knowledge.laws.wording import law_text
+from verified_bounds.knowledge.learned.entry import Learned, name_of
 from verified_bounds.knowledge.network_assumptions import network_assumptions
 from verified_bounds.knowledge.sources import stated_sources
 from verified_bounds.model.figures import counted, interval
 from verified_bounds.model.language.phrasing import LONGEST_PART, Phrasing
+from verified_bounds.model.laws import formulas_in
 from verified_bounds.model.numerals import numeral
 from verified_bounds.model.problem import (
     STEP,
     Expert,
     LinearMean,
     Lipschitz,
+    Measured,
     Noise,
     Problem,
     Variable,
@@ -24,8 +28,21 @@ from verified_bounds.model.regimes import formulas_of
 _MOST_BOXES = 6
 
 
+_ADVERSARY = (
+    "Draws are independent of each other and of all that came before, unless they are replayed together. Whatever "
+    "is only a range may be chosen knowing every draw so far, but no later one."
+)
+_SAMPLED = "Runs were drawn by a generator whose numbers are taken to be random. `check --seed` draws others."
+
+
 def assumptions_of(problem: Problem, learned: Sequence[Learned]) -> list[str]:
     return list(_Writer(problem, [entry for entry in learned if entry.source is not None]).sentences())
+
+
+def law_assumptions(chances: Chances, is_sampled: bool) -> list[str]:
+    """For a certificate with claims about laws, which uses no learned box."""
+    sentences = _Writer(chances.problem, (), chances).sentences()
+    return [*sentences, _ADVERSARY, *[_SAMPLED] * (is_sampled and chances.draws_afresh)]
 
 
 def _numbers(table: Mapping[str, Fraction]) -> str:
@@ -33,15 +50,17 @@ def _numbers(table: Mapping[str, Fraction]) -> str:
 
 
 class _Writer:
-    def __init__(self, problem: Problem, learned: Sequence[Learned]) -> None:
-        self.problem, self.learned = problem, learned
+    def __init__(self, problem: Problem, learned: Sequence[Learned], chances: Chances | None = None) -> None:
+        self.problem, self.learned, self.chances = problem, learned, chances
+        self.drawn = [] if chances is None else [samples.noise for samples in chances.samples]
         self.ranged = {state: ends for state, ends in problem.equations.items() if ends[0] != ends[1]}
         roots = [*problem.assume, *(end for ends in self.ranged.values() for end in ends)]
         roots += [node for v in problem.variables for node in v.values or (v.low, v.high)]
         roots += [
             node for source in stated_sources(problem)[bool(problem.equations) :] for node in source.nodes
         ]
-        roots += [node for entry in learned for node in formulas_of(entry.noise)]
+        roots += [node for noise in [*(e.noise for e in learned), *self.drawn] for node in formulas_of(noise)]
+        roots += [node for law in problem.laws.values() for node in formulas_in(law)]
         roots += problem.lipschitz.around.values() if problem.lipschitz else ()
         names = [*problem.actions, *(variable.name for variable in problem.variables)]
         self.phrasing = Phrasing(problem.graph, roots, problem.labels, names, LONGEST_PART)
@@ -58,12 +77,17 @@ class _Writer:
         if problem.lipschitz is not None:
             yield self.lipschitz(problem.lipschitz)
         for entry in self.learned:
-            yield from self.noise(entry)
+            yield from self.noise(entry.noise)
+            yield from self.boxes(entry) if entry.noise.mean is None else ()
+        for noise in self.drawn:
+            yield from () if isinstance(noise, Measured) else self.noise(noise)
         yield from self.log()
         yield from network_assumptions(problem)
         yield from (f"Above, {name} stands for {text}." for name, text in self.phrasing.definitions.items())
 
     def allowed(self, variable: Variable) -> str:
+        if variable.name in self.problem.laws:
+            return law_text(self.problem, variable, self.text)
         if variable.values:
             return f"one of {', '.join(map(self.text, variable.values))}"
         if variable.low == variable.high:
@@ -80,7 +104,10 @@ class _Writer:
             ("disturbance", problem.disturbances, "chosen anew at each step"),
         ):
             for variable in group:
-                yield f"The {kind} {variable.name} is {self.allowed(variable)}, {span}."
+                law = problem.laws.get(variable.name)
+                own = span if law is None else span.removeprefix("chosen ")
+                own = "for a whole run at once" if getattr(law, "learn", None) == "episodes" else own
+                yield f"The {kind} {variable.name} is {self.allowed(variable)}, {own}."
                 if variable.name in seen:
                     yield f"The policy reads the {kind} {variable.name}."
 
@@ -142,15 +169,12 @@ class _Writer:
             f"{_numbers(mean.slopes)}, plus noise {law}"
         )
 
-    def noise(self, entry: Learned) -> Iterator[str]:
-        noise = entry.noise
+    def noise(self, noise: Noise) -> Iterator[str]:
         subject = f'The noise "{noise.name}"{self.where(noise.when)}: {self.beyond(noise.around)}'
         yield f"{subject} is {self.premise(noise)}."
         logged = self.problem.log is not None and STEP in self.problem.log.values
         if not logged and STEP in self.problem.graph.reads(*formulas_of(noise)):
             yield f'For the noise "{noise.name}", the `step` of a logged row is its position in its episode.'
-        if noise.mean is None:
-            yield from self.boxes(entry)
 
     def boxes(self, entry: Learned) -> Iterator[str]:
         regimes = [regime for regime in entry.regimes.values() if regime.box]
@@ -168,7 +192,7 @@ class _Writer:
         exclusions = self.problem.log.exclusions
         for entry in exclusions:
             yield f"Excluded from the log: {counted(entry.count, 'logged step')} where {entry.when} ({entry.why})."
-        if not self.learned:
+        if not self.learned and not self.drawn:
             return
         if suspect := int((~self.problem.log.counted).sum()):
             yield f"Not counted towards the confidence: {counted(suspect, 'logged step')} that may be copies."
@@ -178,9 +202,26 @@ class _Writer:
                     f'For the noise "{learned.noise.name}", what was excluded by its outcome counts as outside '
                     f"the box: {'up to ' * (len(learned.regimes) > 1)}{counted(outside, learned.unit)}."
                 )
-        if any(entry.count for entry in exclusions):
+        if self.chances is not None:
+            yield from self.draws(self.chances)
+        elif any(entry.count for entry in exclusions):
             yield "Unless they count as outside a box, the excluded steps were lost regardless of their noise."
-        yield (
-            "Each [[noise]] was declared without a look at the log, and the noise did not decide when logging "
-            "began or ended."
+        subject = (
+            "Each [[noise]] was declared"
+            if self.chances is None
+            else "The problem and its policy were written"
         )
+        yield f"{subject} without a look at the log, and the noise did not decide when logging began or ended."
+
+    def draws(self, chances: Chances) -> Iterator[str]:
+        if (replay := chances.replay) is not None:
+            whole = "episode" if replay.unit == "episode" else "block of consecutive rows"
+            yield f"Replayed from the log: {counted(replay.count, 'run')}, one for each {whole}."
+        for samples in chances.samples:
+            if samples.outside:
+                yield (
+                    f"For {name_of(samples.noise)}, what was excluded by its outcome may have been anything: "
+                    f"{counted(samples.outside, 'sample')}."
+                )
+        if self.problem.log is not None and any(entry.count for entry in self.problem.log.exclusions):
+            yield "Unless they may have been anything, the excluded steps were lost regardless of their noise."

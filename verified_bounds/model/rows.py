@@ -39,6 +39,12 @@ def range_of(problem: Problem, variable: Variable) -> tuple[float, float]:
     )
 
 
+def is_endless(problem: Problem) -> bool:
+    """Whether some variable's law has no end."""
+    ranges = (range_of(problem, variable) for variable in problem.variables if variable.name in problem.laws)
+    return any(math.isinf(end) for ends in ranges for end in ends)
+
+
 def enclose_at(problem: Problem, nodes: Sequence[int], given: Mapping[str, Ends], count: int) -> list[Ends]:
     """Enclosures at `count` points, unbounded where undefined. Inputs not given take any value they can."""
     graph = problem.graph

@@ -56,20 +56,22 @@ class Drawing:
 
     def __call__(self, draft: Draft) -> None:
         problem, self._draft = draft.problem, draft
-        self._bands = {bands.samples.noise.name: bands for bands in self.chances.bands if _is_column(bands.samples)}
+        self._bands = {
+            bands.samples.noise.name: bands for bands in self.chances.bands if _is_column(bands.samples)
+        }
         replay = self.chances.replay
         replayed = list(zip(replay.entries, replay.draws, strict=True)) if replay else []
         self._replayed = {name: Replayed(*e[name]) for s, e in replayed if _is_column(s) for name in e}
         for variable in problem.states + problem.parameters:
             self._draw(variable)
         settle_step(draft, self._draw)
-        for place, bands in enumerate(self.chances.bands):
+        for bands in self.chances.bands:
             for state in () if _is_column(bands.samples) else sorted(bands.stated):
-                name = f"#noise {place} of {state}"
+                name = f"#noise {problem.noises.index(bands.samples.noise)} of {state}"
                 self._add_to(bands.samples, state, name, self._banded(bands, state, name, None))
-        for place, (samples, ends) in enumerate(replayed):
+        for samples, ends in replayed:
             for state in () if _is_column(samples) else sorted(ends):
-                name = f"#noise {place} of {state}"
+                name = f"#noise {problem.noises.index(samples.noise)} of {state}"
                 self.draws.append({name: Replayed(*ends[state])})
                 self._add_to(samples, state, name, self._declared(name, -np.inf, np.inf))
 

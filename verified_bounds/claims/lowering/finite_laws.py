@@ -50,7 +50,10 @@ def cumulative(graph: Graph, masses: Sequence[Ends]) -> list[Ends]:
 def index_at(graph: Graph, level: int, free: int, masses: Sequence[Ends]) -> int:
     """The index that a uniform level draws. Where probabilities are ranges, `free` picks among those it may."""
     most, least = (
-        total(graph, [graph.constant(0), *(graph.add(Op.LT, ends[end], level) for ends in cumulative(graph, masses))])
+        total(
+            graph,
+            [graph.constant(0), *(graph.add(Op.LT, ends[end], level) for ends in cumulative(graph, masses))],
+        )
         for end in (0, 1)
     )
     return least if least == most else clip(graph, free, least, most)

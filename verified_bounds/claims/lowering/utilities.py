@@ -29,7 +29,9 @@ class Utility:
             track_extreme(draft)
             total = self._signed(draft, draft.reward)
             if combine == "sum":
-                total = draft.next[SO_FAR] = graph.add(Op.ADD, graph.variable(SO_FAR), discounted(draft, total))
+                total = draft.next[SO_FAR] = graph.add(
+                    Op.ADD, graph.variable(SO_FAR), discounted(draft, total)
+                )
                 draft.states.append(draft.helper(SO_FAR, 0, 0))
             threshold, zero = graph.constant(self.threshold), graph.constant(0)
             if self.kind == "miss":
@@ -48,7 +50,9 @@ class Utility:
         is_least = (draft.problem.combine == "min") == (self.sign > 0)
 
         def settles(term: int) -> int:
-            below = graph.add(Op.LT, self._signed(draft, discounted(draft, term)), graph.constant(self.threshold))
+            below = graph.add(
+                Op.LT, self._signed(draft, discounted(draft, term)), graph.constant(self.threshold)
+            )
             return below if is_least else logical_not(graph, below)
 
         settled = settles(draft.reward)

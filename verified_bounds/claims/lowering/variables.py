@@ -9,7 +9,7 @@ from verified_bounds.claims.lowering.finite_laws import picked, possible_values
 from verified_bounds.model.language.builders import all_of
 from verified_bounds.model.laws import ENDLESS, Finite
 from verified_bounds.model.problem import Variable, next_of
-from verified_bounds.model.rules.dependencies import settling_order
+from verified_bounds.model.rules.dependencies import varying_formulas
 
 
 def index_of(name: str) -> str:
@@ -43,15 +43,22 @@ def settle_step(draft: Draft, draw: Callable[[Variable], int | None] = lambda _:
     """The actions, and the disturbances whose laws may read them. `draw` may give another index or value."""
     problem = draft.problem
     disturbances = {variable.name: variable for variable in problem.disturbances}
-    for name in settling_order(problem) if problem.laws else problem.policy:
+    waiting = {name: varying_formulas(problem, name) for name in disturbances if name in problem.laws}
+    waiting |= {action: [formula] for action, formula in problem.policy.items()}
+
+    def settle(name: str) -> None:
+        for earlier in sorted(problem.graph.reads(*waiting.pop(name))):
+            if earlier in waiting:
+                settle(earlier)
         if name in problem.policy:
             draft.meanings[name] = draft.copy(problem.policy[name])
-        elif name in problem.laws:
-            variable, own = disturbances[name], draw(disturbances[name])
-            if variable.values:
-                draft.meanings[name] = _value_at(draft, variable, own)
-            elif own is not None:
-                draft.meanings[name] = own
+        elif disturbances[name].values:
+            draft.meanings[name] = _value_at(draft, disturbances[name], draw(disturbances[name]))
+        elif (value := draw(disturbances[name])) is not None:
+            draft.meanings[name] = value
+
+    while waiting:
+        settle(next(iter(waiting)))
 
 
 def restrict_starts(draft: Draft) -> None:
@@ -81,7 +88,9 @@ def _end(draft: Draft, variable: Variable, end: int) -> int:
 def _value_at(draft: Draft, variable: Variable, index: int | None) -> int:
     graph, values = draft.graph, [draft.copy(value) for value in variable.values]
     if isinstance(law := draft.problem.laws.get(variable.name), Finite):
-        values = possible_values(graph, values, [(draft.copy(a), draft.copy(b)) for a, b in law.probabilities])
+        values = possible_values(
+            graph, values, [(draft.copy(a), draft.copy(b)) for a, b in law.probabilities]
+        )
     return picked(graph, graph.variable(index_of(variable.name)) if index is None else index, values)
 
 

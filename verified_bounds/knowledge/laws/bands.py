@@ -111,3 +111,14 @@ def _require_agreement(bands: Bands, key: Key, group: Group, false_alarm: Fracti
                 f"the log refutes what is stated of {group.name}: no law fits both, near percentile "
                 f"{100 * level:.3g}. Widen {stated}."
             )
+
+
+def tail_mass(bands: Bands) -> float:
+    """Roughly the chance, in the regime with the fewest rows, of a step with a draw that nothing bounds."""
+
+    def endless(band: Staircase) -> float:
+        low, high = band.between(levels := band.levels)
+        return float(np.diff(levels)[high - low == np.inf].sum())
+
+    masses = (sum(endless(bands.joined(key, name)) for name in bands.stated) for key in bands.logged)
+    return max(masses, default=1.0)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from verified_bounds.knowledge.laws.named import NamedLaw
 
 _TESTS = FALSE_ALARM / 5
+_SAMPLING_RISK = Fraction(1, 10**9)
 
 
 class Unlearnable(InputError):
@@ -41,6 +42,9 @@ class Chances:
         self.bands: list[Bands] = []
         self.replay: Replay | None = None
         self.risk = Fraction(0)
+        self.sampling_risk = min(
+            _SAMPLING_RISK, (1 - problem.confidence) / 4
+        )  # for draws that we make ourselves
         self.tails: list[Tails] = []
         self.notes: list[str] = []
         for variable in problem.variables:
@@ -59,8 +63,15 @@ class Chances:
             self._learn()
 
     @property
-    def confidence(self) -> Fraction:
-        return self.problem.confidence if self.risk else Fraction(1)
+    def samples(self) -> Sequence[Samples]:
+        """Of each learned entry that is used."""
+        return [bands.samples for bands in self.bands] if self.replay is None else self.replay.entries
+
+    @property
+    def draws_afresh(self) -> bool:
+        """Whether a sampled run has any draw that is not replayed."""
+        laws = self.problem.laws.values()
+        return self.replay is None or not all(isinstance(law, Banded) and law.learn for law in laws)
 
     def _learn(self) -> None:
         problem, entries = self.problem, learned_entries(self.problem)
@@ -70,7 +81,9 @@ class Chances:
         # A test picks between bands and blocks where there are several coordinates, so each has half.
         has_a_choice = not by_episodes and sum(len(noise.around) for noise in entries) > 1
         self.risk = (1 - problem.confidence) / (1 + has_a_choice)
-        share = self.risk / (len(entries) + sum(isinstance(noise.mean, LinearMean) for noise in entries))
+        share = (self.risk - self.sampling_risk) / (
+            len(entries) + sum(isinstance(noise.mean, LinearMean) for noise in entries)
+        )
         found = []
         for place, noise in enumerate(entries):
             if by_episodes and not is_plain(rows, noise):

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
+from typing import Any
 
 from verified_bounds.claims.question import Question
 from verified_bounds.claims.scope import Scope
 from verified_bounds.proof.certificate.contents import Certificate
-from verified_bounds.proof.certificate.published import Checked, Published, published_by
+from verified_bounds.proof.certificate.published import Checked, Published, published_by, speaks_of_laws
 from verified_bounds.proof.certificate.verdict import Bounds
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds
@@ -18,17 +19,26 @@ Spread = Callable[[Scope, Objective], None]  # lets an objective share its tubes
 
 
 def check(
-    certificate: Certificate, asked: Question | None, watch: Watch, spread: Spread | None = None
-) -> Checked:
-    start_bounds = proved_again(certificate, watch, spread)
+    certificate: Certificate, asked: Question | None, watch: Watch, spread: Spread | None = None,
+    spread_samples: Callable[[Any], None] | None = None, seed: int | None = None,
+) -> Checked:  # fmt: skip
+    """With a `seed`, sampled claims give way to what its draws prove."""
+    start_bounds = proved_again(certificate, watch, spread, spread_samples)
     if isinstance(start_bounds, str):
         return Checked(valid=False, reason=start_bounds)
+    if seed is not None and certificate.laws is not None:
+        laws = certificate.laws.redrawn(seed, certificate.knowledge, watch, spread_samples)
+        certificate = replace(certificate, laws=laws)
     found = published_by(certificate, start_bounds, asked, watch)
     checked = Checked(valid=True, problem=problem_text(certificate.knowledge.problem), **found)
-    if (asked is None or Bounds(certificate).proves(asked)) and (checked.lower, checked.upper) != (
-        None,
-        None,
-    ):
+    if not speaks_of_laws(certificate, asked):
+        is_met = asked is None or Bounds(certificate).proves(asked)
+        is_met = is_met and (checked.lower, checked.upper) != (None, None)
+    elif asked is None:
+        is_met = checked.has_a_bound
+    else:
+        is_met = checked.verdict in (None, "proved") and (checked.lower, checked.upper) != (None, None)
+    if is_met:
         return checked
     return replace(checked, valid=False, reason=shortfall(checked, asked or Question()))
 
@@ -49,7 +59,10 @@ def shortfall(found: Published, asked: Question) -> str:
     return f"it claims {proved}, which does not meet {threshold}{odds}: the probability reached is 0"
 
 
-def proved_again(certificate: Certificate, watch: Watch, spread: Spread | None = None) -> StartBounds | str:
+def proved_again(
+    certificate: Certificate, watch: Watch, spread: Spread | None = None,
+    spread_samples: Callable[[Any], None] | None = None,
+) -> StartBounds | str:  # fmt: skip
     """The headline's start bounds if every claim is proved, and otherwise why one is not."""
     proved: list[StartBounds] = []
     for claim in certificate.claims:
@@ -61,4 +74,5 @@ def proved_again(certificate: Certificate, watch: Watch, spread: Spread | None =
         if flaw := claim.flaw(objective, start_bounds):
             return flaw
         proved = proved or [start_bounds]
-    return proved[0]
+    laws = certificate.laws
+    return (laws and laws.flaw(certificate.knowledge, watch, spread_samples)) or proved[0]

@@ -5,17 +5,26 @@ from dataclasses import dataclass, field, replace
 from decimal import ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 from functools import reduce
-from typing import ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 from verified_bounds.claims.scope import SIGNS, Scope
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.fields import Fields, Stored
+from verified_bounds.model.problem import Problem
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds
 from verified_bounds.proof.starts.paving import IsLate, never
 from verified_bounds.proof.starts.share import proved_share
+from verified_bounds.proof.stored_hints import read_names
 from verified_bounds.proof.watch import Watch
-from verified_bounds.step.hints import StepHints
+from verified_bounds.step.hints import (
+    MOST_BRANCHES,
+    MOST_DEPTH,
+    MOST_FLATTEN,
+    MOST_NAMED,
+    MOST_TRACED,
+    StepHints,
+)
 
 _DIGITS = Context(prec=11, rounding=ROUND_FLOOR)
 _MARGIN = Fraction(2, 10**11)  # room for a checker whose linearisations differ in the last bits
@@ -84,6 +93,20 @@ class Claim:
         return None
 
 
+def step_data(step: StepHints) -> dict[str, Any]:
+    return vars(step) | {"named": list(step.named)}
+
+
+def read_step(fields: Fields, problem: Problem) -> StepHints:
+    return StepHints(
+        read_names(fields, "named", MOST_NAMED, problem),
+        fields.real("flatten", MOST_FLATTEN),
+        fields.whole("depth", 0, MOST_DEPTH),
+        fields.whole("branches", 1, MOST_BRANCHES),
+        traced=fields.whole("traced", 0, MOST_TRACED) if fields.has("traced") else 0,
+    )
+
+
 def combined(objective: Objective, proved: list[StartBounds]) -> StartBounds:
     """On the first proof's pieces, the best that any of them gives."""
     return reduce(StartBounds.raised_by, proved) if proved else StartBounds.flat(objective.start, -math.inf)
@@ -109,3 +132,11 @@ def shown(value: Fraction, sign: int = 1) -> float:
         return -math.inf if value < 0 else 1e308
     short = _floored(value)
     return float(short) if float(short) <= value else float(_floored(short - abs(short) / 10**12))
+
+
+def shown_chance(value: Fraction | float) -> float:
+    """As `shown`, with more digits where the distance from 1 needs them."""
+    if not 0 < 1 - value < 1e-6:
+        return shown(Fraction(value))
+    digits = math.floor(Fraction(value) * 10**15)
+    return digits / 10**15 if digits / 10**15 <= value else (digits - 1) / 10**15

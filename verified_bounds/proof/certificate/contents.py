@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,33 +12,27 @@ from numpy.typing import NDArray
 from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.claims.question import Question
 from verified_bounds.claims.scope import SIGNS, Mean, Runs, Scope
+from verified_bounds.knowledge.assumptions import law_assumptions
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model import limits
 from verified_bounds.model.fields import Arrays, Fields, Stored
-from verified_bounds.model.problem import Problem
 from verified_bounds.model.stored.problem_data import problem_to_data
 from verified_bounds.proof.cells.per_step import CellHints
 from verified_bounds.proof.cells.shared import SharedHints
 from verified_bounds.proof.cells.terms import TermHints
 from verified_bounds.proof.certificate.archive import write_archive
-from verified_bounds.proof.certificate.claim import Claim, Hints
+from verified_bounds.proof.certificate.claim import Claim, Hints, read_step, step_data
 from verified_bounds.proof.legs.cut_tubes import CutHints
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.quadratic.hints import QuadraticHints
 from verified_bounds.proof.regions.balls import BallHints, FonteneauHints
 from verified_bounds.proof.regions.infima import BoxHints, ConvexHints
 from verified_bounds.proof.states.counted import StateHints
-from verified_bounds.proof.stored_hints import read_names
 from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.proof.watch import Watch
-from verified_bounds.step.hints import (
-    MOST_BRANCHES,
-    MOST_DEPTH,
-    MOST_FLATTEN,
-    MOST_NAMED,
-    MOST_TRACED,
-    StepHints,
-)
+
+if TYPE_CHECKING:
+    from verified_bounds.proof.certificate.law_claims import Laws
 
 MOST_CLAIMS = 4096
 MOST_PROOFS = 8
@@ -79,6 +73,7 @@ class Certificate:
     counterexample: Counterexample | None = None
     is_migrated: bool = False  # its file is of an earlier format
     amendments: tuple[str, ...] = ()  # what that changed in its claims
+    laws: "Laws | None" = None
 
     @property
     def headline(self) -> Runs:
@@ -88,6 +83,8 @@ class Certificate:
 
     @property
     def question(self) -> Question:
+        if self.laws is not None:
+            return self.laws.question
         return Question(self.claims[0].scope.side, self.claims[0].threshold, self.probability)
 
     @property
@@ -96,7 +93,9 @@ class Certificate:
         proofs = [hints for claim in self.claims for hints in claim.proofs]
         trusting = [hints for hints in proofs if isinstance(hints, BallHints | FonteneauHints)]
         trusted = [sentence for hints in trusting for sentence in hints.assumptions(self.knowledge.problem)]
-        return [*self.knowledge.assumptions, *dict.fromkeys(trusted), *self.amendments]
+        if self.laws is None or not self.laws.claims:
+            return [*self.knowledge.assumptions, *dict.fromkeys(trusted), *self.amendments]
+        return [*law_assumptions(self.knowledge.chances, self.laws.is_sampled), *dict.fromkeys(trusted)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_archive(path, *self.to_data(), self.knowledge.problem.files)
@@ -106,6 +105,8 @@ class Certificate:
         arrays = {f"problem.{name}": array for name, array in own.items()}
         claims = [_claim_data(claim, f"claims.{i}.", arrays) for i, claim in enumerate(self.claims)]
         description = {"problem": problem, "claims": claims, "probability": _text(self.probability)}
+        if self.laws is not None:
+            description["laws"] = self.laws.to_data(arrays)
         if (run := self.counterexample) is not None:
             description["counterexample"] = vars(run.scope)
             arrays |= {f"counterexample.{name}": getattr(run, name) for name in run._fields[1:]}
@@ -127,7 +128,18 @@ class Certificate:
             claims,
             probability,
             _read_run(fields.object("counterexample"), knowledge) if is_refuted else None,
+            laws=_read_laws(fields, claims, knowledge, watch) if fields.has("laws") else None,
         )
+
+
+def _read_laws(fields: Fields, claims: Sequence[Claim], knowledge: Knowledge, watch: Watch | None) -> "Laws":
+    from verified_bounds.proof.certificate.law_claims import Laws  # Arb is slow to load
+
+    are_sure = all(claim.scope == Runs(claim.scope.side) for claim in claims)
+    fields.require(
+        are_sure or knowledge.confidence == 1, "laws", "learned boxes would spend the confidence again"
+    )
+    return Laws.from_data(fields.object("laws"), knowledge, watch)
 
 
 def require_headline(claims: Sequence[Claim], fields: Fields) -> None:
@@ -150,8 +162,13 @@ def _claim_data(claim: Claim, prefix: str, arrays: Arrays) -> dict[str, Any]:
         proofs.append({"kind": hints.kind, **data})
         arrays |= {f"{prefix}proofs.{i}.{name}": array for name, array in own.items()}
     numbers = {"bound": _text(claim.bound), "threshold": _text(claim.threshold), "share": _text(claim.share)}
-    step = vars(claim.step) | {"named": list(claim.step.named)}
-    return {"kind": claim.scope.kind, **vars(claim.scope), **numbers, "step": step, "proofs": proofs}
+    return {
+        "kind": claim.scope.kind,
+        **vars(claim.scope),
+        **numbers,
+        "step": step_data(claim.step),
+        "proofs": proofs,
+    }
 
 
 def _read_runs(fields: Fields) -> Runs:
@@ -190,22 +207,12 @@ def read_numbers(fields: Fields) -> Claim:
 def read_claim(fields: Fields, knowledge: Knowledge, watch: Watch | None) -> Claim:
     if watch is not None:
         watch.check()
-    claim = replace(read_numbers(fields), step=_read_step(fields.object("step"), knowledge.problem))
+    claim = replace(read_numbers(fields), step=read_step(fields.object("step"), knowledge.problem))
     if not claim.scope.applies(knowledge):
         fields.refuse("kind", "this problem has no such bound")
     objective = claim.objective(knowledge, watch)
     return replace(
         claim, proofs=tuple(_read_hints(entry, objective) for entry in fields.objects("proofs", MOST_PROOFS))
-    )
-
-
-def _read_step(fields: Fields, problem: Problem) -> StepHints:
-    return StepHints(
-        read_names(fields, "named", MOST_NAMED, problem),
-        fields.real("flatten", MOST_FLATTEN),
-        fields.whole("depth", 0, MOST_DEPTH),
-        fields.whole("branches", 1, MOST_BRANCHES),
-        traced=fields.whole("traced", 0, MOST_TRACED) if fields.has("traced") else 0,
     )
 
 

@@ -1,6 +1,6 @@
 """The numbers that a certificate's claims stand for, as `certify` and `check` both publish them."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from typing import Any
 
@@ -35,11 +35,22 @@ class Published:
     sure_lower: float | None = None  # from sure knowledge alone
     sure_upper: float | None = None
     expected_lower: float | None = None
+    expected_upper: float | None = None
+    cvar: float | None = None  # the share of worst runs whose mean is at least `cvar_lower`
+    cvar_lower: float | None = None
+    distribution: list[dict[str, Any]] = field(
+        default_factory=list, repr=False
+    )  # more bounds, with probabilities
     curve: list[dict[str, Any]] = field(default_factory=list)  # bounds and probability, by excursions
     assumptions: list[str] = field(default_factory=list)
     inputs: list[dict[str, Any]] = field(default_factory=list)
     trusted: list[str] = field(default_factory=list)  # other machines, whose answers nobody checked
     question: Question = field(default=Question(), repr=False, metadata={"json": False})  # unrounded
+
+    @property
+    def has_a_bound(self) -> bool:
+        ends = self.lower, self.upper, self.expected_lower, self.expected_upper, self.cvar_lower
+        return any(end is not None for end in ends) or bool(self.distribution)
 
     def to_json(self) -> dict[str, Any]:
         public = (entry.name for entry in fields(self) if entry.metadata.get("json", True))
@@ -62,6 +73,7 @@ def published_by(
     watch: Watch | None = None,
 ) -> dict[str, Any]:
     """The fields of `Published`, for claims that have been proved. `start_bounds` are the headline's."""
+    certificate = certificate if speaks_of_laws(certificate, asked) else replace(certificate, laws=None)
     found = numbers_of(certificate, asked)
     found["assumptions"], knowledge = certificate.assumptions, certificate.knowledge
     if knowledge.problem.assume and not surely_has_a_start(
@@ -73,7 +85,16 @@ def published_by(
     return found | illustrated(found, certificate, start_bounds, asked or certificate.question, watch)
 
 
+def speaks_of_laws(certificate: Certificate, asked: Question | None) -> bool:
+    """A claim on every run does not come with a confidence that only other claims need."""
+    return certificate.laws is not None and not (asked is not None and asked.is_of_every_run)
+
+
 def numbers_of(certificate: Certificate, asked: Question | None) -> dict[str, Any]:
+    if speaks_of_laws(certificate, asked):
+        from verified_bounds.proof.certificate.law_numbers import law_numbers
+
+        return numbers_of(replace(certificate, laws=None), Question()) | law_numbers(certificate, asked)
     knowledge, bounds, question = certificate.knowledge, Bounds(certificate), asked or certificate.question
 
     def bound(scope: Scope) -> float | None:

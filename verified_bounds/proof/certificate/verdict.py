@@ -26,11 +26,13 @@ def can_refute(knowledge: Knowledge, question: Question, excursions: Excursions)
     """Whether one run with so many excursions, if it misses the threshold, makes the claim false.
 
     Stated knowledge allows a system that always takes a run without excursions, and one that sometimes takes any
-    other. A learned set says nothing of how often a run in it happens.
+    other. Under a law, stated or learned, one run may have no probability at all.
     """
+    if question.probability is not None and (knowledge.problem.laws or knowledge.problem.noises):
+        return False
     if question.probability is None or knowledge.is_sure:
         return True
-    return not knowledge.problem.noises and (excursions == 0 or question.probability == 1)
+    return excursions == 0 or question.probability == 1
 
 
 class Bounds:

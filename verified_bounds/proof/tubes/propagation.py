@@ -138,14 +138,18 @@ class TubeHints:
         self, objective: Objective, low: Floats, high: Floats, *,
         noise: Floats | None = None, mode: int = AS_RUN, reach: Floats | None = None,
     ) -> Outcomes:  # fmt: skip
-        """Follow a tube from each box. `noise[step, disturbance]` holds ends that replace the disturbances' own."""
+        """Follow a tube from each box. `noise[step, disturbance]` holds ends that replace the disturbances' own.
+
+        With a further first axis, each box has its own.
+        """
         tape, (boxes, states) = self._tape(objective), low.shape
         taken_off = (
             np.empty((0, 0, 0)) if self.products is None else self.products.multipliers.astype(np.float64)
         )
         if noise is None:
             noise = np.stack([objective.noise.low, objective.noise.high], axis=1)[np.newaxis]
-        symbols = 2 * states + 2 * self.order + noise.shape[1] + tape.named + 1
+        noise = noise if noise.ndim == 4 else noise[np.newaxis]
+        symbols = 2 * states + 2 * self.order + noise.shape[2] + tape.named + 1
         thinning = Thinning(self.order, float(self.join), float(self.lean), tape.flatten)
         course, outcomes = (
             _Course(noise, objective.weights, taken_off, thinning, self.give_up, mode, float(self.overhang)),
@@ -163,7 +167,8 @@ class TubeHints:
             # Memory is taken as it is first written, and one step writes this much.
             objective.watch.require_room(space.frames[0].nbytes + pools[:, 0].nbytes)
             ranges = ranges_for(tape, space, objective.watch.require_room) if self.monotone else UNUSED
-            _follow(tape, space, memory, ranges, course, *starts, part, objective.watch.flag)
+            own = course._replace(noise=noise[span.start : span.stop]) if len(noise) > 1 else course
+            _follow(tape, space, memory, ranges, own, *starts, part, objective.watch.flag)
 
         size = max(1, boxes // (8 * thread_count())) if reach is None else max(1, boxes)
         in_parallel(run, [range(begin, begin + size) for begin in range(0, boxes, size)])
@@ -270,7 +275,8 @@ def _advance(
 ) -> tuple[int, int]:  # fmt: skip
     """Take every piece through a step. Returns the number of pieces that go on, and of their symbols."""
     now, later, states = memory.pools[step & 1], memory.pools[1 - (step & 1)], tape.states
-    noise, given, arrived = course.noise[step % len(course.noise)], symbols + course.noise.shape[1], 0
+    noise = course.noise[box % len(course.noise), step % course.noise.shape[1]]
+    given, arrived = symbols + len(noise), 0
     total = given + tape.named
     for piece in range(count):
         load_piece(space.frames[0], now[piece], noise, step, course.weights[step], symbols, total)

@@ -43,16 +43,17 @@ class Agenda:
 
     def __init__(
         self, saved: Certificate, question: Question, sides: list[Side], excursions: int, strategies: Strategies,
-        gap: float, budget: Budget, cluster: Cluster | None,
+        gap: float, budget: Budget, cluster: Cluster | None, is_sure_only: bool = False,
     ) -> None:  # fmt: skip
         self.knowledge = knowledge = saved.knowledge
         self.question, self._strategies, self._gap, self._budget = question, strategies, gap, budget
         self._spread, self._jobs = tube_spreader(cluster, knowledge.problem), dict[Scope, _Job]()
         self._saved = {claim.scope: claim.proofs for claim in saved.claims}
         self._steps = {claim.scope: claim.step for claim in saved.claims if claim.proofs}
-        self._asked = asked = _excursions_for(knowledge, question, excursions)
+        self._asked = asked = None if is_sure_only else _excursions_for(knowledge, question, excursions)
         self._top = _top_rung(knowledge, question, asked)
         scopes = dict(_scopes(knowledge, question, sides, asked, excursions))
+        scopes = {Runs(side): False for side in sides} if is_sure_only else scopes
         is_paved = question.threshold is not None and bool(knowledge.problem.assume)
         # For measuring the share, once the search has ended.
         self.share_seconds = min(max(budget.limit / 5, _LEAST_SHARE_SECONDS), _MOST_SHARE_SECONDS) * is_paved
@@ -129,6 +130,9 @@ class Agenda:
             and isinstance(scope, Runs)
             and self.question.is_met_by(job.claim_search.claim.bound)
         ]
+
+    def bounds_so_far(self) -> dict[str, float]:
+        return {str(own.scope.side): own.objective.sign * own.start_bounds.bound for own in self.headline}
 
     def is_proved(self) -> bool:
         return any(is_likely_enough(self.knowledge, self.question, m) for m in self._meeting())

@@ -70,7 +70,10 @@ class Boxes(NamedTuple):
         """A part of each cell, with the inner cells' own coordinates."""
         lows, highs = axis.cells()
         is_inner = np.isfinite(highs - lows) & axis.is_sloped
-        middle, radius = np.where(is_inner, lows / 2 + highs / 2, 0.0), np.where(is_inner, axis.width / 2, 0.0)
+        middle, radius = (
+            np.where(is_inner, lows / 2 + highs / 2, 0.0),
+            np.where(is_inner, axis.width / 2, 0.0),
+        )
         return cls(*(column[:, np.newaxis] for column in (low, high, middle, radius)))
 
     def take(self, rows: Ints | slice) -> "Boxes":
@@ -99,7 +102,9 @@ def grid_boxes(axes: Sequence[Axis], hull: Floats) -> Boxes:
 
 
 def read_axes(fields: Fields, name: str, is_whole: Sequence[bool]) -> tuple[Axis, ...]:
-    axes = tuple(Axis(*row[:3], row[3] != 0) for row in fields.array(name, np.int64, len(is_whole), 4).tolist())
+    axes = tuple(
+        Axis(*row[:3], row[3] != 0) for row in fields.array(name, np.int64, len(is_whole), 4).tolist()
+    )
     for axis, may_be_whole in zip(axes, is_whole, strict=True):
         is_modest = abs(axis.first) <= MOST_INDEX and abs(axis.exponent) <= MOST_EXPONENT
         fields.require(is_modest and 0 <= axis.count <= MOST_CELLS, name, "an axis is past the limits")

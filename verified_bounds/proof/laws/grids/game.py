@@ -43,7 +43,10 @@ class Game:
     ) -> None:  # fmt: skip
         self.system = system = random.system
         self.objective = Objective(problem, system, sign, watch, hints)
-        self.start_draws, self.step_draws = random.draws_of(system.states), random.draws_of(system.disturbances)
+        self.start_draws, self.step_draws = (
+            random.draws_of(system.states),
+            random.draws_of(system.disturbances),
+        )
         self.marginals = {name: marginal for draw in random.draws for name, marginal in draw.items()}
         # Two nodes for each draw whose masses read the state: those of the value that it took.
         self.mass_nodes = [
@@ -63,7 +66,9 @@ class Game:
         nodes, point = system.graph.ancestors(system.next), start.low == start.high
         whole = (start.whole == 1) | (point & (start.low == np.floor(start.low)))
         while True:
-            flags = zip(system.states + system.disturbances, [*whole, *self.objective.noise.whole], strict=True)
+            flags = zip(
+                system.states + system.disturbances, [*whole, *self.objective.noise.whole], strict=True
+            )
             found = whole_nodes(system.graph, {variable.name for variable, flag in flags if flag}, nodes)
             kept = (start.whole == 1) | (whole & [node in found for node in system.next])
             if (kept == whole).all():
@@ -112,7 +117,11 @@ class Game:
         system, graph, found = self.system, self.system.graph, dict[int, Added]()
         noise = self.objective.noise
         for variable, low, high in zip(system.disturbances, noise.inner_low, noise.inner_high, strict=True):
-            if variable.name in self.read and low < high and not _is_precise(self.marginals.get(variable.name)):
+            if (
+                variable.name in self.read
+                and low < high
+                and not _is_precise(self.marginals.get(variable.name))
+            ):
                 return []
         for j, variable in enumerate(system.disturbances):
             law, readers = self.marginals.get(variable.name), _readers(graph, system.next, variable.name)

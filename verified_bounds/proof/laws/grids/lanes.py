@@ -47,7 +47,13 @@ class Lattice(NamedTuple):
 
 
 def back_up_lanes(
-    chunks: Sequence[Links], odds: Odds, grid: Geometry, later: Lanes, lattice: Lattice, boxes: int, watch: Watch
+    chunks: Sequence[Links],
+    odds: Odds,
+    grid: Geometry,
+    later: Lanes,
+    lattice: Lattice,
+    boxes: int,
+    watch: Watch,
 ) -> Lanes:
     key, count = np.empty((2, boxes), np.int64)
     groups, jobs = int(odds.parts.prod()), []
@@ -95,7 +101,10 @@ def _frame(
             cell = np.int64(links.corner[at]) if paid > -_FAR and links.kinds[at] & CONTINUES else -1
             while cell >= 0:
                 if -1.0 < later.values[later.at[cell]] < NO_RUN:
-                    first, stop = min(first, later.key[cell] + paid), max(stop, later.key[cell] + later.count[cell] + paid)
+                    first, stop = (
+                        min(first, later.key[cell] + paid),
+                        max(stop, later.key[cell] + later.count[cell] + paid),
+                    )
                 cell = next_covered(links, at, grid, place, cell)
         key[links.begin + box], count[links.begin + box] = (first, stop - first) if first <= stop else (0, 0)
 
@@ -164,7 +173,11 @@ def _trim(lanes: Lanes, box: int, slack: float) -> None:
     while lanes.count[box] > 0 and values[lanes.at[box] + lanes.count[box]] <= LOST:
         lanes.count[box] -= 1
     while lanes.count[box] > 0 and values[lanes.at[box] + 1] >= least:
-        lanes.at[box], lanes.key[box], lanes.count[box] = lanes.at[box] + 1, lanes.key[box] + 1, lanes.count[box] - 1
+        lanes.at[box], lanes.key[box], lanes.count[box] = (
+            lanes.at[box] + 1,
+            lanes.key[box] + 1,
+            lanes.count[box] - 1,
+        )
     if values[lanes.at[box]] <= LOST:
         values[lanes.at[box]], lanes.count[box] = -1.0, 0
 
@@ -181,7 +194,9 @@ def _back_up(
             if halt[0]:
                 return
             draw = len(part) - 1
-            _merge(links, group, grid, later, lattice, lanes.key[box], place, waiting[draw, part[draw], :width])
+            _merge(
+                links, group, grid, later, lattice, lanes.key[box], place, waiting[draw, part[draw], :width]
+            )
             while draw >= 0:
                 note_mass(odds, links, group, draw, part[draw], masses)
                 part[draw] += 1

@@ -72,7 +72,9 @@ class Links(NamedTuple):
     ranges: Floats  # [link, coordinate, end]
 
     @classmethod
-    def blank(cls, begin: int, groups: int, varying: int, links: int, grid: Geometry, coordinates: int) -> "Links":
+    def blank(
+        cls, begin: int, groups: int, varying: int, links: int, grid: Geometry, coordinates: int
+    ) -> "Links":
         states, sloped = len(grid.size), len(grid.sloped)
         return cls(
             begin, np.zeros(groups + 1, np.int64), np.empty((groups, varying, 2)), np.empty(links, np.int32),
@@ -111,7 +113,9 @@ def link(
             room = max((end - begin) * rows * 9 // 8 + MOST_BRANCHES, 2 * room)
             watch.require_room(room * link_bytes(grid, len(sloped)))
             links = Links.blank(begin, (end - begin) * groups, len(masses) // 2, room, grid, len(sloped))
-            done = _link(tape, space, source, outcomes, sloped, grid, step, last, _ONE, links, frame, watch.flag)
+            done = _link(
+                tape, space, source, outcomes, sloped, grid, step, last, _ONE, links, frame, watch.flag
+            )
             watch.check()
             found += [links._replace(first=links.first[: done * groups + 1])] * (done > 0)
             begin, room = begin + done, room if done == 0 else 0
@@ -128,7 +132,11 @@ _MIDDLE, _RADIUS, _CENTRE, _SLOPE, _DOUBT = range(5)  # rows of a frame, by vari
 def _write_coordinates(result: Floats, states: int, sloped: Ints, frame: Floats, ranges: Floats) -> None:
     """On this branch, a coordinate is centre + slope·(its variable's symbol), give or take the doubt."""
     for k, variable in enumerate(sloped):
-        own, middle, radius = result[states + 1 + variable], frame[_MIDDLE, variable], frame[_RADIUS, variable]
+        own, middle, radius = (
+            result[states + 1 + variable],
+            frame[_MIDDLE, variable],
+            frame[_RADIUS, variable],
+        )
         ranges[k, 0], ranges[k, 1], frame[_SLOPE, variable] = -1.0, 1.0, 0.0
         if radius > 0.0 and own[ERROR] < INF:
             rounding = 8 * UNIT * (abs(own[CENTRE]) + abs(middle) + radius)
@@ -177,7 +185,9 @@ def _write_target(
         is_outer |= top > 0.0 and (first == 0.0 or last == top)
         if top > 0.0 and not grid.whole[i]:
             links.spans[at, slot, 0], links.spans[at, slot, 1] = add_down(low, -first), add_up(high, -first)
-            _write_row(result[i], grid.scale[i], grid.shift[i] - first, symbols, sloped, frame, links.rows[at, slot])
+            _write_row(
+                result[i], grid.scale[i], grid.shift[i] - first, symbols, sloped, frame, links.rows[at, slot]
+            )
             slot += 1
     links.corner[at] = corner
     links.kinds[at] |= WIDE if is_outer and cells > MOST_COVERED else 0
@@ -208,7 +218,9 @@ def _link(
             if used + MOST_BRANCHES > len(links.kinds) or halt[0]:
                 return group // groups
             for i in range(given):
-                own, row, column = (source.boxes, box, i) if i < states else (outcomes.boxes, piece, i - states)
+                own, row, column = (
+                    (source.boxes, box, i) if i < states else (outcomes.boxes, piece, i - states)
+                )
                 write_input(inputs, i, own.low[row, column], own.high[row, column], i, symbols)
                 frame[_MIDDLE, i], frame[_RADIUS, i] = own.middle[row, column], own.radius[row, column]
             write_clock(inputs, given, step, one, symbols)

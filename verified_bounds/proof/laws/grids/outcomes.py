@@ -44,7 +44,9 @@ class _Factor(NamedTuple):
 
 
 def is_varying(graph: Graph, marginal: object) -> bool:
-    return isinstance(marginal, Masses) and bool(graph.reads(*(end for ends in marginal.ends for end in ends)))
+    return isinstance(marginal, Masses) and bool(
+        graph.reads(*(end for ends in marginal.ends for end in ends))
+    )
 
 
 def outcomes_of(
@@ -104,7 +106,7 @@ def _parts(graph: Graph, draw: Draw, axis_of: Mapping[str, Axis], watch: Watch) 
 def _precise(law: NamedLaw, axis: Axis) -> _Factor:
     (mass, moment, _), (low, high) = law.parts(axis.edges), axis.cells()
     low, high = np.maximum(low, law.low), np.minimum(high, law.high)
-    kept = np.flatnonzero(low < high + law.is_whole)
+    kept = np.flatnonzero(low <= high if law.is_whole else low < high)
     boxes, means = Boxes.within(axis, low, high).take(kept), None
     if axis.is_sloped:
         ratios = moment[kept, :, np.newaxis] / mass[kept, np.newaxis, :]

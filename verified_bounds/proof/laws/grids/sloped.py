@@ -57,7 +57,9 @@ def back_up(
 
     in_parallel(run, chunks)
     links = sum(int(chunk.first[-1]) for chunk in chunks)
-    watch.charge(4e-5 * len(chunks) + links * (_LINK_SECONDS + _SLOPE_SECONDS * (coordinates + 2 * len(grid.sloped))))
+    watch.charge(
+        4e-5 * len(chunks) + links * (_LINK_SECONDS + _SLOPE_SECONDS * (coordinates + 2 * len(grid.sloped)))
+    )
     watch.check()
     return values
 
@@ -235,7 +237,12 @@ def _merge(
 @inlined
 def _average(odds: Odds, draw: int, slopes: int, scratch: _Scratch, mean: Floats) -> None:
     """The least mean over one draw's parts."""
-    parts, functions, masses, pivot = odds.parts[draw], scratch.waiting[draw], scratch.masses[draw], scratch.pivot
+    parts, functions, masses, pivot = (
+        odds.parts[draw],
+        scratch.waiting[draw],
+        scratch.masses[draw],
+        scratch.pivot,
+    )
     if odds.coordinate[draw] >= 0:
         for part in range(parts):
             own, k = functions[part], 1 + slopes + odds.coordinate[draw]
@@ -275,7 +282,13 @@ def _back_up(
             part[draw] += 1
             if part[draw] < odds.parts[draw]:
                 break
-            _average(odds, draw, values.shape[1] - 1, scratch, scratch.waiting[draw - 1, part[draw - 1]] if draw else mean)
+            _average(
+                odds,
+                draw,
+                values.shape[1] - 1,
+                scratch,
+                scratch.waiting[draw - 1, part[draw - 1]] if draw else mean,
+            )
             part[draw], draw = 0, draw - 1
         if draw < 0:
             for k in range(values.shape[1]):

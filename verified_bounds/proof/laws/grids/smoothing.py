@@ -12,8 +12,8 @@ import numpy as np
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kernel
 from verified_bounds.arithmetic.compiled.threads import in_parallel
 from verified_bounds.arithmetic.rounding import INF, UNIT, add_down, fma, mul_down
-from verified_bounds.model.evaluation.exact import Real
 from verified_bounds.knowledge.laws.named import NamedLaw
+from verified_bounds.model.evaluation.exact import Real
 from verified_bounds.proof.laws.grids.axes import Axis
 from verified_bounds.proof.laws.grids.expectation import TINY
 from verified_bounds.proof.laws.grids.links import Geometry
@@ -43,7 +43,12 @@ class Taps(NamedTuple):
         doubt = np.ptp(mass, axis=1) + np.ptp(moment, axis=1) + rounding * mass[:, 1]
         beyond = outside * [1 - 4 * UNIT, 1 + 4 * UNIT]
         return cls(
-            axis.first, mass[:, 1].copy(), moment[:, 1].copy(), bends[1:-1].copy(), doubt * (1 + rounding), beyond
+            axis.first,
+            mass[:, 1].copy(),
+            moment[:, 1].copy(),
+            bends[1:-1].copy(),
+            doubt * (1 + rounding),
+            beyond,
         )
 
 
@@ -102,7 +107,9 @@ def _smooth(
         _gather(cells, along, taps.first, line)
         for column in range(columns):
             is_own = column == along
-            _add_filtered(sums[0 if is_own else column], taps.moment if is_own else taps.mass, line[column], size - 1)
+            _add_filtered(
+                sums[0 if is_own else column], taps.moment if is_own else taps.mass, line[column], size - 1
+            )
         _add_filtered(sums[columns], taps.bends, line[_JUMP], size - 2)
         _add_filtered(sums[columns], taps.mass, line[_KINK], size - 2)
         _add_filtered(sums[columns], taps.doubt, line[_SIZE], size - 2)

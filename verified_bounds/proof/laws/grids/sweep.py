@@ -41,7 +41,9 @@ class Sweep:
             axes[noise.disturbance] = Axis()
         given = self._objective
         self.outcomes = outcomes_of(system.graph, system.disturbances, given.noise, axes, draws, self.watch)
-        self.starts = outcomes_of(system.graph, system.states, given.start, grid.starts, game.start_draws, self.watch)
+        self.starts = outcomes_of(
+            system.graph, system.states, given.start, grid.starts, game.start_draws, self.watch
+        )
         laws = (game.marginals.get(state.name) for state in system.states)
         atomless = [isinstance(law, NamedLaw) and law.is_precise and not law.is_whole for law in laws]
         self._first = Source(self.starts.boxes, self.starts.sloped, np.flatnonzero(atomless))
@@ -54,7 +56,9 @@ class Sweep:
             source = self._later if step else self._first
             if step == 0 or step >= horizon - 2 or not self._game.is_steady:
                 chunks.clear()  # before the next take up memory
-                chunks += link(self._objective, self._game.mass_nodes, step, source, self.outcomes, self.geometry)
+                chunks += link(
+                    self._objective, self._game.mass_nodes, step, source, self.outcomes, self.geometry
+                )
             yield step, chunks, source
 
     def mean(self) -> float:
@@ -64,7 +68,9 @@ class Sweep:
             for state, taps in self.taps.items() if step < len(weights) - 1 else ():
                 smooth(values, geometry, state, taps, self.watch)
             boxes = len(source.boxes.low)
-            values = back_up(chunks, odds, geometry, values, weights[step], boxes, len(source.sloped), self.watch)
+            values = back_up(
+                chunks, odds, geometry, values, weights[step], boxes, len(source.sloped), self.watch
+            )
             if step:
                 values[values[:, 0] == np.inf, 0] = -np.inf
         # Each start box that holds a run is a link, which ends at once and pays that box's function.
@@ -83,12 +89,16 @@ class Sweep:
         for step, chunks, source in self.steps():
             low, high = self._objective.weights[step] * scale
             lattice = Lattice(low if low > 1e-300 else 0.0, max(high, 1e-300), is_exact, slack)
-            lanes = back_up_lanes(chunks, odds, self.geometry, lanes, lattice, len(source.boxes.low), self.watch)
+            lanes = back_up_lanes(
+                chunks, odds, self.geometry, lanes, lattice, len(source.boxes.low), self.watch
+            )
         # Each start box that holds a run is a link, which pays nothing and leads to that box's lanes.
         none, has_runs = Geometry.of([Axis()]), lanes.values[lanes.at] < NO_RUN
         links = self._start_links(has_runs, CONTINUES, none)
         links.lowest[:], links.corner[:], links.covered[:] = 0.0, np.flatnonzero(has_runs), 1
-        lanes = back_up_lanes([links], self.starts.odds, none, lanes, Lattice(1.0, 1.0, True, slack), 1, self.watch)
+        lanes = back_up_lanes(
+            [links], self.starts.odds, none, lanes, Lattice(1.0, 1.0, True, slack), 1, self.watch
+        )
         values = lanes.values[lanes.at[0] :][: lanes.count[0] + 1]
         return int(lanes.key[0]) - 1, -values[values < NO_RUN]
 

@@ -1,0 +1,157 @@
+"""The part of a certificate that speaks of the law of the return. docs/certificate-laws.md is its specification."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+from verified_bounds.claims.question import Question
+from verified_bounds.claims.scope import SIGNS, Side
+from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.model.fields import Arrays, Fields
+from verified_bounds.proof.certificate.claim import read_step, step_data, with_margin
+from verified_bounds.proof.laws.facts import Distribution, Facts, Shortfall, Tail, Value
+from verified_bounds.proof.laws.hints import BackupHints, LawHints, SampleHints, Setting, required, text
+from verified_bounds.proof.laws.sampled_runs import Sampler
+from verified_bounds.proof.watch import Watch
+from verified_bounds.step.hints import StepHints
+
+MOST_LAW_CLAIMS, MOST_TAILS = 16, 2**14
+_SLOPED_MARGIN = 1e-5  # room for a checker whose slopes differ a little
+
+Spread = Callable[[Sampler], None]
+
+
+@dataclass(frozen=True, eq=False)
+class LawClaim:
+    side: Side
+    hints: LawHints
+    facts: Facts
+    step: StepHints
+
+    @classmethod
+    def of(cls, side: Side, hints: LawHints, proved: Facts, step: StepHints) -> "LawClaim":
+        """With what was proved, rounded to short decimals on the safe side."""
+        is_sloped = isinstance(hints, BackupHints) and any(
+            a.is_sloped for axes in hints.grid[:3] for a in axes
+        )
+
+        def lowered(value: Value) -> Fraction:
+            if isinstance(value, Fraction):
+                return value
+            return with_margin(value - abs(value) * _SLOPED_MARGIN * is_sloped)
+
+        tails = Distribution([proved]).tails
+        tails = tails[:: math.ceil(len(tails) / MOST_TAILS) or 1]
+        facts = Facts(
+            None if proved.mean is None else lowered(proved.mean),
+            proved.shortfall and proved.shortfall._replace(mean=lowered(proved.shortfall.mean)),
+            Distribution(
+                [Facts(tails=[Tail(lowered(bound), -lowered(-miss)) for bound, miss in tails])]
+            ).tails,
+        )
+        return cls(side, hints, facts, step)
+
+    def proved(self, knowledge: Knowledge, watch: Watch, spread: Spread | None) -> Facts:
+        return self.hints.prove(Setting(knowledge, SIGNS[self.side], watch, self.step, spread))
+
+
+@dataclass(frozen=True, eq=False)
+class Laws:
+    question: Question
+    sides: Sequence[Side]  # that were asked for
+    claims: Sequence[LawClaim] = ()
+
+    @property
+    def is_sampled(self) -> bool:
+        return any(isinstance(claim.hints, SampleHints) for claim in self.claims)
+
+    def confidence(self, knowledge: Knowledge) -> Fraction:
+        if self.claims and knowledge.chances.risk:
+            return knowledge.problem.confidence
+        return 1 - knowledge.chances.sampling_risk if self.is_sampled else Fraction(1)
+
+    def flaw(self, knowledge: Knowledge, watch: Watch, spread: Spread | None = None) -> str | None:
+        for claim in self.claims:
+            if what := Distribution([claim.proved(knowledge, watch, spread)]).flaw_in(claim.facts):
+                return f"on the {claim.side} side, it claims more of {what} than its {claim.hints.kind} prove"
+        return None
+
+    def redrawn(self, seed: int, knowledge: Knowledge, watch: Watch, spread: Spread | None = None) -> "Laws":
+        """With what other draws prove, in place of what the sampled claims say."""
+        claims = list(self.claims)
+        for i, claim in enumerate(claims):
+            if isinstance(claim.hints, SampleHints):
+                claim = replace(
+                    claim, hints=replace(claim.hints, enclosing=replace(claim.hints.enclosing, seed=seed))
+                )
+                claims[i] = LawClaim.of(
+                    claim.side, claim.hints, claim.proved(knowledge, watch, spread), claim.step
+                )
+        return replace(self, claims=claims)
+
+    def to_data(self, arrays: Arrays) -> dict[str, Any]:
+        claims, question = [], self.question
+        for i, claim in enumerate(self.claims):
+            (proof, own), facts = claim.hints.to_data(), claim.facts
+            arrays |= {f"laws.claims.{i}.proof.{name}": array for name, array in own.items()}
+            claims.append(
+                {
+                    "side": claim.side,
+                    "mean": text(facts.mean),
+                    "shortfall": facts.shortfall and list(map(text, facts.shortfall)),
+                    "tails": [list(map(text, tail)) for tail in facts.tails],
+                    "step": step_data(claim.step),
+                    "proof": {"kind": claim.hints.kind, **proof},
+                }
+            )
+        asked = {key: text(getattr(question, key)) for key in ("threshold", "probability", "cvar")}
+        return {"sides": list(self.sides), **asked, "mean": question.mean, "claims": claims}
+
+    @classmethod
+    def from_data(cls, fields: Fields, knowledge: Knowledge, watch: Watch | None) -> "Laws":
+        sides = fields.value("sides", list)
+        fields.require(
+            sides in (["lower"], ["upper"], ["lower", "upper"], ["upper", "lower"]), "sides", "no sides"
+        )
+        threshold, probability, cvar = map(fields.rational, ("threshold", "probability", "cvar"))
+        for key, share in (("probability", probability), ("cvar", cvar)):
+            fields.require(share is None or 0 < share <= 1, key, "expected more than 0 and at most 1")
+        fields.require(threshold is None or probability is not None, "threshold", "it needs a probability")
+        claims = [_read_claim(entry, knowledge, watch) for entry in fields.objects("claims", MOST_LAW_CLAIMS)]
+        if spent := sum(sum(c.hints.statement[:2]) for c in claims if isinstance(c.hints, SampleHints)):  # type: ignore[arg-type]
+            fields.require(
+                spent <= risk_for_samples(knowledge), "claims", "they spend more risk than there is"
+            )
+        return cls(
+            Question(sides[0], threshold, probability, fields.value("mean", bool), cvar), sides, claims
+        )
+
+
+def risk_for_samples(knowledge: Knowledge) -> Fraction:
+    chances = knowledge.chances
+    return chances.sampling_risk if chances.replay is None else chances.risk
+
+
+def _read_claim(fields: Fields, knowledge: Knowledge, watch: Watch | None) -> LawClaim:
+    side, step = fields.choice("side", list(SIGNS)), read_step(fields.object("step"), knowledge.problem)
+    proof, kinds = fields.object("proof"), {BackupHints.kind: BackupHints, SampleHints.kind: SampleHints}
+    hints = kinds[proof.choice("kind", list(kinds))].from_data(
+        proof, Setting(knowledge, SIGNS[side], watch, step)
+    )  # type: ignore[attr-defined]
+    tails = fields.items("tails", MOST_TAILS)
+    facts = Facts(
+        fields.rational("mean"),
+        None if fields.is_null("shortfall") else Shortfall(*_pair(fields, "shortfall")),
+        [Tail(*_pair(tails, i)) for i in range(len(tails))],
+    )
+    fields.require(
+        all(0 <= tail.miss < 1 for tail in facts.tails), "tails", "a miss is at least 0 and below 1"
+    )
+    return LawClaim(side, hints, facts, step)
+
+
+def _pair(fields: Fields, key: str | int) -> tuple[Fraction, Fraction]:
+    items = fields.items(key, 2)
+    return required(items, 0), required(items, 1)

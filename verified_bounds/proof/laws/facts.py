@@ -1,0 +1,88 @@
+"""What proofs about laws establish, and what follows from that. X is the return, negated for the upper side."""
+
+import bisect
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple, TypeAlias
+
+Value: TypeAlias = Fraction | float  # a double is as it was computed, and is rounded before it is claimed
+
+
+class Tail(NamedTuple):
+    """P(X < bound) ≤ miss."""
+
+    bound: Value
+    miss: Value
+
+
+class Shortfall(NamedTuple):
+    """E min(X − threshold, 0) ≥ mean."""
+
+    threshold: Fraction
+    mean: Value
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Each holds whatever the adversary does."""
+
+    mean: Value | None = None
+    shortfall: Shortfall | None = None
+    tails: Sequence[Tail] = ()
+
+
+class Distribution:
+    """All that some facts say together. A sure bound is a tail without a miss."""
+
+    def __init__(self, facts: Iterable[Facts]) -> None:
+        self._facts = list(facts)
+        self.tails: list[Tail] = []  # both numbers rise
+        for tail in sorted((t for own in self._facts for t in own.tails), key=lambda t: (t.miss, -t.bound)):
+            if tail.miss < 1 and tail.bound > (self.tails[-1].bound if self.tails else -math.inf):
+                self.tails.append(tail)
+
+    def quantile(self, miss: Value) -> Tail | None:
+        """The greatest bound that is missed at most so often."""
+        place = bisect.bisect_right(self.tails, miss, key=lambda tail: tail.miss)
+        return self.tails[place - 1] if place else None
+
+    def reaching(self, threshold: Value) -> Tail | None:
+        """The likeliest bound that meets a threshold."""
+        place = bisect.bisect_left(self.tails, threshold, key=lambda tail: tail.bound)
+        return self.tails[place] if place < len(self.tails) else None
+
+    def mean_of_worst(self, share: Value) -> Value | None:
+        """The CVaR, or for a share of 1 the mean. It is exact if the facts and the share are."""
+        found = [own.mean for own in self._facts if own.mean is not None and share == 1]
+        found += [
+            own.shortfall.threshold + own.shortfall.mean / share for own in self._facts if own.shortfall
+        ]
+        if self.tails and self.tails[0].miss == 0:
+            tails = self.tails[: bisect.bisect_left(self.tails, share, key=lambda tail: tail.miss)]
+            stops = [*(tail.miss for tail in tails[1:]), share]
+            found.append(
+                sum(tail.bound * (stop - tail.miss) for tail, stop in zip(tails, stops, strict=True)) / share
+            )
+        return max(found, default=None)
+
+    def flaw_in(self, claimed: Facts) -> str | None:
+        """Which of these facts does not follow, if any."""
+        if claimed.mean is not None and not any(_at_least(own.mean, claimed.mean) for own in self._facts):
+            return "the mean"
+        if claimed.shortfall is not None and not any(
+            own.shortfall
+            and own.shortfall.threshold == claimed.shortfall.threshold
+            and own.shortfall.mean >= claimed.shortfall.mean
+            for own in self._facts
+        ):
+            return "the mean of the worst runs"
+        for tail in claimed.tails:
+            if (proved := self.quantile(tail.miss)) is None or proved.bound < tail.bound:
+                return f"the bound with a probability of {1 - float(tail.miss):.15g}"
+        return None
+
+
+def _at_least(proved: Value | None, claimed: Value) -> bool:
+    return proved is not None and proved >= claimed

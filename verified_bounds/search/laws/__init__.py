@@ -1,0 +1,1 @@
+"""Finds the hints for proofs about laws. Nothing here is trusted."""

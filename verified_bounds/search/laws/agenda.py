@@ -1,0 +1,201 @@
+"""Which searches a question about laws calls for, and whose turn it is."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+
+from verified_bounds.claims.question import Question
+from verified_bounds.claims.scope import SIGNS, Side
+from verified_bounds.errors import InputError
+from verified_bounds.knowledge.evidence import FALSE_ALARM
+from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.proof.certificate.law_claims import LawClaim, risk_for_samples
+from verified_bounds.proof.laws.facts import Facts
+from verified_bounds.proof.laws.hints import Setting
+from verified_bounds.proof.laws.sampled_runs import Sampler
+from verified_bounds.proof.watch import Watch
+from verified_bounds.search.laws.backup_search import BackupSearch
+from verified_bounds.search.laws.goals import Goal
+from verified_bounds.search.laws.pilot import Pilot, first_enclosing, seed_of
+from verified_bounds.search.laws.sample_search import SampleSearch
+from verified_bounds.search.laws.searcher import Brief, Searcher
+
+_HEAD_START = 1.5  # seconds that backups get before any run is sampled, since they need no confidence
+_ASIDE_SECONDS = 0.4
+
+
+def goals_of(question: Question, sides: Sequence[Side], side: Side, is_mean_aside: bool) -> list[Goal]:
+    goals, miss = [], 1 - (question.probability or Fraction(1))
+    if miss and question.threshold is None:
+        goals.append(Goal("quantile", miss / len(sides)))
+    elif miss and side == question.side and question.threshold is not None:
+        goals.append(Goal("chance", miss, SIGNS[side] * question.threshold))
+    if question.cvar is not None and side == "lower":
+        goals.append(Goal("mean", question.cvar))
+    if question.mean and Goal("mean") not in goals:
+        goals.append(Goal("mean", is_aside=is_mean_aside))
+    return goals
+
+
+class SideSearch:
+    """All the searches for one side. A goal is closed once one of them has met it."""
+
+    def __init__(self, side: Side, brief: Brief, goals: Sequence[Goal], method: str, risk: Fraction) -> None:
+        self.side, self.brief, self.goals = side, brief, goals
+        self.saved: list[LawClaim] = []
+        self.searchers = list(_searchers(brief, goals, method, risk))
+
+    @property
+    def seconds(self) -> float:
+        return sum(searcher.seconds for searcher in self.searchers)
+
+    def score(self, goal: Goal) -> float:
+        saved = (goal.proved_by(self.brief.distribution(claim.facts)) for claim in self.saved)
+        return max([*saved, *(searcher.score(goal) for searcher in self.searchers)], default=-math.inf)
+
+    def leaders(self, goal: Goal) -> list[Searcher]:
+        """Those that no other beats by more than the tolerance."""
+        best = self.score(goal)
+        least = best - self.brief.tolerance(goal) * self.brief.scale(goal, best)
+        return [s for s in self.searchers if goal in s.goals and s.proof and s.score(goal) >= least]
+
+    def state(self, goal: Goal) -> str | None:
+        """Why it is closed, if it is."""
+        if goal.is_settled(self.score(goal)):
+            return "settled"
+        if self.brief.floor is not None and goal.kind == "chance" and self.brief.floor >= goal.threshold:
+            return "settled"
+        leaders = self.leaders(goal)
+        if any(searcher.has_met(goal) for searcher in leaders):
+            return "gap"
+        if any(goal in searcher.stalled for searcher in leaders) and not self._is_catching_up(goal):
+            return "stalled"
+        return None if any(goal in s.goals and not s.is_exhausted for s in self.searchers) else "stalled"
+
+    def _is_catching_up(self, goal: Goal) -> bool:
+        """Whether backups, which do not let the adversary see the future, are likely to pass the best so far."""
+        best = self.score(goal)
+        return any(
+            isinstance(s, BackupSearch) and goal in s.goals and not s.is_exhausted and s.next_seconds < self.seconds
+            and s.score(goal) + min(s.left.get(goal, 0.0), 0.5) * self.brief.scale(goal, best) > best
+            for s in self.searchers
+        )  # fmt: skip
+
+    def left(self) -> float | None:
+        """A guess at the relative gap."""
+        goals = [goal for goal in self.goals if not goal.is_aside and goal.kind != "chance"]
+        gaps = [
+            min((s.left.get(goal, math.inf) for s in self.leaders(goal)), default=math.inf) for goal in goals
+        ]
+        return max(gaps) if gaps and max(gaps) < 1e100 else None
+
+    def turn(self, aside_seconds: float) -> tuple[Searcher, list[Goal]] | None:
+        wanted, options = [goal for goal in self.goals if self.state(goal) is None], []
+        for searcher in self.searchers:
+            own = [goal for goal in searcher.goals if goal in wanted]
+            asked = [goal for goal in own if not goal.is_aside]
+            is_cheap = searcher.seconds + searcher.next_seconds < aside_seconds
+            if not searcher.is_exhausted and (asked or (own and is_cheap)):
+                options.append((self._due(searcher, asked), searcher, asked or own))
+        return min(options, key=lambda option: option[0])[1:] if options else None
+
+    def _due(self, searcher: Searcher, asked: Sequence[Goal]) -> float:
+        seconds = searcher.seconds + searcher.next_seconds
+        lags = searcher.proof is not None and not any(searcher in self.leaders(goal) for goal in asked)
+        if isinstance(searcher, SampleSearch):
+            return _HEAD_START + seconds * (12 if lags else 2)
+        return seconds * (searcher.delay if isinstance(searcher, BackupSearch) else 1) * (3 if lags else 1)
+
+    def claims(self) -> list[LawClaim]:
+        """The best for each goal. Backups that have met theirs need no help from samples."""
+        chosen: dict[int, Searcher | LawClaim] = {}
+        for goal in self.goals:
+            met = [s for s in self.leaders(goal) if isinstance(s, BackupSearch) and s.has_met(goal)]
+            met = met or [
+                s for s in self.searchers if isinstance(s, BackupSearch) and goal.is_settled(s.score(goal))
+            ]
+            options = [(s.score(goal), s) for s in met or self.searchers if s.proof is not None]
+            saved = [(goal.proved_by(self.brief.distribution(claim.facts)), claim) for claim in self.saved]
+            score, best = max([*saved, *options], key=lambda option: option[0], default=(-math.inf, None))
+            if best is not None and score > goal.proved_by(self.brief.distribution(Facts())):
+                chosen[id(best)] = best
+        return [own if isinstance(own, LawClaim) else self._claim(own) for own in chosen.values()]
+
+    def _claim(self, searcher: Searcher) -> LawClaim:
+        assert searcher.proof is not None
+        hints, facts = searcher.proof
+        return LawClaim.of(self.side, hints, facts, hints.step(self.brief.setting))
+
+
+def _searchers(brief: Brief, goals: Sequence[Goal], method: str, risk: Fraction) -> Iterator[Searcher]:
+    if brief.setting.knowledge.chances.replay is None and method != "tubes":
+        tails = [goal for goal in goals if not goal.is_whole_mean]
+        yield from (BackupSearch(brief, [goal]) for goal in goals if goal.is_whole_mean)
+        if tails and all(brief.setting.game(None).whole_states):
+            yield BackupSearch(brief, tails, by_lanes=True)
+        else:
+            yield from (BackupSearch(brief, [goal]) for goal in tails)
+    if method in ("auto", "tubes") and goals:
+        yield SampleSearch(brief, goals, risk)
+
+
+class LawAgenda:
+    def __init__(
+        self, knowledge: Knowledge, question: Question, sides: Sequence[Side], is_mean_aside: bool, method: str,
+        gap: float, watch: Watch, spread: Callable[[Sampler], None] | None,
+    ) -> None:  # fmt: skip
+        self._knowledge, self._question, self._method, self._gap = knowledge, question, method, gap
+        self._watch, self._spread, self._enclosing = watch, spread, None
+        self.sides: dict[Side, SideSearch] = {}
+        wanted = {side: goals for side in sides if (goals := goals_of(question, sides, side, is_mean_aside))}
+        # Draws of our own are cheap, so each side has its half whether it is asked for or not.
+        self._risk = risk_for_samples(knowledge) / (max(len(wanted), 1) if knowledge.chances.replay else 2)
+        for side, goals in wanted.items():
+            self._add(side, goals)
+
+    @property
+    def seconds(self) -> float:
+        return sum(search.seconds for search in self.sides.values())
+
+    def _add(self, side: Side, goals: Sequence[Goal]) -> None:
+        setting = Setting(self._knowledge, SIGNS[side], self._watch, spread=self._spread)
+        self._enclosing = self._enclosing or first_enclosing(
+            setting.sampler, seed_of(self._knowledge.problem)
+        )
+        pilot, tails = Pilot(setting, self._enclosing), self._knowledge.chances.tails
+        if objection := next(
+            filter(None, (own.objection(pilot.points, FALSE_ALARM / 5 / len(tails)) for own in tails)), None
+        ):
+            raise InputError(objection)
+        self.sides[side] = SideSearch(side, Brief(setting, pilot, self._gap), goals, self._method, self._risk)
+
+    def advance(self) -> bool:
+        """Give one search a turn, unless none wants one."""
+        aside = _ASIDE_SECONDS + self.seconds / 4
+        for search in sorted(self.sides.values(), key=lambda search: search.seconds):
+            if turn := search.turn(aside):
+                (searcher, wanted), began = turn, self._watch.work
+                try:
+                    searcher.advance(wanted)
+                finally:
+                    searcher.seconds += self._watch.work - began
+                return True
+        return self._try_refuting()
+
+    def _try_refuting(self) -> bool:
+        """A threshold that rough runs miss too often may be refuted by a bound on the other side."""
+        question, other = self._question, next((side for side in SIGNS if side not in self.sides), None)
+        if other is None or question.side not in self.sides or self._knowledge.chances.replay:
+            return False
+        search = self.sides[question.side]
+        for goal in (
+            goal for goal in search.goals if goal.kind == "chance" and not goal.is_settled(search.score(goal))
+        ):
+            if all(-goal.estimate(totals) > goal.share for totals in search.brief.pilot.totals):
+                beyond = -goal.threshold + (abs(goal.threshold) or Fraction(1)) / 10**10
+                self._add(other, [Goal("chance", 1 - goal.share, beyond)])
+                return True
+        return False
+
+    def claims(self) -> list[LawClaim]:
+        return [claim for search in self.sides.values() for claim in search.claims()]
