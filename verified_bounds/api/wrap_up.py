@@ -33,7 +33,8 @@ def wrap_up(agenda: Agenda, budget: Budget, steps: int, notes: list[str]) -> Res
         if found[side] is not None
     }
     reasons = [
-        _why_stopped(p, found, gaps.get(p.scope.side, math.inf), budget.watch.reason or "stalled") for p in headline
+        _why_stopped(p, found, gaps.get(p.scope.side, math.inf), budget.watch.reason or "stalled")
+        for p in headline
     ]
     if agenda.is_share_cut_short:
         reasons[0] = budget.watch.reason or "time"

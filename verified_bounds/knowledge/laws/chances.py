@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from verified_bounds.knowledge.laws.named import NamedLaw
 
 _TESTS = FALSE_ALARM / 5
-_SAMPLING_RISK = Fraction(1, 10**9)
+_SAMPLING_RISK = Fraction(1, 2**30)
 
 
 class Unlearnable(InputError):

@@ -24,7 +24,7 @@ from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.proof.watch import Watch
 from verified_bounds.step.hints import StepHints
 
-MOST_SPLITS, MOST_EDGES = 40, 2**17
+MOST_TUBES, MOST_SPLITS, MOST_EDGES = 4, 40, 2**17
 
 
 class Setting:
@@ -143,15 +143,16 @@ class SampleHints:
         data: dict[str, Any] = {
             "seed": f"{own.seed:032x}",
             "runs": self.runs,
-            "tube": None,
+            "tubes": [],
             "laws": list(own.edges),
         }
         data |= {key: text(value) for key, value in self.statement._asdict().items()}
         arrays = {f"edges.{i}": edges for i, edges in enumerate(own.edges.values())}
         arrays |= {"splits": np.array(own.splits, np.int64), "target": np.array([own.target])}
-        if own.tube is not None:
-            data["tube"], tube_arrays = own.tube.to_data()
-            arrays |= {f"tube.{name}": array for name, array in tube_arrays.items()}
+        for i, tube in enumerate(own.tubes):
+            described, tube_arrays = (None, {}) if tube is None else tube.to_data()
+            data["tubes"].append(described)
+            arrays |= {f"tubes.{i}.{name}": array for name, array in tube_arrays.items()}
         return data, arrays
 
     @classmethod
@@ -173,10 +174,14 @@ class SampleHints:
         )
         edges = {name: fields.array(f"edges.{i}", np.float64, None) for i, name in enumerate(names)}
         fields.require(all(len(own) <= MOST_EDGES for own in edges.values()), "edges", "too many")
-        tube = (
-            None if fields.is_null("tube") else TubeHints.from_data(fields.object("tube"), sampler.objective)
+        listed = fields.items("tubes", MOST_TUBES)
+        tubes = tuple(
+            None if listed.is_null(i) else TubeHints.from_data(listed.object(i), sampler.objective)
+            for i in range(len(listed))
         )
-        fields.require(tube or sampler.takes_intervals, "tube", "this problem needs one")
+        fields.require(
+            tubes and (all(tubes) or sampler.takes_intervals), "tubes", "this problem needs a tube"
+        )
         splits = fields.array("splits", np.int64, None).tolist()
         are_states = all(0 <= axis < len(sampler.objective.start.low) for axis in splits)
         fields.require(
@@ -192,7 +197,7 @@ class SampleHints:
         fields.require(min(statement[:2]) >= 0, "risk", "must not be negative")  # type: ignore[type-var]
         is_single = statement.miss is None or (0 < statement.miss < 1 and statement.threshold is None)
         fields.require(is_single, "miss", "expected a level between 0 and 1, and then no threshold")
-        return cls(Enclosing(int(seed, 16), edges, tube, tuple(splits), target), runs, statement)
+        return cls(Enclosing(int(seed, 16), edges, tubes, tuple(splits), target), runs, statement)
 
 
 LawHints: TypeAlias = BackupHints | SampleHints

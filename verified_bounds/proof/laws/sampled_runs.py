@@ -26,11 +26,12 @@ _WEIGHT, _TOTAL = "#weight", "#total"
 
 @dataclass(frozen=True, eq=False)
 class Enclosing:
-    """How runs are drawn and bounded. A start box whose bound is below `target` is halved along the next of `splits`."""
+    """How runs are drawn and bounded. While a start box's bound is below `target`, it gets the next of `tubes`, and
+    after the last it is halved along the next of `splits`."""
 
     seed: int
     edges: Mapping[str, Floats] = field(default_factory=dict)  # for each named law
-    tube: TubeHints | None = None
+    tubes: tuple[TubeHints | None, ...] = (None,)  # None stands for plain intervals
     splits: tuple[int, ...] = ()
     target: float = LARGEST
 
@@ -67,12 +68,15 @@ class Sampler:
         self._drawers_for(enclosing.edges)
         firsts = runs[:: self.batch]
         return np.concatenate(
-            [np.empty(0), *(map(run, firsts) if enclosing.tube else in_parallel(run, firsts))]
+            [np.empty(0), *(map(run, firsts) if any(enclosing.tubes) else in_parallel(run, firsts))]
         )
 
     def bounds_of(self, enclosing: Enclosing, starts: Floats, noise: Floats) -> Floats:
         found, run = np.full(len(starts), INF), np.arange(len(starts))
-        proved = self._enclosed(enclosing.tube, starts, noise, run)
+        proved = np.full(len(starts), -INF)
+        for tube in enclosing.tubes:
+            own = np.flatnonzero(proved < enclosing.target)
+            proved[own] = np.maximum(proved[own], self._enclosed(tube, starts[own], noise, own))
         for axis in enclosing.splits:
             (low, high), whole = starts[:, axis].T, self.objective.start.whole[axis]
             is_split = (proved < enclosing.target) & (low < high) & (high - low < INF)
@@ -85,7 +89,7 @@ class Sampler:
             starts, run, middle = starts[rows], run[rows], np.floor(middle) if whole else middle
             starts[: len(middle), axis, 1] = middle
             starts[len(middle) :, axis, 0] = middle + whole * (np.abs(middle) < 2.0**53)
-            proved = np.maximum(proved[rows], self._enclosed(enclosing.tube, starts, noise, run))
+            proved = np.maximum(proved[rows], self._enclosed(enclosing.tubes[-1], starts, noise, run))
         np.minimum.at(found, run, proved)
         return np.where(found < INF, found, -INF)
 

@@ -144,7 +144,12 @@ class LawAgenda:
         self, knowledge: Knowledge, question: Question, sides: Sequence[Side], is_mean_aside: bool, method: str,
         gap: float, watch: Watch, spread: Callable[[Sampler], None] | None,
     ) -> None:  # fmt: skip
-        self._knowledge, self._question, self._method, self._gap = knowledge, question, method, gap
+        self._knowledge, self._question, self._method, self._gap = (
+            knowledge,
+            question,
+            method,
+            gap / len(sides),
+        )
         self._watch, self._spread, self._enclosing = watch, spread, None
         self.sides: dict[Side, SideSearch] = {}
         wanted = {side: goals for side in sides if (goals := goals_of(question, sides, side, is_mean_aside))}

@@ -31,6 +31,7 @@ class BackupSearch(Searcher):
         super().__init__(brief, goals)
         self._by_lanes, self._turns, self._aims = by_lanes, Turns(), 0
         self._gains: dict[Knob, list[float]] = {}  # relative ones
+        self._turned_at: dict[Knob, int] = {}
         self._idle: dict[Knob, int] = {}  # knobs that were turned back, and until which round
         self._round, self._latest, self._converged = 0, dict[Goal, float](), math.inf
         self._totals = np.sort(brief.pilot.worst_totals(goals[0]))
@@ -51,7 +52,7 @@ class BackupSearch(Searcher):
 
     def advance(self, wanted: Sequence[Goal]) -> None:
         watch, goal = self.brief.setting.watch, self.goals[0]
-        knob = max(self._knobs(), key=self._next_gain, default=None) if self._round else None
+        knob = self._best_knob() if self._round else None
         if (
             self._round
             and goal.kind == "quantile"
@@ -67,6 +68,7 @@ class BackupSearch(Searcher):
         if knob is not None:
             gain = max(self._gain(own, scores[own]) for own in wanted)
             self._gains.setdefault(knob, []).append(gain)
+            self._turned_at[knob] = self._round
         if knob == DOMAIN and gain < 0.05 * self.brief.tolerance(goal) and not self._is_on_plateau(goal):
             self._idle[DOMAIN] = self._round + 4
         else:
@@ -97,6 +99,12 @@ class BackupSearch(Searcher):
         return [
             knob for knob in knobs if however_costly or self._cost(self._turns + Counter([knob])) < math.inf
         ]
+
+    def _best_knob(self) -> Knob | None:
+        """One coarse variable can hide what refining another gains, so none is left alone for long."""
+        knobs = self._knobs()
+        stale = [k for k in knobs if k != DOMAIN and self._round - self._turned_at.get(k, 0) > len(knobs) + 1]
+        return max(stale or knobs, key=self._next_gain, default=None)
 
     def _decay(self, knob: Knob) -> float:
         """How one turn's gain compares with that of the turn before."""

@@ -8,13 +8,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from verified_bounds.arithmetic.compiled.jit import Floats
-from verified_bounds.arithmetic.rounding import LARGEST, float_up
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints
+from verified_bounds.arithmetic.rounding import LARGEST
 from verified_bounds.knowledge.laws.named import NamedLaw
 from verified_bounds.proof.laws.hints import MOST_SPLITS, SampleHints
 from verified_bounds.proof.laws.order_statistics import SIZES, Statement
 from verified_bounds.proof.laws.sampled_runs import Enclosing
-from verified_bounds.proof.tubes.propagation import plain_tube
+from verified_bounds.proof.tubes.propagation import TubeHints, plain_tube
 from verified_bounds.search.laws.edges import finer_edges
 from verified_bounds.search.laws.goals import Goal
 from verified_bounds.search.laws.pilot import free_axes
@@ -22,7 +22,7 @@ from verified_bounds.search.laws.searcher import Brief, Searcher
 
 MOST_RUNS = 2**25
 _FIRST_RUNS, _PROBES = 1024, 12
-_MOST_EDGES = 2**15
+_JUMPY_EDGES, _MOST_EDGES = 1500, 2**15
 _SLOWEST_RUN = 0.02  # seconds, past which no split is added unless the runs are few
 _BESIDE_LOOSENESS = 25  # a margin of so many gaps of what no more runs can gain is small enough
 
@@ -64,7 +64,7 @@ class SampleSearch(Searcher):
         hints = SampleHints(self._enclosing, self._runs, self.statement)
         self.proof, each = (
             (hints, hints.facts(self.brief.setting, self._bounds)),
-            (watch.work - began) / len(more),
+            (watch.work - began) / max(len(more), 1),
         )
         growth = [self._take_stock(goal) for goal in self.goals]
         growth = [own for goal, own in zip(self.goals, growth, strict=True) if goal in wanted]
@@ -85,78 +85,86 @@ class SampleSearch(Searcher):
                 return 4.0  # only a proof will do
             scale = 1.0
         self.left[goal] = max(margin, self._looseness.get(goal, 0.0) / _BESIDE_LOOSENESS) / scale
-        allowed = brief.tolerance(goal) * max(scale, 2 * _BESIDE_LOOSENESS * self._looseness.get(goal, 0.0))
+        allowed = brief.tolerance(goal) * max(scale, _BESIDE_LOOSENESS * self._looseness.get(goal, 0.0))
         if margin <= allowed:
             self.stalled.add(goal)
         return min((margin / allowed) ** 2, 4.0) or 1.0
 
     def _tune(self, goals: Sequence[Goal]) -> None:
         pilot = self.brief.pilot
-        target = max(goal.cutoff(pilot.worst, 2.0) for goal in goals)
+        cutoff = max(goal.cutoff(pilot.worst, 2.0) for goal in goals)
         tolerance = min(self.brief.tolerance(goal) for goal in goals) * max(pilot.size, 1e-300)
-        probes = np.argsort(pilot.worst)[
-            : pilot.runs if target == math.inf else max(np.sum(pilot.worst <= target), 4)
-        ]
+        probes = np.argsort(pilot.worst)[: max(np.sum(pilot.worst <= cutoff), 4)]
         probes = probes[:: -(-len(probes) // _PROBES)]
-        self._choose_tube(probes, tolerance)
-        self._choose_edges(probes, tolerance)
-        self._choose_splits(probes, tolerance, goals)
+        screen = self._choose_tube(probes, tolerance)
+        target = float(np.clip(np.nextafter(cutoff, np.inf), -LARGEST, LARGEST))
+        self._enclosing = replace(self._enclosing, target=target)
+        self._choose_splits(probes, tolerance)
+        self._choose_screen(screen)
         bounds = self._sampler.bounds_of(self._enclosing, *self._draws)
+        self._bounds = bounds[
+            : len(bounds) if self._replay and len(bounds) == self._replay.count else len(bounds) // 4 * 4
+        ]
         known = np.isfinite(pilot.worst)
         for goal in self.goals if known.any() else ():
-            self._looseness[goal] = max(goal.estimate(pilot.worst[known]) - goal.estimate(bounds[known]), 0.0)
-            self._looseness[goal] = min(self._looseness[goal], self.brief.scale(goal, pilot.estimate(goal)))
+            looseness = goal.estimate(pilot.worst[known]) - goal.estimate(bounds[known])
+            self._looseness[goal] = min(max(looseness, 0.0), self.brief.scale(goal, pilot.estimate(goal)))
 
-    def _trial(self, enclosing: Enclosing, probes: np.ndarray) -> tuple[Floats, float]:
+    def _trial(self, enclosing: Enclosing, probes: Ints) -> tuple[Floats, float]:
         """The probes' bounds, and the seconds that each took."""
         watch = self.brief.setting.watch
         began, bounds = watch.work, self._sampler.bounds_of(enclosing, *(own[probes] for own in self._draws))
         return np.minimum(bounds, enclosing.target), (watch.work - began) / len(probes)
 
-    def _choose_tube(self, probes: np.ndarray, tolerance: float) -> None:
-        """The cheapest way to bound a run that is about as good as any."""
+    def _choose_tube(self, probes: Ints, tolerance: float) -> list[TubeHints | None]:
+        """The cheapest way to bound a run that is about as good as any. Returns those that are far cheaper."""
         states, ideal = len(self._sampler.objective.start.low), self.brief.pilot.worst[probes]
         small, large = max(2 * states, 4), max(6 * states, 24)
         tubes = [plain_tube(small, 1), plain_tube(small, 4), plain_tube(large, 1), plain_tube(large, 8)]
-        best: Floats | None = None
+        best, cost, tried = np.full(len(probes), -np.inf), 0.0, list[tuple[TubeHints | None, float]]()
+        self._enclosing = replace(
+            self._enclosing, tubes=(tubes[1],)
+        )  # if none holds, splitting may yet help this
         for tube in [*[None] * self._sampler.takes_intervals, *tubes, replace(tubes[1], monotone=True)]:
-            bounds, _ = self._trial(replace(self._enclosing, tube=tube), probes)
-            left = _gain(bounds, ideal)
-            if best is None or _gain(best, bounds) > max(
-                tolerance / 2, left / 10 if left < math.inf else 0.0
-            ):
-                best, self._enclosing = bounds, replace(self._enclosing, tube=tube)
-            elif tube is not None and not np.isfinite(best).any():
-                self._enclosing = replace(self._enclosing, tube=tubes[1])  # splitting may yet help it
+            bounds, seconds = self._trial(replace(self._enclosing, tubes=(tube,)), probes)
+            left, was_lost = _gain(bounds, ideal), not _gain(best, ideal) < self.brief.pilot.size
+            tried.append((tube, seconds * (tube is not None)))
+            if _gain(best, bounds) > max(tolerance, left / 10 if left < math.inf else 0.0):
+                best, cost, self._enclosing = bounds, seconds, replace(self._enclosing, tubes=(tube,))
+                if was_lost and left < self.brief.pilot.size:
+                    best = self._choose_edges(probes, tolerance, best)
             if _gain(best, ideal) <= tolerance:
+                break
+        return [
+            tube for tube, seconds in tried if 4 * seconds < cost and tube is not self._enclosing.tubes[0]
+        ]
+
+    def _choose_screen(self, cheaper: Sequence[TubeHints | None]) -> None:
+        """A cheap way goes first, if it shows that most runs do not matter."""
+        own, probes = self._enclosing, np.arange(min(self.brief.pilot.runs, _PROBES))
+        for tube in cheaper[:2]:
+            if np.mean(self._trial(replace(own, tubes=(tube,), splits=()), probes)[0] >= own.target) >= 0.5:
+                self._enclosing = replace(own, tubes=(tube, *own.tubes))
                 return
 
-    def _choose_edges(self, probes: np.ndarray, tolerance: float) -> None:
+    def _choose_edges(self, probes: Ints, tolerance: float, bounds: Floats) -> Floats:
         laws = {name: law for name, law in self._sampler.marginals.items() if isinstance(law, NamedLaw)}
-        before, watch = self._trial(self._enclosing, probes)[0], self.brief.setting.watch
-        while laws and (count := 3 * max(map(len, self._enclosing.edges.values()))) <= _MOST_EDGES:
-            edges = {
-                name: finer_edges(law, self._enclosing.edges[name], count, watch)
-                for name, law in laws.items()
-            }
-            if all(len(edges[name]) == len(own) for name, own in self._enclosing.edges.items()):
-                return
+        while laws and (count := 2 * max(map(len, self._enclosing.edges.values()))) <= _MOST_EDGES:
+            old, watch = self._enclosing.edges, self.brief.setting.watch
+            edges = {name: finer_edges(law, old[name], count, watch) for name, law in laws.items()}
+            if all(len(edges[name]) == len(own) for name, own in old.items()):
+                break
             self._enclosing = replace(self._enclosing, edges=edges)
             self._draws = self._sampler.draw(self._enclosing, range(self.brief.pilot.runs))
-            before, earlier = self._trial(self._enclosing, probes)[0], before
+            bounds, earlier = self._trial(self._enclosing, probes)[0], bounds
+            gain = _gain(earlier, bounds)
             # Where the return jumps, few runs show what a finer law gains.
-            if not _gain(earlier, before) > tolerance and count > 1500:
-                return
+            if not gain > tolerance / 2 and (gain > 0 or count > _JUMPY_EDGES):
+                break
+        return bounds
 
-    def _choose_splits(self, probes: np.ndarray, tolerance: float, goals: Sequence[Goal]) -> None:
-        """Each probe is split for as long as it is well below its own worst run."""
+    def _choose_splits(self, probes: Ints, tolerance: float) -> None:
         axes, pilot = free_axes(self._sampler, is_start=True), self.brief.pilot
-        target = max(goal.cutoff(pilot.worst, 2.0) for goal in goals)
-        self._enclosing = replace(
-            self._enclosing, target=float(np.clip(np.nextafter(target, np.inf), -LARGEST, LARGEST))
-        )
-        if goals[0].kind == "chance" and len(goals) == 1:
-            self._enclosing = replace(self._enclosing, target=float_up(goals[0].threshold))
         slowest = _SLOWEST_RUN * (1 if self._replay is None else 10)
         best, kept, idle = self._trial(self._enclosing, probes)[0], self._enclosing, 0
         ideal, enclosing = np.minimum(pilot.worst[probes], self._enclosing.target), self._enclosing

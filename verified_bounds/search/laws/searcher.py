@@ -16,7 +16,7 @@ _LEAST_SCALE = 1e-11  # of the sure bound's size: smaller numbers need only be s
 class Brief:
     setting: Setting
     pilot: Pilot
-    gap: float
+    gap: float  # for this side: two sides share the one that was asked for
     floor: float | None = None  # the sure bound so far
     span: float = 1.0
 
@@ -30,8 +30,8 @@ class Brief:
         return max(own, self.pilot.size, _LEAST_SCALE * self.span, 1e-300)
 
     def tolerance(self, goal: Goal) -> float:
-        """Relative to the scale. The two sides together may be `gap` apart."""
-        return max(self.gap, 0.01 * goal.is_aside, 1e-10) / 2
+        """Relative to the scale."""
+        return max(self.gap, 0.01 * goal.is_aside, 1e-10)
 
 
 @dataclass(eq=False)

@@ -70,6 +70,7 @@ class Links(NamedTuple):
     rows: Floats
     spans: Floats  # [link, sloped state, end]
     ranges: Floats  # [link, coordinate, end]
+    visits: int = 0  # the cells covered, by all links together
 
     @classmethod
     def blank(
@@ -117,7 +118,10 @@ def link(
                 tape, space, source, outcomes, sloped, grid, step, last, _ONE, links, frame, watch.flag
             )
             watch.check()
-            found += [links._replace(first=links.first[: done * groups + 1])] * (done > 0)
+            first = links.first[: done * groups + 1]
+            is_followed = links.kinds[: first[-1]] & (CONTINUES | WIDE | DOUBTFUL) == CONTINUES
+            visits = int(links.covered[: first[-1]][is_followed].prod(axis=1, dtype=np.int64).sum())
+            found += [links._replace(first=first, visits=visits)] * (done > 0)
             begin, room = begin + done, room if done == 0 else 0
         return found
 

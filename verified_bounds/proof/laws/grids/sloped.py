@@ -17,7 +17,7 @@ from verified_bounds.proof.laws.grids.outcomes import Odds
 from verified_bounds.proof.watch import Watch
 from verified_bounds.step.interface import CONTINUES, DOUBTFUL, ENDS
 
-_LINK_SECONDS, _SLOPE_SECONDS = 1.5e-8, 1.2e-8
+_TERM_SECONDS = 1e-8
 
 
 class _Scratch(NamedTuple):
@@ -56,10 +56,10 @@ def back_up(
         _back_up(links, odds, grid, later, least, weight, values, scratch, watch.flag)
 
     in_parallel(run, chunks)
-    links = sum(int(chunk.first[-1]) for chunk in chunks)
-    watch.charge(
-        4e-5 * len(chunks) + links * (_LINK_SECONDS + _SLOPE_SECONDS * (coordinates + 2 * len(grid.sloped)))
+    terms = sum(
+        int(own.first[-1]) * (2 + coordinates) + own.visits * (1 + 2 * len(grid.sloped)) for own in chunks
     )
+    watch.charge(5e-5 * len(chunks) + _TERM_SECONDS * terms)
     watch.check()
     return values
 
