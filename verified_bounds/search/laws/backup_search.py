@@ -22,6 +22,7 @@ _LINK_BYTES, _LINK_SECONDS, _BACKUP_SECONDS = 70, 1e-6, 5e-8  # the bytes are fo
 _MOST_SLOPED = 8
 _PLATEAU_SECONDS = 8.0  # for which a bound that has not left the floor is refined all the same
 _AIMS = 6
+_TELLING = 0.1  # a gain that shows the domain to be too small
 
 
 class BackupSearch(Searcher):
@@ -67,7 +68,8 @@ class BackupSearch(Searcher):
         self._round, scores = self._round + 1, {own: self._own_score(own, facts) for own in self.goals}
         if knob is not None:
             gain = max(self._gain(own, scores[own]) for own in wanted)
-            self._gains.setdefault(knob, []).append(gain)
+            if not self._is_on_plateau(goal):
+                self._gains.setdefault(knob, []).append(gain)
             self._turned_at[knob] = self._round
         if knob == DOMAIN and gain < 0.05 * self.brief.tolerance(goal) and not self._is_on_plateau(goal):
             self._idle[DOMAIN] = self._round + 4
@@ -83,6 +85,11 @@ class BackupSearch(Searcher):
             self.left[own] = (
                 math.inf if self._is_on_plateau(own) else sum(map(self._still_to_gain, self._knobs(True)))
             )
+            ceiling = 0.0 if own.kind == "chance" else self.brief.pilot.highest
+            if own.kind != "quantile" and self._latest[own] < ceiling:
+                self.left[own] = min(
+                    self.left[own], (ceiling - self._latest[own]) / self.brief.scale(own, self._latest[own])
+                )
         if goal.kind == "quantile" and self._utility:
             self._converged, self.left[goal] = self.left[goal], math.inf
         else:
@@ -103,14 +110,20 @@ class BackupSearch(Searcher):
     def _best_knob(self) -> Knob | None:
         """One coarse variable can hide what refining another gains, so none is left alone for long."""
         knobs = self._knobs()
-        stale = [k for k in knobs if k != DOMAIN and self._round - self._turned_at.get(k, 0) > len(knobs) + 1]
+        stale = [k for k in knobs if self._round - self._turned_at.get(k, 0) > len(knobs) + 1]
+        if (
+            DOMAIN in knobs
+            and self._gains.get(DOMAIN, [0.0])[-1] > _TELLING
+            and self._turned_at[DOMAIN] < self._round - 1
+        ):
+            return DOMAIN  # it is cheapest to grow while the cells are coarse
         return max(stale or knobs, key=self._next_gain, default=None)
 
     def _decay(self, knob: Knob) -> float:
         """How one turn's gain compares with that of the turn before."""
         *_, before, last = [0.0, *self._gains[knob]]
         if knob == DOMAIN:
-            return 0.1
+            return 0.7 if last > _TELLING else 0.1
         return float(np.clip(last / before, 0.27, 0.7)) if 0 < before < math.inf else 0.5
 
     def _next_gain(self, knob: Knob) -> float:
@@ -125,7 +138,8 @@ class BackupSearch(Searcher):
 
     def _gain(self, goal: Goal, score: float) -> float:
         before = self._latest[goal]
-        return math.inf if before == -math.inf else (score - before) / self.brief.scale(goal, score)
+        gain = math.inf if before == -math.inf else (score - before) / self.brief.scale(goal, score)
+        return math.log1p(gain) if gain > 0 else gain  # a rare event's chance falls by factors
 
     def _is_on_plateau(self, goal: Goal) -> bool:
         """A coarse grid may prove no more than the sure bound, and then no gain says how far it is from better."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from fractions import Fraction
 
 import numpy as np
 
@@ -89,10 +90,19 @@ class Pilot:
                 self.points[STEP] = np.tile(np.arange(float(system.horizon)), min(self.runs, 96))
         self.totals = [own[np.isfinite(own)] for own in totals if np.isfinite(own).any()]
         self.worst = np.min(totals, axis=0)  # of each draw; +∞ if all its runs broke down
+        self.highest = max((float(own.max()) for own in self.totals), default=math.inf)
         self.size = float(np.mean(np.abs(np.concatenate(self.totals)))) if self.totals else 0.0
 
     def estimate(self, goal: Goal) -> float:
         return min(map(goal.estimate, self.totals), default=math.inf)
+
+    def foresight(self, goal: Goal) -> float:
+        """How much lower the runs that matter are when the adversary is picked after their draws."""
+        if not self.totals:
+            return 0.0
+        worst = self.worst[np.isfinite(self.worst)]
+        wider = Goal("mean", min(4 * max(goal.share, Fraction(1, 20)), Fraction(1)))
+        return max(self.estimate(wider) - wider.estimate(worst), 0.0)
 
     def worst_totals(self, goal: Goal) -> Floats:
         return min(self.totals, key=goal.estimate, default=np.zeros(1))
