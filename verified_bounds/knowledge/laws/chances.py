@@ -68,6 +68,11 @@ class Chances:
         return [bands.samples for bands in self.bands] if self.replay is None else self.replay.entries
 
     @property
+    def learned(self) -> str | None:
+        """How the log is used, as a certificate says it."""
+        return f"{self.replay.unit}s" if self.replay else "bands" if self.risk else None
+
+    @property
     def draws_afresh(self) -> bool:
         """Whether a sampled run has any draw that is not replayed."""
         laws = self.problem.laws.values()

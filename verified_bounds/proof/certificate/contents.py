@@ -106,7 +106,7 @@ class Certificate:
         claims = [_claim_data(claim, f"claims.{i}.", arrays) for i, claim in enumerate(self.claims)]
         description = {"problem": problem, "claims": claims, "probability": _text(self.probability)}
         if self.laws is not None:
-            description["laws"] = self.laws.to_data(arrays)
+            description["laws"] = self.laws.to_data(arrays, self.knowledge)
         if (run := self.counterexample) is not None:
             description["counterexample"] = vars(run.scope)
             arrays |= {f"counterexample.{name}": getattr(run, name) for name in run._fields[1:]}

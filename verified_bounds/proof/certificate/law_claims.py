@@ -91,7 +91,7 @@ class Laws:
                 )
         return replace(self, claims=claims)
 
-    def to_data(self, arrays: Arrays) -> dict[str, Any]:
+    def to_data(self, arrays: Arrays, knowledge: Knowledge) -> dict[str, Any]:
         claims, question = [], self.question
         for i, claim in enumerate(self.claims):
             (proof, own), facts = claim.hints.to_data(), claim.facts
@@ -107,6 +107,7 @@ class Laws:
                 }
             )
         asked = {key: text(getattr(question, key)) for key in ("threshold", "probability", "cvar")}
+        asked |= {"learned": knowledge.chances.learned if claims else None}
         return {"sides": list(self.sides), **asked, "mean": question.mean, "claims": claims}
 
     @classmethod
@@ -119,8 +120,13 @@ class Laws:
         for key, share in (("probability", probability), ("cvar", cvar)):
             fields.require(share is None or 0 < share <= 1, key, "expected more than 0 and at most 1")
         fields.require(threshold is None or probability is not None, "threshold", "it needs a probability")
-        claims = [_read_claim(entry, knowledge, watch) for entry in fields.objects("claims", MOST_LAW_CLAIMS)]
-        if spent := sum(sum(c.hints.statement[:2]) for c in claims if isinstance(c.hints, SampleHints)):  # type: ignore[arg-type]
+        entries = fields.objects("claims", MOST_LAW_CLAIMS)
+        learned = None if fields.is_null("learned") else fields.text("learned")
+        is_fit = learned == (knowledge.chances.learned if entries else None)
+        fields.require(is_fit, "learned", "the log does not support this way of learning")
+        claims = [_read_claim(entry, knowledge, watch) for entry in entries]
+        statements = [claim.hints.statement for claim in claims if isinstance(claim.hints, SampleHints)]
+        if spent := sum(own.band_risk + own.risk for own in statements):
             fields.require(
                 spent <= risk_for_samples(knowledge), "claims", "they spend more risk than there is"
             )
