@@ -131,7 +131,8 @@ class LawJob:
         return {str(side): SIGNS[side] * score for side, score in (scores or self.floors()).items()}
 
     def certificate(self, sure: Certificate | None = None) -> Certificate:
-        sure = sure or (self._sure and self._sure.certificate())
+        if sure is None and self._sure is not None:
+            sure = self._sure.certificate()
         claims = {claim.scope: claim for claim in sure.claims} if sure else {}
         for side, (plain, _) in self._plain.items():
             found = claims.setdefault(plain.scope, plain).bound

@@ -111,9 +111,8 @@ class _Unweighed(Knowledge):
 
 
 def _without_bounds(entry: _Entry) -> Certificate:
-    side, threshold, probability = astuple(
-        question_of(*map(entry.options.get, ("at_least", "at_most", "probability")))
-    )[:3]
+    at_least, at_most, probability = map(entry.options.get, ("at_least", "at_most", "probability"))
+    side, threshold, probability = astuple(question_of(at_least, at_most, probability))[:3]
     claim = Claim(Runs(side), (), threshold=threshold, share=None if threshold is None else Fraction(0))
     return Certificate(_Unweighed(entry.problem), (claim,), probability)
 

@@ -31,7 +31,7 @@ def law_question(knowledge: Knowledge, question: Question, excursions: int, side
 
 
 def _laws_beat_boxes(knowledge: Knowledge, question: Question, sides: int) -> bool:
-    problem, miss = knowledge.problem, 1 - (question.probability or 0)
+    problem, miss = knowledge.problem, 1 - (question.probability or Fraction(0))
     if any(expert.alpha not in (None, 1) for expert in problem.experts):
         return False
     try:

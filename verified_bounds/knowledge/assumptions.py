@@ -150,10 +150,11 @@ class _Writer:
         mean = noise.mean
         if isinstance(mean, LinearMean):
             size = "never larger than" if mean.bounded else "sub-Gaussian with sigma"
+            alike = "" if self.chances is None else "is drawn anew at each step from one law and "
             return (
                 f"a fixed weighted sum of {', '.join(map(self.text, mean.features))}, with weights of length "
-                f"at most {numeral(mean.weight_limit)}, plus noise that, whatever came before, has mean zero "
-                f"and is {size} {numeral(mean.sigma)}, in the log and in every run"
+                f"at most {numeral(mean.weight_limit)}, plus noise that, whatever came before, {alike}has "
+                f"mean zero and is {size} {numeral(mean.sigma)}, in the log and in every run"
             )
         if noise.independent == "episodes":
             return (

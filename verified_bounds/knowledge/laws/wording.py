@@ -32,6 +32,7 @@ def law_text(problem: Problem, variable: Variable, text: Callable[[int], str]) -
     if law.learn is None:
         return f"drawn from some law{known}"
     if law.learn == "episodes":
-        return f"drawn like the logged episodes, which are independent of each other and of the policy, from a law{known}"
+        premise = "which are independent of each other and of the policy"
+        return f"drawn like the logged episodes, {premise}, from a law{known}"
     keyed = "" if law.by is None else f" for each value of {text(law.by)}"
     return f"drawn like the logged rows, which are independent, from one law{keyed}{known}"

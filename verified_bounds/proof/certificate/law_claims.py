@@ -19,6 +19,7 @@ from verified_bounds.step.hints import StepHints
 
 MOST_LAW_CLAIMS, MOST_TAILS = 16, 2**14
 _SLOPED_MARGIN = 1e-5  # room for a checker whose slopes differ a little
+_KINDS: dict[str, type[LawHints]] = {BackupHints.kind: BackupHints, SampleHints.kind: SampleHints}
 
 Spread = Callable[[Sampler], None]
 
@@ -142,10 +143,8 @@ def risk_for_samples(knowledge: Knowledge) -> Fraction:
 
 def _read_claim(fields: Fields, knowledge: Knowledge, watch: Watch | None) -> LawClaim:
     side, step = fields.choice("side", list(SIGNS)), read_step(fields.object("step"), knowledge.problem)
-    proof, kinds = fields.object("proof"), {BackupHints.kind: BackupHints, SampleHints.kind: SampleHints}
-    hints = kinds[proof.choice("kind", list(kinds))].from_data(
-        proof, Setting(knowledge, SIGNS[side], watch, step)
-    )  # type: ignore[attr-defined]
+    proof, setting = fields.object("proof"), Setting(knowledge, SIGNS[side], watch, step)
+    hints = _KINDS[proof.choice("kind", list(_KINDS))].from_data(proof, setting)
     tails = fields.items("tails", MOST_TAILS)
     facts = Facts(
         fields.rational("mean"),

@@ -70,7 +70,7 @@ def law_numbers(certificate: Certificate, asked: Question | None) -> dict[str, A
         found["share"] = 1.0 if is_proved else None
         tails = {side: reaching}
     chance = 1 - sum(tail.miss for tail in tails.values() if tail) if any(tails.values()) else 0
-    found |= {side: published(side, tail.bound) if (tail := tails.get(side)) else None for side in SIGNS}
+    found |= {side: published(side, met.bound) if (met := tails.get(side)) else None for side in SIGNS}
     found["probability"] = found["probability_reached"] = shown_chance(chance)
     found["probability_asked"] = question.probability and float(question.probability)
     return found

@@ -194,7 +194,7 @@ class SampleHints:
             fields.rational("miss"),
             fields.rational("threshold"),
         )
-        fields.require(min(statement[:2]) >= 0, "risk", "must not be negative")  # type: ignore[type-var]
+        fields.require(min(statement.band_risk, statement.risk) >= 0, "risk", "must not be negative")
         is_single = statement.miss is None or (0 < statement.miss < 1 and statement.threshold is None)
         fields.require(is_single, "miss", "expected a level between 0 and 1, and then no threshold")
         return cls(Enclosing(int(seed, 16), edges, tubes, tuple(splits), target), runs, statement)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints, kernel
-from verified_bounds.claims.lowering.draws import Draw, Level, Masses, Replayed
+from verified_bounds.claims.lowering.draws import Draw, Level, Marginal, Masses, Replayed
 from verified_bounds.claims.lowering.finite_laws import cumulative
 from verified_bounds.knowledge.laws.staircase import Staircase
 from verified_bounds.model.graph import Graph
@@ -35,7 +35,7 @@ class _Table(NamedTuple):
         levels = np.arange(1 << _GUIDE_BITS) / (1 << _GUIDE_BITS)
         guides = band.floor_levels.searchsorted(levels, "right") - 1, band.ceiling_levels.searchsorted(levels)
         arrays = np.append(band.floor_levels, 2.0), band.floors, band.ceiling_levels, band.ceilings
-        return cls(*map(np.ascontiguousarray, arrays), *guides)
+        return cls._make([*map(np.ascontiguousarray, arrays), *guides])
 
 
 class Drawer:
@@ -73,7 +73,7 @@ class Drawer:
         return ends
 
 
-def _prepared(graph: Graph, marginal: object, edges: Floats | None) -> _Table | Level | Replayed:
+def _prepared(graph: Graph, marginal: Marginal, edges: Floats | None) -> _Table | Level | Replayed:
     if isinstance(marginal, Level | Replayed):
         return marginal
     if isinstance(marginal, Masses):
@@ -83,7 +83,8 @@ def _prepared(graph: Graph, marginal: object, edges: Floats | None) -> _Table | 
             0, len(index), (np.clip(most, 0, 1), index + 1), (np.clip(least, 0, 1), index)
         )
     if not isinstance(marginal, Staircase):
-        marginal = marginal.staircase(edges)  # type: ignore[attr-defined]
+        assert edges is not None
+        marginal = marginal.staircase(edges)
     return _Table.of(marginal)
 
 

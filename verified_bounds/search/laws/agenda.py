@@ -12,7 +12,7 @@ from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.certificate.law_claims import LawClaim, risk_for_samples
 from verified_bounds.proof.laws.facts import Facts
 from verified_bounds.proof.laws.hints import Setting
-from verified_bounds.proof.laws.sampled_runs import Sampler
+from verified_bounds.proof.laws.sampled_runs import Enclosing, Sampler
 from verified_bounds.proof.watch import Watch
 from verified_bounds.search.laws.backup_search import BackupSearch
 from verified_bounds.search.laws.goals import Goal
@@ -114,9 +114,11 @@ class SideSearch:
             met = met or [
                 s for s in self.searchers if isinstance(s, BackupSearch) and goal.is_settled(s.score(goal))
             ]
-            options = [(s.score(goal), s) for s in met or self.searchers if s.proof is not None]
-            saved = [(goal.proved_by(self.brief.distribution(claim.facts)), claim) for claim in self.saved]
-            score, best = max([*saved, *options], key=lambda option: option[0], default=(-math.inf, None))
+            options: list[tuple[float, Searcher | LawClaim]] = [
+                *((goal.proved_by(self.brief.distribution(claim.facts)), claim) for claim in self.saved),
+                *((s.score(goal), s) for s in met or self.searchers if s.proof is not None),
+            ]
+            score, best = max(options, key=lambda option: option[0], default=(-math.inf, None))
             if best is not None and score > goal.proved_by(self.brief.distribution(Facts())):
                 chosen[id(best)] = best
         return [own if isinstance(own, LawClaim) else self._claim(own) for own in chosen.values()]
@@ -144,13 +146,9 @@ class LawAgenda:
         self, knowledge: Knowledge, question: Question, sides: Sequence[Side], is_mean_aside: bool, method: str,
         gap: float, watch: Watch, spread: Callable[[Sampler], None] | None,
     ) -> None:  # fmt: skip
-        self._knowledge, self._question, self._method, self._gap = (
-            knowledge,
-            question,
-            method,
-            gap / len(sides),
-        )
-        self._watch, self._spread, self._enclosing = watch, spread, None
+        self._knowledge, self._question, self._method = knowledge, question, method
+        self._gap, self._watch, self._spread = gap / len(sides), watch, spread
+        self._enclosing: Enclosing | None = None
         self.sides: dict[Side, SideSearch] = {}
         wanted = {side: goals for side in sides if (goals := goals_of(question, sides, side, is_mean_aside))}
         # Draws of our own are cheap, so each side has its half whether it is asked for or not.

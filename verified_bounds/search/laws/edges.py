@@ -24,7 +24,7 @@ def central_range(law: NamedLaw | Staircase, tail: float) -> tuple[float, float]
         least, most = law.levels_at(np.array([x]))[0]
         return bool(least < 1 - tail if end else most <= tail)
 
-    ends = []
+    ends: list[float] = []
     for end in (0, 1):
         low, high = np.arcsinh(np.clip([law.low - law.is_whole, law.high], -_FARTHEST, _FARTHEST) * _FARTHEST)
         for _ in range(52):

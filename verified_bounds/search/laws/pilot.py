@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.claims.lowering.draws import Level, Masses
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.laws.named import NamedLaw
@@ -43,7 +43,7 @@ def first_enclosing(sampler: Sampler, seed: int) -> Enclosing:
     )
 
 
-def placed_in(ends: Floats, position: Floats, whole: Floats) -> Floats:
+def placed_in(ends: Floats, position: Floats, whole: Ints) -> Floats:
     """Of ranges as [..., end]. An endless one is taken at its other end."""
     low, high = ends[..., 0], ends[..., 1]
     low, high = np.where(np.isfinite(low), low, high), np.where(np.isfinite(high), high, low)
@@ -165,16 +165,14 @@ def _masses_of(sampler: Sampler) -> dict[str, list[int]]:
 def _require_a_law(name: str, ends: Floats) -> None:
     ends = ends.reshape(-1, ends.shape[-1])
     low, high = ends[:, 0::2], ends[:, 1::2]
-    faults = [
-        ((high < -_ROUNDING) | (low > high + _ROUNDING)).any(axis=1),
-        (np.maximum(low, 0).sum(axis=1) > 1 + _ROUNDING) | (high.sum(axis=1) < 1 - _ROUNDING),
-    ]
-    if (is_faulty := faults[0] | faults[1]).any():
+    is_outside = (high < -_ROUNDING) | (low > high + _ROUNDING)
+    is_unbalanced = (np.maximum(low, 0).sum(axis=1) > 1 + _ROUNDING) | (high.sum(axis=1) < 1 - _ROUNDING)
+    if (is_faulty := is_outside.any(axis=1) | is_unbalanced).any():
         at = int(is_faulty.argmax())
         shown = (
             f"{a:.6g}" if a == b else f"[{a:.6g}, {b:.6g}]" for a, b in zip(low[at], high[at], strict=True)
         )
         raise InputError(
             f"[disturbance] {name}: in a state that a run reaches, the probabilities are {', '.join(shown)}, which "
-            + ("are not all between 0 and 1" if faults[0][at] else "cannot sum to 1")
+            + ("are not all between 0 and 1" if is_outside[at].any() else "cannot sum to 1")
         )

@@ -90,7 +90,7 @@ class Tuning:
         for change in ({"pieces": 8}, {"monotone": True}):
             tube = self.enclosing.tubes[0] or small
             if not self._is_within(self._tolerance) and ("pieces" in change or not self._is_bounded(0.3)):
-                self._keep_if_better(replace(self.enclosing, tubes=(replace(tube, **change),)))  # type: ignore[arg-type]
+                self._keep_if_better(replace(self.enclosing, tubes=(replace(tube, **change),)))
         if not np.isfinite(self._best).any():
             self.enclosing = replace(
                 self.enclosing, tubes=(replace(small, order=9 * small.order),)
@@ -149,7 +149,8 @@ class Tuning:
 
     def _screen(self, cheaper: Sequence[TubeHints | None], each: float) -> tuple[TubeHints | None, ...]:
         """A cheaper way goes first, if it saves time by showing that most runs do not matter."""
-        pilot, found = self._brief.pilot, [(0.8 * each, 0, ())]
+        pilot = self._brief.pilot
+        found: list[tuple[float, int, tuple[TubeHints | None, ...]]] = [(0.8 * each, 0, ())]
         for place, tube in enumerate(cheaper if self.cutoff < math.inf else (), 1):
             bounds, seconds = self._trial(replace(self.enclosing, tubes=(tube,), splits=()))
             passing = np.mean(

@@ -59,7 +59,7 @@ class Shapes:
         for j in counted:
             self._parts[j] = 0 if self._noise[j][1] - self._noise[j][0] < 256 else self._parts[j]
         self._cells = [self._first_exponent(i) for i in range(len(system.states))]
-        whole = np.flatnonzero(game.whole_states)
+        whole = [i for i, is_whole in enumerate(game.whole_states) if is_whole]
         links = math.prod(self._domain(i, 0)[1] - self._domain(i, 0)[0] + 3 for i in whole)
         links *= math.prod((self._noise[j][1] - self._noise[j][0]) / 2 ** self._parts[j] + 1 for j in counted)
         for i in whole if links <= _MOST_COUNTED else ():

@@ -102,9 +102,8 @@ def grid_boxes(axes: Sequence[Axis], hull: Floats) -> Boxes:
 
 
 def read_axes(fields: Fields, name: str, is_whole: Sequence[bool]) -> tuple[Axis, ...]:
-    axes = tuple(
-        Axis(*row[:3], row[3] != 0) for row in fields.array(name, np.int64, len(is_whole), 4).tolist()
-    )
+    rows = fields.array(name, np.int64, len(is_whole), 4).tolist()
+    axes = tuple(Axis(first, count, exponent, whole != 0) for first, count, exponent, whole in rows)
     for axis, may_be_whole in zip(axes, is_whole, strict=True):
         is_modest = abs(axis.first) <= MOST_INDEX and abs(axis.exponent) <= MOST_EXPONENT
         fields.require(is_modest and 0 <= axis.count <= MOST_CELLS, name, "an axis is past the limits")

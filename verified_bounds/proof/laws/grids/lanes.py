@@ -36,7 +36,7 @@ class Lanes(NamedTuple):
 
     @classmethod
     def lost(cls, cells: int) -> "Lanes":
-        return cls(*np.zeros((3, cells), np.int64), np.full(1, -1.0))
+        return cls._make([*np.zeros((3, cells), np.int64), np.full(1, -1.0)])
 
 
 class Lattice(NamedTuple):
@@ -98,7 +98,7 @@ def _frame(
             paid = _paid(links, at, lattice)
             if paid > -_FAR and links.kinds[at] & ENDS:
                 first, stop = min(first, paid + 1), max(stop, paid + 1)
-            cell = np.int64(links.corner[at]) if paid > -_FAR and links.kinds[at] & CONTINUES else -1
+            cell = int(links.corner[at]) if paid > -_FAR and links.kinds[at] & CONTINUES else -1
             while cell >= 0:
                 if -1.0 < later.values[later.at[cell]] < NO_RUN:
                     first, stop = (
@@ -134,7 +134,7 @@ def _merge(
         is_lost |= paid == -_FAR
         if not is_lost and links.kinds[at] & ENDS:
             _lower_to(lanes, paid + 2 - key, 0.0, lanes[:0])
-        cell = np.int64(links.corner[at]) if not is_lost and links.kinds[at] & CONTINUES else -1
+        cell = int(links.corner[at]) if not is_lost and links.kinds[at] & CONTINUES else -1
         while cell >= 0:
             begin = later.at[cell]
             is_lost |= not -1.0 < later.values[begin] < NO_RUN

@@ -63,7 +63,7 @@ class Links(NamedTuple):
     first: Ints  # outcome o of box begin + i has the links from first[i·outcomes + o] up to the next entry
     masses: Floats  # [i·outcomes + o, varying draw, end]
     kinds: NDArray[np.int32]
-    corner: NDArray[np.int32]  # the first cell covered
+    corner: Ints  # the first cell covered
     covered: NDArray[np.int32]  # [link, state]: how many along each axis
     lowest: Floats  # of the reward
     # [link, each sloped state and then the reward, column]: a centre, an error, and a slope for each coordinate
@@ -79,7 +79,7 @@ class Links(NamedTuple):
         states, sloped = len(grid.size), len(grid.sloped)
         return cls(
             begin, np.zeros(groups + 1, np.int64), np.empty((groups, varying, 2)), np.empty(links, np.int32),
-            np.empty(links, np.int32), np.empty((links, states), np.int32), np.empty(links),
+            np.empty(links, np.int64), np.empty((links, states), np.int32), np.empty(links),
             np.empty((links, sloped + 1, 2 + coordinates)), np.empty((links, sloped, 2)),
             np.empty((links, coordinates, 2)),
         )  # fmt: skip
@@ -92,7 +92,7 @@ class Source(NamedTuple):
 
 
 def link_bytes(grid: Geometry, coordinates: int) -> int:
-    return 24 + 4 * len(grid.size) + 8 * ((len(grid.sloped) + 1) * (4 + coordinates) + 2 * coordinates)
+    return 28 + 4 * len(grid.size) + 8 * ((len(grid.sloped) + 1) * (4 + coordinates) + 2 * coordinates)
 
 
 def link(

@@ -95,7 +95,8 @@ def _parts(graph: Graph, draw: Draw, axis_of: Mapping[str, Axis], watch: Watch) 
         if not is_varying(graph, marginal):
             for end, nodes in enumerate(zip(*marginal.ends, strict=True)):
                 masses[:, end] = enclose_constants(graph, nodes)[:, end]
-        return _Factor([name], Boxes.around(*[index[:, np.newaxis] * 1.0] * 2), index, masses)
+        points = index[:, np.newaxis].astype(np.float64)
+        return _Factor([name], Boxes.around(points, points), index, masses)
     if isinstance(marginal, NamedLaw) and marginal.is_precise:
         return _precise(marginal, axis_of[name])
     if isinstance(marginal, NamedLaw):

@@ -114,7 +114,7 @@ def _overlap(links: Links, at: int, slot: int, state: int, place: Ints) -> tuple
 @inlined
 def _choose_tilt(links: Links, at: int, grid: Geometry, later: Floats, scratch: _Scratch) -> None:
     """The covered cells' slopes, weighted by how much of each is covered. Any tilt would be sound."""
-    tilt, cell, total = scratch.tilt, np.int64(links.corner[at]), 0.0
+    tilt, cell, total = scratch.tilt, int(links.corner[at]), 0.0
     while cell >= 0:
         share = 1.0
         for slot, state in enumerate(grid.sloped):
@@ -133,7 +133,7 @@ def _onward(links: Links, at: int, grid: Geometry, later: Floats, scratch: _Scra
     """Over the link's span, the later value is at least the first number, and the second + tilt·position."""
     if len(grid.sloped):
         _choose_tilt(links, at, grid, later, scratch)
-    cell, floor, offset = np.int64(links.corner[at]), INF, INF
+    cell, floor, offset = int(links.corner[at]), INF, INF
     while cell >= 0:
         flat = tilted = later[cell, 0]
         size = abs(flat)

@@ -1,7 +1,7 @@
 """Backups from the last step to the first, and then over the starts."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -103,7 +103,7 @@ class Sweep:
         return int(lanes.key[0]) - 1, -values[values < NO_RUN]
 
     def _start_links(self, has_runs: NDArray[np.bool_], kind: int, geometry: Geometry) -> Links:
-        first: Sequence[int] = np.append(0, np.cumsum(has_runs))[self.starts.first]
+        first = np.append(0, np.cumsum(has_runs))[self.starts.first]
         links = Links.blank(0, len(first) - 1, 0, first[-1], geometry, len(self.starts.sloped))
         links.first[:], links.kinds[:] = first, kind
         return links
