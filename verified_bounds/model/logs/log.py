@@ -108,6 +108,11 @@ class Log:
             self.outside,
         )
 
+    def after(self, count: int) -> "Log":
+        """Less the first transitions, on which a policy was chosen."""
+        first = np.arange(len(self)) < count
+        return self.without(first, "the log begins", "set aside for choosing the policy")
+
     def to_data(self) -> Stored:
         """A description and its arrays. Those of the column `columns[j]` are named `j.FIELD`."""
         arrays: Arrays = {name: getattr(self, name) for name in _PLACES}

@@ -53,7 +53,10 @@ def read_log(section: Mapping[str, Any], folder: Path, problem: Problem) -> Log:
             f"[data]: no transition is left in {log.inputs[0].file} "
             f"({lost or 'no row has a successor in its episode'}); check `episode`, `time` and `exclude`"
         )
-    return _screened(problem, log.limited_to(use.kept), parts)
+    log = _screened(problem, log.limited_to(use.kept), parts)
+    if rules.set_aside >= len(log):
+        raise InputError(f"[data] set_aside leaves none of the {len(log):,} logged steps; lower it, or log more")
+    return log.after(rules.set_aside) if rules.set_aside else log
 
 
 def _screened(problem: Problem, log: Log, parts: Sequence[Part]) -> Log:

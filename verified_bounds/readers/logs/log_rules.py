@@ -47,6 +47,7 @@ class Rules:
     time: TimeRule | None
     tab: str | None
     decimal: str | None
+    set_aside: int
 
     @property
     def headings(self) -> set[str]:
@@ -66,7 +67,7 @@ class Rules:
 
 def read_rules(table: Mapping[str, Any], states: Sequence[str], others: Sequence[str]) -> Rules:
     data = Section(table, "[data]").allow(
-        ("files", "columns", "episode", "exclude", "time", "sheet", "decimal")
+        ("files", "columns", "episode", "exclude", "time", "sheet", "decimal", "set_aside")
     )
     sources = as_list(data["files"])
     if not sources:
@@ -80,6 +81,8 @@ def read_rules(table: Mapping[str, Any], states: Sequence[str], others: Sequence
         example = f'columns = {{ {states[0] if states else "x"} = "its column" }}'
         raise InputError(f"[data] columns names no state or action; add `{example}`")
     _require_all_or_no_next(readings, states)
+    if type(set_aside := data.get("set_aside", 0)) is not int or set_aside < 0:
+        raise data.mistake("set_aside", "a whole number of logged steps, 0 or more")
     return Rules(
         sources,
         states,
@@ -89,6 +92,7 @@ def read_rules(table: Mapping[str, Any], states: Sequence[str], others: Sequence
         TimeRule.read(data.section("time")) if "time" in data else None,
         data.text("sheet") if "sheet" in data else None,
         data.option("decimal", (".", ",")) if "decimal" in data else None,
+        set_aside,
     )
 
 
