@@ -207,12 +207,13 @@ class _Writer:
             yield from self.draws(self.chances)
         elif any(entry.count for entry in exclusions):
             yield "Unless they count as outside a box, the excluded steps were lost regardless of their noise."
-        subject = (
-            "Each [[noise]] was declared"
-            if self.chances is None
-            else "The problem and its policy were written"
-        )
-        yield f"{subject} without a look at the log, and the noise did not decide when logging began or ended."
+        if self.chances is None:
+            blind = "Each [[noise]] was declared without a look at the log"
+        elif self.chances.replay is None:  # bands hold for all policies at once
+            blind = "What is learned was declared without a look at the log"
+        else:
+            blind = "The problem and its policy were written without a look at the replayed runs"
+        yield f"{blind}, and the noise did not decide when logging began or ended."
 
     def draws(self, chances: Chances) -> Iterator[str]:
         if (replay := chances.replay) is not None:
