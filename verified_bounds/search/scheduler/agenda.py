@@ -50,7 +50,7 @@ class Agenda:
         self._spread, self._jobs = tube_spreader(cluster, knowledge.problem), dict[Scope, _Job]()
         self._saved = {claim.scope: claim.proofs for claim in saved.claims}
         self._steps = {claim.scope: claim.step for claim in saved.claims if claim.proofs}
-        self._asked = asked = None if is_sure_only else _excursions_for(knowledge, question, excursions)
+        self._asked = asked = None if is_sure_only else excursions_for(knowledge, question, excursions)
         self._top = _top_rung(knowledge, question, asked)
         scopes = dict(_scopes(knowledge, question, sides, asked, excursions))
         scopes = {Runs(side): False for side in sides} if is_sure_only else scopes
@@ -222,7 +222,7 @@ def _fewest_for(knowledge: Knowledge, probability: Fraction) -> int:
     return 1 + last_passing(lambda m: knowledge.probability(m) < probability, -1, _most_excursions(knowledge))
 
 
-def _excursions_for(knowledge: Knowledge, question: Question, excursions: int) -> Excursions:
+def excursions_for(knowledge: Knowledge, question: Question, excursions: int) -> Excursions:
     if knowledge.is_sure or question.is_of_every_run:
         return None
     if question.probability is None:
