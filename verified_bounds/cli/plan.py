@@ -20,7 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="NEW.toml", help="the problem file to write")
     add("--feedback", action="store_true", help="a table by step and state, instead of a fixed sequence")
     add("--optimistic", action="store_true", help="maximise the upper bound instead of the lower")
-    add("--gap", type=float, help="as for certify (default: 0.01, or 1e-9 if every variable is whole)")
+    add("--probability", metavar="P", help="maximise the bound that a run meets with this probability")
+    options.add_averages(parser, "maximise the bound on")
+    add(
+        "--gap",
+        type=float,
+        help="as for certify (default: 0.01, or 1e-9 if all is counted)",
+    )
     options.add_time_limit(parser)
     options.add_json(parser)
 
@@ -47,4 +53,4 @@ def run(arguments: argparse.Namespace) -> int:
             say(f"Wrote {certificate}. {notice}.")
     else:
         show(plan_text(result))
-    return 1 if (result.upper if arguments.optimistic else result.lower) is None else 0
+    return 1 if getattr(result, result.maximised) is None else 0

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
+from verified_bounds.claims.question import Question
 from verified_bounds.cluster.connection import Scheduler, connected
 from verified_bounds.cluster.tube_jobs import tube_spreader
 from verified_bounds.errors import InputError
@@ -94,7 +95,7 @@ def compare(
         for name, problem in named.items():
             with located(name), budget.setting_up():
                 require_policy(problem)
-                rivals.append(_Rival(name, Contender(Knowledge(problem), budget, gap)))
+                rivals.append(_Rival(name, Contender(Knowledge(problem), budget, gap, Question())))
                 require_premises_along_runs(rivals[-1].contender.knowledge)
             spread = tube_spreader(cluster, problem)
             for claim_search in (rivals[-1].below, rivals[-1].above):

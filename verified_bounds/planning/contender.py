@@ -3,10 +3,12 @@
 from fractions import Fraction
 from functools import cached_property
 
+from verified_bounds.claims.question import Question
 from verified_bounds.claims.scope import Runs, Side
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.objective import Objective
 from verified_bounds.search.budget import Budget
+from verified_bounds.search.scheduler.agenda import excursions_for
 from verified_bounds.search.scheduler.claim_search import ClaimSearch
 from verified_bounds.search.scheduler.methods import strategies_for
 
@@ -14,9 +16,9 @@ from verified_bounds.search.scheduler.methods import strategies_for
 class Contender:
     """Its bounds are on the runs that `certify`'s headline speaks of."""
 
-    def __init__(self, knowledge: Knowledge, budget: Budget, gap: float) -> None:
+    def __init__(self, knowledge: Knowledge, budget: Budget, gap: float, question: Question) -> None:
         self.knowledge, self._budget, self._gap = knowledge, budget, gap
-        self.excursions = None if knowledge.is_sure else 0
+        self.excursions = excursions_for(knowledge, question, 0)
 
     @cached_property
     def lower(self) -> ClaimSearch:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.lipschitz.samples import lipschitz_rows
 from verified_bounds.model.language.builders import index
-from verified_bounds.model.problem import Problem
+from verified_bounds.model.problem import Problem, Variable
 
+CHOICE = "#choice"
 MOST_CHOICES = 10_000
 MOST_LOGGED_CHOICES = 256
 
@@ -22,6 +23,12 @@ class Choices:
 
     def __len__(self) -> int:
         return len(next(iter(self.values.values())))
+
+    @property
+    def number(self) -> Variable:
+        """Stands for the choice, in a search."""
+        graph = self.problem.graph
+        return Variable(CHOICE, graph.constant(0), graph.constant(len(self) - 1), whole=True)
 
     @property
     def kept(self) -> dict[str, int]:

@@ -47,7 +47,9 @@ def write_planned(choices: Choices, rule: Rule, source: Path, target: Path) -> N
         rule, values = _renumbered(choices, rule)
         number = definitions.add("planned_choice", definitions.formula(rule, str, "choice"))
         policy = {name: f"[{', '.join(map(spelled, nodes))}][{number}]" for name, nodes in values.items()}
-    write_with_policy(source, target, policy, definitions.entries)
+    origin = choices.problem.log_files
+    data = {} if origin is None else {key: own for key, own in origin.table.items() if key == "set_aside"}
+    write_with_policy(source, target, policy, definitions.entries, data)
 
 
 def _renumbered(choices: Choices, rule: Rule) -> tuple[Rule, dict[str, list[int]]]:

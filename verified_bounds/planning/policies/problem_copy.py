@@ -15,14 +15,16 @@ from verified_bounds.writers.problem_text import toml_text
 
 
 def write_with_policy(
-    source: Path, target: Path, policy: Mapping[str, Any], define: Mapping[str, Any]
+    source: Path, target: Path, policy: Mapping[str, Any], define: Mapping[str, Any], data: Mapping[str, Any]
 ) -> None:
-    """Copy a valid problem file, with these entries added to [policy] and [define]. Comments are not kept."""
+    """Copy a valid problem file, with these entries added to [policy], [define] and [data], and no comments."""
     if target.exists() and target.samefile(source):
         raise InputError(f"{target} is the problem itself. Write the copy to another file.")
     table = tomllib.loads(source.read_text(encoding="utf-8-sig"), parse_float=Decimal)
     table["policy"] = {**table.get("policy", {}), **policy}
     table["define"] = {**table.get("define", {}), **define}
+    if data:
+        table["data"] |= data
     problem_from_table(table, source.parent)  # refuse, before writing, what `load` would refuse
     _move_paths(table, source.parent.resolve(), target.parent.resolve())
     with replacing(target, [source]) as file:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 from verified_bounds.planning.policies.rules import Rule
 
 FIRST_WORK = 20_000  # simulated steps in a first round
+NOTABLE_GAIN = 0.003
 THOROUGH_COST = 50_000_000  # interpreted instructions: a second or so
 
 
@@ -13,8 +14,23 @@ class Candidate(NamedTuple):
     thorough: bool  # the round was large enough that finding nothing better says something
     exhausted: bool = False  # more work would change nothing
     optimal: bool = False
+    gained: bool | None = None  # whether it notably beats the last one, if the search itself can tell
 
 
 class Search(Protocol):
     def advance(self, growth: float) -> Candidate:
         """Do about `growth` times the work of the last round."""
+
+
+class Jury(Protocol):
+    """Weighs what the searches offer, and names the winner."""
+
+    def hear(self, candidate: Candidate, seconds: float) -> bool:
+        """Whether it is a notable gain. `seconds` is the work that it took to find."""
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether an optimal policy has been found."""
+
+    @property
+    def best_value(self) -> float: ...

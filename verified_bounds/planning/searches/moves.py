@@ -9,8 +9,8 @@ from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.claims.lowering.chain import lower
 from verified_bounds.claims.lowering.returns import EXTREME
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.model.problem import Problem, Variable
-from verified_bounds.planning.policies.choices import Choices
+from verified_bounds.model.problem import Problem
+from verified_bounds.planning.policies.choices import CHOICE, Choices
 from verified_bounds.planning.policies.rules import Rule, rule_node
 from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.proof.watch import Watch
@@ -19,7 +19,6 @@ from verified_bounds.search.trees import Mask
 from verified_bounds.step.interface import CONTINUES
 from verified_bounds.step.system import System
 
-_CHOICE = "#choice"
 # For each kind of return: how it takes in a further reward, and a value that changes nothing.
 _JOINS = {"sum": (np.add, 0.0), "min": (np.minimum, 1e300), "max": (np.maximum, -1e300)}
 
@@ -31,23 +30,26 @@ class Outcomes(NamedTuple):
 
 
 class Moves:
-    """With `anywhere`, runs start in the whole start box, and the system's states are the problem's own."""
+    """The system's last disturbance is the number of the choice."""
 
-    def __init__(self, choices: Choices, watch: Watch, anywhere: bool = False) -> None:
-        graph = choices.problem.graph
-        self.count, self.horizon = len(choices), choices.problem.horizon
-        # As a parameter, the choice is known before a step's outcome, as an action is.
-        number = Variable(_CHOICE, graph.constant(0), graph.constant(self.count - 1), whole=True)
-        problem = choices.numbered_by(graph.variable(_CHOICE))
-        problem = replace(problem, parameters=(*problem.parameters, number))
-        system = lower(_from_anywhere(problem) if anywhere else problem, Knowledge(problem).sources)
-        self._objective = Objective(problem, _chosen_anew(system), watch=watch)
+    def __init__(self, problem: Problem, system: System, watch: Watch) -> None:
+        self._objective = Objective(problem, system, watch=watch)
+        self.count, self.horizon = int(self._objective.noise.high[-1]) + 1, problem.horizon
         self._simulator = Simulator(self._objective)
         self.cost = self._simulator.step_cost
         self.names = [state.name for state in self._objective.system.states]
         self.start, self.noise = self._objective.start, Box._make(ends[:-1] for ends in self._objective.noise)
         self.join, self.nothing = _JOINS[problem.combine]
         self._extreme = [i for i, name in enumerate(self.names) if name == EXTREME]
+
+    @classmethod
+    def of(cls, choices: Choices, watch: Watch, anywhere: bool = False) -> "Moves":
+        """With `anywhere`, runs start in the whole start box, and the system's states are the problem's own."""
+        # As a parameter, the choice is known before a step's outcome, as an action is.
+        problem = choices.numbered_by(choices.problem.graph.variable(CHOICE))
+        problem = replace(problem, parameters=(*problem.parameters, choices.number))
+        system = lower(_from_anywhere(problem) if anywhere else problem, Knowledge(problem).sources)
+        return cls(problem, _chosen_anew(system), watch)
 
     def step(self, step: int, states: Floats, noise: Floats, choices: Ints) -> Outcomes:
         """States and noise have their variables last. The other axes broadcast with those of the choices."""
@@ -82,7 +84,7 @@ class Moves:
         """The closed loop, with the same states and noise."""
         system = self._objective.system
         graph = system.graph.copy()
-        chosen = {graph.variable(_CHOICE): rule_node(graph, rule, graph.constant)}
+        chosen = {graph.variable(CHOICE): rule_node(graph, rule, graph.constant)}
         reward, terminal, *following = graph.substitute(
             [system.reward, system.terminal, *system.next], chosen
         )
@@ -105,7 +107,7 @@ def _from_anywhere(problem: Problem) -> Problem:
 
 def _chosen_anew(system: System) -> System:
     """The choice as the last disturbance."""
-    at = [state.name for state in system.states].index(_CHOICE)
+    at = [state.name for state in system.states].index(CHOICE)
     return replace(
         system,
         states=system.states[:at] + system.states[at + 1 :],

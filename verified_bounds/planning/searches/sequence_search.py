@@ -7,31 +7,24 @@ find the best for those, the search for runs answers with a scenario that matter
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints
-from verified_bounds.planning.policies.rules import Rule, by_step
+from verified_bounds.planning.policies.rules import by_step
 from verified_bounds.planning.searches.action_beam import BeamPath, beam_search
-from verified_bounds.planning.searches.candidate import FIRST_WORK, THOROUGH_COST, Candidate
+from verified_bounds.planning.searches.candidate import THOROUGH_COST, Candidate
 from verified_bounds.planning.searches.moves import Moves
 from verified_bounds.planning.searches.point_sets import lattice
+from verified_bounds.planning.searches.sequences import Sequences
 from verified_bounds.search.runs.worst_run import RunFinder, placed
 
 _MOST_SCENARIOS = 24
 _ANSWERS = 4  # new scenarios in one round
-_BATCH = 200_000  # simulated steps held at once
 _LUCKY_OPTIONS = 8
 
 
-class SequenceSearch:
+class SequenceSearch(Sequences):
     def __init__(self, moves: Moves, sign: int) -> None:
-        self.moves, self.sign = moves, sign
-        self._random = np.random.default_rng(0)
-        self._starts, self._noise = self._first_scenarios()
-        self._best = self._best_constant()
+        self.sign = sign
         self._value = -np.inf  # of the most telling run found for the best sequence
-        self._work = float(FIRST_WORK)
-
-    @property
-    def rule(self) -> Rule:
-        return by_step(self._best.tolist())
+        super().__init__(moves)
 
     def advance(self, growth: float) -> Candidate:
         self._work *= growth
@@ -45,11 +38,6 @@ class SequenceSearch:
             rivals.append(sequence)
         exhausted = all(path.exhaustive for path in paths) and self._starts is known
         return Candidate(self.rule, work * self.moves.cost >= THOROUGH_COST, exhausted)
-
-    def _best_constant(self) -> Ints:
-        """Quick at any horizon, so that there is something to show whenever the time is up."""
-        tried = np.linspace(0, self.moves.count - 1, min(self.moves.count, self._batch())).astype(np.int64)
-        return self._fittest(np.repeat(tried[:, np.newaxis], self.moves.horizon, axis=1))[0]
 
     def _first_scenarios(self) -> tuple[Floats, Floats]:
         """Corners and middles of the start region, with noise that is held at its own."""
@@ -72,22 +60,11 @@ class SequenceSearch:
         worst = returns.min(axis=-1)
         return worst if self.sign > 0 else np.where(worst > -np.inf, returns.max(axis=-1), worst)
 
-    def _batch(self) -> int:
-        return max(2, _BATCH // (self.moves.horizon * len(self._starts)))
-
-    def _fittest(self, sequences: Ints) -> tuple[Ints, float]:
-        scores = self._scores(self.moves.returns(self._starts, self._noise, sequences))
-        return sequences[scores.argmax()], float(scores.max())
-
     def _add_scenario(self, start: Floats, noise: Floats) -> None:
         same = (self._starts == start).all(axis=1) & (self._noise == noise).all(axis=(1, 2))
         if not same.any():
             self._starts = np.vstack([self._starts, start])[-_MOST_SCENARIOS:]
             self._noise = np.concatenate([self._noise, noise[np.newaxis]])[-_MOST_SCENARIOS:]
-
-    def _beam(self, work: int) -> BeamPath:
-        noise = self._noise.swapaxes(0, 1)[:, np.newaxis]
-        return beam_search(self.moves, self._starts[np.newaxis], noise, self._scores, work)
 
     def _lucky_beam(self, work: int) -> BeamPath:
         """An optimist also picks the start and the noise. What it picks becomes a scenario."""
@@ -99,33 +76,6 @@ class SequenceSearch:
         path = beam_search(self.moves, starts[:, np.newaxis], noise, self._scores, work)
         self._add_scenario(starts[path.start], options[path.options])
         return path
-
-    def _improved(self, sequences: Ints, work: int) -> tuple[Ints, float]:
-        sequence, score = self._fittest(sequences)
-        trials = work // (self.moves.horizon * len(self._starts))
-        batch = min(self._batch(), max(8, int(trials**0.5)))
-        for _ in range(trials // batch):
-            rival, rival_score = self._fittest(self._mutations(sequence, batch))
-            if rival_score >= score:
-                sequence, score = rival, rival_score
-        return sequence, score
-
-    def _mutations(self, sequence: Ints, count: int) -> Ints:
-        """A stretch is set to one choice, turned by a step, or has its ends swapped; some get one more change."""
-        random, steps, choices = self._random, np.arange(len(sequence)), self.moves.count
-        first, kind, direction = random.integers(0, [len(steps), 4, 2], (count, 3)).T[:, :, np.newaxis]
-        length = np.minimum(
-            ((len(steps) + 1) ** random.random((count, 1)) ** 2).astype(np.int64), len(steps) - first
-        )
-        last, inside = first + length - 1, (first <= steps) & (steps < first + length)
-        source = np.where(inside & (kind == 0), first + (steps - first + 2 * direction - 1) % length, steps)
-        source = np.where((kind == 1) & ((steps == first) | (steps == last)), first + last - steps, source)
-        changed = np.where(inside & (kind > 1), random.integers(0, choices, (count, 1)), sequence[source])
-        twice = np.flatnonzero((kind == 3) | (length == 1) & (kind < 2))
-        changed[twice, (last[twice, 0] + random.geometric(0.5, len(twice))) % len(steps)] = random.integers(
-            0, choices, len(twice)
-        )
-        return changed
 
     def _answer(self, sequence: Ints, score: float) -> bool:
         """Look for the sequence's worst run (best, for an optimist). True if that is a new scenario."""

@@ -55,7 +55,9 @@ def read_log(section: Mapping[str, Any], folder: Path, problem: Problem) -> Log:
         )
     log = _screened(problem, log.limited_to(use.kept), parts)
     if rules.set_aside >= len(log):
-        raise InputError(f"[data] set_aside leaves none of the {len(log):,} logged steps; lower it, or log more")
+        raise InputError(
+            f"[data] set_aside leaves none of the {len(log):,} logged steps; lower it, or log more"
+        )
     return log.after(rules.set_aside) if rules.set_aside else log
 
 

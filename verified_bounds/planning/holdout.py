@@ -1,0 +1,66 @@
+"""Splits a replayed log, since its runs prove nothing of a policy that was chosen on them."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_bounds.errors import InputError
+from verified_bounds.knowledge.knowledge import Knowledge
+from verified_bounds.knowledge.laws.replay import Replay
+from verified_bounds.knowledge.statistics.ranks import trials_needed
+from verified_bounds.model.figures import counted
+from verified_bounds.model.problem import Problem
+from verified_bounds.search.laws.goals import Goal
+from verified_bounds.search.laws.sample_search import statement_for
+
+_SHARE = 1 / 3  # of the runs, to choose on
+_FEWEST = 5  # for either part
+
+
+class Split(NamedTuple):
+    to_choose: Problem
+    to_prove: Problem
+    note: str | None = None
+
+
+def split_log(knowledge: Knowledge, goal: Goal | None) -> Split:
+    """Counts alone decide where. Bands and boxes hold for all policies at once, and need no split."""
+    problem, log = knowledge.problem, knowledge.problem.log
+    if goal is None or log is None or (replay := knowledge.chances.replay) is None:
+        return Split(problem, problem)
+    runs = _runs_to_choose_on(knowledge, replay, goal)
+    if replay.unit == "episode":
+        steps = int(log.episode.searchsorted(np.unique(log.episode[log.intact])[runs]))
+    else:
+        steps = runs * len(next(iter(replay.draws[0].values()))[0][0])
+    later, origin = log.after(steps), problem.log_files
+    if origin is not None and origin.log is log:
+        table = {**origin.table, "set_aside": origin.table.get("set_aside", 0) + steps}
+        origin = replace(origin, table=table, log=later)
+    to_prove = replace(problem, log=later, log_files=origin)
+    if Knowledge(to_prove).chances.replay is None:
+        raise InputError(
+            "the logged draws depend on each other, but the rows that planning would leave for the proof are too "
+            "few to show it. Log more, or learn them by episodes"
+        )
+    earlier = log.without(np.arange(len(log)) >= steps, "the log goes on", "kept for the proof")
+    note = (
+        f"The policy was chosen on the log's first {counted(runs, replay.unit)}, and is proved on the other "
+        f"{replay.count - runs:,}: see `set_aside` in [data]."
+    )
+    return Split(replace(problem, log=earlier), to_prove, note)
+
+
+def _runs_to_choose_on(knowledge: Knowledge, replay: Replay, goal: Goal) -> int:
+    statement = statement_for([goal], knowledge.chances.risk, is_replayed=True)
+    needed = max(
+        trials_needed(statement.miss, statement.risk, replay.outside) if statement.miss else 0, _FEWEST
+    )
+    if replay.trials < needed + _FEWEST:
+        remedy = "Ask for a lower --probability, or log more" if statement.miss else "Log more"
+        raise InputError(
+            f"too few {replay.unit}s: a plan needs {needed + _FEWEST:,}, and the log has {replay.trials:,}. The "
+            f"proof takes {needed:,}, and the policy must be chosen on {_FEWEST} others at least. {remedy}."
+        )
+    return min(max(int(_SHARE * replay.count), _FEWEST), replay.trials - needed)

@@ -1,0 +1,1 @@
+"""Searches for the policy with the best mean, quantile or CVaR."""

@@ -1,0 +1,192 @@
+"""Looks for a table by step and cell under laws. Each round has a finer grid, around where the last runs went.
+
+A table cannot read the return so far, on which the best choice for a tail depends. So for a tail, each pass answers
+the runs of the best policy so far, with a threshold where their tail begins.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints
+from verified_bounds.claims.lowering.draws import Draw, Replayed
+from verified_bounds.claims.lowering.utilities import Utility
+from verified_bounds.claims.lowering.variables import index_of
+from verified_bounds.claims.random_system import RandomSystem, random_system
+from verified_bounds.knowledge.laws.staircase import Staircase
+from verified_bounds.planning.laws.choosing_sweep import ChoosingSweep
+from verified_bounds.planning.laws.decisions import Decider, Decision
+from verified_bounds.planning.laws.drawn_runs import DrawnRuns, Outing
+from verified_bounds.planning.laws.gallery import Gallery
+from verified_bounds.planning.laws.tables import fixed, rule_of
+from verified_bounds.planning.searches.candidate import NOTABLE_GAIN, Candidate
+from verified_bounds.proof.laws.grids.axes import Boxes
+from verified_bounds.proof.laws.grids.game import Game
+from verified_bounds.proof.laws.grids.sweep import Grid
+from verified_bounds.proof.laws.hints import Setting
+from verified_bounds.search.laws.pilot import free_axes
+from verified_bounds.search.laws.shapes import DOMAIN, Knob, Range, Shapes, Turns
+
+_MOST_LINKS, _LINK_BYTES = 2e7, 90  # the bytes are for each sloped variable, and one more
+_MOST_BYTES = 8e8
+_MOST_CELLS = 4e6  # that a policy sees, over all steps
+_THOROUGH_LINKS, _THOROUGH_BACKUPS = 5e4, 2e7  # in one step, or in all
+_PASSES = 3  # for a tail, in each round
+_CONSTANTS, _SCOUTS = 5, 128  # policies that show how far the choices lead, and their draws
+_INDIFFERENCE = 1e-4  # what a whole run may lose to a plainer table, relative to its return
+_RUIN = 1e3  # times the return's size
+
+
+class GridSearch:
+    """For the mean, or with `for_tail` for the runs' own goal."""
+
+    def __init__(self, setting: Setting, runs: DrawnRuns, gallery: Gallery, for_tail: bool) -> None:
+        self._setting, self._runs, self._gallery, self._for_tail = setting, runs, gallery, for_tail
+        self._seen = [state.name for state in setting.knowledge.problem.states]
+        self._free = [runs.moves.names[i] for i in free_axes(setting.sampler, is_start=True)]
+        self._games: dict[Utility | None, tuple[Game, RandomSystem]] = {}
+        self._latest: Outing | None = None
+        self._explored: list[Outing] = []
+        self._links, self._round = 0.0, 0
+        self._gainful: Grid | None = None  # the last on which the table gained notably
+
+    def advance(self, growth: float) -> Candidate:
+        if not self._round and not self._for_tail:
+            self._explore()
+        self._round, self._links = self._round + 1, self._links * max(growth, 2.0)
+        for number in range(_PASSES if self._for_tail else 1):
+            candidate = self._pass(number)
+        return candidate
+
+    def _explore(self) -> None:
+        """A reward may lie where the first policy never goes."""
+        moves = self._runs.moves
+        constants = np.unique(np.linspace(0, moves.count - 1, _CONSTANTS).round().astype(np.int64))
+        self._explored = [self._runs.follow(fixed(np.full(moves.horizon, choice)), _SCOUTS) for choice in constants]
+
+    def _pass(self, number: int) -> Candidate:
+        gallery, runs, horizon = self._gallery, self._runs, self._runs.moves.horizon
+        before = gallery.best if self._for_tail or self._latest is None else self._latest
+        utility = self._utility(before, number) if self._for_tail else None
+        game, random = self._game(utility)
+        shapes = Shapes(game, _reach(game, [before, gallery.best, *self._explored]), _is_fresh(random))
+        grid, is_last = self._grid(shapes)
+        self._explored = []
+        if grid is None:
+            return Candidate(rule_of(before.tables), True, exhausted=True, gained=False)
+        steps = (
+            None
+            if _is_fresh(random)
+            else lambda step: _by_themselves(random.draws_of(game.system.disturbances), step)
+        )
+        sweep, decisions = ChoosingSweep(game, grid, steps), list[Decision]()
+        scale = 1.0 if utility and utility.kind == "miss" else gallery.scale or 1.0
+        share = float(runs.goal.share) if utility else 1.0
+        tolerance = (1e-13 if sweep.is_exact else _INDIFFERENCE * share / horizon) * (gallery.scale and scale)
+        decider = Decider(self._seen, self._free, runs.sign, tolerance)
+
+        def decide(step: int, boxes: Boxes, worth: Floats) -> Ints:
+            ends = {
+                state.name: (boxes.low[:, i], boxes.high[:, i]) for i, state in enumerate(game.system.states)
+            }
+            for name, values in runs.listed.items():
+                index = ends.pop(index_of(name))[0]
+                ends[name] = ends[name] if step else (values[index.astype(np.int64)],) * 2
+            decisions.append(decider(ends, worth, before.visits[step]))
+            return decisions[-1].choices
+
+        sweep.choose(decide, ruin=-runs.sign * _RUIN * horizon * scale)
+        outing = runs.follow([decision.table for decision in reversed(decisions)])
+        is_informed = all(decision.is_informed for decision in decisions) and not self._for_tail
+        if is_informed or self._latest is None or outing.score >= self._latest.score:
+            self._latest = gallery.show(self, outing)
+        gain = sum(decision.gain for decision in decisions) / len(before.visits[0].choices)
+        is_solved, gained = is_informed and sweep.is_exact, gain > NOTABLE_GAIN * gallery.scale
+        thorough = is_last or self._links >= min(_THOROUGH_LINKS, _THOROUGH_BACKUPS / horizon)
+        self._gainful = grid if gained or self._gainful is None else self._gainful
+        is_settled = is_informed and thorough and _is_finer(grid, self._gainful)
+        return Candidate(
+            rule_of(self._latest.tables),
+            thorough,
+            exhausted=is_solved or is_settled or (is_last and self._round > _PASSES),
+            optimal=is_solved and runs.goal.is_whole_mean,
+            gained=gained if is_informed else None,
+        )
+
+    def _utility(self, outing: Outing, number: int) -> Utility:
+        """Runs just above the threshold count too, lest a flat tail hide every gain."""
+        goal, sign = self._runs.goal, self._runs.sign
+        returns = (
+            np.sort(sign * outing.returns[np.isfinite(outing.returns)])
+            if np.isfinite(outing.returns).any()
+            else np.zeros(1)
+        )
+        is_miss = goal.kind == "quantile" and number > 0
+        spare = 2.0 if goal.kind == "quantile" and not is_miss else 1.0
+        cutoff = min(goal.cutoff(returns, spare), returns[-1])
+        above = returns[min(int(returns.searchsorted(cutoff, "right")), len(returns) - 1)]
+        threshold = cutoff / 2 + above / 2 if is_miss else above if cutoff == returns[0] else cutoff
+        return Utility("miss" if is_miss else "shortfall", sign, Fraction(threshold))
+
+    def _game(self, utility: Utility | None) -> tuple[Game, RandomSystem]:
+        if utility not in self._games:
+            setting = self._setting
+            random = random_system(setting.knowledge, utility)
+            pooled = replace(random, draws=_by_themselves(random.draws, slice(None)))
+            game = Game(setting.knowledge.problem, pooled, setting.sign, setting.watch)
+            game.is_steady &= _is_fresh(random)
+            self._games = {utility: (game, random)}
+        return self._games[utility]
+
+    def _grid(self, shapes: Shapes) -> tuple[Grid | None, bool]:
+        """The knobs take turns until it has the links wanted. Also says whether there is no finer one."""
+        turns: Turns = Counter()
+        if not self._fits(shapes, grid := shapes.grid(turns)):
+            return None, True
+        while shapes.links(grid) < self._links / 1.4:
+            # The domain's turn comes when all else is counted.
+            knobs: list[Knob] = sorted(shapes.knobs(turns), key=lambda knob: (knob == DOMAIN, turns[knob]))
+            if not knobs or not self._fits(shapes, finer := shapes.grid(turns + Counter(knobs[:1]))):
+                return grid, True
+            turns, grid = turns + Counter(knobs[:1]), finer
+        self._links = max(self._links, shapes.links(grid))
+        return grid, False
+
+    def _fits(self, shapes: Shapes, grid: Grid) -> bool:
+        links, sloped = shapes.links(grid), sum(axis.is_sloped for axis in grid.states + grid.disturbances)
+        cells = math.prod(axis.size for axis in grid.states[: len(self._seen)]) * self._runs.moves.horizon
+        room = min(_MOST_BYTES, self._setting.watch.room / 2)
+        return links <= _MOST_LINKS and links * _LINK_BYTES * (1 + sloped) <= room and cells <= _MOST_CELLS
+
+
+def _reach(game: Game, outings: Sequence[Outing]) -> list[Range]:
+    visits = [visit for outing in outings for visit in outing.visits]
+    values = (np.concatenate([visit.states[state.name] for visit in visits]) for state in game.system.states)
+    return [(float(own.min()), float(own.max())) for own in values]
+
+
+def _is_finer(grid: Grid, other: Grid) -> bool:
+    """Along every axis that is not counted."""
+    pairs = zip(grid.states + grid.disturbances, other.states + other.disturbances, strict=True)
+    narrower = [axis.width < before.width for axis, before in pairs if before.is_sloped]
+    return bool(narrower) and all(narrower)
+
+
+def _is_fresh(random: RandomSystem) -> bool:
+    return not any(isinstance(marginal, Replayed) for draw in random.draws for marginal in draw.values())
+
+
+def _by_themselves(draws: Sequence[Draw], steps: int | slice) -> list[Draw]:
+    """Replayed draws as independent ones, with the law of those logged at these steps: seasons, but no memory."""
+
+    def law(own: Replayed) -> Staircase:
+        column = steps if isinstance(steps, slice) else min(steps, own.low.shape[1] - 1)
+        low, high = (np.sort(end[:, column], axis=None) for end in own)
+        levels = np.arange(len(low) + 1) / len(low)
+        return Staircase.of(low[0], high[-1], (levels[:-1], low), (levels[1:], high))
+
+    return [{name: law(m) if isinstance(m, Replayed) else m for name, m in draw.items()} for draw in draws]
