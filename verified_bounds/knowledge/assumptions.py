@@ -218,6 +218,8 @@ class _Writer:
         if (replay := chances.replay) is not None:
             whole = "episode" if replay.unit == "episode" else "block of consecutive rows"
             yield f"Replayed from the log: {counted(replay.count, 'run')}, one for each {whole}."
+        if any(isinstance(noise.mean, LinearMean) for noise in self.drawn):
+            yield "The log lists its steps in the order in which they happened."
         for samples in chances.samples:
             if samples.outside:
                 yield (

@@ -74,7 +74,7 @@ def test_false_alarms_keep_to_their_rate_along_a_random_walk(random, tied):
     for _ in range(200):
         noises = random.choice([-1.0, 0.0, 1.0], 256) if tied else random.standard_t(2, 256)
         known = {"x": dependence._bins(np.cumsum(noises) - noises)}
-        alarms += dependence._forecasts(noises, noises, known, Fraction(1, 10)) is not None
+        alarms += dependence._forecasts(noises, noises, known, ("", "", ""), Fraction(1, 10)) is not None
     assert alarms <= 20
 
 

@@ -115,10 +115,10 @@ class Drawing:
 
     def _add_to(self, samples: Samples, state: str, name: str, noise: int) -> None:
         draft, graph = self._draft, self._draft.graph
-        value, high = map(draft.copy, samples.base[state])
-        if value != high:
-            position = self._declared(f"#position of {name}", 0.0, 1.0)
-            value = graph.add(Op.ADD, value, graph.add(Op.MUL, position, graph.add(Op.SUB, high, value)))
+        value, radius = map(draft.copy, samples.base[state])
+        if samples.noise.mean is not None:
+            position = self._declared(f"#position of {name}", -1.0, 1.0)
+            value = graph.add(Op.ADD, value, graph.add(Op.MUL, position, radius))
         drawn = draft.copy(samples.noise.when), graph.add(Op.ADD, value, noise)
         draft.drawn.setdefault(state, []).append(drawn)
 

@@ -11,7 +11,7 @@ from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.learned.entry import enclose_finitely, name_of
-from verified_bounds.knowledge.learned.ridge import learn_linear_mean
+from verified_bounds.knowledge.learned.ridge import learn_linear_mean, mean_band
 from verified_bounds.knowledge.learned.tolerance import regime_name, regime_rows
 from verified_bounds.knowledge.statistics import dependence
 from verified_bounds.knowledge.statistics.association import grades
@@ -35,7 +35,7 @@ class Samples:
 
     noise: Noise
     rows: Rows
-    base: Mapping[str, tuple[int, int]]
+    base: Mapping[str, tuple[int, int]]  # a centre and a radius
     draws: Mapping[str, Ends]
     keys: tuple[int, ...] = ()
     groups: Mapping[Key, Group] = field(default_factory=dict)
@@ -82,22 +82,21 @@ def samples_of(rows: Rows, noise: Noise, place: int, risk: Fraction, false_alarm
             f"{name_of(noise)} uses a network, which cannot be read at logged rows; use formulas"
         )
     rows, (keys, blur) = rows.stepped(formulas_of(noise)), grid(graph, noise)
-    base: Mapping[str, tuple[int, int]] = {
-        name: (graph.add(Op.SUB, node, blur), graph.add(Op.ADD, node, blur))
-        for name, node in noise.around.items()
-    }
+    base: Mapping[str, tuple[int, int]] = {name: (node, blur) for name, node in noise.around.items()}
     if isinstance(noise.mean, LinearMean):
         alpha = Fraction(1, 1 if noise.mean.bounded else 2)  # of a box that is not used
         fit = learn_linear_mean(rows, noise, noise.mean, outside.total(), alpha, risk, false_alarm)
         if fit.objection:
             raise InputError(fit.objection)
-        if not (base := fit.mean_band):
+        if fit.source is None:
             return Samples(noise, rows, {}, {})
+        base = mean_band(rows, noise, noise.mean, risk)
     surely, possibly = rows.holds(noise.when)
     rows, draws = rows.take(possibly), {}
-    for name, ends in base.items():
-        outcome = graph.variable(noise.outcome(name))
-        (_, high), (low, _) = enclose_finitely(rows, [graph.add(Op.SUB, outcome, end) for end in ends], noise)
+    for name, (centre, radius) in base.items():
+        residual = graph.add(Op.SUB, graph.variable(noise.outcome(name)), centre)
+        ends = [graph.add(op, residual, radius) for op in (Op.SUB, Op.ADD)]
+        (low, _), (_, high) = enclose_finitely(rows, ends, noise)
         draws[name] = low, high
     groups = {
         key: Group(regime_name(noise, key), members, doubtful, sum(outside[k] for k in {(), key}))

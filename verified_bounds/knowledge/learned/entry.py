@@ -40,9 +40,6 @@ class Learned:
     objection: str | None = None  # why the log shows that the entry's premises are false
     adaptive: bool = False  # whether the noise may have decided the regimes' counts
     tails: Tails | None = None
-    mean_band: Mapping[str, tuple[int, int]] = field(
-        default_factory=dict
-    )  # of a linear mean, without the noise
 
     @property
     def unit(self) -> str:

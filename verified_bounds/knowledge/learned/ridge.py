@@ -31,6 +31,7 @@ from verified_bounds.model.rows import Ends, Rows
 from verified_bounds.model.screening.rarity import surprise
 
 _PRECISION = 192
+_FIRST_ROWS = 10  # for each feature
 _HEAVIER = "Raise `sigma`, add features, or learn a box without `features`, which allows tails of any weight."
 Ball = Any  # an `arb`, or a matrix of them
 
@@ -57,14 +58,29 @@ def learn_linear_mean(
         fit = _Fit(noise, mean, columns)
         reach = fit.noise_reach(alpha)
         source, widest = (fit.source(graph, alpha, level, reach) for level in (risk, false_alarm / 4))
-        band = fit.source(graph, alpha, risk, 0.0).ranges
     tails = Tails(name, rows, _rarity(rows, widest, mean, reach), _HEAVIER)
     objection = _misfit(noise, mean, [low for low, _ in columns], false_alarm / 2) or (
         contradiction(rows, widest) if mean.bounded else _heavy_tails(tails, mean, false_alarm / 4)
     )
     box, settled = dict.fromkeys(noise.around, (-reach, reach)), dict.fromkeys(noise.around, 2 * reach)
     regimes: dict[Key, Regime] = {(): replace(regime, box=box, settled=settled)}
-    return Learned(noise, alpha, risk, regimes, (), source, objection, tails=tails, mean_band=band)
+    return Learned(noise, alpha, risk, regimes, (), source, objection, tails=tails)
+
+
+def mean_band(rows: Rows, noise: Noise, mean: LinearMean, risk: Fraction) -> dict[str, tuple[int, int]]:
+    """A centre and a radius for each state's mean. A long log's first rows only show how large its features are."""
+    from flint import ctx
+
+    rows, size = rows.take(rows.holds(noise.when)[0] & rows.counted), len(mean.features)
+    graph, first = rows.problem.graph, _FIRST_ROWS * size * (len(rows) >= 4 * _FIRST_ROWS * size)
+    columns = enclose_finitely(rows, [*mean.features, *residuals(graph, noise)], noise)
+    with ctx.workprec(_PRECISION):
+        fit = _Fit(noise, mean, [(low[first:], high[first:]) for low, high in columns])
+        if first:
+            fit.follow([(low[:first], high[:first]) for low, high in columns[:size]])
+        # The noise may have decided the number of rows, so each of the two ways has half the risk.
+        parts = fit.source(graph, Fraction(1), risk / 2, 0.0).parts
+    return {s: (parts["centre", noise.name, s], parts["radius", noise.name, s]) for s in noise.around}
 
 
 def _rarity(rows: Rows, source: Source, mean: LinearMean, reach: float) -> Floats:
@@ -155,12 +171,13 @@ class _Fit:
 
         size = len(mean.features)
         self.noise, self.mean, self.sigma = noise, mean, _ball(mean.sigma)
-        ridge = _ball((mean.sigma / mean.weight_limit) ** 2)
+        self.ridge = ridge = _ball((mean.sigma / mean.weight_limit) ** 2)
         identity = arb_mat([[int(i == j) for j in range(size)] for i in range(size)])
         with np.errstate(all="ignore"):
             gram = _inner_products(columns[:size], columns[:size]) + identity * ridge
             moments = _inner_products(columns[:size], columns[size:])
         self.whitener = whitener = _whitener(gram)
+        self.gram, self.stretch, self.bias = gram, _ball(1), _ball(1)
         # The eigenvalues of C·Λ·Cᵀ lie within 1 ± slip.
         self.slip = _length((whitener * gram * whitener.transpose() - identity).entries())
         if not (self.slip < 0.5 and _length(moments.entries()).is_finite()):
@@ -172,7 +189,21 @@ class _Fit:
         self.weights = [[float(entry) for entry in row] for row in estimate.transpose().tolist()]
         missed = whitener * (gram * arb_mat(self.weights).transpose() - moments)
         self.missed = [_length(row) / (1 - self.slip).sqrt() for row in missed.transpose().tolist()]
-        self.log_volume = sum(((1 + self.slip) / (ridge * whitener[i, i] ** 2)).log() for i in range(size))
+        self.log_volume: Ball = sum(
+            ((1 + self.slip) / (ridge * whitener[i, i] ** 2)).log() for i in range(size)
+        )
+
+    def follow(self, features: Sequence[Ends]) -> None:
+        """Earlier rows, which the fit leaves out, take the place of λI in the determinant."""
+        whitener, size = self.whitener, len(features)
+        with np.errstate(all="ignore"):
+            earlier = whitener * _inner_products(features, features) * whitener.transpose()
+        whole = (whitener * self.gram * whitener.transpose() + earlier).det()
+        self.stretch = (1 + _length(earlier.entries()) / (1 - self.slip)).sqrt()
+        self.bias = self.bias.min((self.ridge / (1 - self.slip)).sqrt() * _length(whitener.entries()))
+        ratio = (whole / (earlier + whitener * whitener.transpose() * self.ridge).det()).log()
+        self.log_volume += 2 * size * self.stretch.log()
+        self.log_volume = self.log_volume.min(ratio) if ratio.is_finite() else self.log_volume
 
     def noise_reach(self, alpha: Fraction) -> float:
         """All coordinates of the noise are within this together, with probability α."""
@@ -191,7 +222,8 @@ class _Fit:
 
         squares = [graph.add(Op.POWI, combination(row), graph.constant(2)) for row in self.whitener.tolist()]
         novelty = graph.add(Op.SQRT, total(graph, squares))
-        beta = self.sigma * ((2 * _ball(len(self.weights) / risk).log() + self.log_volume).sqrt() + 1)
+        root = (2 * _ball(len(self.weights) / risk).log() + self.log_volume).sqrt()
+        beta = self.sigma * (self.stretch * root + self.bias)
         name, ranges = self.noise.name, {}
         parts: dict[tuple[str, ...], int] = {("novelty", name): novelty}
         for (state, around), weights, missed in zip(
