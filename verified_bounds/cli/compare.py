@@ -13,7 +13,9 @@ from verified_bounds.cli.output import show, show_json
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("problems", nargs="+", metavar="PROBLEM", help=f"two or more, each {options.PROBLEM_HELP}")
-    add("--gap", type=float, default=1e-4, help="call worst cases this close a tie (default: 0.0001)")
+    add("--probability", metavar="P", help="rank by the bound that a run meets with this probability")
+    options.add_averages(parser, "rank by")
+    add("--gap", type=float, help="refine no bound beyond this gap (default: 0.0001, or 0.002 under laws)")
     options.add_time_limit(parser)
     options.add_scheduler(parser)
     options.add_json(parser)

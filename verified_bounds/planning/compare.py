@@ -1,44 +1,36 @@
 """`compare`: which policy provably beats which, refining only the bounds that the ranking still turns on."""
 
 import itertools
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from fractions import Fraction
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
-from verified_bounds.claims.question import Question
-from verified_bounds.cluster.connection import Scheduler, connected
-from verified_bounds.cluster.tube_jobs import tube_spreader
+from verified_bounds.claims.question import Number
+from verified_bounds.cluster.connection import Cluster, Scheduler, connected
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.language.formula import located
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.rules.validation import require_policy
 from verified_bounds.model.stored.difference import first_difference
+from verified_bounds.planning.aim import Aim, ranking_question
 from verified_bounds.planning.contender import Contender
+from verified_bounds.planning.laws.bracket import BracketEnd
+from verified_bounds.planning.laws.joint_confidence import JointConfidence
+from verified_bounds.planning.rivals import LawRival, RunsRival, Standing
 from verified_bounds.proof.certificate.claim import shown
 from verified_bounds.search.budget import Budget, require_limits
+from verified_bounds.search.laws.goals import Goal
 from verified_bounds.search.runs.visits import require_premises_along_runs
 from verified_bounds.search.scheduler.claim_search import ClaimSearch
-from verified_bounds.search.scheduler.start_facts import require_a_start
 
+_GAP, _LAW_GAP = 1e-4, 0.002
 
-@dataclass
-class Standing:
-    """One policy's bounds, only as tight as the ranking needed, and the returns of the runs found."""
-
-    name: str
-    lower: float | None
-    upper: float | None
-    worst: float | None
-    best: float | None
-    probability: float
-    confidence: float
-    assumptions: list[str]
+Rival: TypeAlias = RunsRival | LawRival
+End: TypeAlias = ClaimSearch | BracketEnd
 
 
 @dataclass
@@ -48,6 +40,7 @@ class PairVerdict:
     `relation` is "beats" if a run of `first` returns more than a run of `second`, with at least `probability`.
     It is "better_worst_case" if some run of `second` returns less than `first`'s lower bound, and else "none".
     Unless `sure`, the bounds behind it speak only of runs that stay in the likely sets.
+    Under laws, "beats" says that `first` has the greater mean, CVaR or quantile.
     """
 
     first: str
@@ -63,10 +56,13 @@ class PairVerdict:
 class Comparison:
     """The keys of `compare --json` are its attributes."""
 
+    measure: str  # what the bounds are on: "runs", "mean", "cvar" or "quantile"
+    share: float | None  # of the runs: the worst so many for a CVaR, and at most so many below a quantile
     policies: list[Standing]  # by falling lower bound
     pairs: list[PairVerdict]
     best: str | None  # the policy that beats every other
     best_worst_case: str | None  # the policy whose worst case is better than every other's
+    confidence: float | None  # with which all bounds on a mean, a CVaR or a quantile hold together
     stopped: str  # "settled", "stalled", "time", "memory" or "interrupted"
     notes: list[str]
     seconds: float
@@ -79,41 +75,78 @@ class Comparison:
 def compare(
     problems: Iterable[Problem] | Mapping[str, Problem],
     *,
+    probability: Number | None = None,
+    mean: bool = False,
+    cvar: Number | None = None,
     time_limit: float = 60.0,
-    gap: float = 1e-4,
+    gap: float | None = None,
     client: Scheduler = None,
 ) -> Comparison:
     """Rank the problems' policies by proved bounds. No bound is refined beyond the relative `gap`.
 
+    With `mean`, `cvar` or `probability`, as in `certify`, the bounds are on the mean, the CVaR or a quantile.
     With `client`, a Dask client or a scheduler's address, large batches of tubes go to that cluster.
     """
     require_safe_arithmetic()
-    require_limits(time_limit, gap=gap)
-    named = _named(problems)
+    require_limits(time_limit, gap=gap or 0.0)
+    named, question = _named(problems), ranking_question(probability, mean, cvar)
     with connected(client) as cluster, Budget(time_limit) as budget, np.errstate(all="ignore"):
-        rivals = []
+        knowledges, goal = dict[str, Knowledge](), None
         for name, problem in named.items():
             with located(name), budget.setting_up():
                 require_policy(problem)
-                rivals.append(_Rival(name, Contender(Knowledge(problem), budget, gap, Question())))
-                require_premises_along_runs(rivals[-1].contender.knowledge)
-            spread = tube_spreader(cluster, problem)
-            for claim_search in (rivals[-1].below, rivals[-1].above):
-                spread(claim_search.scope, claim_search.objective)
-        with budget.enforced():
-            _refine(rivals)
+                require_premises_along_runs(knowledges.setdefault(name, Knowledge(problem)))
+                goal = goal or Aim.of(knowledges[name], question).goal
+        notes, rivals, confidence = list(_notes(named)), list[Rival](), None
+        if goal is None:
+            for name, knowledge in knowledges.items():
+                with located(name), budget.setting_up():
+                    contender = Contender(knowledge, budget, _GAP if gap is None else gap, question)
+                    rivals.append(RunsRival(name, contender, cluster))
+            _refine(rivals, budget)
+        else:
+            rivals += _raced(knowledges, goal, _LAW_GAP if gap is None else gap, budget, cluster)
+            confidence = rivals[0].confidence
         rivals.sort(key=lambda rival: -rival.lower)
-        pairs = [_verdict(*pair) for pair in itertools.combinations(rivals, 2)]
+        pairs, policies = [_verdict(*pair) for pair in itertools.combinations(rivals, 2)], []
+        for rival in rivals:
+            with located(rival.name):
+                policies.append(rival.standing())
+            notes += [f"{rival.name}: {note}" for note in rival.notes] if isinstance(rival, LawRival) else []
         return Comparison(
-            policies=[rival.standing() for rival in rivals],
+            measure="runs" if goal is None else "cvar" if question.cvar else goal.kind,
+            share=None if goal is None else float(goal.share),
+            policies=policies,
             pairs=pairs,
             best=_leader(rivals, pairs, {"beats"}),
             best_worst_case=_leader(rivals, pairs, {"beats", "better_worst_case"}),
+            confidence=None if confidence is None else shown(confidence),
             stopped="settled" if all(pair.settled for pair in pairs) else budget.watch.reason or "stalled",
-            notes=list(_notes(named)),
+            notes=notes,
             seconds=budget.elapsed(),
             trusted=[] if cluster is None else cluster.members(),
         )
+
+
+def _raced(
+    knowledges: Mapping[str, Knowledge], goal: Goal, gap: float, budget: Budget, cluster: Cluster | None
+) -> list[LawRival]:
+    for name, knowledge in knowledges.items():
+        with located(name), budget.setting_up():
+            _ = knowledge.chances
+    joint, rivals = JointConfidence(list(knowledges.values())), []
+    for name, knowledge in zip(knowledges, joint.knowledges, strict=True):
+        is_split = knowledge.chances.replay is not None
+        with located(f"{name}, with its share of the risk" if is_split else name), budget.setting_up():
+            rivals.append(LawRival(name, knowledge, goal, gap, budget, cluster))
+    _refine(rivals, budget)
+    ends = [(rival.knowledge, end) for rival in rivals for end in (rival.below, rival.above)]
+    for _, end in ends:
+        end.look()  # a turn that was cut short may have proved more
+    confidence = joint.of((knowledge, end.job.certificate().laws) for knowledge, end in ends)
+    for rival in rivals:
+        rival.confidence = confidence
+    return rivals
 
 
 def _named(problems: Iterable[Problem] | Mapping[str, Problem]) -> dict[str, Problem]:
@@ -138,89 +171,39 @@ def _named(problems: Iterable[Problem] | Mapping[str, Problem]) -> dict[str, Pro
     return dict(zip(names, listed, strict=True))
 
 
-class _Rival:
-    """Its worst case lies between `lower` and `worst_at_most`."""
-
-    def __init__(self, name: str, contender: Contender) -> None:
-        self.name, self.contender = name, contender
-        self.below, self.above = contender.lower, contender.upper
-
-    @property
-    def lower(self) -> Fraction | float:
-        return -math.inf if self.below.claim.bound is None else self.below.claim.bound
-
-    @property
-    def upper(self) -> Fraction | float:
-        return math.inf if self.above.claim.bound is None else self.above.claim.bound
-
-    @property
-    def worst_at_most(self) -> float:
-        witness = self.below.witnesses.best()
-        return math.inf if witness is None else witness.high
-
-    @property
-    def worst(self) -> float:
-        """The least return seen, proved or not. No lower bound can rise past it."""
-        return math.inf if self.below.finder.best is None else self.below.finder.best.total
-
-    @property
-    def best(self) -> float:
-        return -math.inf if self.above.finder.best is None else -self.above.finder.best.total
-
-    def standing(self) -> Standing:
-        with located(self.name):
-            require_a_start(self.below)
-        lower, upper = self.below.claim.bound, self.above.claim.bound
-        return Standing(
-            self.name,
-            lower=None if lower is None else shown(lower),
-            upper=None if upper is None else shown(upper, -1),
-            worst=_found(self.below),
-            best=_found(self.above),
-            probability=shown(self.contender.probability),
-            confidence=shown(self.contender.confidence),
-            assumptions=self.contender.knowledge.assumptions,
-        )
+def _refine(rivals: Sequence[Rival], budget: Budget) -> None:
+    owners: dict[End, str] = {end: rival.name for rival in rivals for end in (rival.below, rival.above)}
+    with budget.enforced():
+        while True:
+            needed = [end for end in owners if not end.history]
+            needed = needed or [end for pair in itertools.permutations(rivals, 2) for end in _needed(*pair)]
+            if not (waiting := [end for end in needed if end.stopped is None]):
+                return
+            end = min(waiting, key=lambda end: end.seconds)
+            with located(owners[end]):
+                end.advance()
 
 
-def _found(claim_search: ClaimSearch) -> float | None:
-    """The return of the search's run: over the real numbers, where a replay could tell."""
-    run = claim_search.witnesses.best() or claim_search.finder.best
-    return None if run is None else claim_search.objective.sign * run.total + 0.0
-
-
-def _refine(rivals: Sequence[_Rival]) -> None:
-    owners = {claim_search: rival.name for rival in rivals for claim_search in (rival.below, rival.above)}
-    while True:
-        needed = [claim_search for claim_search in owners if not claim_search.history]
-        needed = needed or [
-            claim_search for pair in itertools.permutations(rivals, 2) for claim_search in _needed(*pair)
-        ]
-        if not (waiting := [claim_search for claim_search in needed if claim_search.stopped is None]):
-            return
-        claim_search = min(waiting, key=lambda claim_search: claim_search.seconds)
-        with located(owners[claim_search]):
-            claim_search.advance()
-
-
-def _needed(first: _Rival, second: _Rival) -> list[ClaimSearch]:
+def _needed(first: Rival, second: Rival) -> list[End]:
     """The bounds whose refinement might yet prove more of `first`'s advantage."""
     if first.lower > second.upper:
         return []
-    needed = [first.below, second.above] if first.worst > second.best else []
+    needed: list[End] = [first.below, second.above] if first.worst > second.best else []
     if first.worst > second.lower and first.lower <= second.worst_at_most:
         # Refining a lower bound is also what leads to the worst run.
         needed += [first.below, second.below]
     return needed
 
 
-def _verdict(first: _Rival, second: _Rival) -> PairVerdict:
+def _verdict(first: Rival, second: Rival) -> PairVerdict:
     """`first` has the greater lower bound. Chances of failure add up, since nothing is known to be independent."""
-    settled = all(
-        claim_search.stopped == "gap" for claim_search in _needed(first, second) + _needed(second, first)
-    )
-    probability = first.contender.probability + second.contender.probability - 1
-    confidence = first.contender.confidence + second.contender.confidence - 1
+    settled = all(end.stopped == "gap" for end in _needed(first, second) + _needed(second, first))
+    if isinstance(first, LawRival):
+        verdict = PairVerdict(first.name, second.name, "none", settled, sure=first.confidence == 1)
+        beats = replace(verdict, relation="beats", confidence=shown(first.confidence))
+        return beats if first.lower > second.upper else verdict
+    probability = first.probability + second.probability - 1
+    confidence = first.confidence + second.confidence - 1
     verdict = PairVerdict(first.name, second.name, "none", settled, sure=probability == confidence == 1)
     if first.lower > second.upper and probability > 0 and confidence > 0:
         return replace(
@@ -231,7 +214,7 @@ def _verdict(first: _Rival, second: _Rival) -> PairVerdict:
     return verdict
 
 
-def _leader(rivals: Sequence[_Rival], pairs: Sequence[PairVerdict], relations: set[str]) -> str | None:
+def _leader(rivals: Sequence[Rival], pairs: Sequence[PairVerdict], relations: set[str]) -> str | None:
     name = rivals[0].name
     return name if all(pair.relation in relations for pair in pairs if pair.first == name) else None
 

@@ -70,7 +70,9 @@ class DrawnRuns:
         places = Box.exactly(0.5 - is_free / 2, 0.5 + is_free / 2, np.zeros(len(is_free), np.int64))
         positions = lattice(places, _ADVERSARIES, np.random.default_rng(0))
         steps = system.horizon * len(positions)
-        count = max(min(max(_STEPS / steps, _TAIL_RUNS / float(goal.share)), _MOST_STEPS / steps), _FEWEST_RUNS)
+        count = max(
+            min(max(_STEPS / steps, _TAIL_RUNS / float(goal.share)), _MOST_STEPS / steps), _FEWEST_RUNS
+        )
         starts, noise = sampler.draw(
             enclosing, range(int(count if replay is None else min(count, replay.count)))
         )
@@ -96,7 +98,11 @@ class DrawnRuns:
 
     def follow(self, tables: Sequence[Table], draws: int | None = None) -> Outing:
         """On the first so many draws, or on all."""
-        moves, states, noise = self.moves, np.concatenate(self.starts[:, :draws]), np.concatenate(self.noise[:, :draws])
+        moves, states, noise = (
+            self.moves,
+            np.concatenate(self.starts[:, :draws]),
+            np.concatenate(self.noise[:, :draws]),
+        )
         runs = np.arange(len(states))
         totals, visits = np.full(len(runs), moves.nothing), []
         for step, table in enumerate(tables):

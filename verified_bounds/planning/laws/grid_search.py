@@ -35,7 +35,7 @@ _MOST_LINKS, _LINK_BYTES = 2e7, 90  # the bytes are for each sloped variable, an
 _MOST_BYTES = 8e8
 _MOST_CELLS = 4e6  # that a policy sees, over all steps
 _THOROUGH_LINKS, _THOROUGH_BACKUPS = 5e4, 2e7  # in one step, or in all
-_PASSES = 3  # for a tail, in each round
+_PASSES = 3  # for a tail, in each round at most
 _CONSTANTS, _SCOUTS = 5, 128  # policies that show how far the choices lead, and their draws
 _INDIFFERENCE = 1e-4  # what a whole run may lose to a plainer table, relative to its return
 _RUIN = 1e3  # times the return's size
@@ -58,20 +58,28 @@ class GridSearch:
         if not self._round and not self._for_tail:
             self._explore()
         self._round, self._links = self._round + 1, self._links * max(growth, 2.0)
-        for number in range(_PASSES if self._for_tail else 1):
-            candidate = self._pass(number)
+        if not self._for_tail:
+            return self._pass(None)
+        # A shortfall also guides a quantile, whose own utility is flat away from the threshold.
+        for by_misses in [False, True][: 1 + (self._runs.goal.kind == "quantile")]:
+            for _ in range(_PASSES):
+                before = self._gallery.best
+                candidate = self._pass(self._utility(before, by_misses))
+                if self._gallery.best.value - before.value <= NOTABLE_GAIN * self._gallery.scale:
+                    break
         return candidate
 
     def _explore(self) -> None:
         """A reward may lie where the first policy never goes."""
         moves = self._runs.moves
         constants = np.unique(np.linspace(0, moves.count - 1, _CONSTANTS).round().astype(np.int64))
-        self._explored = [self._runs.follow(fixed(np.full(moves.horizon, choice)), _SCOUTS) for choice in constants]
+        self._explored = [
+            self._runs.follow(fixed(np.full(moves.horizon, choice)), _SCOUTS) for choice in constants
+        ]
 
-    def _pass(self, number: int) -> Candidate:
+    def _pass(self, utility: Utility | None) -> Candidate:
         gallery, runs, horizon = self._gallery, self._runs, self._runs.moves.horizon
         before = gallery.best if self._for_tail or self._latest is None else self._latest
-        utility = self._utility(before, number) if self._for_tail else None
         game, random = self._game(utility)
         shapes = Shapes(game, _reach(game, [before, gallery.best, *self._explored]), _is_fresh(random))
         grid, is_last = self._grid(shapes)
@@ -117,7 +125,7 @@ class GridSearch:
             gained=gained if is_informed else None,
         )
 
-    def _utility(self, outing: Outing, number: int) -> Utility:
+    def _utility(self, outing: Outing, is_miss: bool) -> Utility:
         """Runs just above the threshold count too, lest a flat tail hide every gain."""
         goal, sign = self._runs.goal, self._runs.sign
         returns = (
@@ -125,7 +133,6 @@ class GridSearch:
             if np.isfinite(outing.returns).any()
             else np.zeros(1)
         )
-        is_miss = goal.kind == "quantile" and number > 0
         spare = 2.0 if goal.kind == "quantile" and not is_miss else 1.0
         cutoff = min(goal.cutoff(returns, spare), returns[-1])
         above = returns[min(int(returns.searchsorted(cutoff, "right")), len(returns) - 1)]

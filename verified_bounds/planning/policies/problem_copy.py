@@ -15,7 +15,7 @@ from verified_bounds.writers.problem_text import toml_text
 
 
 def write_with_policy(
-    source: Path, target: Path, policy: Mapping[str, Any], define: Mapping[str, Any], data: Mapping[str, Any]
+    source: Path, target: Path, policy: Mapping[str, Any], define: Mapping[str, Any], data: Mapping[str, Any] | None = None
 ) -> None:
     """Copy a valid problem file, with these entries added to [policy], [define] and [data], and no comments."""
     if target.exists() and target.samefile(source):
