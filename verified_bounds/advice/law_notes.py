@@ -93,10 +93,10 @@ def notes_on_laws(result: Solution, agenda: LawAgenda | None) -> Iterator[str]:
         yield f"A mean needs a sure bound for its rarest runs, and has none: {cause}."
     if any(goal.kind != "mean" and search.score(goal) in (-math.inf, -1.0) for search, goal in goals):
         yield from _beyond_the_log(knowledge)
-    if any(search.brief.pilot.is_broken for search in agenda.sides.values()):
+    if agenda.meets_breakdowns:
         yield "Some drawn runs meet an undefined or unbounded formula, and count as misses: see `simulate`."
     if result.stopped == "stalled" and "samples" in result.method and knowledge.chances.replay is None:
-        yield "More runs would gain little: what is left comes from the ranges, in which a tube sees the future."
+        yield "More runs would gain little: the rest is due to ranges and bands, chosen knowing all of a run's draws."
 
 
 def _beyond_the_log(knowledge: Knowledge) -> Iterator[str]:

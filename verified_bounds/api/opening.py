@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,11 +50,23 @@ def stored_problem(description: dict[str, Any], arrays: Arrays) -> Problem:
     return problem_from_data(*lay_out_problem(data, own))
 
 
-def read_claimed(path: str | os.PathLike[str]) -> tuple[Claim, ...]:
-    """Its numbers, unproved and without their hints."""
+class Claimed(NamedTuple):
+    """A certificate's numbers, unproved and without their hints."""
+
+    claims: tuple[Claim, ...] = ()
+    has_law_claims: bool = False
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.has_law_claims and not any(c.bound is not None or c.share for c in self.claims)
+
+
+def read_claimed(path: str | os.PathLike[str]) -> Claimed:
     description, arrays = read_archive(path)
     if description["version"] == VERSION:
-        return tuple(map(read_numbers, Fields(description, arrays).objects("claims", MOST_CLAIMS)))
+        fields = Fields(description, arrays)
+        has_law_claims = fields.has("laws") and bool(fields.object("laws").value("claims", list))
+        return Claimed(tuple(map(read_numbers, fields.objects("claims", MOST_CLAIMS))), has_law_claims)
     from verified_bounds.api.migration import lay_out_claims
 
-    return tuple(map(read_numbers, lay_out_claims(description, arrays)))
+    return Claimed(tuple(map(read_numbers, lay_out_claims(description, arrays))))

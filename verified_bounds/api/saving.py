@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from verified_bounds.api.opening import certificate_from, read_claimed, stored_problem
+from verified_bounds.api.opening import Claimed, certificate_from, read_claimed, stored_problem
 from verified_bounds.claims.scope import SIGNS
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
@@ -19,7 +19,7 @@ from verified_bounds.model.stored.difference import first_difference
 from verified_bounds.proof.certificate.archive import read_archive
 from verified_bounds.proof.certificate.check import proved_again
 from verified_bounds.proof.certificate.claim import Claim, Hints, combined
-from verified_bounds.proof.certificate.contents import MOST_PROOFS, Certificate
+from verified_bounds.proof.certificate.contents import MOST_PROOFS, Certificate, may_go_with_laws
 from verified_bounds.proof.certificate.verdict import Bounds
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds
@@ -56,12 +56,15 @@ def save_unless_worse(
     A certificate that proves nothing replaces none that claims something. An `unfinished` one keeps whatever an
     earlier, valid one of the same problem proves beyond it. `seconds` is the time that the run has taken.
     """
-    claimed = claims_at(path) if unfinished or not _proves_something(new.claims) else ()
-    if _proves_something(claimed) and not _proves_something(new.claims):
+    is_empty = Claimed(new.claims, bool(new.law_claims)).is_empty
+    claimed = claims_at(path) if unfinished or is_empty else Claimed()
+    if is_empty and not claimed.is_empty:
         return False, f"This run proved nothing, so {path} still holds the earlier certificate."
-    if _exceeds(claimed, new.claims) and (earlier := certificate_at(path, new.knowledge.problem)):
+    may_exceed = claimed.has_law_claims or _exceeds(claimed.claims, new.claims)
+    earlier = certificate_at(path, new.knowledge.problem) if may_exceed else None
+    if earlier and _adds_to(earlier, new):
         merged = None
-        if _exceeds(new.claims, earlier.claims) or (new.counterexample and not earlier.counterexample):
+        if _adds_to(new, earlier) or (new.counterexample and not earlier.counterexample):
             with _limited(checking_seconds(path, exact=False), memory_limit) as watch:
                 merged = _merged(new, earlier, watch)
         if merged is not None:
@@ -73,12 +76,12 @@ def save_unless_worse(
     return True, None
 
 
-def claims_at(path: Path) -> tuple[Claim, ...]:
-    """The numbers of the certificate at a path, unproved and without their hints. None, if it is no certificate."""
+def claims_at(path: Path) -> Claimed:
+    """Nothing, if it is no certificate."""
     try:
         return read_claimed(path)
     except InputError:
-        return ()
+        return Claimed()
 
 
 def certificate_at(path: Path, problem: Problem) -> Certificate | None:
@@ -106,10 +109,6 @@ def _limited(seconds: float, memory_limit: float | None) -> Iterator[Watch]:
             yield budget.watch
 
 
-def _proves_something(claims: tuple[Claim, ...]) -> bool:
-    return any(claim.bound is not None or claim.share for claim in claims)
-
-
 def _height(claim: Claim | None) -> Fraction | float:
     return -math.inf if claim is None or claim.bound is None else SIGNS[claim.scope.side] * claim.bound
 
@@ -130,8 +129,14 @@ def _exceeds(claims: tuple[Claim, ...], rivals: tuple[Claim, ...]) -> bool:
     return any(_says_more(claim, by_scope.get(claim.scope)) for claim in claims)
 
 
+def _adds_to(one: Certificate, other: Certificate) -> bool:
+    return _exceeds(one.claims, other.claims) or bool(one.laws and one.laws.beyond(other.law_claims))
+
+
 def _answers_better(new: Certificate, earlier: Certificate) -> bool:
     """Whether a user who was told the new result would be misled by the earlier file."""
+    if new.laws is not None:
+        return bool(new.laws.beyond(earlier.law_claims))
     headline, ours, theirs = new.claims[0], Bounds(new), Bounds(earlier)
     if new.question.threshold is not None and (ours.proves(new.question) or theirs.proves(new.question)):
         return not theirs.proves(new.question)
@@ -139,14 +144,23 @@ def _answers_better(new: Certificate, earlier: Certificate) -> bool:
 
 
 def _merged(new: Certificate, earlier: Certificate, watch: Watch) -> Certificate | None:
-    """None if the earlier hints prove less than they claim, as when the variables now come in another order."""
-    claims = {claim.scope: claim for claim in new.claims}
+    """None if one file cannot hold both, or if the earlier hints prove less than they claim."""
+    claims, laws = {claim.scope: claim for claim in new.claims}, new.laws
+    if laws is None and earlier.law_claims:
+        return None
+    if laws is not None and not may_go_with_laws(earlier.claims, new.knowledge):
+        return None
+    if laws is not None and earlier.laws is not None:
+        kept = earlier.laws.kept_for(laws).beyond(laws.claims)
+        if replace(laws, claims=kept).flaw(new.knowledge, watch):
+            return None
+        laws = laws.joined(kept)
     for old in earlier.claims:
         if _says_more(old, claims.get(old.scope)):
             claims[old.scope] = _united(claims.get(old.scope, old), old, new.knowledge, watch)
             if _height(claims[old.scope]) < _height(old):
                 return None
-    return replace(new, claims=tuple(claims.values()))
+    return replace(new, claims=tuple(claims.values()), laws=laws)
 
 
 def _united(claim: Claim, old: Claim, knowledge: Knowledge, watch: Watch) -> Claim:

@@ -129,7 +129,7 @@ def _is_outdone(
     certificate = output.with_suffix(".vbc")
     scope = Runs("upper" if optimistic else "lower", result.excursions)
     bound = result.upper if optimistic else result.lower
-    claimed = [claim for claim in claims_at(certificate) if claim.bound is not None]
+    claimed = [claim for claim in claims_at(certificate).claims if claim.bound is not None]
     if bound is None:
         return bool(claimed)
     rivals = [c.bound for c in claimed if c.scope == scope and c.bound is not None]

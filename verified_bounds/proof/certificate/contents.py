@@ -32,7 +32,7 @@ from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.proof.watch import Watch
 
 if TYPE_CHECKING:
-    from verified_bounds.proof.certificate.law_claims import Laws
+    from verified_bounds.proof.certificate.law_claims import LawClaim, Laws
 
 MOST_CLAIMS = 4096
 MOST_PROOFS = 8
@@ -88,6 +88,10 @@ class Certificate:
         return Question(self.claims[0].scope.side, self.claims[0].threshold, self.probability)
 
     @property
+    def law_claims(self) -> "Sequence[LawClaim]":
+        return () if self.laws is None else self.laws.claims
+
+    @property
     def assumptions(self) -> list[str]:
         """The problem's, and the constants that only some kinds of proof take on trust."""
         proofs = [hints for claim in self.claims for hints in claim.proofs]
@@ -132,12 +136,15 @@ class Certificate:
         )
 
 
+def may_go_with_laws(claims: Sequence[Claim], knowledge: Knowledge) -> bool:
+    return knowledge.confidence == 1 or all(claim.scope == Runs(claim.scope.side) for claim in claims)
+
+
 def _read_laws(fields: Fields, claims: Sequence[Claim], knowledge: Knowledge, watch: Watch | None) -> "Laws":
     from verified_bounds.proof.certificate.law_claims import Laws  # Arb is slow to load
 
-    are_sure = all(claim.scope == Runs(claim.scope.side) for claim in claims)
     fields.require(
-        are_sure or knowledge.confidence == 1, "laws", "learned boxes would spend the confidence again"
+        may_go_with_laws(claims, knowledge), "laws", "learned boxes would spend the confidence again"
     )
     return Laws.from_data(fields.object("laws"), knowledge, watch)
 

@@ -54,6 +54,10 @@ class LawClaim:
         )
         return cls(side, hints, facts, step)
 
+    @property
+    def is_sampled(self) -> bool:
+        return isinstance(self.hints, SampleHints)
+
     def proved(self, knowledge: Knowledge, watch: Watch, spread: Spread | None) -> Facts:
         return self.hints.prove(Setting(knowledge, SIGNS[self.side], watch, self.step, spread))
 
@@ -66,7 +70,7 @@ class Laws:
 
     @property
     def is_sampled(self) -> bool:
-        return any(isinstance(claim.hints, SampleHints) for claim in self.claims)
+        return any(claim.is_sampled for claim in self.claims)
 
     def confidence(self, knowledge: Knowledge) -> Fraction:
         if self.claims and knowledge.chances.risk:
@@ -78,6 +82,23 @@ class Laws:
             if what := Distribution([claim.proved(knowledge, watch, spread)]).flaw_in(claim.facts):
                 return f"on the {claim.side} side, it claims more of {what} than its {claim.hints.kind} prove"
         return None
+
+    def beyond(self, others: Sequence[LawClaim]) -> list[LawClaim]:
+        """The claims that do not follow from others."""
+        known = {side: Distribution(own.facts for own in others if own.side == side) for side in SIGNS}
+        return [claim for claim in self.claims if known[claim.side].flaw_in(claim.facts)]
+
+    def kept_for(self, other: "Laws") -> "Laws":
+        """Samples spend the risk on one question, so they serve no other."""
+        is_same = (self.question, list(self.sides)) == (other.question, list(other.sides))
+        return replace(self, claims=[claim for claim in self.claims if is_same or not claim.is_sampled])
+
+    def joined(self, earlier: Sequence[LawClaim]) -> "Laws":
+        """A side has risk for one sampled claim: that of more runs stays."""
+        every = [*self.claims, *earlier]
+        sampled = sorted((c.hints.runs, i) for i, c in enumerate(every) if isinstance(c.hints, SampleHints))
+        kept = {every[i].side: every[i] for _, i in sampled}.values()
+        return replace(self, claims=[*kept, *(c for c in every if not c.is_sampled)][:MOST_LAW_CLAIMS])
 
     def redrawn(self, seed: int, knowledge: Knowledge, watch: Watch, spread: Spread | None = None) -> "Laws":
         """With what other draws prove, in place of what the sampled claims say."""

@@ -1,7 +1,7 @@
 """Which searches a question about laws calls for, and whose turn it is."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 
 from verified_bounds.claims.question import Question
@@ -10,8 +10,8 @@ from verified_bounds.errors import InputError
 from verified_bounds.knowledge.evidence import FALSE_ALARM
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.certificate.law_claims import LawClaim, risk_for_samples
-from verified_bounds.proof.laws.facts import Facts
-from verified_bounds.proof.laws.hints import Setting
+from verified_bounds.proof.laws.facts import Distribution, Facts
+from verified_bounds.proof.laws.hints import SampleHints, Setting
 from verified_bounds.proof.laws.sampled_runs import Enclosing, Sampler
 from verified_bounds.proof.watch import Watch
 from verified_bounds.search.laws.backup_search import BackupSearch
@@ -159,6 +159,38 @@ class LawAgenda:
     @property
     def seconds(self) -> float:
         return sum(search.seconds for search in self.sides.values())
+
+    @property
+    def wants_a_floor(self) -> bool:
+        return any(
+            goal.kind == "mean" and not goal.is_aside and search.brief.floor is None
+            for search in self.sides.values()
+            for goal in search.goals
+        )
+
+    @property
+    def meets_breakdowns(self) -> bool:
+        return any(search.brief.pilot.is_broken for search in self.sides.values())
+
+    def states(self) -> list[str | None]:
+        """Of the goals that were asked for."""
+        return [own.state(goal) for own in self.sides.values() for goal in own.goals if not goal.is_aside]
+
+    def take_floors(self, floors: Mapping[Side, float]) -> None:
+        for side, search in self.sides.items():
+            search.brief.floor = floors.get(side)
+            search.brief.span = max(map(abs, floors.values()), default=0.0) or 1.0
+
+    def resume(self, claims: Sequence[LawClaim]) -> None:
+        """Sampling carries on from the saved runs. Backups start afresh, beside those that were saved."""
+        for claim in (claim for claim in claims if claim.side in self.sides):
+            search = self.sides[claim.side]
+            if isinstance(claim.hints, SampleHints):
+                for searcher in search.searchers:
+                    if isinstance(searcher, SampleSearch):
+                        searcher.resume(claim.hints)
+            elif not Distribution([claim.proved(self._knowledge, self._watch, None)]).flaw_in(claim.facts):
+                search.saved.append(claim)
 
     def _add(self, side: Side, goals: Sequence[Goal]) -> None:
         setting = Setting(self._knowledge, SIGNS[side], self._watch, spread=self._spread)

@@ -49,13 +49,19 @@ class SampleSearch(Searcher):
         self.is_exhausted = fewest > MOST_RUNS and self._replay is None
         self._runs = _size(min(fewest, MOST_RUNS)) if self._replay is None else self._replay.count
 
+    def resume(self, hints: SampleHints) -> None:
+        self.brief.setting.watch.require_room(24 * hints.runs)
+        self._enclosing, self._runs = hints.enclosing, hints.runs
+        self._bounds = self._sampler.bounds(hints.enclosing, range(hints.runs))
+        self._prove()
+
     def advance(self, wanted: Sequence[Goal]) -> None:
         watch = self.brief.setting.watch
         if self._tuning is None:
             self._tuning = Tuning(self.brief, self._asked)
-            target = max(
-                goal.cutoff(np.full(2, -LARGEST)) if goal.share < 1 else LARGEST for goal in self._asked
-            )
+        if self.proof is None:
+            lowest = np.full(2, -LARGEST)
+            target = max(goal.cutoff(lowest) if goal.share < 1 else LARGEST for goal in self._asked)
             self._enclosing = replace(
                 self._tuning.enclosing, target=min(np.nextafter(target, np.inf), LARGEST)
             )
@@ -65,7 +71,7 @@ class SampleSearch(Searcher):
         self._prove()
         for _ in range(_RAISES):
             self._raise_target(self._tuning)
-        each = (watch.work - began) / len(more)
+        each = (watch.work - began) / max(len(more), 1)
         growth = {goal: self._take_stock(goal, self._tuning, each) for goal in self.goals}
         most = max(growth[goal] for goal in wanted)
         self._runs = _size(self._runs * max(most, 1.1))
