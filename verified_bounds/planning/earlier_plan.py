@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from verified_bounds.api.opening import read_certificate
 from verified_bounds.api.result import Result
 from verified_bounds.api.saving import certificate_at, claims_at, seems_valid
 from verified_bounds.api.stating import load
@@ -24,7 +23,7 @@ def is_outdone(
     """`stopped` is the search's."""
     path, bound = output.with_suffix(".vbc"), aim.bound_in(result)
     if bound is None:
-        return any(claim.bound is not None for claim in claims_at(path)) or _has_laws(path)
+        return not claims_at(path).is_empty
     if not (result.is_cut_short or stopped in ("time", "memory", "interrupted")):
         return False
     try:
@@ -41,14 +40,6 @@ def is_outdone(
     else:
         is_better = rival > bound
     return is_better and seems_valid(saved, result.seconds)
-
-
-def _has_laws(path: Path) -> bool:
-    try:
-        laws = read_certificate(path).laws
-    except InputError:
-        return False
-    return laws is not None and bool(laws.claims)
 
 
 def _bound_of(saved: Certificate, aim: Aim, result: Result) -> float | None:

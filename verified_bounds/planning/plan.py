@@ -6,7 +6,7 @@ The search is not trusted. A poor one gives a poor policy, never a false bound.
 import contextlib
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,15 +25,17 @@ from verified_bounds.model.rules.validation import require_problem
 from verified_bounds.planning.aim import Aim, has_chance, ranking_question
 from verified_bounds.planning.earlier_plan import is_outdone
 from verified_bounds.planning.holdout import split_log
-from verified_bounds.planning.planners import LawPlanner, WorstCasePlanner
+from verified_bounds.planning.planners import law_rounds, worst_case_rounds
 from verified_bounds.planning.policies.choices import Choices, choices_of
 from verified_bounds.planning.policies.planned_policy import planned_problem, write_planned
 from verified_bounds.planning.policies.rules import Rule
+from verified_bounds.planning.searches.candidate import Verdict
 from verified_bounds.proof.watch import Halted
 from verified_bounds.search.budget import Budget, patiently, require_limits
 from verified_bounds.writers.problem_files import save_problem
 
 _SEARCH_SHARE = 0.65  # of the time limit; the rest is for the proof
+_LAW_RESERVE = 0.15  # of it, that goes to the proof as well under laws
 _GAP, _EXACT_GAP = 0.01, 1e-9
 
 
@@ -96,16 +98,15 @@ def plan(
         aim = Aim.of(knowledge, question, "upper" if optimistic else "lower")
         split = split_log(knowledge, aim.goal)
         seen, choices = (replace(choices, problem=own) for own in (split.to_choose, split.to_prove))
-        planner = (
-            LawPlanner(seen, aim, aim.goal, feedback, budget)
-            if aim.goal and has_chance(knowledge)
-            else WorstCasePlanner(seen, aim, feedback, budget)
-        )
-        budget.enforce()
+        if aim.goal and has_chance(knowledge):
+            rounds, reserve = law_rounds(seen, aim, aim.goal, feedback, budget), _LAW_RESERVE * time_limit
+        else:
+            rounds, reserve = worst_case_rounds(seen, aim, feedback, budget), 0.0
+        budget.enforce(reserve)
         with contextlib.suppress(Halted):
-            planner.rounds.run(progress)
-        stopped = planner.rounds.stopped
-        result = planner.finish(prove, time_limit)
+            rounds.run(progress)
+        stopped = rounds.stopped
+        result = _final(rounds.jury.verdict(time_limit), aim, prove, budget, time_limit)
         result.seconds = budget.elapsed()
         if output is not None and draft != output:
             result.is_outdone = is_outdone(result, stopped, aim, choices, feedback, Path(output))
@@ -139,6 +140,23 @@ def _draft_of(output: str | os.PathLike[str] | None) -> Iterator[str | os.PathLi
     finally:
         for path in draft.parent.glob(f"{draft.stem}.*"):
             path.unlink()
+
+
+def _final(
+    verdict: Verdict, aim: Aim, prove: Callable[[Rule, float], Result], budget: Budget, deadline: float
+) -> Result:
+    """A policy with better runs than the best so far may lack only a longer proof. It gets the first chance."""
+    needed, hurried = verdict.seconds, verdict.is_hurried
+    if verdict.hopeful is not None and not hurried and deadline - budget.elapsed() > 2 * needed:
+        with contextlib.suppress(InputError):
+            result = prove(verdict.hopeful, deadline - needed)
+            if (bound := aim.bound_in(result)) is not None and bound >= verdict.to_beat:
+                return result
+            hurried = result.stopped == "interrupted"
+    result = prove(verdict.winner, min(deadline, budget.elapsed() + needed) if hurried else deadline)
+    if hurried and result.stopped == "time":
+        result.stopped = "interrupted"
+    return result
 
 
 def _planned(

@@ -9,10 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints
-from verified_bounds.claims.lowering.draws import Draw
-from verified_bounds.planning.laws.lottery import LOT
+from verified_bounds.planning.laws.lottery import LotteryGame
 from verified_bounds.proof.laws.grids.axes import Axis, Boxes
-from verified_bounds.proof.laws.grids.game import Game
 from verified_bounds.proof.laws.grids.links import Links, Source
 from verified_bounds.proof.laws.grids.outcomes import Outcomes, outcomes_of
 from verified_bounds.proof.laws.grids.sloped import back_up
@@ -24,15 +22,15 @@ Decide = Callable[[int, Boxes, Floats], Ints]
 
 
 class ChoosingSweep(Sweep):
-    """For a game by lot. `draws_at` gives a step's draws, if they are not all alike."""
-
-    def __init__(self, game: Game, grid: Grid, draws_at: Callable[[int], Sequence[Draw]] | None) -> None:
+    def __init__(self, game: LotteryGame, grid: Grid) -> None:
         super().__init__(game, grid)
-        self._grid, self._draws_at = grid, draws_at
+        self._grid, self._lottery = grid, game
         read = [variable.name in game.read for variable in game.system.disturbances]
         boxes = self._first.boxes, self._later.boxes, Boxes._make(own[:, read] for own in self.outcomes.boxes)
         self.is_exact = (
-            draws_at is None and not self.taps and all(np.allclose(b.low, b.high, 1e-12, 0) for b in boxes)
+            not game.is_replayed
+            and not self.taps
+            and all(np.allclose(b.low, b.high, 1e-12, 0) for b in boxes)
         )
         self._first = self._first._replace(boxes=_near(self._first.boxes, grid.starts))
         self._later = self._later._replace(boxes=_near(self._later.boxes, grid.states))
@@ -40,7 +38,7 @@ class ChoosingSweep(Sweep):
 
     def choose(self, decide: Decide, ruin: float) -> None:
         """`ruin` is the worth of a step that breaks. It is finite, so that the steps before it can be told apart."""
-        weights, count = self._objective.weights, len(self._game.marginals[LOT].ends)  # type: ignore[union-attr]
+        weights, count = self._objective.weights, self._lottery.choices
         values = np.zeros((self.cells, 1 + len(self.geometry.sloped)))
         for step, chunks, source in self._steps():
             for state, taps in self.taps.items() if step < len(weights) - 1 else ():
@@ -68,11 +66,11 @@ class ChoosingSweep(Sweep):
     def _steps(self) -> Iterator[tuple[int, list[Links], Source]]:
         steps, system = self.steps(), self._game.system
         for step in reversed(range(system.horizon)):
-            if self._draws_at is not None:
+            if self._lottery.is_replayed:
                 self.outcomes = self._nearby(
                     outcomes_of(
                         system.graph, system.disturbances, self._objective.noise, self._grid.disturbances,
-                        self._draws_at(step), self.watch,
+                        self._lottery.draws_at(step), self.watch,
                     )
                 )  # fmt: skip
             yield next(steps)

@@ -11,10 +11,11 @@ from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.claims.lowering.returns import EXTREME
 from verified_bounds.claims.lowering.utilities import SO_FAR
 from verified_bounds.claims.lowering.variables import index_of
-from verified_bounds.planning.laws.tables import Table
+from verified_bounds.planning.laws.tables import Table, fixed
 from verified_bounds.planning.searches.moves import Moves
 from verified_bounds.planning.searches.point_sets import lattice
 from verified_bounds.proof.laws.hints import Setting
+from verified_bounds.proof.laws.sampled_runs import Sampler
 from verified_bounds.proof.objective import Box
 from verified_bounds.search.laws.goals import Goal
 from verified_bounds.search.laws.pilot import first_enclosing, free_axes, placed_in
@@ -22,7 +23,7 @@ from verified_bounds.step.assembly import enclose_constants
 
 _STEPS = 100_000  # that are simulated to judge a policy, if the goal needs no more
 _MOST_STEPS = 1_000_000
-_FEWEST_RUNS, _TAIL_RUNS = 64, 100
+_FEWEST_RUNS, _TAIL_RUNS = 4, 100
 _ADVERSARIES = 4
 _RUIN, _RUINED = -1e100, -1e70  # the return of a run that breaks, and a score that shows one
 _SEED = 1  # a proof takes its own from a hash
@@ -49,11 +50,7 @@ class DrawnRuns:
     """`starts` and `noise` have the adversary first, and then the draw."""
 
     def __init__(self, setting: Setting, goal: Goal) -> None:
-        sampler, problem, replay = (
-            setting.sampler,
-            setting.knowledge.problem,
-            setting.knowledge.chances.replay,
-        )
+        sampler, problem = setting.sampler, setting.knowledge.problem
         objective, system = sampler.objective, sampler.objective.system
         self.goal, self.sign = goal, setting.sign
         lot, *others = system.disturbances
@@ -65,17 +62,11 @@ class DrawnRuns:
             if state.values
         }
         enclosing, states = first_enclosing(sampler, _SEED), len(system.states)
-        free = free_axes(sampler, True) + [states + j for j in free_axes(sampler, False)]
-        is_free = np.isin(np.arange(states + 1 + len(others)), free)
-        places = Box.exactly(0.5 - is_free / 2, 0.5 + is_free / 2, np.zeros(len(is_free), np.int64))
-        positions = lattice(places, _ADVERSARIES, np.random.default_rng(0))
-        steps = system.horizon * len(positions)
-        count = max(
-            min(max(_STEPS / steps, _TAIL_RUNS / float(goal.share)), _MOST_STEPS / steps), _FEWEST_RUNS
-        )
-        starts, noise = sampler.draw(
-            enclosing, range(int(count if replay is None else min(count, replay.count)))
-        )
+        positions = self._adversaries(sampler, sampler.draw(enclosing, range(1))[0])
+        steps, replay = system.horizon * len(positions), setting.knowledge.chances.replay
+        count = min(max(_STEPS / steps, _TAIL_RUNS / float(goal.share)), _MOST_STEPS / steps)
+        count = min(max(count, _FEWEST_RUNS), math.inf if replay is None else replay.count)
+        starts, noise = sampler.draw(enclosing, range(int(count)))
         placed = (
             [placed_in(starts, at[:states], objective.start.whole) for at in positions],
             [placed_in(noise, at[states:], objective.noise.whole)[..., 1:] for at in positions],
@@ -83,8 +74,20 @@ class DrawnRuns:
         # Draws that are known to their last digits leave all adversaries alike.
         self.has_adversary = not all(np.allclose(own, each[0]) for each in placed for own in each[1:])
         self.starts, self.noise = (np.stack(each if self.has_adversary else each[:1]) for each in placed)
-        if problem.assume:
-            self._keep_to_allowed_starts()
+
+    def _adversaries(self, sampler: Sampler, start: Floats) -> Floats:
+        """Each keeps to one position in every range: a corner or the middle, if `assume` allows that."""
+        objective, random = sampler.objective, np.random.default_rng(0)
+        states, whole = len(objective.start.low), objective.start.whole
+        free = free_axes(sampler, True) + [states + j for j in free_axes(sampler, False)]
+        is_free = np.isin(np.arange(states + len(objective.noise.low)), free)
+        places = Box.exactly(0.5 - is_free / 2, 0.5 + is_free / 2, np.zeros(len(is_free), np.int64))
+        corners = lattice(places, _ADVERSARIES, random)
+        if not objective.problem.assume:
+            return corners
+        tried = np.vstack([corners, np.where(is_free, random.random((4096, len(is_free))), 0.5)])
+        allowed = tried[self.moves.allows(placed_in(start, tried[:, :states], whole))]
+        return allowed[: len(corners)] if len(allowed) else corners
 
     @property
     def count(self) -> int:
@@ -98,12 +101,8 @@ class DrawnRuns:
 
     def follow(self, tables: Sequence[Table], draws: int | None = None) -> Outing:
         """On the first so many draws, or on all."""
-        moves, states, noise = (
-            self.moves,
-            np.concatenate(self.starts[:, :draws]),
-            np.concatenate(self.noise[:, :draws]),
-        )
-        runs = np.arange(len(states))
+        states, noise = np.concatenate(self.starts[:, :draws]), np.concatenate(self.noise[:, :draws])
+        moves, runs = self.moves, np.arange(len(states))
         totals, visits = np.full(len(runs), moves.nothing), []
         for step, table in enumerate(tables):
             named = dict(zip(moves.names, states.T, strict=True))
@@ -118,6 +117,16 @@ class DrawnRuns:
                 found = moves.step(step, states, noise[runs, step], visits[-1].choices)
                 totals[runs] = np.where(found.gains > -np.inf, moves.join(totals[runs], found.gains), -np.inf)
                 states, runs = found.states[found.continues], runs[found.continues]
+        return self._outing(tables, totals, visits)
+
+    def try_out(self, sequence: Ints) -> Outing:
+        """Quicker than to follow it, but without the visits."""
+        totals = self.moves.returns(
+            np.concatenate(self.starts), np.concatenate(self.noise), sequence[np.newaxis]
+        )
+        return self._outing(fixed(sequence), totals, ())
+
+    def _outing(self, tables: Sequence[Table], totals: Floats, visits: Sequence[Visit]) -> Outing:
         returns = totals.reshape(len(self.starts), -1)
         values, scores = self._measured(returns)
         decisive = int((self.sign * scores).argmin())
@@ -132,9 +141,3 @@ class DrawnRuns:
         tail = np.sort(self.sign * returns)[..., : math.ceil(self.goal.share * returns.shape[-1])] * self.sign
         value = tail[..., -1] if self.goal.kind == "quantile" else tail.mean(axis=-1)
         return value, value + 1e-3 * tail.mean(axis=-1) + 1e-6 * mean
-
-    def _keep_to_allowed_starts(self) -> None:
-        """`assume` reads no draw, so it concerns the adversaries alone."""
-        is_allowed = self.moves.allows(self.starts[:, 0])
-        if is_allowed.any():
-            self.starts, self.noise = self.starts[is_allowed], self.noise[is_allowed]

@@ -7,7 +7,6 @@ import numpy as np
 from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.planning.laws.drawn_runs import DrawnRuns
 from verified_bounds.planning.laws.gallery import Gallery
-from verified_bounds.planning.laws.tables import fixed
 from verified_bounds.planning.searches.candidate import FIRST_WORK, THOROUGH_COST, Candidate
 from verified_bounds.planning.searches.sequences import Sequences
 
@@ -19,7 +18,7 @@ class DrawnSequenceSearch(Sequences):
     def __init__(self, runs: DrawnRuns, gallery: Gallery) -> None:
         self._runs, self._gallery = runs, gallery
         super().__init__(runs.moves)
-        self._outing = gallery.enter(self, fixed(self._best))
+        self._outing = gallery.show(self, runs.try_out(self._best))
 
     def advance(self, growth: float) -> Candidate:
         self._work *= growth
@@ -29,7 +28,7 @@ class DrawnSequenceSearch(Sequences):
         rivals = [self._beam(work).sequence] if is_affordable else []
         sequence = self._improved(np.stack([self._best, *rivals]), work)[0]
         if (sequence != self._best).any() and (
-            outing := self._runs.follow(fixed(sequence))
+            outing := self._runs.try_out(sequence)
         ).score > self._outing.score:
             self._best, self._outing = sequence, self._gallery.show(self, outing)
         needed = THOROUGH_COST * (_TRAILING if self._gallery.is_behind(self._outing) else 1)

@@ -7,21 +7,18 @@ the runs of the best policy so far, with a threshold where their tail begins.
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints
-from verified_bounds.claims.lowering.draws import Draw, Replayed
 from verified_bounds.claims.lowering.utilities import Utility
 from verified_bounds.claims.lowering.variables import index_of
-from verified_bounds.claims.random_system import RandomSystem, random_system
-from verified_bounds.knowledge.laws.staircase import Staircase
 from verified_bounds.planning.laws.choosing_sweep import ChoosingSweep
 from verified_bounds.planning.laws.decisions import Decider, Decision
 from verified_bounds.planning.laws.drawn_runs import DrawnRuns, Outing
 from verified_bounds.planning.laws.gallery import Gallery
+from verified_bounds.planning.laws.lottery import LotteryGame
 from verified_bounds.planning.laws.tables import fixed, rule_of
 from verified_bounds.planning.searches.candidate import NOTABLE_GAIN, Candidate
 from verified_bounds.proof.laws.grids.axes import Boxes
@@ -38,6 +35,7 @@ _THOROUGH_LINKS, _THOROUGH_BACKUPS = 5e4, 2e7  # in one step, or in all
 _PASSES = 3  # for a tail, in each round at most
 _CONSTANTS, _SCOUTS = 5, 128  # policies that show how far the choices lead, and their draws
 _INDIFFERENCE = 1e-4  # what a whole run may lose to a plainer table, relative to its return
+_ROUNDING = 1e-13
 _RUIN = 1e3  # times the return's size
 
 
@@ -48,7 +46,7 @@ class GridSearch:
         self._setting, self._runs, self._gallery, self._for_tail = setting, runs, gallery, for_tail
         self._seen = [state.name for state in setting.knowledge.problem.states]
         self._free = [runs.moves.names[i] for i in free_axes(setting.sampler, is_start=True)]
-        self._games: dict[Utility | None, tuple[Game, RandomSystem]] = {}
+        self._game: LotteryGame | None = None
         self._latest: Outing | None = None
         self._explored: list[Outing] = []
         self._links, self._round = 0.0, 0
@@ -79,36 +77,17 @@ class GridSearch:
 
     def _pass(self, utility: Utility | None) -> Candidate:
         gallery, runs, horizon = self._gallery, self._runs, self._runs.moves.horizon
-        before = gallery.best if self._for_tail or self._latest is None else self._latest
-        game, random = self._game(utility)
-        shapes = Shapes(game, _reach(game, [before, gallery.best, *self._explored]), _is_fresh(random))
-        grid, is_last = self._grid(shapes)
-        self._explored = []
+        best = gallery.best if gallery.best.visits else runs.follow(gallery.best.tables)
+        before = best if self._for_tail or self._latest is None else self._latest
+        if self._game is None or self._for_tail:
+            self._game = LotteryGame(self._setting, utility)
+        reach, self._explored = _reach(self._game, [before, best, *self._explored]), []
+        grid, is_last = self._grid(Shapes(self._game, reach, may_smooth=not self._game.is_replayed))
         if grid is None:
             return Candidate(rule_of(before.tables), True, exhausted=True, gained=False)
-        steps = (
-            None
-            if _is_fresh(random)
-            else lambda step: _by_themselves(random.draws_of(game.system.disturbances), step)
-        )
-        sweep, decisions = ChoosingSweep(game, grid, steps), list[Decision]()
-        scale = 1.0 if utility and utility.kind == "miss" else gallery.scale or 1.0
-        share = float(runs.goal.share) if utility else 1.0
-        tolerance = (1e-13 if sweep.is_exact else _INDIFFERENCE * share / horizon) * (gallery.scale and scale)
-        decider = Decider(self._seen, self._free, runs.sign, tolerance)
-
-        def decide(step: int, boxes: Boxes, worth: Floats) -> Ints:
-            ends = {
-                state.name: (boxes.low[:, i], boxes.high[:, i]) for i, state in enumerate(game.system.states)
-            }
-            for name, values in runs.listed.items():
-                index = ends.pop(index_of(name))[0]
-                ends[name] = ends[name] if step else (values[index.astype(np.int64)],) * 2
-            decisions.append(decider(ends, worth, before.visits[step]))
-            return decisions[-1].choices
-
-        sweep.choose(decide, ruin=-runs.sign * _RUIN * horizon * scale)
-        outing = runs.follow([decision.table for decision in reversed(decisions)])
+        sweep = ChoosingSweep(self._game, grid)
+        decisions = self._decisions(sweep, self._game, utility, before)
+        outing = runs.follow([decision.table for decision in decisions])
         is_informed = all(decision.is_informed for decision in decisions) and not self._for_tail
         if is_informed or self._latest is None or outing.score >= self._latest.score:
             self._latest = gallery.show(self, outing)
@@ -125,29 +104,34 @@ class GridSearch:
             gained=gained if is_informed else None,
         )
 
+    def _decisions(
+        self, sweep: ChoosingSweep, game: Game, utility: Utility | None, before: Outing
+    ) -> list[Decision]:
+        runs, horizon, decisions = self._runs, game.system.horizon, list[Decision]()
+        scale = 1.0 if utility and utility.kind == "miss" else self._gallery.scale
+        loss = _INDIFFERENCE * float(runs.goal.share if utility else 1) / horizon
+        decider = Decider(self._seen, self._free, runs.sign, (_ROUNDING if sweep.is_exact else loss) * scale)
+
+        def decide(step: int, boxes: Boxes, worth: Floats) -> Ints:
+            ends = {v.name: (boxes.low[:, i], boxes.high[:, i]) for i, v in enumerate(game.system.states)}
+            for name, values in runs.listed.items():
+                index = ends.pop(index_of(name))[0]
+                ends[name] = ends[name] if step else (values[index.astype(np.int64)],) * 2
+            decisions.append(decider(ends, worth, before.visits[step]))
+            return decisions[-1].choices
+
+        sweep.choose(decide, ruin=-runs.sign * _RUIN * horizon * (scale or 1.0))
+        return decisions[::-1]
+
     def _utility(self, outing: Outing, is_miss: bool) -> Utility:
         """Runs just above the threshold count too, lest a flat tail hide every gain."""
-        goal, sign = self._runs.goal, self._runs.sign
-        returns = (
-            np.sort(sign * outing.returns[np.isfinite(outing.returns)])
-            if np.isfinite(outing.returns).any()
-            else np.zeros(1)
-        )
+        goal, sign, finite = self._runs.goal, self._runs.sign, outing.returns[np.isfinite(outing.returns)]
+        returns = np.sort(sign * finite) if len(finite) else np.zeros(1)
         spare = 2.0 if goal.kind == "quantile" and not is_miss else 1.0
         cutoff = min(goal.cutoff(returns, spare), returns[-1])
         above = returns[min(int(returns.searchsorted(cutoff, "right")), len(returns) - 1)]
         threshold = cutoff / 2 + above / 2 if is_miss else above if cutoff == returns[0] else cutoff
         return Utility("miss" if is_miss else "shortfall", sign, Fraction(threshold))
-
-    def _game(self, utility: Utility | None) -> tuple[Game, RandomSystem]:
-        if utility not in self._games:
-            setting = self._setting
-            random = random_system(setting.knowledge, utility)
-            pooled = replace(random, draws=_by_themselves(random.draws, slice(None)))
-            game = Game(setting.knowledge.problem, pooled, setting.sign, setting.watch)
-            game.is_steady &= _is_fresh(random)
-            self._games = {utility: (game, random)}
-        return self._games[utility]
 
     def _grid(self, shapes: Shapes) -> tuple[Grid | None, bool]:
         """The knobs take turns until it has the links wanted. Also says whether there is no finer one."""
@@ -181,19 +165,3 @@ def _is_finer(grid: Grid, other: Grid) -> bool:
     pairs = zip(grid.states + grid.disturbances, other.states + other.disturbances, strict=True)
     narrower = [axis.width < before.width for axis, before in pairs if before.is_sloped]
     return bool(narrower) and all(narrower)
-
-
-def _is_fresh(random: RandomSystem) -> bool:
-    return not any(isinstance(marginal, Replayed) for draw in random.draws for marginal in draw.values())
-
-
-def _by_themselves(draws: Sequence[Draw], steps: int | slice) -> list[Draw]:
-    """Replayed draws as independent ones, with the law of those logged at these steps: seasons, but no memory."""
-
-    def law(own: Replayed) -> Staircase:
-        column = steps if isinstance(steps, slice) else min(steps, own.low.shape[1] - 1)
-        low, high = (np.sort(end[:, column], axis=None) for end in own)
-        levels = np.arange(len(low) + 1) / len(low)
-        return Staircase.of(low[0], high[-1], (levels[:-1], low), (levels[1:], high))
-
-    return [{name: law(m) if isinstance(m, Replayed) else m for name, m in draw.items()} for draw in draws]

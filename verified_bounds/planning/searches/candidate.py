@@ -1,11 +1,12 @@
 """What a round of search hands over to be proved."""
 
+import math
 from typing import NamedTuple, Protocol
 
 from verified_bounds.planning.policies.rules import Rule
 
 FIRST_WORK = 20_000  # simulated steps in a first round
-NOTABLE_GAIN = 0.003
+NOTABLE_GAIN, WORTH_A_PROOF = 0.003, 0.015  # relative
 THOROUGH_COST = 50_000_000  # interpreted instructions: a second or so
 
 
@@ -22,6 +23,14 @@ class Search(Protocol):
         """Do about `growth` times the work of the last round."""
 
 
+class Verdict(NamedTuple):
+    winner: Rule
+    seconds: float  # that its proof needs
+    is_hurried: bool  # by an interruption
+    hopeful: Rule | None = None  # another policy, whose runs promise more but whose proof takes longer
+    to_beat: float = -math.inf  # the winner's bound
+
+
 class Jury(Protocol):
     """Weighs what the searches offer, and names the winner."""
 
@@ -34,3 +43,6 @@ class Jury(Protocol):
 
     @property
     def best_value(self) -> float: ...
+
+    def verdict(self, deadline: float) -> Verdict:
+        """After the last round. The published proof must end by `deadline`."""

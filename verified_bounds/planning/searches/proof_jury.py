@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-from verified_bounds.api.result import Result
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.planning.aim import Aim
@@ -11,12 +10,12 @@ from verified_bounds.planning.contender import Contender
 from verified_bounds.planning.policies.choices import Choices
 from verified_bounds.planning.policies.planned_policy import planned_problem
 from verified_bounds.planning.policies.rules import Rule
-from verified_bounds.planning.searches.candidate import NOTABLE_GAIN, Candidate
+from verified_bounds.planning.searches.candidate import NOTABLE_GAIN, WORTH_A_PROOF, Candidate, Verdict
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.scheduler.claim_search import ClaimSearch
 from verified_bounds.search.scheduler.start_facts import require_a_start
 
-_WORTH_A_PROOF = 0.015
+_PROOF_MARGIN = 3  # a full proof has both sides, and so takes longer than a trial
 _TRIAL_GAP = 0.002
 _LEAST_TRIAL_SECONDS = 0.15
 
@@ -67,26 +66,19 @@ class ProofJury:
     def best_value(self) -> float:
         return self._best().proved.value
 
-    @property
-    def proof_seconds(self) -> float:
-        return self._best().seconds
-
-    def winner(self) -> Rule:
-        """The policy with the best bound so far. Raises if all reach an undefined formula or a contradiction."""
-        if not self._trials and self._objection is not None:
+    def verdict(self, deadline: float) -> Verdict:
+        """Raises if all policies reach an undefined formula or a contradiction."""
+        trials, best = self._trials, self._best()
+        if not trials and self._objection is not None:
             raise InputError(f"every plan that was tried fails: {self._objection}")
-        return max(self._trials, key=lambda rule: self._trials[rule].merit, default=self._latest)
-
-    def hopeful(self) -> Rule | None:
-        """Another policy, if its runs promise a bound well above what the winner's do."""
-        rule = max(self._trials, key=lambda rule: self._trials[rule].hoped, default=None)
-        if rule is None or not self._trials[rule].hoped.clearly_beats(self._best().hoped, _WORTH_A_PROOF):
-            return None
-        return rule
-
-    def is_beaten_by(self, result: Result) -> bool:
-        bound = self._aim.bound_in(result)
-        return bound is not None and Score(True, bound) >= self._best().proved
+        winner = max(trials, key=lambda rule: trials[rule].merit, default=self._latest)
+        verdict = Verdict(
+            winner, _PROOF_MARGIN * (best.seconds + 0.2), self._budget.watch.reason == "interrupted"
+        )
+        rule = max(trials, key=lambda rule: trials[rule].hoped, default=None)
+        if rule is None or not trials[rule].hoped.clearly_beats(best.hoped, WORTH_A_PROOF):
+            return verdict
+        return verdict._replace(hopeful=rule, to_beat=best.proved.value if best.proved.bounded else -math.inf)
 
     def _best(self) -> _Trial:
         return max(self._trials.values(), key=lambda trial: trial.merit, default=_Trial())

@@ -27,19 +27,19 @@ class Rounds:
     """The last entrant is the main one."""
 
     def __init__(self, entrants: Sequence[Entrant], jury: Jury, budget: Budget, has_a_choice: bool) -> None:
-        self._entrants, self._jury, self._budget, self._has_a_choice = entrants, jury, budget, has_a_choice
+        self._entrants, self.jury, self._budget, self._has_a_choice = entrants, jury, budget, has_a_choice
 
     def run(self, progress: Progress | None) -> None:
-        while not self._jury.is_decided and (waiting := [e for e in self._entrants if e.stopped is None]):
+        while not self.jury.is_decided and (waiting := [e for e in self._entrants if e.stopped is None]):
             self._round(min(waiting, key=lambda entrant: entrant.seconds / entrant.share))
             if progress is not None:
-                progress(self._budget.elapsed(), {"best plan": self._jury.best_value})
+                progress(self._budget.elapsed(), {"best plan": self.jury.best_value})
 
     @property
     def stopped(self) -> str:
         return (
             "optimal"
-            if self._jury.is_decided
+            if self.jury.is_decided
             else self._budget.watch.reason or self._entrants[-1].stopped or "time"
         )
 
@@ -47,7 +47,7 @@ class Rounds:
         budget = self._budget
         began, real_began = budget.watch.work, budget.elapsed()
         candidate = entrant.search.advance(entrant.growth)
-        entrant.idle = 0 if self._jury.hear(candidate, budget.watch.work - began) else entrant.idle + 1
+        entrant.idle = 0 if self.jury.hear(candidate, budget.watch.work - began) else entrant.idle + 1
         entrant.seconds += budget.watch.work - began
         # Only the limit reads real time. A round that it has cut down cannot show that the search has stalled.
         affordable = 0.8 * (budget.limit - budget.elapsed()) / (budget.elapsed() - real_began + 1e-9)
