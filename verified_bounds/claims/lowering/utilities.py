@@ -7,7 +7,7 @@ from typing import Literal
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.claims.lowering.draft import Draft
 from verified_bounds.claims.lowering.returns import discounted, final_of, is_last, track_extreme
-from verified_bounds.model.language.builders import logical_and, logical_not, logical_or, select
+from verified_bounds.model.language.builders import clip, logical_and, logical_not, logical_or, select
 
 SO_FAR = "#sum so far"
 
@@ -20,6 +20,9 @@ class Utility:
     kind: Literal["miss", "shortfall"]
     sign: int
     threshold: Fraction
+    # A shortfall's sum so far is clipped to this, and what the low end cuts off is paid at once. That pays no more,
+    # and spares a grid its outer cells.
+    kept: tuple[Fraction, Fraction] | None = None
 
     def __call__(self, draft: Draft) -> None:
         graph, combine = draft.graph, draft.problem.combine
@@ -27,18 +30,23 @@ class Utility:
             paid = graph.add(Op.NEG, self._term_by_term(draft))
         else:
             track_extreme(draft)
-            total = self._signed(draft, draft.reward)
+            total, zero = self._signed(draft, draft.reward), graph.constant(0)
+            meanwhile = zero
             if combine == "sum":
                 total = draft.next[SO_FAR] = graph.add(
                     Op.ADD, graph.variable(SO_FAR), discounted(draft, total)
                 )
                 draft.states.append(draft.helper(SO_FAR, 0, 0))
-            threshold, zero = graph.constant(self.threshold), graph.constant(0)
+                if self.kept is not None:
+                    low, high = map(graph.constant, self.kept)
+                    draft.next[SO_FAR] = clip(graph, total, low, high)
+                    meanwhile = graph.add(Op.MIN, graph.add(Op.SUB, total, low), zero)
+            threshold = graph.constant(self.threshold)
             if self.kind == "miss":
                 paid = graph.add(Op.NEG, graph.add(Op.LT, total, threshold))
             else:
                 paid = graph.add(Op.MIN, graph.add(Op.SUB, total, threshold), zero)
-            paid = select(graph, is_last(draft), paid, zero)
+            paid = select(graph, is_last(draft), paid, meanwhile)
         draft.reward, draft.discount = self._signed(draft, paid), Fraction(1)
 
     def _signed(self, draft: Draft, node: int) -> int:

@@ -27,7 +27,10 @@ def law_text(problem: Problem, variable: Variable, text: Callable[[int], str]) -
     if isinstance(law, Named):
         constants = " and ".join(f"{key} {ends(own)}" for key, own in sorted(law.constants.items()))
         return f"drawn from the {law.family} law{constants and f' with {constants}'}{within}"
-    percentiles = ", ".join(f"percentile {numeral(percent)} {ends(own)}" for percent, own in law.percentiles)
+    percentiles = ", ".join(
+        f"percentile {numeral(percent)} {'at ' * (own[0] == own[1])}{ends(own)}"
+        for percent, own in law.percentiles
+    )
     known = f"{' of whole numbers' * variable.whole}{within}{percentiles and f' with {percentiles}'}"
     if law.learn is None:
         return f"drawn from some law{known}"

@@ -12,7 +12,7 @@ from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.fields import Arrays, Fields
 from verified_bounds.proof.certificate.claim import read_step, step_data, with_margin
 from verified_bounds.proof.laws.facts import Distribution, Facts, Shortfall, Tail, Value
-from verified_bounds.proof.laws.hints import BackupHints, LawHints, SampleHints, Setting, required, text
+from verified_bounds.proof.laws.hints import BackupHints, LawHints, SampleHints, Setting, pair, text
 from verified_bounds.proof.laws.sampled_runs import Sampler
 from verified_bounds.proof.watch import Watch
 from verified_bounds.step.hints import StepHints
@@ -169,15 +169,10 @@ def _read_claim(fields: Fields, knowledge: Knowledge, watch: Watch | None) -> La
     tails = fields.items("tails", MOST_TAILS)
     facts = Facts(
         fields.rational("mean"),
-        None if fields.is_null("shortfall") else Shortfall(*_pair(fields, "shortfall")),
-        [Tail(*_pair(tails, i)) for i in range(len(tails))],
+        None if fields.is_null("shortfall") else Shortfall(*pair(fields, "shortfall")),
+        [Tail(*pair(tails, i)) for i in range(len(tails))],
     )
     fields.require(
         all(0 <= tail.miss < 1 for tail in facts.tails), "tails", "a miss is at least 0 and below 1"
     )
     return LawClaim(side, hints, facts, step)
-
-
-def _pair(fields: Fields, key: str | int) -> tuple[Fraction, Fraction]:
-    items = fields.items(key, 2)
-    return required(items, 0), required(items, 1)

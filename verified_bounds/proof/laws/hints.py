@@ -85,7 +85,10 @@ class BackupHints:
         return Facts(shortfall=Shortfall(self.utility.threshold, mean))
 
     def to_data(self) -> Stored:
-        utility = self.utility and {"kind": self.utility.kind, "threshold": str(self.utility.threshold)}
+        utility: dict[str, Any] | None = None
+        if self.utility is not None:
+            utility = {"kind": self.utility.kind, "threshold": str(self.utility.threshold)}
+            utility |= {"kept": list(map(str, self.utility.kept))} if self.utility.kept else {}
         data = {
             "utility": utility,
             "smoothed": self.grid.smoothed,
@@ -101,9 +104,16 @@ class BackupHints:
         utility, spacing = None, fields.rational("spacing")
         if not fields.is_null("utility"):
             own = fields.object("utility")
-            utility = Utility(
-                own.choice("kind", ["miss", "shortfall"]), setting.sign, required(own, "threshold")
+            kind, kept = (
+                own.choice("kind", ["miss", "shortfall"]),
+                pair(own, "kept") if own.has("kept") else None,
             )
+            own.require(
+                not kept or (kind == "shortfall" and kept[0] <= kept[1]),
+                "kept",
+                "expected a shortfall's range",
+            )
+            utility = Utility(kind, setting.sign, required(own, "threshold"), kept)
         game = setting.game(utility)
         states, starts = (read_axes(fields, name, game.whole_states) for name in ("states", "starts"))
         whole = [variable.whole for variable in game.system.disturbances]
@@ -211,3 +221,8 @@ def required(fields: Fields, key: str | int) -> Fraction:
     value = fields.rational(key, optional=False)
     assert value is not None
     return value
+
+
+def pair(fields: Fields, key: str | int) -> tuple[Fraction, Fraction]:
+    items = fields.items(key, 2)
+    return required(items, 0), required(items, 1)

@@ -87,7 +87,7 @@ class SideSearch:
         gaps = [
             min((s.left.get(goal, math.inf) for s in self.leaders(goal)), default=math.inf) for goal in goals
         ]
-        return max(gaps) if gaps and max(gaps) < 1e100 else None
+        return float(max(gaps)) if gaps and max(gaps) < 1e100 else None
 
     def turn(self, aside_seconds: float) -> tuple[Searcher, list[Goal]] | None:
         wanted, options = [goal for goal in self.goals if self.state(goal) is None], []
@@ -121,6 +121,10 @@ class SideSearch:
             score, best = max(options, key=lambda option: option[0], default=(-math.inf, None))
             if best is not None and score > goal.proved_by(self.brief.distribution(Facts())):
                 chosen[id(best)] = best
+        if not chosen and any(self.score(goal) == -math.inf for goal in self.goals):
+            # Tails at other levels show what could be asked.
+            with_tails = [s for s in self.searchers if s.proof and s.proof[1].tails]
+            return [self._claim(searcher) for searcher in with_tails[:1]]
         return [own if isinstance(own, LawClaim) else self._claim(own) for own in chosen.values()]
 
     def _claim(self, searcher: Searcher) -> LawClaim:

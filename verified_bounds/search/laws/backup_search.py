@@ -10,7 +10,7 @@ import numpy as np
 
 from verified_bounds.claims.lowering.utilities import SO_FAR, Utility
 from verified_bounds.proof.certificate.claim import with_margin
-from verified_bounds.proof.laws.facts import Facts
+from verified_bounds.proof.laws.facts import Distribution, Facts
 from verified_bounds.proof.laws.grids.axes import MOST_CELLS
 from verified_bounds.proof.laws.hints import BackupHints
 from verified_bounds.search.laws.goals import Goal
@@ -21,7 +21,9 @@ _MOST_BYTES = 1e9
 _LINK_BYTES, _LINK_SECONDS, _BACKUP_SECONDS = 70, 1e-6, 5e-8  # the bytes are for each sloped variable
 _MOST_SLOPED = 8
 _PLATEAU_SECONDS = 8.0  # for which a bound that has not left the floor is refined all the same
-_AIMS = 6
+_ENDLESS_SECONDS = 1.0  # likewise, where there is no floor
+_AIMS, _GAUGES = 6, 16
+_SUM_MARGIN = 0.05
 _TELLING = 0.1  # a gain that shows the domain to be too small
 
 
@@ -93,7 +95,8 @@ class BackupSearch(Searcher):
         if goal.kind == "quantile" and self._utility:
             self._converged, self.left[goal] = self.left[goal], math.inf
         else:
-            is_stuck = self._is_on_plateau(goal) and self.seconds > _PLATEAU_SECONDS
+            patience = _ENDLESS_SECONDS if self._latest[goal] == -math.inf else _PLATEAU_SECONDS
+            is_stuck = self._is_on_plateau(goal) and self.seconds > patience
             self.is_exhausted = not knobs or is_stuck
 
     def _knobs(self, however_costly: bool = False) -> list[Knob]:
@@ -151,8 +154,15 @@ class BackupSearch(Searcher):
         return score - brief.floor < 0.05 * (brief.pilot.estimate(goal) - brief.floor) < math.inf
 
     def _own_score(self, goal: Goal, facts: Facts) -> float:
-        if goal.kind != "quantile" or self._utility is None:
+        """What a turn is judged by. Unlike the proved number, it moves with every real gain."""
+        if goal.kind == "mean" and not self._by_lanes:
+            return goal.proved_by(Distribution([facts]))
+        if goal.kind != "quantile":
             return goal.proved_by(self.brief.distribution(facts))
+        if self._utility is None:
+            known, levels = self.brief.distribution(facts), (1 - goal.share) / (2 * _GAUGES)
+            gauges = (Goal("quantile", goal.share + k * levels) for k in range(_GAUGES))
+            return sum(gauge.proved_by(known) for gauge in gauges) / _GAUGES
         miss = float(facts.tails[0].miss) if facts.tails else 1.0
         return float(self._utility.threshold) + self._shift(goal, miss) if miss < 0.9 else -math.inf
 
@@ -226,9 +236,12 @@ class BackupSearch(Searcher):
 
     def _utility_at(self, threshold: float | Fraction) -> Utility:
         exact = threshold if isinstance(threshold, Fraction) else with_margin(threshold)
-        return Utility(
-            "shortfall" if self.goals[0].kind == "mean" else "miss", self.brief.setting.sign, exact
-        )
+        if self.goals[0].kind != "mean":
+            return Utility("miss", self.brief.setting.sign, exact)
+        low, high = map(float, self.brief.pilot.sums)
+        margin = _SUM_MARGIN * (high - low)
+        kept = (with_margin(low - margin), -with_margin(-high - margin)) if margin < math.inf else None
+        return Utility("shortfall", self.brief.setting.sign, exact, kept)
 
     def _reach(self, state: str) -> Range:
         pilot = self.brief.pilot

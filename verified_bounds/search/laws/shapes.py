@@ -54,7 +54,13 @@ class Shapes:
         self._added = {added.state: added for added in game.added * may_smooth}
         self._state_of = {added.disturbance: added.state for added in self._added.values()}
         self._noise = [self._law_range(j, False, 0) for j in range(len(system.disturbances))]
-        self._parts = [_exponent((high - low) / _FIRST_PARTS) for low, high in self._noise]
+        # Most of a law's range is tail, so a few parts say nothing.
+        cut = [j for j, v in enumerate(system.disturbances) if v.name in game.read and j not in self._state_of]
+        parts = _FIRST_PARTS * max(4 // max(len(cut), 1), 1)
+        self._parts = [
+            _exponent((high - low) / (parts if variable.name in game.marginals else _FIRST_PARTS))
+            for variable, (low, high) in zip(system.disturbances, self._noise, strict=True)
+        ]
         counted = [j for j, variable in enumerate(system.disturbances) if variable.whole]
         for j in counted:
             self._parts[j] = 0 if self._noise[j][1] - self._noise[j][0] < 256 else self._parts[j]
