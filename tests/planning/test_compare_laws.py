@@ -2,6 +2,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from cases.logged_problems import problem_of
 from cases.small_mdps import SmallMdp
 from drivers.commands import run, written
 
@@ -22,7 +23,7 @@ horizon = 2
 reward = "-abs(w - u)"
 start.x = 0
 next.x = "x"
-data = { files = ["log.csv"], episode = "run", columns = { w = "w" } }
+data = { files = ["draws.csv"], episode = "run", columns = { w = "w" } }
 disturbance.w = { learn = "episodes", range = [-4, 4] }
 """
 SHARE = Fraction(1, 10)
@@ -31,7 +32,7 @@ SHARE = Fraction(1, 10)
 def logged(folder, episodes, learn="episodes", policies=(0, 3)):
     draws = np.random.default_rng(0).normal(0, 0.2, (episodes, 2))
     lines = [f"{run},{w:.6f}" for run, episode in enumerate(draws) for w in episode]
-    (folder / "log.csv").write_text("\n".join(["run,w", *lines]))
+    (folder / "draws.csv").write_text("\n".join(["run,w", *lines]))
     text = LOGGED.replace("episodes", learn)
     return {f"u{u}": vb.load(written(folder, f"{text}policy.u = {u}")) for u in policies}
 
@@ -45,10 +46,10 @@ def test_the_bounds_bracket_the_exact_measure_and_rank_by_it(seed, measure):
         name: mdp.quantile(policy, SHARE) if measure == "quantile" else mdp.cvar(policy, asked.get("cvar", 1))
         for name, policy in policies.items()
     }
-    found = vb.compare({name: vb.loads(mdp.text(f'policy.u = "{name}"')) for name in policies}, **asked)
+    found = vb.compare({name: problem_of(mdp.text(f'policy.u = "{name}"')) for name in policies}, **asked)
     assert (found.measure, found.confidence, found.stopped) == (measure, 1, "settled")
     for policy in found.policies:
-        assert Fraction(policy.lower) <= exact[policy.name] <= Fraction(policy.upper)
+        assert Fraction(str(policy.lower)) <= exact[policy.name] <= Fraction(str(policy.upper))
     for pair in found.pairs:
         assert (pair.relation == "beats") == (exact[pair.first] > exact[pair.second])
 
@@ -62,7 +63,8 @@ def test_the_bounds_bracket_the_exact_measure_and_rank_by_it(seed, measure):
         ("", "timid.toml beats bold.toml: the return that a run meets with probability 0.95 is greater."),
     ],
 )
-def test_each_option_has_its_own_winner(tmp_path, options, words):
+def test_each_option_has_its_own_winner(tmp_path, monkeypatch, options, words):
+    monkeypatch.chdir(tmp_path)
     for name, u in (("timid", 0), ("bold", 1)):
         written(tmp_path, f"{BET}policy.u = {u}", name)
     ran = run("compare", "timid.toml", "bold.toml", *options.split())
@@ -71,14 +73,14 @@ def test_each_option_has_its_own_winner(tmp_path, options, words):
 
 def test_overlapping_means_are_ranked_but_prove_nothing():
     text = BET.replace("[0.125, 0.875]", "[[0.1, 0.3], [0.7, 0.9]]")
-    found = vb.compare({f"u{u}": vb.loads(f"{text}policy.u = {u}") for u in (1, 0)}, mean=True)
+    found = vb.compare({f"u{u}": problem_of(f"{text}policy.u = {u}") for u in (1, 0)}, mean=True)
     assert [policy.name for policy in found.policies] == ["u0", "u1"]
     assert (found.best, found.pairs[0].relation, found.pairs[0].settled) == (None, "none", True)
 
 
 def test_a_sampled_cvar_is_bracketed():
     text = 'horizon = 1\nreward = "u*w"\nstart.x = 0\nnext.x = "x"\ndisturbance.w = { law = "uniform", range = [-1, 1] }\n'
-    found = vb.compare({f"u{u}": vb.loads(f"{text}policy.u = {u}") for u in (1, 1.5)}, cvar=0.5)
+    found = vb.compare({f"u{u}": problem_of(f"{text}policy.u = {u}") for u in (1, 1.5)}, cvar=0.5)
     assert found.best == "u1" and 1 - 1e-8 < found.confidence < 1
     assert all(p.lower <= exact <= p.upper for p, exact in zip(found.policies, (-0.5, -0.75), strict=True))
 

@@ -3,6 +3,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from cases.logged_problems import problem_of
 from cases.small_mdps import SmallMdp
 from drivers.commands import run, written
 
@@ -36,7 +37,7 @@ reward = "-abs(w - u)"
 start.x = 0
 next.x = "x"
 choices.u = [0, 1, 2, 3]
-data = { files = ["log.csv"], episode = "run", columns = { w = "w" } }
+data = { files = ["draws.csv"], episode = "run", columns = { w = "w" } }
 disturbance.w = { learn = "episodes", range = [-9, 9] }
 """
 
@@ -65,14 +66,14 @@ def assert_valid(plan, folder):
 
 def write_log(folder, draws):
     lines = [f"{run},{w:.6f}" for run, episode in enumerate(draws) for w in episode]
-    (folder / "log.csv").write_text("\n".join(["run,w", *lines]))
+    (folder / "draws.csv").write_text("\n".join(["run,w", *lines]))
 
 
 @pytest.mark.parametrize(("seed", "doubt"), [(0, 0), (1, 0), (2, 2), (3, 2)])
 def test_a_table_has_the_exact_best_mean(seed, doubt, tmp_path):
     mdp = SmallMdp(seed, doubt)
-    plan = vb.plan(vb.loads(mdp.text()), feedback=True, mean=True)
-    assert Fraction(plan.expected_lower) <= mdp.mean()
+    plan = vb.plan(problem_of(mdp.text()), feedback=True, mean=True)
+    assert Fraction(str(plan.expected_lower)) <= mdp.mean()
     assert plan.expected_lower == pytest.approx(mdp.mean(), abs=1e-7)
     assert (plan.search_stopped, plan.confidence, plan.maximised) == ("optimal", 1, "expected_lower")
     assert_valid(plan, tmp_path)
@@ -80,29 +81,31 @@ def test_a_table_has_the_exact_best_mean(seed, doubt, tmp_path):
 
 def test_an_optimist_counts_on_the_kindest_probabilities():
     mdp = SmallMdp(4, doubt=2)
-    plan = vb.plan(vb.loads(mdp.text()), feedback=True, mean=True, optimistic=True)
+    plan = vb.plan(problem_of(mdp.text()), feedback=True, mean=True, optimistic=True)
     policy = policy_of(plan)
-    assert Fraction(plan.expected_upper) >= mdp.mean(max, lambda *at: [policy(*at)]) == mdp.mean(max)
+    assert Fraction(str(plan.expected_upper)) >= mdp.mean(max, lambda *at: [policy(*at)]) == mdp.mean(max)
     assert plan.expected_upper == pytest.approx(mdp.mean(max), abs=1e-7)
 
 
 def test_a_sequence_has_the_best_mean_of_all_sequences():
     mdp = SmallMdp(5)
     means = [mdp.mean(options=lambda k, _, s=s: [s[k]]) for s in itertools.product((0, 1), repeat=4)]
-    plan = vb.plan(vb.loads(mdp.text()), mean=True)
+    plan = vb.plan(problem_of(mdp.text()), mean=True)
     assert plan.problem.graph.reads(plan.problem.policy["u"]) <= {"step"}
-    assert Fraction(plan.expected_lower) <= max(means)
+    assert Fraction(str(plan.expected_lower)) <= max(means)
     assert plan.expected_lower == pytest.approx(max(means), abs=1e-7)
 
 
 @pytest.mark.parametrize("measure", ["cvar", "quantile"])
 def test_a_table_for_a_tail_beats_the_table_for_the_mean(measure):
-    mdp, share = SmallMdp(11, horizon=3), Fraction(1, 10)
+    mdp, share = SmallMdp(1, horizon=3), Fraction(1, 10)
     asked = {"cvar": share} if measure == "cvar" else {"probability": 1 - share}
-    plan, for_mean = (vb.plan(vb.loads(mdp.text()), feedback=True, **own) for own in (asked, {"mean": True}))
+    plan, for_mean = (
+        vb.plan(problem_of(mdp.text()), feedback=True, **own) for own in (asked, {"mean": True})
+    )
     exact, of_mean = (getattr(mdp, measure)(policy_of(own), share) for own in (plan, for_mean))
     tables = (lambda k, s, t=t: t[k and 4 * k - 3 + s] for t in itertools.product((0, 1), repeat=9))
-    assert Fraction(getattr(plan, plan.maximised)) <= exact
+    assert Fraction(str(getattr(plan, plan.maximised))) <= exact
     assert getattr(plan, plan.maximised) == pytest.approx(exact, abs=1e-6)
     assert of_mean < exact == max(getattr(mdp, measure)(table, share) for table in tables)
 
@@ -117,7 +120,8 @@ def test_a_table_for_a_tail_beats_the_table_for_the_mean(measure):
         ("", "lower", 0),
     ],
 )
-def test_each_option_picks_its_own_bets(tmp_path, options, key, bound):
+def test_each_option_picks_its_own_bets(tmp_path, monkeypatch, options, key, bound):
+    monkeypatch.chdir(tmp_path)
     ran = run("plan", written(tmp_path, BETS), "-o", "new.toml", "--json", *options.split())
     assert (ran.status, ran.json["maximised"]) == (0, key)
     assert bound - 1e-6 <= ran.json[key] <= bound
@@ -127,8 +131,8 @@ def test_each_option_picks_its_own_bets(tmp_path, options, key, bound):
 
 def test_a_table_on_continuous_states_lies_on_the_cells_of_its_proof(tmp_path):
     text = WALK.replace("-abs(next.x)", "abs(x) <= 0.5") + GUST
-    plan = vb.plan(vb.loads(text), feedback=True, mean=True)
-    by_hand = vb.loads(text + 'policy.u = "(x < -0.5) - (x >= 0.5)"')
+    plan = vb.plan(problem_of(text), feedback=True, mean=True)
+    by_hand = problem_of(text + 'policy.u = "(x < -0.5) - (x >= 0.5)"')
     reference = vb.certify(by_hand, mean=True)
     assert 0.98 * reference.expected_lower <= plan.expected_lower <= reference.expected_upper
     assert (plan.confidence, plan.method) == (1, ["backups"])
@@ -138,14 +142,14 @@ def test_a_table_on_continuous_states_lies_on_the_cells_of_its_proof(tmp_path):
 def test_a_table_reads_a_listed_start_and_no_parameter():
     start = "start.x = { values = [-1.1, 0.1, 0.9], probabilities = [0.25, 0.25, 0.5] }\n"
     text = WALK.replace("horizon = 3", "horizon = 1") + start + COIN.replace("disturbance", "parameter")
-    plan = vb.plan(vb.loads(text.replace("u + w", "u + w/20")), feedback=True, mean=True)
+    plan = vb.plan(problem_of(text.replace("u + w", "u + w/20")), feedback=True, mean=True)
     assert [policy_of(plan, "x")(0, x) for x in ("-1.1", "0.1", "0.9")] == [1, 0, -1]
     assert plan.expected_lower == pytest.approx(-0.1, abs=1e-5)
 
 
 def test_the_parameter_of_a_rule_is_tuned():
     rule = 'choices.gain = [0, 0.5, 1, 1.5]\npolicy.u = "-gain*x"\nstart.x = 2\n'
-    plan = vb.plan(vb.loads(WALK.replace("choices.u = [-1, 0, 1]", rule) + COIN), mean=True)
+    plan = vb.plan(problem_of(WALK.replace("choices.u = [-1, 0, 1]", rule) + COIN), mean=True)
     assert -3.02 < plan.expected_lower <= -3
 
 
@@ -160,7 +164,7 @@ def test_trials_share_no_draws_with_the_published_proof(monkeypatch):
     monkeypatch.setattr("verified_bounds.search.laws.agenda._HEAD_START", -1e9)
     monkeypatch.setattr("verified_bounds.planning.laws.drawn_jury._TRIAL_GAP", 0.3)
     text = WALK.replace("horizon = 3", "horizon = 2") + GUST.replace("start.x = 1", "start.x = [0.9, 1]")
-    plan = vb.plan(vb.loads(text), feedback=True, probability=0.5, gap=0.3)
+    plan = vb.plan(problem_of(text), feedback=True, probability=0.5, gap=0.3)
     published = seeds.pop(plan.problem.name)
     assert seeds and all(own.isdisjoint(published) for own in seeds.values())
     # Two proofs may be made for publication, so each may spend only half of what it states.
@@ -192,7 +196,7 @@ def test_a_problem_without_a_source_keeps_its_episodes_aside(tmp_path):
 
 def test_blocks_of_dependent_rows_are_split_too(tmp_path):
     w = np.random.default_rng(2).normal(1, 0.1, 300)
-    (tmp_path / "log.csv").write_text("\n".join(["w,v", *(f"{x:.6f},{2 * x:.6f}" for x in w)]))
+    (tmp_path / "draws.csv").write_text("\n".join(["w,v", *(f"{x:.6f},{2 * x:.6f}" for x in w)]))
     text = LOGGED.replace('episode = "run", columns = { w = "w"', 'columns = { v = "v", w = "w"')
     text = (
         text.replace("episodes", "steps").replace("w - u", "w + v - u")
@@ -246,7 +250,7 @@ def test_a_search_that_is_cut_short_keeps_a_better_earlier_plan(tmp_path, monkey
 def test_likely_sets_get_the_excursions_of_the_probability():
     experts = 'start.x = 1\nexpert = [{ name = "a", alpha = 0.9, next.x = "x + u" }, '
     experts += '{ name = "b", next.x = ["x + u - 1", "x + u + 1"] }]'
-    plan = vb.plan(vb.loads(WALK.replace('next.x = "x + u + w"', experts)), probability=0.95)
+    plan = vb.plan(problem_of(WALK.replace('next.x = "x + u + w"', experts)), probability=0.95)
     assert plan.excursions == 1 and plan.probability >= 0.95
     assert plan.lower == pytest.approx(-3, rel=0.02)
 
@@ -261,4 +265,4 @@ def test_likely_sets_get_the_excursions_of_the_probability():
 )
 def test_refusals(options, message):
     with pytest.raises(vb.InputError, match=message):
-        vb.plan(vb.loads(BETS), **options)
+        vb.plan(problem_of(BETS), **options)

@@ -16,7 +16,7 @@ from verified_bounds.claims.lowering.utilities import Utility
 from verified_bounds.claims.lowering.variables import index_of
 from verified_bounds.planning.laws.choosing_sweep import ChoosingSweep
 from verified_bounds.planning.laws.decisions import Decider, Decision
-from verified_bounds.planning.laws.drawn_runs import DrawnRuns, Outing
+from verified_bounds.planning.laws.drawn_runs import DrawnRuns, Outing, Visit
 from verified_bounds.planning.laws.gallery import Gallery
 from verified_bounds.planning.laws.lottery import LotteryGame
 from verified_bounds.planning.laws.tables import fixed, rule_of
@@ -34,6 +34,7 @@ _MOST_CELLS = 4e6  # that a policy sees, over all steps
 _THOROUGH_LINKS, _THOROUGH_BACKUPS = 5e4, 2e7  # in one step, or in all
 _PASSES = 3  # for a tail, in each round at most
 _CONSTANTS, _SCOUTS = 5, 128  # policies that show how far the choices lead, and their draws
+_EARLY_STEPS = 24
 _INDIFFERENCE = 1e-4  # what a whole run may lose to a plainer table, relative to its return
 _ROUNDING = 1e-13
 _RUIN = 1e3  # times the return's size
@@ -48,13 +49,10 @@ class GridSearch:
         self._free = [runs.moves.names[i] for i in free_axes(setting.sampler, is_start=True)]
         self._game: LotteryGame | None = None
         self._latest: Outing | None = None
-        self._explored: list[Outing] = []
         self._links, self._round = 0.0, 0
         self._gainful: Grid | None = None  # the last on which the table gained notably
 
     def advance(self, growth: float) -> Candidate:
-        if not self._round and not self._for_tail:
-            self._explore()
         self._round, self._links = self._round + 1, self._links * max(growth, 2.0)
         if not self._for_tail:
             return self._pass(None)
@@ -67,13 +65,16 @@ class GridSearch:
                     break
         return candidate
 
-    def _explore(self) -> None:
-        """A reward may lie where the first policy never goes."""
+    def _visits(self, outings: Sequence[Outing]) -> list[Visit]:
+        """Those that the grid is to cover. The first keeps to the early steps, since runs without feedback may
+        drift too far for any grid. But a reward may lie where no policy so far has gone."""
+        if self._for_tail or self._round > 2 or (self._round == 2 and self._gallery.best is self._latest):
+            return [visit for outing in outings for visit in outing.visits]
         moves = self._runs.moves
+        steps = min(moves.horizon, _EARLY_STEPS) if self._round == 1 else moves.horizon
         constants = np.unique(np.linspace(0, moves.count - 1, _CONSTANTS).round().astype(np.int64))
-        self._explored = [
-            self._runs.follow(fixed(np.full(moves.horizon, choice)), _SCOUTS) for choice in constants
-        ]
+        scouts = [self._runs.follow(fixed(np.full(steps, choice)), _SCOUTS) for choice in constants]
+        return [visit for outing in (*outings, *scouts) for visit in outing.visits[:steps]]
 
     def _pass(self, utility: Utility | None) -> Candidate:
         gallery, runs, horizon = self._gallery, self._runs, self._runs.moves.horizon
@@ -81,7 +82,7 @@ class GridSearch:
         before = best if self._for_tail or self._latest is None else self._latest
         if self._game is None or self._for_tail:
             self._game = LotteryGame(self._setting, utility)
-        reach, self._explored = _reach(self._game, [before, best, *self._explored]), []
+        reach = _reach(self._game, self._visits([before, best]))
         grid, is_last = self._grid(Shapes(self._game, reach, may_smooth=not self._game.is_replayed))
         if grid is None:
             return Candidate(rule_of(before.tables), True, exhausted=True, gained=False)
@@ -154,8 +155,7 @@ class GridSearch:
         return links <= _MOST_LINKS and links * _LINK_BYTES * (1 + sloped) <= room and cells <= _MOST_CELLS
 
 
-def _reach(game: Game, outings: Sequence[Outing]) -> list[Range]:
-    visits = [visit for outing in outings for visit in outing.visits]
+def _reach(game: Game, visits: Sequence[Visit]) -> list[Range]:
     values = (np.concatenate([visit.states[state.name] for visit in visits]) for state in game.system.states)
     return [(float(own.min()), float(own.max())) for own in values]
 
