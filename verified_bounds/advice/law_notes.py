@@ -8,11 +8,12 @@ from verified_bounds.claims.random_system import lapses_by_chance
 from verified_bounds.claims.scope import SIGNS
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.knowledge.laws.bands import tail_mass
+from verified_bounds.knowledge.laws.bands import Bands, tail_mass
 from verified_bounds.knowledge.learned.entry import name_of
+from verified_bounds.knowledge.odds import transitions
 from verified_bounds.knowledge.statistics.ranks import trials_needed
 from verified_bounds.model.figures import counted, rounded_up
-from verified_bounds.model.problem import next_of
+from verified_bounds.model.problem import Measured, next_of
 from verified_bounds.model.rows import range_of
 from verified_bounds.search.laws.agenda import LawAgenda
 from verified_bounds.search.laws.sample_search import SampleSearch
@@ -92,18 +93,26 @@ def notes_on_laws(result: Solution, agenda: LawAgenda | None) -> Iterator[str]:
         cause = f"nothing limits {endless[0]}" if endless else "no sure bound was found"
         yield f"A mean needs a sure bound for its rarest runs, and has none: {cause}."
     if any(goal.kind != "mean" and search.score(goal) in (-math.inf, -1.0) for search, goal in goals):
-        yield from _beyond_the_log(knowledge)
+        yield from _beyond_the_log(knowledge, len(agenda.sides))
     if agenda.meets_breakdowns:
         yield "Some drawn runs meet an undefined or unbounded formula, and count as misses: see `simulate`."
     if result.stopped == "stalled" and "samples" in result.method and knowledge.chances.replay is None:
         yield "More runs would gain little: the rest is due to ranges and bands, chosen knowing all of a run's draws."
 
 
-def _beyond_the_log(knowledge: Knowledge) -> Iterator[str]:
+def _draws_of(bands: Bands) -> int:
+    problem, noise = bands.samples.rows.problem, bands.samples.noise
+    if not isinstance(noise, Measured):
+        return transitions(problem)
+    return problem.horizon if any(v.name == noise.name for v in problem.disturbances) else 1
+
+
+def _beyond_the_log(knowledge: Knowledge, sides: int) -> Iterator[str]:
+    remedy = "State a sure range" + ", ask for one --side (two share the chance of a miss)" * (sides > 1)
     for bands in knowledge.chances.bands:
         if mass := tail_mass(bands):
-            share = min(Fraction(mass) * knowledge.problem.horizon, Fraction(1))
+            share = min(Fraction(mass) * _draws_of(bands), Fraction(1))
             yield (
                 f"The log cannot say how large the rarest draws of {name_of(bands.samples.noise)} are, and up to "
-                f"{rounded_up(100 * share, 3)}% of runs meet one. State a sure range, or log more: see `inspect`."
+                f"{rounded_up(100 * share, 3)}% of runs meet one. {remedy}, or log more: see `inspect`."
             )

@@ -21,7 +21,7 @@ _MOST_BYTES = 1e9
 _LINK_BYTES, _LINK_SECONDS, _BACKUP_SECONDS = 70, 1e-6, 5e-8  # the bytes are for each sloped variable
 _MOST_SLOPED = 8
 _PLATEAU_SECONDS = 8.0  # for which a bound that has not left the floor is refined all the same
-_ENDLESS_SECONDS = 1.0  # likewise, where there is no floor
+_ENDLESS_TURNS = 3  # of each knob, after which a bound that is still infinite is given up
 _AIMS, _GAUGES = 6, 16
 _SUM_MARGIN = 0.05
 _TELLING = 0.1  # a gain that shows the domain to be too small
@@ -95,8 +95,8 @@ class BackupSearch(Searcher):
         if goal.kind == "quantile" and self._utility:
             self._converged, self.left[goal] = self.left[goal], math.inf
         else:
-            patience = _ENDLESS_SECONDS if self._latest[goal] == -math.inf else _PLATEAU_SECONDS
-            is_stuck = self._is_on_plateau(goal) and self.seconds > patience
+            is_stuck = self._is_on_plateau(goal) and self.seconds > _PLATEAU_SECONDS
+            is_stuck |= self._latest[goal] == -math.inf and self._round > _ENDLESS_TURNS * len(knobs)
             self.is_exhausted = not knobs or is_stuck
 
     def _knobs(self, however_costly: bool = False) -> list[Knob]:

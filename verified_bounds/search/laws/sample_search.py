@@ -8,6 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.rounding import LARGEST
 from verified_bounds.proof.laws.hints import SampleHints
 from verified_bounds.proof.laws.order_statistics import SIZES, Statement
@@ -18,8 +19,8 @@ from verified_bounds.search.laws.searcher import Brief, Searcher
 MOST_RUNS = 2**25
 _FIRST_RUNS, _FIRST_MISSES, _MOST_GROWTH = 1024, 40, 4.0
 _RAISES = 4
-# At the default gap, a margin somewhat below what more runs cannot gain is small enough.
-_BESIDE_LOOSENESS = 75
+# At the default gap, a margin as small as what more runs cannot gain is small enough.
+_BESIDE_LOOSENESS = 100
 _CHEAP_SECONDS = 2.0  # but not before the runs have taken this long
 
 
@@ -109,7 +110,8 @@ class SampleSearch(Searcher):
         bounds = np.maximum(self._bounds, -math.inf if brief.floor is None else brief.floor)
         if (plain := goal.estimate(bounds)) == -math.inf or (goal.kind == "mean" and brief.floor is None):
             return 0.0
-        plain += tuning.refining * (goal.kind == "quantile" and plain >= self._enclosing.target)
+        if goal.kind == "quantile" and plain >= self._enclosing.target:
+            plain = max(plain, _extrapolated(bounds, score, goal))
         margin, scale, looseness = max(plain - score, 0.0), brief.scale(goal, score), tuning.looseness
         if goal.kind == "chance":
             if -plain < goal.share:
@@ -121,6 +123,15 @@ class SampleSearch(Searcher):
         if margin <= allowed:
             self.stalled.add(goal)
         return min((margin / allowed) ** 2, _MOST_GROWTH) or 1.0
+
+
+def _extrapolated(bounds: Floats, score: float, goal: Goal) -> float:
+    """The quantile from the runs below the score, which alone are surely refined, if the tail is exponential."""
+    below = bounds[bounds <= score]
+    if not len(finite := below[below > -math.inf]):
+        return -math.inf
+    scale = float(np.mean(score - finite)) * (1 + 2 / math.sqrt(len(finite)))  # a few runs may understate it
+    return score + scale * math.log(goal.share * len(bounds) / len(below))
 
 
 def _size(runs: float) -> int:

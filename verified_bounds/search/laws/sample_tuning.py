@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.knowledge.laws.named import NamedLaw
 from verified_bounds.proof.laws.hints import MOST_SPLITS
 from verified_bounds.proof.laws.sampled_runs import Enclosing
@@ -17,6 +17,7 @@ from verified_bounds.search.laws.pilot import free_axes
 from verified_bounds.search.laws.searcher import Brief
 
 _PROBES = 6
+_SURVEYS, _SURVEY_SECONDS = 2, 0.1
 _JUMPY_EDGES, _MOST_EDGES = 1500, 2**15
 _MOST_ORDER = 600
 _BESIDE_FORESIGHT = 25
@@ -24,6 +25,12 @@ _SLOWEST_RUN, _SLOWEST_EPISODE = 0.15, 0.5  # seconds, for a run that is split t
 
 
 class Tuning:
+    enclosing: Enclosing
+    _probes: Ints  # runs of the pilot
+    _ideal: Floats  # their returns there
+    _best: Floats  # their bounds by `enclosing`
+    _seconds: float  # for each
+
     def __init__(self, brief: Brief, goals: Sequence[Goal]) -> None:
         self._brief, self._sampler, pilot = brief, brief.setting.sampler, brief.pilot
         # What seeing the future gives an adversary. Other losses matter little beside it.
@@ -33,11 +40,12 @@ class Tuning:
         )
         self.cutoff = max(goal.cutoff(pilot.worst, 2.0) for goal in goals)
         worst = np.argsort(pilot.worst)[: max(np.sum(pilot.worst <= self.cutoff), _PROBES)]
-        self._probes = worst[:: -(-len(worst) // _PROBES)]
-        self._ideal, self._draws = pilot.worst[self._probes], dict[int, tuple[Floats, Floats]]()
-        self.enclosing = pilot.enclosing
-        self._best, self._seconds = np.full(len(self._probes), -np.inf), 0.0
-        cheaper = self._choose_tube()
+        self._draws = dict[int, tuple[Floats, Floats]]()
+        cheaper = self._tune_on(worst[:: -(-len(worst) // _PROBES)])
+        for _ in range(_SURVEYS):
+            if not len(loose := self._loosest()):
+                break
+            cheaper = self._tune_on(np.union1d(self._probes, loose))
         first, each = self._best, self._seconds
         self._choose_splits()
         if screen := self._screen(cheaper, each):
@@ -46,7 +54,26 @@ class Tuning:
         self.refining = min(_gain(first, self._best), pilot.size)  # what the later stages add to a bound
         self.looseness = foresight + min(max(_gain(self._best, self._ideal), 0.0), pilot.size)
 
-    def _trial(self, enclosing: Enclosing, runs: Sequence[int] | None = None) -> tuple[Floats, float]:
+    def _tune_on(self, probes: Ints) -> list[TubeHints | None]:
+        pilot, self._probes = self._brief.pilot, probes
+        self.enclosing, self._ideal = pilot.enclosing, pilot.worst[probes]
+        self._best, self._seconds = np.full(len(probes), -np.inf), 0.0
+        return self._choose_tube()
+
+    def _loosest(self) -> Ints:
+        """Runs that would matter only because they are bounded far worse than the probes are."""
+        pilot, usual = self._brief.pilot, max(_gain(self._best, self._ideal), self._tolerance)
+        runs = np.arange(min(pilot.runs, int(_SURVEY_SECONDS / max(self._seconds, 1e-9))))
+        if usual == math.inf or len(runs) < 2 * _PROBES:
+            return runs[:0]
+        bounds = self._trial(self.enclosing, runs)[0]
+        is_loose = (
+            (bounds < self.cutoff) & (pilot.worst[runs] - bounds > 4 * usual) & (pilot.worst[runs] < np.inf)
+        )
+        loose = np.setdiff1d(runs[is_loose], self._probes)
+        return loose[np.argsort(bounds[loose])][:: max(-(-len(loose) // (_PROBES // 2)), 1)]
+
+    def _trial(self, enclosing: Enclosing, runs: Ints | None = None) -> tuple[Floats, float]:
         """The bounds, and the seconds that each took."""
         watch, rows = self._brief.setting.watch, self._probes if runs is None else runs
         if (edges := sum(map(len, enclosing.edges.values()))) not in self._draws:

@@ -55,7 +55,9 @@ class Shapes:
         self._state_of = {added.disturbance: added.state for added in self._added.values()}
         self._noise = [self._law_range(j, False, 0) for j in range(len(system.disturbances))]
         # Most of a law's range is tail, so a few parts say nothing.
-        cut = [j for j, v in enumerate(system.disturbances) if v.name in game.read and j not in self._state_of]
+        cut = [
+            j for j, v in enumerate(system.disturbances) if v.name in game.read and j not in self._state_of
+        ]
         parts = _FIRST_PARTS * max(4 // max(len(cut), 1), 1)
         self._parts = [
             _exponent((high - low) / (parts if variable.name in game.marginals else _FIRST_PARTS))
