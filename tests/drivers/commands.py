@@ -38,6 +38,16 @@ expert = [{ name = "slow", next.x = ["x - 1", "x + 1"] }]
 data = { files = ["log.csv"], columns = { x = "x" } }
 """
 
+# The number of heads in ten tosses.
+COINS = """
+horizon = 10
+integer = ["heads", "coin"]
+reward = "coin"
+start = { heads = 0 }
+disturbance = { coin = { values = [0, 1], probabilities = [0.5, 0.5] } }
+next = { heads = "heads + coin" }
+"""
+
 UNBOUNDED = """
 horizon = 3
 reward = "x"

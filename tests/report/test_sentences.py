@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from verified_bounds.proof.certificate.claim import shown
-from verified_bounds.report import sentences, terminal
+from verified_bounds.report import runs, sentences, terminal
 
 
 @given(st.fractions(), st.fractions(min_value=0), st.integers(-280, 200))
@@ -29,7 +29,7 @@ def test_a_probability_that_is_a_short_decimal_reads_as_one(tmp_path):
 
 
 def test_a_long_run_keeps_its_ends(tmp_path):
-    rows = sentences.run_rows(certified(tmp_path, DRIFT, side="lower").worst, 6)
+    rows = runs.run_rows(certified(tmp_path, DRIFT, side="lower").worst, 6)
     assert [row[0] for row in rows] == ["step", "0", "1", "2", "3", "...", "10"]
 
 

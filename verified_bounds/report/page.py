@@ -14,7 +14,8 @@ from typing import Any
 import jinja2
 
 from verified_bounds.files import replacing, require_writable
-from verified_bounds.report import sentences
+from verified_bounds.report import outcome, sentences
+from verified_bounds.report.runs import run_caption, run_rows, shown_run
 from verified_bounds.report.terminal import printable
 from verified_bounds.search.solution import Solution
 from verified_bounds.writers.problem_text import problem_text
@@ -30,7 +31,7 @@ def write_report(result: Solution, path: str | os.PathLike[str]) -> bool:
     earlier certificate in this result's place.
     """
     require_writable(path)
-    is_empty = not result.share and not result.probability_reached and sentences.claim(result) is None
+    is_empty = not (result.share or result.probability_reached or result.has_a_bound)
     text = problem_text(result.problem)
     digest = hashlib.sha256(repr((text, result.inputs)).encode()).hexdigest()
     if (is_empty or result.is_outdone) and _shows_a_proof(Path(path), "" if is_empty else digest):
@@ -74,26 +75,41 @@ def _template(name: str) -> jinja2.Template:
 
 
 def _content(result: Solution) -> dict[str, Any]:
-    result = sentences.as_stated(result)
-    name, run = sentences.shown_run(result)
+    result = outcome.as_stated(result)
+    name, run = shown_run(result)
     return {
         "title": result.problem.title or result.problem.name,
-        "headline": sentences.headline(result),
+        "headline": outcome.headline(result),
         "standing": result.verdict or ("proved" if sentences.claim(result) else "undecided"),
         "horizon": result.problem.horizon,
         "combine": result.problem.combine,
-        "is_sure": sentences.is_sure(result),
-        "facts": sentences.result_facts(result),
+        "is_of_laws": result.proof.laws is not None,
+        "has_odds": not sentences.is_sure(result),
+        "has_confidence": result.confidence != 1,
+        "misleading": _misleading(result),
+        "facts": outcome.result_facts(result),
         "assumptions": result.assumptions,
         "notes": result.notes,
         "inputs": sentences.input_lines(result),
         "curve": sentences.curve_rows(result),
+        "distribution": sentences.distribution_rows(result),
+        "distribution_title": sentences.distribution_title(result),
         "covered_runs": sentences.covered_runs(result),
         "run_name": name,
-        "run_caption": run and sentences.run_caption(name, run),
-        "run": run and sentences.run_rows(run, _MOST_STEPS),
+        "run_caption": run and run_caption(result, name, run),
+        "run": run and run_rows(run, _MOST_STEPS),
         "certificate": result.certificate,
     }
+
+
+def _misleading(result: Solution) -> str:
+    """What the confidence is the chance of."""
+    laws = result.proof.laws
+    if laws is None or not laws.is_sampled or not result.proof.knowledge.chances.draws_afresh:
+        return "the log was not a misleading one"
+    if result.proof.knowledge.chances.risk:
+        return "neither the log nor the sampled runs were misleading"
+    return "the sampled runs were not misleading ones"
 
 
 def _pictures(result: Solution) -> Iterator[tuple[str, str]]:

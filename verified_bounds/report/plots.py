@@ -15,8 +15,10 @@ from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.rounding import float_down, float_up
 from verified_bounds.errors import InputError
+from verified_bounds.report.outcome import as_stated, headline
 from verified_bounds.report.ranges import reachable_ranges
-from verified_bounds.report.sentences import as_stated, covered_runs, headline, shown_run
+from verified_bounds.report.runs import shown_run
+from verified_bounds.report.sentences import covered_runs
 from verified_bounds.report.start_map import StartMap, start_map
 from verified_bounds.report.terminal import printable
 from verified_bounds.search.solution import Solution
@@ -54,7 +56,8 @@ def plot_ranges(result: Solution, figure: FigureBase | None = None) -> Any:
         axes.plot(path, color=RUN, label=f"{run_name} found", marker="." if len(path) <= 30 else "")
         _band(axes, ranges.low[name], ranges.high[name], path)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    label = "proved range" if result.excursions is None else f"proved for {covered_runs(result)}"
+    is_plain = result.excursions is None and result.proof.laws is None
+    label = "proved range" if is_plain else f"proved for {covered_runs(result)}"
     handles = [Patch(facecolor=PROVED_AREA, edgecolor=PROVED, label=label)]
     figure.legend(handles=handles + (figure.axes[0].lines[:1] if run else []), **_ABOVE)
     return figure
@@ -94,8 +97,8 @@ def plot_start_map(result: Solution, figure: FigureBase | None = None) -> Any:
 
 def _draw_map(result: Solution, found: StartMap, figure: FigureBase) -> FigureBase:
     exact, inward = result.question.threshold, float_up if found.side == "lower" else float_down
-    threshold = None if exact is None else inward(exact)
-    label = f"proved {found.side} bound on the return"
+    threshold = None if exact is None or result.proof.laws else inward(exact)
+    label = f"{_standing(result)} {found.side} bound on the return"
     axes = _axes(figure, found.names[0], found.names[1] if found.names[1:] else "return")
     draw = _profile if len(found.names) == 1 else _heat_map
     handles = draw(axes, found, threshold, label)
@@ -107,6 +110,11 @@ def _draw_map(result: Solution, found: StartMap, figure: FigureBase) -> FigureBa
         handles += axes.plot(*place, "X", label=f"start of the {name}", zorder=5, **style)
     figure.legend(handles=handles, **_ABOVE)
     return figure
+
+
+def _standing(result: Solution) -> str:
+    """Beside a claim about a law, the map and the progress are those of the sure bound."""
+    return "proved" if result.proof.laws is None else "sure"
 
 
 def _profile(axes: Axes, found: StartMap, threshold: float | None, label: str) -> list[Any]:
@@ -154,15 +162,15 @@ def plot_progress(result: Solution, figure: FigureBase | None = None) -> Any:
     seconds, bound, run = (
         _drawable([point[key] for point in result.progress]) for key in ("seconds", "bound", "run")
     )
-    if np.isnan(bound).all():
+    if np.isnan(bound).all() or (result.proof.laws and result.proof.headline.excursions is not None):
         raise NothingToPlot("there is no progress to show: no bound was proved")
     figure = _sized(figure, 3.4)
     axes, side = _axes(figure, "seconds", "return"), result.proof.claims[0].scope.side
     style: dict[str, Any] = {"drawstyle": "steps-post", "marker": "." if len(seconds) <= 60 else ""}
     axes.fill_between(seconds, bound, run, step="post", color=UNPROVED, alpha=0.5, linewidth=0)
-    handles = axes.plot(seconds, bound, color=PROVED, label=f"proved {side} bound", **style)
+    handles = axes.plot(seconds, bound, color=PROVED, label=f"{_standing(result)} {side} bound", **style)
     handles += axes.plot(seconds, run, color=RUN, label=f"{shown_run(result)[0]} found", **style)
-    threshold = result.at_least if side == "lower" else result.at_most
+    threshold = None if result.proof.laws else result.at_least if side == "lower" else result.at_most
     handles += _threshold_line(axes, threshold)
     # The first bounds can be astronomically loose.
     last = np.array([bound[-1], run[-1], 0.9 * bound[-1], bound[-1] if threshold is None else threshold])

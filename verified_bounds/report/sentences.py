@@ -1,39 +1,31 @@
-"""What was proved, in sentences and tables that the terminal, the report and a notebook share."""
+"""What the published numbers say, in sentences and tables that the terminal, the report and a notebook share."""
 
 import math
-from dataclasses import replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
 
 from verified_bounds.model.figures import counted, rounded_down, rounded_up
-from verified_bounds.proof.certificate.claim import shown
 from verified_bounds.proof.certificate.published import Published
-
-if TYPE_CHECKING:
-    from verified_bounds.search.solution import Solution
 
 Facts = list[tuple[str, str]]
 Rows = list[list[str]]
 
 _DIGITS, _SHORT_DIGITS, _ALL_DIGITS = 6, 15, 17
-_STOPPED = {
-    "gap": "the gap is met",
-    "settled": "the question is settled",
-    "time": "the time limit is reached",
-    "memory": "the memory limit is reached",
-    "stalled": "nothing improves any more",
-    "interrupted": "interrupted",
-}
-_SIDES = (("lower", "worst", "gap"), ("upper", "best", "upper_gap"))
+_NEARLY_SURE = Fraction(1, 10**6)  # past this, nobody can count the nines
+_SAMPLING_CONFIDENCE = 1 - 1e-9  # sampling alone never costs more
+_LISTED_CHANCES = (0.5, 0.75, 0.9, 0.95, 0.99, 0.999)
+
+
+def as_printed(value: Fraction | float) -> Fraction:
+    """Published numbers are safe as Python prints them, so that decimal is the one to shorten."""
+    return Fraction(str(value))
 
 
 def down(value: float, digits: int = _DIGITS) -> str:
-    """Published numbers are safe as Python prints them, so that decimal is the one to shorten."""
-    return rounded_down(Fraction(repr(value)), digits)
+    return rounded_down(as_printed(value), digits)
 
 
 def up(value: float, digits: int = _DIGITS) -> str:
-    return rounded_up(Fraction(repr(value)), digits)
+    return rounded_up(as_printed(value), digits)
 
 
 def number(value: float, digits: int = _DIGITS) -> str:
@@ -41,11 +33,7 @@ def number(value: float, digits: int = _DIGITS) -> str:
     return f"{value + 0.0:.{digits}g}"
 
 
-def named(values: dict[str, float]) -> str:
-    return ", ".join(f"{name} = {number(value)}" for name, value in values.items())
-
-
-def _digits(lower: float | None, upper: float | None) -> int:
+def digits_for(lower: float | None, upper: float | None) -> int:
     """Enough to tell close bounds apart."""
     if lower is None or upper is None:
         return _DIGITS
@@ -58,38 +46,66 @@ def between(lower: float | None, upper: float | None) -> str:
         return "unbounded" if upper is None else f"at most {up(upper)}"
     if upper is None:
         return f"at least {down(lower)}"
-    digits = _digits(lower, upper)
+    digits = digits_for(lower, upper)
     return f"between {down(lower, digits)} and {up(upper, digits)}"
 
 
+def odds(chance: Fraction | float, is_denied: bool = False) -> str:
+    """With enough digits to tell how far it is from 1. It is rounded down, unless a sentence denies it."""
+    exact = as_printed(chance)
+    if 0 < 1 - exact < _NEARLY_SURE:
+        miss = rounded_down(1 - exact, _SHORT_DIGITS) if is_denied else rounded_up(1 - exact, 3)
+        return f"1 - {miss}"
+    if is_denied:
+        return rounded_up(exact, _SHORT_DIGITS)
+    return rounded_down(exact, _DIGITS if exact < 0.9999 else 11)
+
+
 def is_sure(found: Published) -> bool:
-    return _chance(found) == _confidence(found) == 1
+    """Whether `lower` and `upper` hold for every run, on no confidence."""
+    if found.excursions is not None:
+        return chance_of(found) == found.confidence == 1
+    # Laws have no excursions either, and even a probability of 1 may leave some runs out.
+    return chance_of(found) == 1 and (found.lower, found.upper) in [
+        (lower, upper) for lower in (None, found.sure_lower) for upper in (None, found.sure_upper)
+    ]
 
 
-def _chance(found: Published) -> float:
+def chance_of(found: Published) -> Fraction:
     """The probability of the bounds, which `probability` is not if it is that of a threshold which none meets."""
-    if found.probability:
-        return found.probability
-    return next((p["probability"] for p in found.curve if p["excursions"] == found.excursions), 1.0)
+    if not found.probability:
+        points = (point["probability"] for point in found.curve if point["excursions"] == found.excursions)
+        return as_printed(next(points, 1.0))
+    chance = as_printed(found.probability)
+    if found.excursions is None and found.verdict in (None, "proved"):
+        # These bounds were picked to meet the exact question, which the published number is rounded down from.
+        return max(chance, found.question.probability or chance)
+    return chance
 
 
-def _confidence(found: Published) -> float:
-    return 1.0 if found.excursions is None else found.confidence or 0.0
+def trust(found: Published) -> str:
+    """The confidence as a clause, with what it is in."""
+    confidence = found.confidence or 0.0
+    if confidence == 1:
+        return ""
+    # Beside a log, the numbers do not tell whether so high a confidence is the problem's own or the sampling's.
+    is_learned = bool(found.curve) or confidence < _SAMPLING_CONFIDENCE
+    basis = " in the data" if is_learned else "" if found.inputs else " in the sampling"
+    return f", at confidence {odds(confidence)}{basis}"
 
 
-def _runs_return(what: str, probability: float, confidence: float) -> str:
-    runs = "every run" if probability == 1 else "a run"
-    chance = "" if probability == 1 else f", with probability at least {_odds(probability)}"
-    return f"{runs} returns {what}{chance}{_trust(confidence)}"
+def _likely(what: str, chance: Fraction | float) -> str:
+    return f"a run returns {what}, with probability {'at least ' * (chance != 1)}{odds(chance)}"
 
 
-def _trust(confidence: float) -> str:
-    return "" if confidence == 1 else f", at confidence {down(confidence)} in the data"
-
-
-def _odds(probability: float) -> str:
-    """With enough digits to tell how far it is from 1."""
-    return down(probability, _DIGITS if probability < 0.9999 else 11)
+def _runs_return(found: Published, what: str, chance: Fraction | float | None = None) -> str:
+    """By default, with the probability of the published bounds."""
+    if chance is None and is_sure(found):
+        return f"every run returns {what}"
+    chance = chance_of(found) if chance is None else chance
+    if chance == 1 and (found.excursions is not None or found.curve or is_sure(found)):
+        return f"every run returns {what}{trust(found)}"
+    return _likely(what, chance) + trust(found)
 
 
 def _asked(found: Published) -> str:
@@ -97,15 +113,25 @@ def _asked(found: Published) -> str:
     what, probability = _threshold(found, stronger=True), found.question.probability
     if probability is None:
         return f"every run returns {what}"
-    return f"a run returns {what} with probability at least {rounded_up(probability, _SHORT_DIGITS)}"
+    return f"a run returns {what} with probability at least {odds(probability, is_denied=True)}"
 
 
-def _reached(found: Published) -> str:
+def reached(found: Published) -> str:
     """What is proved in place of what was asked, as a further sentence."""
-    if not found.probability_reached:
-        return " The probability reached is 0." if found.curve or found.probability_asked else ""
-    what = _threshold(found) or "a bounded amount"
-    return f" Proved only: {_runs_return(what, found.probability_reached, found.confidence or 0.0)}."
+    if found.probability_reached:
+        what = _threshold(found) or "a bounded amount"
+        return f" Proved only: {_runs_return(found, what, found.probability_reached)}."
+    if found.verdict is None and (likeliest := _likeliest(found)):
+        return f" Proved only: {likeliest}."
+    return " The probability reached is 0." if found.curve or found.probability_asked else ""
+
+
+def _likeliest(found: Published) -> str | None:
+    if not found.distribution:
+        return None
+    point = max(found.distribution, key=lambda point: point["probability"])
+    ends = (point["bound"], None) if point["side"] == "lower" else (None, point["bound"])
+    return _likely(between(*ends), point["probability"]) + trust(found)
 
 
 def trusting(found: Published) -> str:
@@ -127,35 +153,71 @@ def _threshold(found: Published, stronger: bool = False) -> str | None:
     return f"at {'least' if is_lower else 'most'} {rounded(threshold, _ALL_DIGITS)}"
 
 
+def leads_with_averages(found: Published) -> bool:
+    """Whether only the mean or a CVaR was asked for. `lower` and `upper` are then merely the sure bounds."""
+    return found.probability_asked is None and (found.question.mean or found.cvar is not None)
+
+
 def claim(found: Published) -> str | None:
-    """The bounds as a clause, if there are any."""
+    """The bounds that answer the question, as a clause, if there are any."""
+    if leads_with_averages(found):
+        return _averages(found, found.question.mean)
     if found.lower is None and found.upper is None:
         return None
-    return _runs_return(between(found.lower, found.upper), _chance(found), _confidence(found))
+    return _runs_return(found, between(found.lower, found.upper))
+
+
+def any_claim(found: Published) -> str | None:
+    """A valid certificate may prove something, and yet not answer its question."""
+    return claim(found) or _averages(found, with_mean=True) or _likeliest(found)
+
+
+def _mean(found: Published) -> str | None:
+    ends = found.expected_lower, found.expected_upper
+    return None if ends == (None, None) else between(*ends)
+
+
+def _lowest_share(found: Published) -> str:
+    """Rounded up, since a greater share has no less a mean."""
+    return f"lowest {rounded_up(100 * as_printed(found.question.cvar or found.cvar or 1), _DIGITS)}%"
+
+
+def _averages(found: Published, with_mean: bool) -> str | None:
+    clauses = [f"the mean return is {_mean(found)}"] if with_mean and _mean(found) else []
+    if found.cvar_lower is not None:
+        clauses.append(
+            f"the mean of the {_lowest_share(found)} of returns is at least {down(found.cvar_lower)}"
+        )
+    return ", and ".join(clauses) + trust(found) if clauses else None
 
 
 def conclusions(found: Published) -> Facts:
     """What is proved besides the headline's bounds."""
     facts = []
     if found.share is not None and found.verdict != "proved":
-        percent = rounded_down(100 * Fraction(repr(found.share)), _DIGITS)
-        chance, trust = _chance(found), _confidence(found)
-        if (asked := found.question.probability) is not None:
-            chance, trust = _short(asked) or shown(asked), found.confidence or 0.0
-        facts.append(
-            (
-                "Share",
-                f"from {percent}% of the allowed starts, {_runs_return(str(_threshold(found)), chance, trust)}",
-            )
-        )
-    if not is_sure(found):
+        percent = rounded_down(100 * as_printed(found.share), _DIGITS)
+        met = _runs_return(found, str(_threshold(found)), found.question.probability)
+        facts.append(("Share", f"from {percent}% of the allowed starts, {met}"))
+    is_missing = claim(found) is None and (found.probability_asked is not None and found.excursions is None)
+    if not is_sure(found) or leads_with_averages(found) or is_missing:
         sure = between(found.sure_lower, found.sure_upper)
         proved = "none was proved" if sure == "unbounded" else f"every run returns {sure}"
         facts.append(("Sure bound", f"{proved}, from sure knowledge alone"))
-    if found.expected_lower is not None:
-        # A sure headline names no confidence, but the mean still rests on it.
-        unnamed = _trust(found.confidence or 0.0) if found.excursions is None else ""
-        facts.append(("Mean return", f"at least {down(found.expected_lower)}{unnamed}"))
+    return [*facts, *_average_facts(found)]
+
+
+def _average_facts(found: Published) -> Facts:
+    """Those that the headline leaves out. Each names its confidence, unless a headline of likely sets does."""
+    facts, leads, mean = [], leads_with_averages(found), _mean(found)
+    unnamed = trust(found) if found.excursions is None else ""
+    if mean is None and found.question.mean:
+        facts.append(("Mean return", "no bound was proved"))
+    elif mean is not None and not (leads and found.question.mean):
+        facts.append(("Mean return", mean + unnamed))
+    if found.cvar is not None and found.cvar_lower is None:
+        facts.append(("CVaR", f"no bound was proved on the mean of the {_lowest_share(found)} of returns"))
+    elif found.cvar is not None and not leads:
+        facts.append(("CVaR", str(_averages(found, with_mean=False))))
     return facts
 
 
@@ -176,30 +238,29 @@ def curve_rows(found: Published) -> Rows:
     ]
 
 
+def distribution_rows(found: Published) -> Rows:
+    """Bounds at a few round probabilities, under headings. One that says no more than the next is left out."""
+
+    def bound(side: str, chance: float) -> str:
+        points = [p["bound"] for p in found.distribution if p["side"] == side and p["probability"] >= chance]
+        return "" if not points else down(max(points)) if side == "lower" else up(min(points))
+
+    sides = [side for side in ("lower", "upper") if bound(side, _LISTED_CHANCES[0])]
+    likeliest = {tuple(bound(side, chance) for side in sides): chance for chance in _LISTED_CHANCES}
+    rows = [[odds(chance), *(b or "none" for b in ends)] for ends, chance in likeliest.items() if any(ends)]
+    return [["probability", *(f"{side} bound" for side in sides)], *rows] if len(rows) > 1 else []
+
+
+def distribution_title(found: Published) -> str:
+    return f"Other bounds, each on its own with at least this probability{trust(found)}"
+
+
 def input_lines(found: Published) -> list[str]:
     return [
         f"{entry['file']}: {counted(entry['used'], 'row')} used, {entry['excluded']:,} excluded; "
         f"SHA-256 {entry['sha256']}"
         for entry in found.inputs
     ]
-
-
-def as_stated(result: "Solution") -> "Solution":
-    """For print only: where the exact number is a short decimal, 0.9 need not read 0.89999999999."""
-    knowledge = result.proof.knowledge
-    chance = knowledge.probability(result.excursions)
-    exact = {
-        "probability": chance if result.probability else None,
-        "probability_reached": chance if result.probability == result.probability_reached != 0 else None,
-        "confidence": knowledge.confidence if result.confidence != 1 else None,
-    }
-    short: dict[str, Any] = {key: _short(value) for key, value in exact.items() if value and _short(value)}
-    return replace(result, **short)
-
-
-def _short(chance: Fraction) -> float | None:
-    """The double that prints as exactly this, if there is one."""
-    return float(chance) if Fraction(repr(float(chance))) == chance else None
 
 
 def covered_runs(found: Published) -> str:
@@ -211,95 +272,19 @@ def covered_runs(found: Published) -> str:
     return f"every run with at most {counted(found.excursions, 'excursion')}"
 
 
-def headline(result: "Solution") -> str:
-    if result.verdict is None:
-        if claim(result):
-            return f"Proved{trusting(result)}: {claim(result)}."
-        if result.probability_asked is None:
-            return "No finite bound was proved."
-        return f"No finite bound was proved with probability {result.probability_asked}.{_reached(result)}"
-    run = result.worst if result.at_least is not None else result.best
-    return answer(result, "" if run is None else f" One returns {number(run['return'], 9)}.")
-
-
 def answer(found: Published, example: str = "") -> str:
     """The verdict on a threshold. `example` tells of the run that refutes it."""
     if found.verdict == "proved":
-        return f"Proved{trusting(found)}: {_runs_return(str(_threshold(found)), _chance(found), _confidence(found))}."
+        return f"Proved{trusting(found)}: {_runs_return(found, str(_threshold(found)))}."
     if found.verdict == "undecided":
-        return f"Undecided: that {_asked(found)} is neither proved nor refuted.{_reached(found)}"
+        return f"Undecided: that {_asked(found)} is neither proved nor refuted.{reached(found)}"
     if found.probability_asked is None:
-        return f"Refuted: not {_asked(found)}.{example}{_reached(found)}"
-    return f"Refuted: it is false that {_asked(found)}.{example}{_reached(found)}"
-
-
-def result_facts(result: "Solution") -> Facts:
-    facts, digits = [], _digits(result.lower, result.upper)
-    for (side, attribute, key), rounded in zip(_SIDES, (down, up), strict=True):
-        if side in result.side_bounds:
-            bound, run, gap = getattr(result, side), getattr(result, attribute), getattr(result, key)
-            text = "none" if bound is None else rounded(bound, digits)
-            if bound is not None and result.verdict not in (None, "proved") and _chance(result) < 1:
-                text += f", with probability at least {_odds(_chance(result))}"
-            if run is not None:
-                apart = "" if gap is None else f"; gap {_percent(gap)}"
-                text += (
-                    f" (the {_run_name(result, side)} found returns {number(run['return'], digits)}{apart})"
-                )
-            facts.append((f"{side.capitalize()} bound", text))
-    stopped = ("Stopped", f"after {result.seconds:.2f} s: {_STOPPED[result.stopped]}")
-    return [*facts, *conclusions(result), stopped, *trusted_facts(result), *_certificate(result)]
-
-
-def _percent(gap: float) -> str:
-    if not math.isfinite(gap):
-        return "unbounded"
-    return "under 0.001%" if 0 < gap < 1e-5 else f"{up(100 * gap, 3)}%"
-
-
-def _certificate(result: "Solution") -> Facts:
-    if result.certificate is None:
-        return [("Certificate", "not written: the earlier one is kept")] if result.is_outdone else []
-    return [("Certificate", ". ".join(filter(None, [result.certificate, privacy(result)])))]
+        return f"Refuted: not {_asked(found)}.{example}{reached(found)}"
+    # A bound on the other side may be what refutes it, so it rests on all that such a bound does.
+    basis = trusting(found) + trust(found)
+    return f"Refuted{basis}: it is false that {_asked(found)}.{example}{reached(found)}"
 
 
 def privacy(found: Published) -> str | None:
     rows = sum(entry["used"] for entry in found.inputs)
     return f"It holds {counted(rows, 'row')} of the log: share it only where the log may go" if rows else None
-
-
-def shown_run(result: "Solution") -> tuple[str, dict[str, Any] | None]:
-    """The run on the headline's side, and its name."""
-    side = result.proof.claims[0].scope.side
-    return _run_name(result, side), result.worst if side == "lower" else result.best
-
-
-def _run_name(result: "Solution", side: str) -> str:
-    """Where the return is a peak, or is to be kept low, the greatest is hardly the best."""
-    if result.problem.combine == "max" or result.at_most is not None:
-        return "lowest run" if side == "lower" else "highest run"
-    return "worst run" if side == "lower" else "best run"
-
-
-def run_caption(name: str, run: dict[str, Any]) -> str:
-    parameters = f", with {named(run['parameters'])}" if run["parameters"] else ""
-    standing = "replayed rigorously" if run["confirmed"] else "not confirmed by a rigorous replay"
-    return f"The {name} found{parameters} ({standing})"
-
-
-def run_rows(run: dict[str, Any], most: int) -> Rows:
-    """Headings, then the steps. The middle of a long run is left out."""
-    groups = ("states", "actions", "disturbances")
-    count = len(run["rewards"])
-    names = [name for group in groups for step in run[group][:1] for name in step]
-
-    def row(step: int) -> list[str]:
-        values = [value for group in groups for value in run[group][step].values()]
-        return [str(step), *(number(value, 5) for value in [*values, run["rewards"][step]])]
-
-    headings = ["step", *names, "reward"]
-    if count <= most:
-        return [headings, *map(row, range(count))]
-    tail = (most - 1) // 3
-    first, last = range(most - 1 - tail), range(count - tail, count)
-    return [headings, *map(row, first), ["..."] + [""] * (len(names) + 1), *map(row, last)]

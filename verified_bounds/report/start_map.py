@@ -34,6 +34,8 @@ def start_map(result: Solution) -> StartMap | None:
     scope = result.proof.claims[0].scope
     if (start_bounds := result.side_bounds.get(scope.side)) is None:
         return None
+    if result.proof.laws is not None and result.proof.headline.excursions is not None:
+        return None  # these are the bounds of likely sets, which such a result does not publish
     box = start_bounds.start
     wide = np.flatnonzero(~is_point(box) & (np.maximum(-box.low, box.high) < 1e150)).tolist()
     if not wide:
@@ -42,7 +44,7 @@ def start_map(result: Solution) -> StartMap | None:
     cuts = {i: _cuts(box, i, _PIXELS[len(axes)]) for i in axes}
     # A proof splits only where its claim gains, and may be flat. But a share must be shown as it is claimed.
     blocks = [1 if len(along) * _BLOCK <= _PIXELS[len(cuts)] else _BLOCK for along in cuts.values()]
-    detail = blocks if result.verdict in (None, "proved") else None
+    detail = blocks if result.proof.laws or result.verdict in (None, "proved") else None
     with Budget(_TUBE_SECONDS) as budget, np.errstate(all="ignore"):
         budget.enforce()
         values = bounds_by_pixel(result.proof, start_bounds, cuts, detail, budget.watch)

@@ -3,13 +3,14 @@
 from typing import TYPE_CHECKING
 
 from verified_bounds.model.figures import counted
-from verified_bounds.report import sentences
+from verified_bounds.report import outcome, sentences
+from verified_bounds.report.runs import run_caption, run_rows, shown_run
 from verified_bounds.report.terminal import bullets, joined, labelled, printable, section, table, wrapped
 
 if TYPE_CHECKING:
     from verified_bounds.advice.inspection import Inspection
     from verified_bounds.advice.sampling import Simulation
-    from verified_bounds.proof.certificate.published import Checked
+    from verified_bounds.proof.certificate.published import Checked, Published
     from verified_bounds.search.solution import Solution
 
 _STEPS_OF_THE_WORST_RUN = 6
@@ -19,19 +20,19 @@ _CURVE = "If some steps leave the likely sets"
 
 
 def result_text(result: "Solution", report: str | None = None) -> str:
-    result = sentences.as_stated(result)
-    name, run = sentences.shown_run(result)
+    result = outcome.as_stated(result)
+    name, run = shown_run(result)
     return joined(
         wrapped(result.problem.title or result.problem.name),
         section("Assumptions", bullets(result.assumptions)),
-        section(sentences.run_caption(name, run), table(sentences.run_rows(run, _STEPS_OF_THE_WORST_RUN)))
-        if run
+        section(run_caption(result, name, run), table(run_rows(run, _STEPS_OF_THE_WORST_RUN)))
+        if run and result.proof.laws is None
         else "",
-        section(_CURVE, table(sentences.curve_rows(result))),
+        *_other_bounds(result),
         section("Notes", bullets(result.notes)),
         section(
-            sentences.headline(result),
-            labelled([*sentences.result_facts(result), *([("Report", report)] if report else [])]),
+            outcome.headline(result),
+            labelled([*outcome.result_facts(result), *([("Report", report)] if report else [])]),
         ),
     )
 
@@ -43,7 +44,7 @@ def checked_text(checked: "Checked", confirmed: sentences.Facts) -> str:
         return "\n".join(
             [wrapped(f"Invalid{sentences.trusting(checked)}: {checked.reason}."), *labelled(trusted)]
         )
-    verdict = f"Valid{sentences.trusting(checked)}: under these assumptions, {sentences.claim(checked)}."
+    verdict = f"Valid{sentences.trusting(checked)}: under these assumptions, {sentences.any_claim(checked)}."
     if checked.verdict is not None and all(label != "Threshold" for label, _ in confirmed):
         confirmed = [("Threshold", sentences.answer(checked)), *confirmed]
     return joined(
@@ -53,9 +54,16 @@ def checked_text(checked: "Checked", confirmed: sentences.Facts) -> str:
         ).rstrip(),
         section("Inputs", bullets(sentences.input_lines(checked))),
         section("Assumptions", bullets(checked.assumptions)),
-        section(_CURVE, table(sentences.curve_rows(checked))),
+        *_other_bounds(checked),
         "\n".join([wrapped(verdict), *labelled([*sentences.conclusions(checked), *confirmed, *trusted])]),
     )
+
+
+def _other_bounds(found: "Published") -> list[str]:
+    return [
+        section(_CURVE, table(sentences.curve_rows(found))),
+        section(sentences.distribution_title(found), table(sentences.distribution_rows(found))),
+    ]
 
 
 def simulation_text(simulation: "Simulation") -> str:
@@ -69,7 +77,7 @@ def simulation_text(simulation: "Simulation") -> str:
     least, mean, most = map(sentences.number, (min(returns), sum(returns) / len(runs), max(returns)))
     return joined(
         wrapped(simulation.title),
-        section("Run 1", table(sentences.run_rows(runs[0], _STEPS_OF_A_SAMPLE))),
+        section("Run 1", table(run_rows(runs[0], _STEPS_OF_A_SAMPLE))),
         section(
             "Starts and returns" + (f" of the first {_SAMPLES_LISTED}" if runs[_SAMPLES_LISTED:] else ""),
             table(listed),

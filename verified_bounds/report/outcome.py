@@ -1,0 +1,120 @@
+"""What `certify` says of its result: the headline, and the facts under it."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+from verified_bounds.model.figures import counted
+from verified_bounds.report import sentences
+from verified_bounds.report.runs import run_name
+from verified_bounds.report.sentences import Facts, as_printed, down, number, odds, up
+
+if TYPE_CHECKING:
+    from verified_bounds.search.solution import Solution
+
+_STOPPED = {
+    "gap": "the gap is met",
+    "settled": "the question is settled",
+    "time": "the time limit is reached",
+    "memory": "the memory limit is reached",
+    "stalled": "nothing improves any more",
+    "interrupted": "interrupted",
+}
+_SIDES = (("lower", "worst", "gap"), ("upper", "best", "upper_gap"))
+
+
+def as_stated(result: "Solution") -> "Solution":
+    """For print only: where the exact number is a short decimal, 0.9 need not read 0.89999999999."""
+    knowledge, laws = result.proof.knowledge, result.proof.laws
+    chance = knowledge.probability(result.excursions) if laws is None else None
+    confidence = knowledge.confidence if laws is None else laws.confidence(knowledge)
+    exact = {
+        "probability": chance if result.probability else None,
+        "probability_reached": chance if result.probability == result.probability_reached != 0 else None,
+        "confidence": confidence if result.confidence != 1 else None,
+    }
+    short: dict[str, Any] = {
+        key: float(value) for key, value in exact.items() if value and as_printed(float(value)) == value
+    }
+    return replace(result, **short)
+
+
+def headline(result: "Solution") -> str:
+    if result.verdict is not None:
+        # Under a law, one run refutes nothing.
+        run = None if result.proof.laws else result.worst if result.at_least is not None else result.best
+        return sentences.answer(result, "" if run is None else f" One returns {number(run['return'], 9)}.")
+    if claim := sentences.claim(result):
+        return f"Proved{sentences.trusting(result)}: {claim}."
+    if result.probability_asked is None:
+        return f"No finite bound{' on the mean' * sentences.leads_with_averages(result)} was proved."
+    asked = str(result.probability_asked)
+    if (laws := result.proof.laws) and len(laws.sides) > 1 and (both := laws.question.probability or 1) < 1:
+        asked = f"{odds((1 + Fraction(both)) / 2)}, which each of two sides needs for {asked}"
+    return f"No finite bound was proved with probability {asked}.{sentences.reached(result)}"
+
+
+def result_facts(result: "Solution") -> Facts:
+    if result.proof.laws is None:
+        facts = [*_sides(result), *sentences.conclusions(result)]
+    else:
+        facts = [*sentences.conclusions(result), *_extreme_runs(result), *_methods(result)]
+    stopped = ("Stopped", f"after {result.seconds:.2f} s: {_why_stopped(result)}")
+    return [*facts, stopped, *sentences.trusted_facts(result), *_certificate(result)]
+
+
+def _sides(result: "Solution") -> Facts:
+    facts, digits, chance = [], sentences.digits_for(result.lower, result.upper), sentences.chance_of(result)
+    for (side, attribute, key), rounded in zip(_SIDES, (down, up), strict=True):
+        if side in result.side_bounds:
+            bound, run, gap = getattr(result, side), getattr(result, attribute), getattr(result, key)
+            text = "none" if bound is None else rounded(bound, digits)
+            if bound is not None and result.verdict not in (None, "proved") and chance < 1:
+                text += f", with probability at least {odds(chance)}"
+            if run is not None:
+                apart = "" if gap is None else f"; gap {_percent(gap)}"
+                text += (
+                    f" (the {run_name(result, side)} found returns {number(run['return'], digits)}{apart})"
+                )
+            facts.append((f"{side.capitalize()} bound", text))
+    return facts
+
+
+def _extreme_runs(result: "Solution") -> Facts:
+    """They say how tight the sure bound is, and nothing of a quantile or a mean."""
+    found = [
+        f"the {run_name(result, side)} found returns {number(run['return'])}"
+        for side, run in (("lower", result.worst), ("upper", result.best))
+        if run is not None
+    ]
+    return [("Extremes", f"{' and '.join(found)}, however unlikely")] if found else []
+
+
+def _methods(result: "Solution") -> Facts:
+    if result.proof.laws is None or not result.proof.laws.claims:
+        return []
+    replay = result.proof.knowledge.chances.replay
+    samples = "sampled runs" if replay is None else counted(replay.count, f"replayed {replay.unit}")
+    kinds = (claim.hints.kind for claim in result.proof.laws.claims)
+    names = dict.fromkeys(samples if kind == "samples" else "backups over cells" for kind in kinds)
+    return [("Proved by", " and ".join(names))]
+
+
+def _why_stopped(result: "Solution") -> str:
+    """No run shows how tight a bound about a law is, so its gap is only a guess."""
+    if result.proof.laws is None or not result.proof.laws.claims:
+        return _STOPPED[result.stopped]
+    return "little seems left to gain" if result.stopped == "gap" else _STOPPED[result.stopped]
+
+
+def _percent(gap: float) -> str:
+    if not math.isfinite(gap):
+        return "unbounded"
+    return "under 0.001%" if 0 < gap < 1e-5 else f"{up(100 * gap, 3)}%"
+
+
+def _certificate(result: "Solution") -> Facts:
+    if result.certificate is None:
+        return [("Certificate", "not written: the earlier one is kept")] if result.is_outdone else []
+    return [("Certificate", ". ".join(filter(None, [result.certificate, sentences.privacy(result)])))]
