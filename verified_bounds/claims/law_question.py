@@ -8,26 +8,31 @@ from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.knowledge.laws.bands import tail_mass
 from verified_bounds.knowledge.odds import transitions
 from verified_bounds.knowledge.statistics.ranks import trials_needed
+from verified_bounds.model.problem import Problem
 from verified_bounds.model.rows import is_endless
 
 DEFAULT = Question(probability=Fraction(19, 20), mean=True)
 
 
+def has_laws(problem: Problem) -> bool:
+    return bool(problem.laws) or not all(noise.has_box for noise in problem.noises)
+
+
 def law_question(knowledge: Knowledge, question: Question, excursions: int, sides: int) -> Question | None:
     """What to ask of the laws. None if the likely sets, or sure knowledge alone, are to answer."""
     problem = knowledge.problem
-    has_laws = bool(problem.laws) or not all(noise.has_box for noise in problem.noises)
     if question.mean or question.cvar is not None:
         return question
-    if excursions and has_laws:
+    if excursions and has_laws(problem):
         raise InputError(
             "--excursions counts steps outside likely sets, but this problem has laws: use --probability"
         )
     if not question.is_asked:
-        return DEFAULT if has_laws else None
+        return DEFAULT if has_laws(problem) else None
     if question.probability in (None, 1):
         return question if is_endless(problem) else None
-    return question if has_laws or (problem.noises and _laws_beat_boxes(knowledge, question, sides)) else None
+    is_of_laws = has_laws(problem) or (problem.noises and _laws_beat_boxes(knowledge, question, sides))
+    return question if is_of_laws else None
 
 
 def _laws_beat_boxes(knowledge: Knowledge, question: Question, sides: int) -> bool:
