@@ -8,7 +8,8 @@ from verified_bounds import forks  # noqa: F401 (it must know of every fork from
 from verified_bounds.errors import InputError, UnreadableCertificate, UnsafeArithmetic
 
 if TYPE_CHECKING:
-    from verified_bounds.advice.sampling import inspect, simulate
+    from verified_bounds.advice.inspecting import inspect
+    from verified_bounds.advice.sampling import simulate
     from verified_bounds.api.certify import certify
     from verified_bounds.api.checking import check
     from verified_bounds.api.many import certify_many
@@ -47,7 +48,7 @@ _HOMES = {
     "compare": "planning.compare",
     "example_path": "examples",
     "from_stable_baselines": "bridges.stable_baselines",
-    "inspect": "advice.sampling",
+    "inspect": "advice.inspecting",
     "load": "api.stating",
     "plan": "planning.plan",
     "plot_curve": "report.plots",

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from verified_bounds.advice.coverage import notes_on
+from verified_bounds.advice.law_inspection import LawInspection
 from verified_bounds.advice.more_data import Advice, Trajectory, advise
 from verified_bounds.arithmetic.rounding import float_down
 from verified_bounds.knowledge.evidence import Evidence, weigh
@@ -80,6 +81,7 @@ class Inspection:
     confidence: float
     notes: list[str]
     more_data: list[Advice]
+    laws: LawInspection | None = None
 
     def to_json(self) -> dict[str, Any]:
         """Plain values for `json.dumps`. Infinite numbers are None."""
@@ -101,12 +103,14 @@ class Inspection:
             noise.append(f"and {counted(len(rest), 'more regime')}, which --json lists")
         chance = rounded_down(math.nextafter(self.probability, 1), 6)  # so that 0.9 does not read 0.899999
         odds = f"A run meets the bounds with probability {chance}, at confidence {self.confidence:.10g}."
+        is_moot = self.contradictions or (self.laws and self.laws.stated)  # likely sets do not answer then
         sections = {
             "Log": log or ["none"],
             "Contradictions": self.contradictions or ["none found"],
             "Lipschitz constant": list(self.lipschitz.lines()) if self.lipschitz else [],
             "Learned noise": noise,
-            "Probability": [] if self.contradictions or self.probability == self.confidence == 1 else [odds],
+            "Probability": [] if is_moot or self.probability == self.confidence == 1 else [odds],
+            **(self.laws.sections() if self.laws else {}),
             "Notes": self.notes,
             "More data would help most": [advice.sentence() for advice in self.more_data],
         }

@@ -1,33 +1,36 @@
 """Sample runs, for looking at a model before proving anything about it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from verified_bounds.advice.coverage import notes_on
-from verified_bounds.advice.inspection import Inspection, inspect_problem
-from verified_bounds.advice.more_data import Trajectory
 from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.claims.law_question import has_laws
 from verified_bounds.claims.scope import Runs
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.knowledge.statistics.locality import Points
+from verified_bounds.model.figures import counted
+from verified_bounds.model.laws import Banded
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.rules.validation import require_problem
 from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.search.runs.listing import Listing, json_pieces, plain
 from verified_bounds.search.runs.simulation import BROKEN, EXCLUDED
 from verified_bounds.search.runs.traces import VALUES_AT_ONCE, Traces, showing
-from verified_bounds.search.runs.visits import visited_points
 from verified_bounds.search.runs.witness import Witnesses
 from verified_bounds.search.runs.worst_run import RunFinder, fitted, placed
 
 MOST_VALUES = 20_000_000  # in all the runs together
 _MOST_IN_LISTS = 250_000  # values. A dict for each step takes about 30 times the room of an array
 _MOST_BATCHES = 100  # of starts that `assume` or a broken run may turn down
+
+# The starts and the disturbances of so many random runs, a few at a time.
+_Choices = Callable[[int, np.random.Generator], Iterator[tuple[Floats, Floats]]]
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Simulation:
     runs: Sequence[dict[str, Any]] = field(repr=False)  # each like a result's `worst`, but never replayed
     notes: list[str]
     returns: list[float] = field(repr=False)
+    is_of_laws: bool = False
 
     def to_json(self) -> dict[str, Any]:
         return {"runs": plain(self.runs), "notes": self.notes}
@@ -46,7 +50,7 @@ class Simulation:
 
 
 def simulate(problem: Problem, runs: int = 5, seed: int = 0) -> Simulation:
-    """Runs with uniformly random starts, parameters and disturbances, inside the likely sets. Nothing is proved."""
+    """Random runs, which prove nothing. What has no law is drawn uniformly, inside the likely sets."""
     require_problem(problem, "simulate")
     most = max(1, MOST_VALUES // (problem.horizon * (len(problem.variables) + len(problem.actions) + 1)))
     if not isinstance(runs, int) or not 1 <= runs <= most:
@@ -55,10 +59,13 @@ def simulate(problem: Problem, runs: int = 5, seed: int = 0) -> Simulation:
         raise InputError(f"--seed must be a whole number, 0 or more, not {seed}")
     with np.errstate(all="ignore"):
         knowledge = Knowledge(problem)
-        witnesses = _witnesses(knowledge)
-        complete = _draw(witnesses.finder, runs, np.random.default_rng(seed))
-        witnesses.refuse_broken()
+        finder, choices = _source(knowledge)
+        witnesses, complete = Witnesses(finder), _draw(finder, choices, runs, np.random.default_rng(seed))
         notes = notes_on(knowledge.evidence, problem)
+        if has_laws(problem):  # a run that breaks down may then be too rare to matter
+            notes += _notes_on_draws(knowledge)
+        else:
+            witnesses.refuse_broken()
         if breakdown := witnesses.breakdown():
             notes.append(f"Runs that could not go on are left out. In one, {breakdown}.")
         elif len(complete) < runs:
@@ -67,19 +74,30 @@ def simulate(problem: Problem, runs: int = 5, seed: int = 0) -> Simulation:
             )
         is_short = runs * problem.horizon * complete.width <= _MOST_IN_LISTS
         listed = plain(complete.runs()) if is_short else complete.runs()
-        return Simulation(problem.title or problem.name, listed, notes, complete.returns())
+        return Simulation(problem.title or problem.name, listed, notes, complete.returns(), has_laws(problem))
 
 
-def inspect(problem: Problem) -> Inspection:
-    """What the log supports, before any solving. Contradictions are listed, not raised."""
-    require_problem(problem, "inspect")
-    with np.errstate(all="ignore"):
-        return inspect_problem(problem) if problem.log is None else inspect_problem(problem, *_runs(problem))
+def _notes_on_draws(knowledge: Knowledge) -> Iterator[str]:
+    chances = knowledge.chances
+    yield from chances.notes
+    if (replay := chances.replay) is not None:
+        yield f"Each run replays one of the log's {counted(replay.count, replay.unit)}."
+    elif chances.bands:
+        yield "A learned law is drawn from the logged values, so no draw lies beyond them."
+    laws = knowledge.problem.laws.items()
+    if names := [name for name, law in laws if isinstance(law, Banded) and law.learn is None]:
+        yield f"Many laws fit the percentiles of {', '.join(names)}. These runs follow one, and the bounds cover all."
 
 
-def _witnesses(knowledge: Knowledge) -> Witnesses:
+def _source(knowledge: Knowledge) -> tuple[RunFinder, _Choices]:
+    if has_laws(knowledge.problem):
+        from verified_bounds.advice.drawing import Draws  # Arb is slow to load
+
+        draws = Draws(knowledge)
+        return RunFinder(draws.objective), draws.batches
     system = Runs("lower", None if knowledge.is_sure else 0).system(knowledge)
-    return Witnesses(RunFinder(Objective(knowledge.problem, system)))
+    finder = RunFinder(Objective(knowledge.problem, system))
+    return finder, partial(_uniform_batches, finder)
 
 
 def _uniform(box: Box, shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
@@ -93,10 +111,9 @@ def _uniform(box: Box, shape: tuple[int, ...], random: np.random.Generator) -> n
     return points
 
 
-def _attempts(
+def _uniform_batches(
     finder: RunFinder, count: int, random: np.random.Generator
-) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """Tries so many random runs, a few at a time, and gives the starts, noise and returns of the complete ones."""
+) -> Iterator[tuple[Floats, Floats]]:
     objective, sides = finder.objective, len(finder.objective.noise.low)
     every_start = _uniform(objective.start, (count,), random)
     size = 1 + VALUES_AT_ONCE // (objective.horizon * (1 + sides))
@@ -104,16 +121,16 @@ def _attempts(
         if (finder.simulator.run(starts, np.zeros((len(starts), 1, sides))).kinds == EXCLUDED).all():
             random.bit_generator.advance(len(starts) * objective.horizon * sides)  # type: ignore[attr-defined]
             continue
-        noise = _uniform(objective.noise, (len(starts), objective.horizon), random)
-        runs = finder.attempt(starts, noise)
-        kept = runs.kinds & BROKEN == 0
-        yield (starts, noise, runs.totals) if kept.all() else (starts[kept], noise[kept], runs.totals[kept])
+        yield starts, _uniform(objective.noise, (len(starts), objective.horizon), random)
 
 
-def _draw(finder: RunFinder, count: int, random: np.random.Generator) -> Traces:
+def _draw(finder: RunFinder, choices: _Choices, count: int, random: np.random.Generator) -> Traces:
     complete, simulator = Traces(finder.objective), showing(finder.objective)
     for _ in range(_MOST_BATCHES):
-        for found in _attempts(finder, max(count, finder.batch), random):
+        for starts, noise in choices(max(count, finder.batch), random):
+            runs = finder.attempt(starts, noise)
+            found, kept = [starts, noise, runs.totals], runs.kinds & BROKEN == 0
+            found = found if kept.all() else [part[kept] for part in found]
             if wanted := min(count - len(complete), len(found[0])):
                 complete.follow(simulator, *(part[:wanted] for part in found))
             if len(complete) == count:
@@ -123,24 +140,24 @@ def _draw(finder: RunFinder, count: int, random: np.random.Generator) -> Traces:
     return complete
 
 
-def _runs(problem: Problem) -> tuple[Trajectory, Points]:
-    try:
-        knowledge = Knowledge(problem)
-        return _typical_path(_witnesses(knowledge).finder), visited_points(knowledge)
-    except InputError:  # a contradiction, which the inspection lists, or no policy to follow
-        return [], {}
+def typical_path(knowledge: Knowledge) -> Sequence[dict[str, float]]:
+    """The run through the middle of every range, as far as it goes. If there is none, a random one."""
+    finder, choices = _source(knowledge)
+    run = None if has_laws(knowledge.problem) else _middle_run(finder.objective)
+    if run is None or not run["states"]:
+        run = next(iter(_draw(finder, choices, 1, np.random.default_rng(0)).runs()), None)
+    if run is None:
+        return []
+    return Listing(lambda step: run["states"][step] | run["actions"][step], range(len(run["states"])))
 
 
-def _typical_path(finder: RunFinder) -> Sequence[dict[str, float]]:
-    """The run through the middle of every range, as far as it goes, or a random one if that cannot start."""
-    objective, middle = finder.objective, Traces(finder.objective)
+def _middle_run(objective: Objective) -> dict[str, Any]:
+    middle = Traces(objective)
     start, noise = (
         placed(box, np.full((1, len(box.low)), 0.5)) for box in (objective.start, objective.noise)
     )
     middle.follow(
         showing(objective), start, np.broadcast_to(noise, (1, objective.horizon, noise.size)), np.zeros(1)
     )
-    [run] = middle.runs()
-    if not run["states"]:
-        run = next(iter(_draw(finder, 1, np.random.default_rng(0)).runs()), run)
-    return Listing(lambda step: run["states"][step] | run["actions"][step], range(len(run["states"])))
+    run: dict[str, Any] = middle.runs()[0]
+    return run

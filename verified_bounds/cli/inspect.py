@@ -1,4 +1,4 @@
-"""Say what a problem's log supports, before any solving.
+"""Say what a problem's laws are and what its log supports, before any solving.
 
 Exit status: 0, or 1 if the log contradicts the problem.
 """
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     problem = options.load_problem(arguments.problem)
-    from verified_bounds.advice.sampling import inspect
+    from verified_bounds.advice.inspecting import inspect
     from verified_bounds.report.summary import inspection_text
 
     inspection = inspect(problem)

@@ -1,6 +1,7 @@
 """Show sample runs, to check a model before certifying it.
 
-Starts, parameters and disturbances are uniformly random. Exit status: 0, or 1 if no run could be completed.
+What has a law is drawn from it, and every range uniformly.
+Exit status: 0, or 1 if no run could be completed.
 """
 
 import argparse

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _STEPS_OF_THE_WORST_RUN = 6
 _STEPS_OF_A_SAMPLE = 25
 _SAMPLES_LISTED = 20
+_FEWEST_FOR_PERCENTILES = 20
 _CURVE = "If some steps leave the likely sets"
 
 
@@ -67,14 +68,13 @@ def _other_bounds(found: "Published") -> list[str]:
 
 
 def simulation_text(simulation: "Simulation") -> str:
-    runs, returns = simulation.runs, simulation.returns
+    runs = simulation.runs
     if not runs:
         return section("No run could be completed", bullets(simulation.notes))
     listed = [["run", *runs[0]["start"], *runs[0]["parameters"], "steps", "return"]]
     for i, run in enumerate(runs[:_SAMPLES_LISTED], 1):
         values = map(sentences.number, [*run["start"].values(), *run["parameters"].values()])
         listed.append([str(i), *values, str(len(run["rewards"])), sentences.number(run["return"])])
-    least, mean, most = map(sentences.number, (min(returns), sum(returns) / len(runs), max(returns)))
     return joined(
         wrapped(simulation.title),
         section("Run 1", table(run_rows(runs[0], _STEPS_OF_A_SAMPLE))),
@@ -83,11 +83,22 @@ def simulation_text(simulation: "Simulation") -> str:
             table(listed),
         ),
         section("Notes", bullets(simulation.notes)),
-        wrapped(
-            f"{counted(len(runs), 'sample run')}: least return {least}, mean {mean}, greatest {most}. "
-            "Samples prove nothing: `verified-bounds certify` bounds every run."
-        ),
+        wrapped(_sample_summary(simulation)),
     )
+
+
+def _sample_summary(simulation: "Simulation") -> str:
+    returns = sorted(simulation.returns)
+    least, mean, most = map(sentences.number, (returns[0], sum(returns) / len(returns), returns[-1]))
+    text = f"{counted(len(returns), 'sample run')}: least return {least}, mean {mean}, greatest {most}."
+    if not simulation.is_of_laws:
+        return f"{text} Samples prove nothing: `verified-bounds certify` bounds every run."
+    if len(returns) < _FEWEST_FOR_PERCENTILES:
+        text += " For percentiles, try --runs 1000."
+    else:
+        low, median, high = (sentences.number(returns[(len(returns) * p - 1) // 100]) for p in (5, 50, 95))
+        text += f" Percentiles 5, 50 and 95: {low}, {median} and {high}."
+    return f"{text} These prove nothing: `verified-bounds certify` bounds the mean and the percentiles."
 
 
 def inspection_text(inspection: "Inspection") -> str:
