@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from verified_bounds.planning.compare import Comparison, compare
     from verified_bounds.planning.plan import Plan, plan
     from verified_bounds.proof.certificate.published import Checked
+    from verified_bounds.report.law_plots import plot_bands, plot_distribution
     from verified_bounds.report.page import write_report
     from verified_bounds.report.plots import (
         plot_curve,
@@ -51,7 +52,9 @@ _HOMES = {
     "inspect": "advice.inspecting",
     "load": "api.stating",
     "plan": "planning.plan",
+    "plot_bands": "report.law_plots",
     "plot_curve": "report.plots",
+    "plot_distribution": "report.law_plots",
     "plot_progress": "report.plots",
     "plot_ranges": "report.plots",
     "plot_result": "report.plots",
@@ -83,7 +86,9 @@ __all__ = [
     "inspect",
     "load",
     "plan",
+    "plot_bands",
     "plot_curve",
+    "plot_distribution",
     "plot_progress",
     "plot_ranges",
     "plot_result",

@@ -117,12 +117,9 @@ def test_check_repeats_the_claim_and_answers_another_question(tmp_path):
     )
 
 
-def test_without_a_bound_the_likeliest_one_is_given(tmp_path):
-    law = "{ percentiles = { 20 = -1, 80 = 1 } }"
-    result = certified(
-        tmp_path,
-        f'horizon = 1\nreward = "w"\nstart = {{ x = 0 }}\nnext = {{ x = "x" }}\ndisturbance.w = {law}',
-    )
+def test_without_a_bound_the_headline_says_what_each_side_needed(tmp_path):
+    text = 'horizon = 1\nreward = "x"\nstart.x = { percentiles = { 20 = -1, 80 = 1 } }\nnext.x = "x"'
+    result = certified(tmp_path, text, method="tubes", time_limit=1)
     assert outcome.headline(result).startswith(
         "No finite bound was proved with probability 0.975, which each of two sides needs for 0.95."
     )

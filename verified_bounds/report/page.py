@@ -94,6 +94,7 @@ def _content(result: Solution) -> dict[str, Any]:
         "curve": sentences.curve_rows(result),
         "distribution": sentences.distribution_rows(result),
         "distribution_title": sentences.distribution_title(result),
+        "trust": sentences.trust(result),
         "covered_runs": sentences.covered_runs(result),
         "run_name": name,
         "run_caption": run and run_caption(result, name, run),
@@ -117,9 +118,11 @@ def _pictures(result: Solution) -> Iterator[tuple[str, str]]:
     from matplotlib import style
     from matplotlib.figure import Figure
 
-    from verified_bounds.report import plots
+    from verified_bounds.report import canvas, law_plots, plots
 
     drawings = {
+        "distribution": law_plots.plot_distribution,
+        "bands": law_plots.plot_bands,
         "map": plots.plot_start_map,
         "ranges": plots.plot_ranges,
         "curve": plots.plot_curve,
@@ -132,6 +135,6 @@ def _pictures(result: Solution) -> Iterator[tuple[str, str]]:
             warnings.filterwarnings("ignore", "Glyph .* missing")
             try:
                 draw(result, Figure()).savefig(svg, format="svg", metadata={"Date": None}, dpi=150)
-            except plots.NothingToPlot:
+            except canvas.NothingToPlot:
                 continue
         yield name, base64.b64encode(svg.getvalue()).decode()

@@ -7,14 +7,25 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, FigureBase
+from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from verified_bounds.arithmetic.compiled.jit import Floats
-from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.arithmetic.rounding import float_down, float_up
-from verified_bounds.errors import InputError
+from verified_bounds.report.canvas import (
+    ABOVE,
+    DRAWABLE,
+    GUIDE,
+    PROVED,
+    PROVED_AREA,
+    RUN,
+    UNPROVED,
+    NothingToPlot,
+    drawable,
+    new_axes,
+    sized,
+)
 from verified_bounds.report.outcome import as_stated, headline
 from verified_bounds.report.ranges import reachable_ranges
 from verified_bounds.report.runs import shown_run
@@ -23,18 +34,10 @@ from verified_bounds.report.start_map import StartMap, start_map
 from verified_bounds.report.terminal import printable
 from verified_bounds.search.solution import Solution
 
-PROVED, PROVED_AREA, RUN, GUIDE, UNPROVED = "#1f5fa8", "#c5daf0", "#c8401e", "#555555", "#d9d9d9"
 MOST_STATES = 12
-WIDTH = 8.0  # inches
 
-_ABOVE: dict[str, Any] = {"loc": "outside upper center", "ncols": 3, "frameon": False}
 _MOST_POINTS = 2000
-_DRAWABLE = 1e150  # beyond this, matplotlib's own arithmetic overflows
 _FAR = 20  # times the run's own span: a range wider than that would flatten everything else
-
-
-class NothingToPlot(InputError):
-    """This result has no such picture."""
 
 
 def plot_ranges(result: Solution, figure: FigureBase | None = None) -> Any:
@@ -45,21 +48,21 @@ def plot_ranges(result: Solution, figure: FigureBase | None = None) -> Any:
     ranges, (run_name, run) = reachable_ranges(result), shown_run(result)
     columns = 1 if len(names) <= 3 else 2 if len(names) <= 8 else 3
     rows = math.ceil(len(names) / columns)
-    figure = _sized(figure, 1.3 + 1.5 * rows)
+    figure = sized(figure, 1.3 + 1.5 * rows)
     first = None
     for place, name in enumerate(names, 1):
-        axes = _axes(
+        axes = new_axes(
             figure, "step" if place > len(names) - columns else "", name, rows, columns, place, sharex=first
         )
         first = first or axes
-        path = _drawable([step[name] for step in run["states"]] if run else [])
+        path = drawable([step[name] for step in run["states"]] if run else [])
         axes.plot(path, color=RUN, label=f"{run_name} found", marker="." if len(path) <= 30 else "")
         _band(axes, ranges.low[name], ranges.high[name], path)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     is_plain = result.excursions is None and result.proof.laws is None
     label = "proved range" if is_plain else f"proved for {covered_runs(result)}"
     handles = [Patch(facecolor=PROVED_AREA, edgecolor=PROVED, label=label)]
-    figure.legend(handles=handles + (figure.axes[0].lines[:1] if run else []), **_ABOVE)
+    figure.legend(handles=handles + (figure.axes[0].lines[:1] if run else []), **ABOVE)
     return figure
 
 
@@ -78,8 +81,8 @@ def _band(axes: Axes, low: Floats, high: Floats, path: Floats) -> None:
 
 def _view(values: Floats, essential: Floats) -> tuple[float, float]:
     """Limits that show all that is essential, and the values that are not far from it."""
-    essential = essential[np.abs(essential) < _DRAWABLE]
-    values = np.append(values[np.abs(values) < _DRAWABLE], essential)
+    essential = essential[np.abs(essential) < DRAWABLE]
+    values = np.append(values[np.abs(values) < DRAWABLE], essential)
     if len(essential) and (span := np.ptp(essential)) > 1e-9 * np.abs(essential).max():
         values = values[(values >= essential.min() - _FAR * span) & (values <= essential.max() + _FAR * span)]
     low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
@@ -92,14 +95,14 @@ def plot_start_map(result: Solution, figure: FigureBase | None = None) -> Any:
     found = start_map(result)
     if found is None:
         raise NothingToPlot("there is no map: every run starts at the same point, or no start has a bound")
-    return _draw_map(result, found, _sized(figure, 3.4 if len(found.names) == 1 else 5.2))
+    return _draw_map(result, found, sized(figure, 3.4 if len(found.names) == 1 else 5.2))
 
 
 def _draw_map(result: Solution, found: StartMap, figure: FigureBase) -> FigureBase:
     exact, inward = result.question.threshold, float_up if found.side == "lower" else float_down
     threshold = None if exact is None or result.proof.laws else inward(exact)
     label = f"{_standing(result)} {found.side} bound on the return"
-    axes = _axes(figure, found.names[0], found.names[1] if found.names[1:] else "return")
+    axes = new_axes(figure, found.names[0], found.names[1] if found.names[1:] else "return")
     draw = _profile if len(found.names) == 1 else _heat_map
     handles = draw(axes, found, threshold, label)
     name, run = shown_run(result)
@@ -108,7 +111,7 @@ def _draw_map(result: Solution, found: StartMap, figure: FigureBase) -> FigureBa
         place = [*(start[name] for name in found.names), run["return"]][:2]
         style: dict[str, Any] = {"color": RUN, "markeredgecolor": "white", "markersize": 11, "clip_on": False}
         handles += axes.plot(*place, "X", label=f"start of the {name}", zorder=5, **style)
-    figure.legend(handles=handles, **_ABOVE)
+    figure.legend(handles=handles, **ABOVE)
     return figure
 
 
@@ -120,7 +123,7 @@ def _standing(result: Solution) -> str:
 def _profile(axes: Axes, found: StartMap, threshold: float | None, label: str) -> list[Any]:
     handles: list[Any] = [
         axes.stairs(
-            _drawable(found.bounds), found.edges[0], baseline=None, color=PROVED, linewidth=1.8, label=label
+            drawable(found.bounds), found.edges[0], baseline=None, color=PROVED, linewidth=1.8, label=label
         )
     ]
     return handles + _threshold_line(axes, threshold)
@@ -129,7 +132,7 @@ def _profile(axes: Axes, found: StartMap, threshold: float | None, label: str) -
 def _heat_map(axes: Axes, found: StartMap, threshold: float | None, label: str) -> list[Any]:
     """Darker is worse, on either side."""
     colours = colormaps["viridis" if found.side == "lower" else "viridis_r"]
-    bounds = _drawable(found.bounds).T
+    bounds = drawable(found.bounds).T
     mesh = axes.pcolormesh(*found.edges, bounds, cmap=colours.with_extremes(bad=UNPROVED), rasterized=True)
     axes.figure.colorbar(mesh, ax=axes, label=label)
     axes.grid(False)
@@ -152,7 +155,7 @@ def _heat_map(axes: Axes, found: StartMap, threshold: float | None, label: str) 
 
 
 def _threshold_line(axes: Axes, threshold: float | None) -> list[Any]:
-    if threshold is None or abs(threshold) > _DRAWABLE:
+    if threshold is None or abs(threshold) > DRAWABLE:
         return []
     return [axes.axhline(threshold, color=GUIDE, linestyle="--", linewidth=1, label="asked for")]
 
@@ -160,12 +163,12 @@ def _threshold_line(axes: Axes, threshold: float | None) -> list[Any]:
 def plot_progress(result: Solution, figure: FigureBase | None = None) -> Any:
     """How the proved bound and the worst run closed in on each other."""
     seconds, bound, run = (
-        _drawable([point[key] for point in result.progress]) for key in ("seconds", "bound", "run")
+        drawable([point[key] for point in result.progress]) for key in ("seconds", "bound", "run")
     )
     if np.isnan(bound).all() or (result.proof.laws and result.proof.headline.excursions is not None):
         raise NothingToPlot("there is no progress to show: no bound was proved")
-    figure = _sized(figure, 3.4)
-    axes, side = _axes(figure, "seconds", "return"), result.proof.claims[0].scope.side
+    figure = sized(figure, 3.4)
+    axes, side = new_axes(figure, "seconds", "return"), result.proof.claims[0].scope.side
     style: dict[str, Any] = {"drawstyle": "steps-post", "marker": "." if len(seconds) <= 60 else ""}
     axes.fill_between(seconds, bound, run, step="post", color=UNPROVED, alpha=0.5, linewidth=0)
     handles = axes.plot(seconds, bound, color=PROVED, label=f"{_standing(result)} {side} bound", **style)
@@ -176,7 +179,7 @@ def plot_progress(result: Solution, figure: FigureBase | None = None) -> Any:
     last = np.array([bound[-1], run[-1], 0.9 * bound[-1], bound[-1] if threshold is None else threshold])
     axes.set_ylim(*_view(np.concatenate([bound, run]), last))
     axes.set_xlim(left=0)
-    figure.legend(handles=handles, **_ABOVE)
+    figure.legend(handles=handles, **ABOVE)
     return figure
 
 
@@ -186,9 +189,9 @@ def plot_curve(result: Solution, figure: FigureBase | None = None) -> Any:
     points = [point for point in result.curve if point[side] is not None]
     if not points:
         raise NothingToPlot("there is no curve: the knowledge is sure, or no bound was proved")
-    figure = _sized(figure, 3.6)
-    axes = _axes(figure, "probability that a run meets the bound", f"proved {side} bound")
-    chances, bounds = [point["probability"] for point in points], _drawable([point[side] for point in points])
+    figure = sized(figure, 3.6)
+    axes = new_axes(figure, "probability that a run meets the bound", f"proved {side} bound")
+    chances, bounds = [point["probability"] for point in points], drawable([point[side] for point in points])
     handles = axes.plot(
         chances, bounds, "o-", color=PROVED, drawstyle="steps-pre", label="by excursions allowed"
     )
@@ -197,15 +200,15 @@ def plot_curve(result: Solution, figure: FigureBase | None = None) -> Any:
             str(point["excursions"]), (point["probability"], bound), xytext=(6, 3), textcoords="offset points"
         )
     if (sure := getattr(result, f"sure_{side}")) is not None:
-        handles += axes.plot(1, _drawable([sure]), "s", color=GUIDE, label="from sure knowledge alone")
+        handles += axes.plot(1, drawable([sure]), "s", color=GUIDE, label="from sure knowledge alone")
     axes.margins(0.08, 0.12)
-    figure.legend(handles=handles, **_ABOVE)
+    figure.legend(handles=handles, **ABOVE)
     return figure
 
 
 def plot_result(result: Solution, figure: FigureBase | None = None) -> Any:
     """The claim over the proved ranges, and beside them the map of the start region if there is one."""
-    figure = _sized(figure, 4.4, width=11)
+    figure = sized(figure, 4.4, width=11)
     title = printable(result.problem.title or result.problem.name)
     # Matplotlib's own wrapping would read dollar signs as mathematics.
     lines = textwrap.wrap(title, 110, max_lines=2) + textwrap.wrap(headline(as_stated(result)), 110)
@@ -217,30 +220,3 @@ def plot_result(result: Solution, figure: FigureBase | None = None) -> Any:
         plot_ranges(result, left)
         _draw_map(result, found, right)
     return figure
-
-
-def _sized(figure: FigureBase | None, height: float, width: float = WIDTH) -> Any:
-    require_safe_arithmetic()
-    if figure is None:
-        from matplotlib import pyplot
-
-        figure = pyplot.figure()
-    if isinstance(figure, Figure):
-        figure.set_size_inches(width, height)
-        figure.set_layout_engine("constrained")
-    return figure
-
-
-def _axes(figure: FigureBase, x: str, y: str, *place: int, **options: Any) -> Axes:
-    axes = figure.add_subplot(*place, **options)
-    axes.set_xlabel(x, parse_math=False, usetex=False)
-    axes.set_ylabel(y, parse_math=False, usetex=False)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(color="#eeeeee")
-    axes.set_axisbelow(True)
-    return axes
-
-
-def _drawable(values: Any) -> Floats:
-    array = np.array(values, float)
-    return np.where(np.abs(array) < _DRAWABLE, array, np.nan)
