@@ -5,4 +5,6 @@ from pathlib import Path
 import numpy as np
 
 orders = 60 * np.random.default_rng(0).lognormal(0, 0.28, 300)
-np.savetxt(Path(__file__).with_name("simulated_orders.csv"), orders, "%.1f", header="Orders (kg)", comments="")
+np.savetxt(
+    Path(__file__).with_name("simulated_orders.csv"), orders, "%.1f", header="Orders (kg)", comments=""
+)

@@ -22,6 +22,7 @@ _FACTORS = (1, 2, 4, 10)
 _WANTED = (Fraction(9, 10), Fraction(19, 20), Fraction(99, 100))
 _ROUND_COUNTS = [lead * 10**power for power in range(7) for lead in (10, 12, 15, 20, 25, 30, 40, 50, 60, 80)]
 _LEVEL_GRID = 10**7
+_NEGLIGIBLE = 1e-12  # as the far tails of a sub-Gaussian noise are
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,10 @@ class BandOutlook:
         yield from (prospect.line() for prospect in self.prospects)
         needs = (f"{key} needs {f'about {n:,} rows' if n else 'too many'}" for key, n in self.needed.items())
         yield f"For a run that meets no draw beyond the log, a probability of {'; '.join(needs)}."
-        if self.prospects[0].unbounded > 1e-12:
+        if self.prospects[0].unbounded:
             yield (
-                "Unless the formulas limit a draw that nothing bounds, no bound on both sides is likelier than a "
-                "run without one. A sure range lifts that limit."
+                "Where nothing else bounds such a draw, no bound that it can break is likelier than a run without "
+                "one, and each of two sides may miss only half as often. A sure range lifts that limit."
             )
         else:
             yield "What is stated bounds the draws beyond the log, so more rows only tighten the bounds."
@@ -134,7 +135,8 @@ def _prospect(knowledge: Knowledge, entries: Sequence[Bands], rows: int, factor:
             is_clipped = name in bounded and not isinstance(bands.samples.noise, Measured)
             widths.append(width)
             beyond.append(min(2 * tail, 1.0))
-            unbounded.append(0.0 if is_clipped else min(sum(min(tail, m) for m in _open_tails(stated)), 1.0))
+            mass = min(sum(min(tail, own) for own in _open_tails(stated)), 1.0)
+            unbounded.append(0.0 if is_clipped or mass < _NEGLIGIBLE else mass)
             steps.append(_draws_in_a_run(knowledge.problem, bands))
 
     def avoided(masses: Sequence[float]) -> float:

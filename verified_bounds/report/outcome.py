@@ -98,7 +98,7 @@ def _methods(result: "Solution") -> Facts:
     samples = "sampled runs" if replay is None else counted(replay.count, f"replayed {replay.unit}")
     kinds = (claim.hints.kind for claim in result.proof.laws.claims)
     names = dict.fromkeys(samples if kind == "samples" else "backups over cells" for kind in kinds)
-    return [("Proved by", " and ".join(names))]
+    return [("Method", f"{' and '.join(names)}, for all but the sure bound")]
 
 
 def _why_stopped(result: "Solution") -> str:
