@@ -71,15 +71,16 @@ def run(arguments: argparse.Namespace) -> int:
             say(f"Wrote {output}. {notice}.")
     else:
         show(result_text(result, report))
-    return 0 if _succeeded(result) else 1
+    return 0 if _succeeded(result, arguments.mean) else 1
 
 
-def _succeeded(result: "Result") -> bool:
+def _succeeded(result: "Result", is_mean_asked: bool) -> bool:
+    """The default question has the mean only beside its bounds, and can do without it."""
     if result.verdict is not None:
         return result.verdict == "proved"
     if (laws := result.proof.laws) is not None:
         question, found = laws.question, vars(result)
-        asked = [("", question.probability), ("expected_", question.mean), ("cvar_", question.cvar)]
+        asked = [("", question.probability), ("expected_", is_mean_asked), ("cvar_", question.cvar)]
         return all(
             any(found.get(key + side) is not None for side in laws.sides) for key, own in asked if own
         ) and (result.has_a_bound)
