@@ -49,11 +49,14 @@ def shortfall(found: Published, asked: Question) -> str:
     if asked.threshold is None:
         if found.probability_reached:
             return f"it claims no finite bound{odds or ' in its headline'}: it proves one {reached}"
-        return "it claims no finite bound"
+        return f"it claims no finite bound{odds * bool(found.distribution)}"
     threshold = Decimal(asked.threshold.numerator) / asked.threshold.denominator
     if found.probability_reached:
-        trust = "" if found.confidence == 1 else f", at confidence {found.confidence} in the data"
+        basis = " in the data" * bool(found.curve)  # under laws, it may be in the sampling
+        trust = "" if found.confidence == 1 else f", at confidence {found.confidence}{basis}"
         return f"it does not meet {threshold}{odds or ' for every run'}: it proves that {reached}{trust}"
+    if any(point["side"] == asked.side for point in found.distribution):
+        return f"none of its {asked.side} bounds meets {threshold}: the probability reached is 0"
     bound = getattr(found, asked.side)
     proved = f"no {asked.side} bound" if bound is None else f"only the {asked.side} bound {bound}"
     return f"it claims {proved}, which does not meet {threshold}{odds}: the probability reached is 0"
