@@ -28,7 +28,7 @@ def episodes(count):
 
 def test_stated_laws_are_worded_without_a_log_or_a_policy():
     text = (
-        SUM.replace('next.x = "x"', 'next.x = "x + u"\nactions.u = [0, 1]')
+        SUM.replace('next.x = "x"', 'next.x = "x + u"\nchoices.u = [0, 1]')
         + '{ law = "normal", mean = 0, sd = 2 }'
     )
     found = vb.inspect(problem_of(text))

@@ -124,3 +124,12 @@ def test_without_a_bound_the_headline_says_what_each_side_needed(tmp_path):
         "No finite bound was proved with probability 0.975, which each of two sides needs for 0.95."
     )
     assert ("Mean return", "no bound was proved") in outcome.result_facts(result)
+
+
+def test_a_sampled_quantile_succeeds_without_a_mean_and_is_not_blamed_on_data(tmp_path):
+    text = 'horizon = 1\nreward = "x"\nstart.x = { law = "student_t", df = 1 }\nnext.x = "x"'
+    certificate, options = tmp_path / "a.vbc", ["--side", "lower", "--method", "tubes", "--gap", 0.5]
+    ran = run("certify", written(tmp_path, text), "-o", certificate, *options)
+    assert ran.status == 0 and "in the sampling" in ran.text and "Mean return no bound was proved" in ran.text
+    for asked, reason in [(0, "at confidence 0.99999999906."), (1e9, "none of its lower bounds meets")]:
+        assert reason in run("check", certificate, "--at-least", asked, "--probability", 0.9).text

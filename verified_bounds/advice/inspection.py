@@ -9,6 +9,7 @@ from verified_bounds.advice.coverage import notes_on
 from verified_bounds.advice.law_inspection import LawInspection
 from verified_bounds.advice.more_data import Advice, Trajectory, advise
 from verified_bounds.arithmetic.rounding import float_down
+from verified_bounds.claims.law_question import has_laws
 from verified_bounds.knowledge.evidence import Evidence, weigh
 from verified_bounds.knowledge.learned.entry import Learned
 from verified_bounds.knowledge.odds import run_probability
@@ -81,6 +82,7 @@ class Inspection:
     confidence: float
     notes: list[str]
     more_data: list[Advice]
+    has_laws: bool  # `certify` then answers from them, and not from likely sets
     laws: LawInspection | None = None
 
     def to_json(self) -> dict[str, Any]:
@@ -103,7 +105,7 @@ class Inspection:
             noise.append(f"and {counted(len(rest), 'more regime')}, which --json lists")
         chance = rounded_down(math.nextafter(self.probability, 1), 6)  # so that 0.9 does not read 0.899999
         odds = f"A run meets the bounds with probability {chance}, at confidence {self.confidence:.10g}."
-        is_moot = self.contradictions or (self.laws and self.laws.stated)  # likely sets do not answer then
+        is_moot = self.contradictions or self.has_laws
         sections = {
             "Log": log or ["none"],
             "Contradictions": self.contradictions or ["none found"],
@@ -138,6 +140,7 @@ def inspect_problem(
         confidence=float(evidence.confidence),
         notes=notes_on(evidence, problem),
         more_data=advise(problem, evidence, path or []),
+        has_laws=has_laws(problem),
     )
 
 

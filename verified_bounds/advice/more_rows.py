@@ -121,7 +121,7 @@ def band_outlook(knowledge: Knowledge) -> BandOutlook | None:
     def at(rows: int) -> BandProspect:
         return _prospect(knowledge, entries, rows, Fraction(rows, len(log)))
 
-    places = {p: bisect.bisect_left(_ROUND_COUNTS, p, key=lambda n: at(n).within_log) for p in _WANTED}
+    places = {p: bisect.bisect_left(_ROUND_COUNTS, float(p), key=lambda n: at(n).within_log) for p in _WANTED}
     needed = {str(float(p)): next(iter(_ROUND_COUNTS[place:]), None) for p, place in places.items()}
     return BandOutlook([at(factor * len(log)) for factor in _FACTORS], needed)
 

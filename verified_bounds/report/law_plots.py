@@ -73,7 +73,9 @@ def _tails(result: Solution) -> dict[str, tuple[Floats, Floats]]:
 
     found = {}
     for side, sign in SIGNS.items():
-        tails = [tail for tail in distribution_of(result.proof, side).tails if abs(tail.bound) < DRAWABLE]
+        tails = [
+            tail for tail in distribution_of(result.proof, side).tails if -DRAWABLE < tail.bound < DRAWABLE
+        ]
         bounds, misses = np.array(tails, float).reshape(-1, 2).T
         found[str(side)] = misses, sign * bounds
     return found
