@@ -103,7 +103,7 @@ def test_a_probability_may_be_met_exactly(tmp_path, probability):
 def test_a_run_in_a_learned_set_refutes_every_run_but_no_probability():
     likely = vb.certify(learned(), side="lower").worst["return"] / 2
     assert vb.certify(learned(), at_least=likely).verdict == "refuted"
-    assert vb.certify(learned(), at_least=likely, probability=0.5).verdict == "undecided"
+    assert vb.certify(learned(), at_least=likely, probability=0.5).verdict == "proved"
 
 
 def test_a_sure_verdict_needs_no_confidence():

@@ -119,6 +119,16 @@ def test_a_search_takes_the_same_course_on_a_cluster(client, tmp_path, sent):
     assert course(problem, client=client, **options) == course(problem, **options) and "_follow" in sent
 
 
+def test_sampled_runs_on_a_cluster_are_those_of_one_machine(client, tmp_path, sent):
+    text = SWIRL.format(horizon=6).replace("[-0.001, 0.001]", '{ law = "normal", mean = 0, sd = 0.1 }')
+    problem = vb.load(written(tmp_path, text.replace("[-1, 1]", "0.5")))
+    options = {"side": "lower", "probability": 0.9, "gap": 0.2, "method": "tubes"}
+    shared = vb.certify(problem, client=client, output=tmp_path / "a.vbc", **options)
+    assert shared.lower == vb.certify(problem, **options).lower and "_bound" in sent and shared.trusted
+    sent.clear()
+    assert vb.check(tmp_path / "a.vbc", client=client).lower == shared.lower and "_bound" in sent
+
+
 def test_the_commands_take_a_scheduler(client, tmp_path, sent):
     problem, saved = written(tmp_path, SWIRL.format(horizon=6)), tmp_path / "a.vbc"
     other = written(tmp_path, SWIRL.format(horizon=6).replace("- y*y", "- y*y + 0.05"), "other")

@@ -76,7 +76,8 @@ class SideSearch:
         """Whether backups, which do not let the adversary see the future, are likely to pass the best so far."""
         best = self.score(goal)
         return any(
-            isinstance(s, BackupSearch) and goal in s.goals and not s.is_exhausted and s.next_seconds < self.seconds
+            isinstance(s, BackupSearch) and goal in s.goals and not s.is_exhausted
+            and s.next_seconds < self.seconds / 2
             and s.score(goal) + min(s.left.get(goal, 0.0), 0.5) * self.brief.scale(goal, best) > best
             for s in self.searchers
         )  # fmt: skip
@@ -92,7 +93,7 @@ class SideSearch:
     def turn(self, aside_seconds: float) -> tuple[Searcher, list[Goal]] | None:
         wanted, options = [goal for goal in self.goals if self.state(goal) is None], []
         for searcher in self.searchers:
-            own = [goal for goal in searcher.goals if goal in wanted]
+            own = [goal for goal in searcher.goals if goal in wanted and goal not in searcher.stalled]
             asked = [goal for goal in own if not goal.is_aside]
             is_cheap = searcher.seconds + searcher.next_seconds < aside_seconds
             if not searcher.is_exhausted and (asked or (own and is_cheap)):

@@ -120,8 +120,7 @@ class SampleSearch(Searcher):
         self.left[goal], allowed = max(margin, looseness) / scale, brief.tolerance(goal) * scale
         if each * len(bounds) > _CHEAP_SECONDS:
             allowed = max(allowed, brief.tolerance(goal) * _BESIDE_LOOSENESS * looseness)
-        if margin <= allowed:
-            self.stalled.add(goal)
+        (self.stalled.add if margin <= allowed else self.stalled.discard)(goal)
         return min((margin / allowed) ** 2, _MOST_GROWTH) or 1.0
 
 
