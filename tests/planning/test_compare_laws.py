@@ -80,7 +80,7 @@ def test_overlapping_means_are_ranked_but_prove_nothing():
 
 def test_a_sampled_cvar_is_bracketed():
     text = 'horizon = 1\nreward = "u*w"\nstart.x = 0\nnext.x = "x"\ndisturbance.w = { law = "uniform", range = [-1, 1] }\n'
-    found = vb.compare({f"u{u}": problem_of(f"{text}policy.u = {u}") for u in (1, 1.5)}, cvar=0.5)
+    found = vb.compare({f"u{u}": problem_of(f"{text}policy.u = {u}") for u in (1, 1.5)}, cvar=0.5, gap=0.02)
     assert found.best == "u1" and 1 - 1e-8 < found.confidence < 1
     assert all(p.lower <= exact <= p.upper for p, exact in zip(found.policies, (-0.5, -0.75), strict=True))
 

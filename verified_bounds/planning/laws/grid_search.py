@@ -32,7 +32,8 @@ _MOST_LINKS, _LINK_BYTES = 2e7, 90  # the bytes are for each sloped variable, an
 _MOST_BYTES = 8e8
 _MOST_CELLS = 4e6  # that a policy sees, over all steps
 _THOROUGH_LINKS, _THOROUGH_BACKUPS = 5e4, 2e7  # in one step, or in all
-_PASSES = 3  # for a tail, in each round at most
+_PASSES = 4  # for a tail, in each round at most
+_BOLD = 5.0  # times the tail's share
 _CONSTANTS, _SCOUTS = 5, 128  # policies that show how far the choices lead, and their draws
 _EARLY_STEPS = 24
 _INDIFFERENCE = 1e-4  # what a whole run may lose to a plainer table, relative to its return
@@ -55,14 +56,16 @@ class GridSearch:
     def advance(self, growth: float) -> Candidate:
         self._round, self._links = self._round + 1, self._links * max(growth, 2.0)
         if not self._for_tail:
-            return self._pass(None)
+            return self._pass(self._latest or self._gallery.best, None)[0]
+        # A threshold at the tail's edge rewards no more than to stay above it, so a round begins with a bolder one.
         # A shortfall also guides a quantile, whose own utility is flat away from the threshold.
-        for by_misses in [False, True][: 1 + (self._runs.goal.kind == "quantile")]:
-            for _ in range(_PASSES):
-                before = self._gallery.best
-                candidate = self._pass(self._utility(before, by_misses))
-                if self._gallery.best.value - before.value <= NOTABLE_GAIN * self._gallery.scale:
-                    break
+        outing, is_quantile = self._gallery.best, self._runs.goal.kind == "quantile"
+        for number in range(_PASSES):
+            spare, is_miss = (_BOLD if number == 0 else 1.0), is_quantile and number > 1
+            candidate, after = self._pass(outing, self._utility(outing, spare, is_miss))
+            has_gained, outing = after.value - outing.value > NOTABLE_GAIN * self._gallery.scale, after
+            if not has_gained and number >= 1 + is_quantile:
+                break
         return candidate
 
     def _visits(self, outings: Sequence[Outing]) -> list[Visit]:
@@ -76,16 +79,15 @@ class GridSearch:
         scouts = [self._runs.follow(fixed(np.full(steps, choice)), _SCOUTS) for choice in constants]
         return [visit for outing in (*outings, *scouts) for visit in outing.visits[:steps]]
 
-    def _pass(self, utility: Utility | None) -> Candidate:
+    def _pass(self, before: Outing, utility: Utility | None) -> tuple[Candidate, Outing]:
         gallery, runs, horizon = self._gallery, self._runs, self._runs.moves.horizon
-        best = gallery.best if gallery.best.visits else runs.follow(gallery.best.tables)
-        before = best if self._for_tail or self._latest is None else self._latest
+        before = before if before.visits else runs.follow(before.tables)
         if self._game is None or self._for_tail:
             self._game = LotteryGame(self._setting, utility)
-        reach = _reach(self._game, self._visits([before, best]))
+        reach = _reach(self._game, self._visits([before, gallery.best]))
         grid, is_last = self._grid(Shapes(self._game, reach, may_smooth=not self._game.is_replayed))
         if grid is None:
-            return Candidate(rule_of(before.tables), True, exhausted=True, gained=False)
+            return Candidate(rule_of(before.tables), True, exhausted=True, gained=False), before
         sweep = ChoosingSweep(self._game, grid)
         decisions = self._decisions(sweep, self._game, utility, before)
         outing = runs.follow([decision.table for decision in decisions])
@@ -97,13 +99,14 @@ class GridSearch:
         thorough = is_last or self._links >= min(_THOROUGH_LINKS, _THOROUGH_BACKUPS / horizon)
         self._gainful = grid if gained or self._gainful is None else self._gainful
         is_settled = is_informed and thorough and _is_finer(grid, self._gainful)
-        return Candidate(
+        candidate = Candidate(
             rule_of(self._latest.tables),
             thorough,
             exhausted=is_solved or is_settled or (is_last and self._round > _PASSES),
             optimal=is_solved and runs.goal.is_whole_mean,
             gained=gained if is_informed else None,
         )
+        return candidate, outing
 
     def _decisions(
         self, sweep: ChoosingSweep, game: Game, utility: Utility | None, before: Outing
@@ -124,11 +127,10 @@ class GridSearch:
         sweep.choose(decide, ruin=-runs.sign * _RUIN * horizon * (scale or 1.0))
         return decisions[::-1]
 
-    def _utility(self, outing: Outing, is_miss: bool) -> Utility:
+    def _utility(self, outing: Outing, spare: float, is_miss: bool) -> Utility:
         """Runs just above the threshold count too, lest a flat tail hide every gain."""
         goal, sign, finite = self._runs.goal, self._runs.sign, outing.returns[np.isfinite(outing.returns)]
         returns = np.sort(sign * finite) if len(finite) else np.zeros(1)
-        spare = 2.0 if goal.kind == "quantile" and not is_miss else 1.0
         cutoff = min(goal.cutoff(returns, spare), returns[-1])
         above = returns[min(int(returns.searchsorted(cutoff, "right")), len(returns) - 1)]
         threshold = cutoff / 2 + above / 2 if is_miss else above if cutoff == returns[0] else cutoff
