@@ -121,3 +121,12 @@ def test_a_quantile_that_cannot_exist_is_given_up(tmp_path):
     result = certified(tmp_path, text, side="lower", probability=0.95, method="tubes")
     assert (result.lower, result.stopped) == (None, "stalled")
     assert max(point["probability"] for point in result.distribution) <= 0.8
+
+
+def test_a_law_that_a_sure_range_rules_out_is_refused(tmp_path):
+    text = WALK + 'expert = [{ name = "sure", next.x = ["x - REACH", "x + REACH"] }]'
+    with pytest.raises(vb.InputError, match="which a sure range rules out"):
+        certified(tmp_path, text.replace("REACH", "1"), mean=True)
+    assert (
+        certified(tmp_path, text.replace("REACH", "9"), mean=True, side="lower", gap=0.5).expected_lower <= 0
+    )

@@ -68,16 +68,16 @@ class SideSearch:
         leaders = self.leaders(goal)
         if any(searcher.has_met(goal) for searcher in leaders):
             return "gap"
-        if any(goal in searcher.stalled for searcher in leaders) and not self._is_catching_up(goal):
+        has_stalled = self.score(goal) > -math.inf and any(goal in searcher.stalled for searcher in leaders)
+        if has_stalled and not self._is_catching_up(goal):
             return "stalled"
-        return None if any(goal in s.goals and not s.is_exhausted for s in self.searchers) else "stalled"
+        return None if any(searcher.pursues(goal) for searcher in self.searchers) else "stalled"
 
     def _is_catching_up(self, goal: Goal) -> bool:
         """Whether backups, which do not let the adversary see the future, are likely to pass the best so far."""
         best = self.score(goal)
         return any(
-            isinstance(s, BackupSearch) and goal in s.goals and not s.is_exhausted
-            and s.next_seconds < self.seconds / 2
+            isinstance(s, BackupSearch) and s.pursues(goal) and s.next_seconds < self.seconds / 2
             and s.score(goal) + min(s.left.get(goal, 0.0), 0.5) * self.brief.scale(goal, best) > best
             for s in self.searchers
         )  # fmt: skip
@@ -93,10 +93,10 @@ class SideSearch:
     def turn(self, aside_seconds: float) -> tuple[Searcher, list[Goal]] | None:
         wanted, options = [goal for goal in self.goals if self.state(goal) is None], []
         for searcher in self.searchers:
-            own = [goal for goal in searcher.goals if goal in wanted and goal not in searcher.stalled]
+            own = [goal for goal in wanted if searcher.pursues(goal)]
             asked = [goal for goal in own if not goal.is_aside]
             is_cheap = searcher.seconds + searcher.next_seconds < aside_seconds
-            if not searcher.is_exhausted and (asked or (own and is_cheap)):
+            if asked or (own and is_cheap):
                 options.append((self._due(searcher, asked), searcher, asked or own))
         return min(options, key=lambda option: option[0])[1:] if options else None
 

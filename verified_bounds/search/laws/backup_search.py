@@ -21,7 +21,6 @@ _MOST_BYTES = 1e9
 _LINK_BYTES, _LINK_SECONDS, _BACKUP_SECONDS = 70, 1e-6, 5e-8  # the bytes are for each sloped variable
 _MOST_SLOPED = 8
 _PLATEAU_SECONDS = 8.0  # for which a bound that has not left the floor is refined all the same
-_ENDLESS_TURNS = 3  # of each knob, after which a bound that is still infinite is given up
 _AIMS, _GAUGES = 6, 16
 _SUM_MARGIN = 0.05
 _TELLING = 0.1  # a gain that shows the domain to be too small
@@ -87,6 +86,8 @@ class BackupSearch(Searcher):
             self.left[own] = (
                 math.inf if self._is_on_plateau(own) else sum(map(self._still_to_gain, self._knobs(True)))
             )
+            if self._latest[own] == -math.inf and self._round > self._patience(own) * len(knobs):
+                self.stalled.add(own)
             ceiling = 0.0 if own.kind == "chance" else self.brief.pilot.highest
             if own.kind != "quantile" and self._latest[own] < ceiling:
                 self.left[own] = min(
@@ -96,8 +97,11 @@ class BackupSearch(Searcher):
             self._converged, self.left[goal] = self.left[goal], math.inf
         else:
             is_stuck = self._is_on_plateau(goal) and self.seconds > _PLATEAU_SECONDS
-            is_stuck |= self._latest[goal] == -math.inf and self._round > _ENDLESS_TURNS * len(knobs)
             self.is_exhausted = not knobs or is_stuck
+
+    def _patience(self, goal: Goal) -> int:
+        """The turns of each knob after which a bound that is still infinite is given up."""
+        return 1 if goal.kind == "mean" and self.brief.floor is None else 3
 
     def _knobs(self, however_costly: bool = False) -> list[Knob]:
         knobs = [knob for knob in self.shapes.knobs(self._turns) if self._idle.get(knob, 0) <= self._round]

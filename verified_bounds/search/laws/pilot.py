@@ -9,13 +9,12 @@ import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.claims.lowering.draws import Level, Masses
-from verified_bounds.errors import InputError
 from verified_bounds.knowledge.laws.named import NamedLaw
-from verified_bounds.model.laws import Finite
 from verified_bounds.model.problem import STEP, Problem
 from verified_bounds.model.stored.problem_data import problem_to_data
 from verified_bounds.proof.laws.hints import Setting
 from verified_bounds.proof.laws.sampled_runs import Enclosing, Sampler
+from verified_bounds.search.laws.consistency import Consistency
 from verified_bounds.search.laws.edges import finer_edges, first_edges
 from verified_bounds.search.laws.goals import Goal
 from verified_bounds.search.runs.simulation import BROKEN, Simulator
@@ -24,7 +23,6 @@ _FIRST_EDGES = 256
 _FEWEST_RUNS, _MOST_RUNS = 32, 512
 _WORK = 2e6  # interpreted instructions, for each adversary
 _ADVERSARIES = 8
-_ROUNDING = 1e-9
 
 
 def seed_of(problem: Problem) -> int:
@@ -65,8 +63,8 @@ class Pilot:
         shown = (
             {**system.shown["states"], **system.shown["actions"]} if setting.knowledge.chances.tails else {}
         )
-        masses = _masses_of(sampler)
-        simulator = Simulator(objective, [*shown.values(), *(n for own in masses.values() for n in own)])
+        consistency = Consistency(objective, has_adversary=bool(free_axes(sampler, is_start=False)))
+        simulator = Simulator(objective, [*shown.values(), *consistency.nodes])
         self.runs = (
             int(np.clip(_WORK / (system.horizon * simulator.step_cost), _FEWEST_RUNS, _MOST_RUNS)) // 4 * 4
         )
@@ -80,10 +78,7 @@ class Pilot:
             totals.append(runs.totals)
             self.is_broken |= bool((runs.kinds & BROKEN).any()) and not problem.assume
             self._note_reach(runs.trace)
-            column = len(self.states) + 1 + len(shown)
-            for name, nodes in masses.items():
-                _require_a_law(name, runs.trace[..., column : column + len(nodes)])
-                column += len(nodes)
+            consistency.require(runs.trace, runs.trace[..., len(self.states) + 1 + len(shown) :])
             if len(totals) == 1:
                 columns = enumerate(shown, len(self.states) + 1)
                 self.points = {name: runs.trace[:96, :, k].ravel() for k, name in columns}
@@ -149,30 +144,3 @@ def _adversaries(sampler: Sampler) -> list[tuple[Floats, Floats]]:
         drawn[0], drawn[-1] = 0, 1
         corners[1:, free] = every if len(free) <= 3 else drawn
     return [(corner[:states], corner[states:]) for corner in corners]
-
-
-def _masses_of(sampler: Sampler) -> dict[str, list[int]]:
-    """The ends of the probabilities that read the state, as nodes of the system."""
-    problem, origins = sampler.objective.problem, sampler.objective.system.origins
-    assert origins is not None
-    laws = {name: law.probabilities for name, law in problem.laws.items() if isinstance(law, Finite)}
-    nodes = {name: [end for ends in own for end in ends] for name, own in laws.items()}
-    return {
-        name: [origins.copies[n] for n in own] for name, own in nodes.items() if problem.graph.reads(*own)
-    }
-
-
-def _require_a_law(name: str, ends: Floats) -> None:
-    ends = ends.reshape(-1, ends.shape[-1])
-    low, high = ends[:, 0::2], ends[:, 1::2]
-    is_outside = (high < -_ROUNDING) | (low > high + _ROUNDING)
-    is_unbalanced = (np.maximum(low, 0).sum(axis=1) > 1 + _ROUNDING) | (high.sum(axis=1) < 1 - _ROUNDING)
-    if (is_faulty := is_outside.any(axis=1) | is_unbalanced).any():
-        at = int(is_faulty.argmax())
-        shown = (
-            f"{a:.6g}" if a == b else f"[{a:.6g}, {b:.6g}]" for a, b in zip(low[at], high[at], strict=True)
-        )
-        raise InputError(
-            f"[disturbance] {name}: in a state that a run reaches, the probabilities are {', '.join(shown)}, which "
-            + ("are not all between 0 and 1" if is_outside[at].any() else "cannot sum to 1")
-        )

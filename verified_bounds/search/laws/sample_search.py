@@ -109,6 +109,7 @@ class SampleSearch(Searcher):
         brief, score = self.brief, self.score(goal)
         bounds = np.maximum(self._bounds, -math.inf if brief.floor is None else brief.floor)
         if (plain := goal.estimate(bounds)) == -math.inf or (goal.kind == "mean" and brief.floor is None):
+            self.stalled.add(goal)
             return 0.0
         if goal.kind == "quantile" and plain >= self._enclosing.target:
             plain = max(plain, _extrapolated(bounds, score, goal))

@@ -53,5 +53,8 @@ class Searcher(ABC):
     def score(self, goal: Goal) -> float:
         return goal.proved_by(self.brief.distribution(self.proof[1] if self.proof else Facts()))
 
+    def pursues(self, goal: Goal) -> bool:
+        return goal in self.goals and goal not in self.stalled and not self.is_exhausted
+
     def has_met(self, goal: Goal) -> bool:
         return self.left.get(goal, 1e300) <= self.brief.tolerance(goal)
