@@ -7,6 +7,7 @@ with an interpreter that has immrax, the interval and network speeds. It exits w
 """
 
 import argparse
+import math
 import shlex
 import subprocess
 import sys
@@ -20,12 +21,22 @@ HERE = Path(__file__).resolve().parent
 DRIFT_TABLE = {1: (-75, 0.9138), 2: (-93, 0.9884), 10: (-165, 1)}
 
 
+def _bound(answer: dict, key: str) -> float:
+    return answer[key] if answer[key] is not None else math.inf if key.endswith("upper") else -math.inf
+
+
 def misses(goal: dict, answer: dict) -> list[str]:
     missed = [
         key
-        for key in ("lower", "share", "probability", "expected_lower")
+        for key in ("lower", "share", "probability", "expected_lower", "cvar_lower", "confidence")
         if key in goal and not (answer[key] is not None and answer[key] >= goal[key])
     ]
+    if "expected_upper" in goal and not _bound(answer, "expected_upper") <= goal["expected_upper"]:
+        missed.append("expected_upper")
+    least, most = goal.get("mean", (-math.inf, math.inf))
+    limits = {"expected_lower": most, "lower": goal.get("quantile"), "cvar_lower": goal.get("cvar")}
+    is_past = any(limit is not None and _bound(answer, key) > limit for key, limit in limits.items())
+    missed += ["SOUNDNESS"] * (is_past or _bound(answer, "expected_upper") < least)
     if "found" in goal and answer["worst"]["return"] > goal["found"]:
         missed.append("found")
     # The known returns come from plain floats.
@@ -34,13 +45,17 @@ def misses(goal: dict, answer: dict) -> list[str]:
     return missed + ["seconds"] * (answer["seconds"] > goal["seconds"])
 
 
-def known_goals(names: list[str], certificate: Path, folder: Path = SHARED / "problems") -> bool:
+def known_goals(
+    names: list[str], certificate: Path, folder: Path = SHARED / "problems", room: float = 1
+) -> bool:
+    """`room` is in GB."""
     known, met = tomllib.loads((folder / "known.toml").read_text()), True
     heading(
         "Problem", "Options", "Result (goal)", "Seconds (goal)", "Check, s", "GB", "Certificate, MB", "Missed"
     )
     for name in names or known:
-        goal, problem = {"options": "--side lower"} | known[name], folder / f"{name}.toml"
+        goal = {"options": "--side lower", "problem": name} | known[name]
+        problem = folder / f"{goal['problem']}.toml"
         options = shlex.split(goal["options"])
         measure("certify", problem, *options, "--time-limit", 1, "-o", certificate)  # compiles what it needs
         answer, seconds, gigabytes = measure("certify", problem, *options, "-o", certificate)
@@ -49,14 +64,14 @@ def known_goals(names: list[str], certificate: Path, folder: Path = SHARED / "pr
         missed = misses(goal, answer) + ["check"] * (
             not checked.answer["valid"] or checked.seconds > seconds + 0.1
         )
-        missed += ["memory"] * (gigabytes > (4 if "networks" in problem.read_text() else 1)) + ["size"] * (
+        missed += ["memory"] * (gigabytes > (4 if "networks" in problem.read_text() else room)) + ["size"] * (
             size > 50
         )
         values = answer | {"found": answer["worst"] and answer["worst"]["return"]}
         results = [
             f"{key} {values[key]:.7g} ({goal[key]})"
             for key in values
-            if key in goal.keys() - {"worst", "best", "seconds"}
+            if key in goal.keys() - {"worst", "best", "seconds", "cvar"}
         ]
         times = f"{answer['seconds']:.2f} ({goal['seconds']})", f"{checked.seconds:.1f}"
         row(
