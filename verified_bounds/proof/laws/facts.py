@@ -1,10 +1,12 @@
 """What proofs about laws establish, and what follows from that. X is the return, negated for the upper side."""
 
 import bisect
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 Value: TypeAlias = Fraction | float  # a double is as it was computed, and is rounded before it is claimed
@@ -32,16 +34,19 @@ class Facts:
     shortfall: Shortfall | None = None
     tails: Sequence[Tail] = ()
 
+    @cached_property
+    def best_tails(self) -> list[Tail]:
+        """Those that no other beats, so that both numbers rise. A search asks for them at every turn."""
+        return _joined([], self.tails)
+
 
 class Distribution:
     """All that some facts say together. A sure bound is a tail without a miss."""
 
     def __init__(self, facts: Iterable[Facts]) -> None:
         self._facts = list(facts)
-        self.tails: list[Tail] = []  # both numbers rise
-        for tail in sorted((t for own in self._facts for t in own.tails), key=lambda t: (t.miss, -t.bound)):
-            if tail.miss < 1 and tail.bound > (self.tails[-1].bound if self.tails else -math.inf):
-                self.tails.append(tail)
+        *others, longest = sorted(([], *(own.best_tails for own in self._facts)), key=len)
+        self.tails = _joined(longest, itertools.chain(*others))  # both numbers rise
 
     def quantile(self, miss: Value) -> Tail | None:
         """The greatest bound that is missed at most so often."""
@@ -82,6 +87,17 @@ class Distribution:
             if (proved := self.quantile(tail.miss)) is None or proved.bound < tail.bound:
                 return f"the bound with a probability of {1 - float(tail.miss):.15g}"
         return None
+
+
+def _joined(rising: Sequence[Tail], others: Iterable[Tail]) -> list[Tail]:
+    tails = list(rising)
+    for tail in others:
+        if tail.miss < 1 and tail.bound > -math.inf:
+            place = bisect.bisect_right(tails, tail.miss, key=lambda own: own.miss)
+            if place == 0 or tail.bound > tails[place - 1].bound:
+                stop = bisect.bisect_right(tails, tail.bound, place, key=lambda own: own.bound)
+                tails[place - (place > 0 and tails[place - 1].miss == tail.miss) : stop] = [tail]
+    return tails
 
 
 def _at_least(proved: Value | None, claimed: Value) -> bool:

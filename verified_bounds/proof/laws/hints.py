@@ -73,9 +73,8 @@ class BackupHints:
         sweep = Sweep(setting.game(self.utility), self.grid)
         if self.spacing is not None:
             first, misses = sweep.lanes(self.spacing, self.slack)
-            return Facts(
-                tails=[Tail(k * self.spacing, miss) for k, miss in enumerate(misses.tolist(), first)]
-            )
+            rises = np.flatnonzero(np.diff(misses, append=1.0) > 0).tolist()  # the others follow from these
+            return Facts(tails=[Tail((first + k) * self.spacing, float(misses[k])) for k in rises])
         if (mean := sweep.mean()) == -math.inf:
             return Facts()
         if self.utility is None:
