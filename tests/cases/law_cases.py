@@ -25,3 +25,30 @@ LAWS = [
 def walk(law):
     """Its law is on line 8."""
     return f"{STEPS}w = {{ {law} }}\n"
+
+
+# Tables of precise laws with a density, most of whose mass lies within a few units of 0.
+DENSITIES = [
+    {"law": "normal", "mean": 0, "sd": "1/2"},
+    {"law": "normal", "mean": "0.3", "sd": 2, "range": ["-0.7", 1]},
+    {"law": "normal", "mean": "1/8", "sd": "0.01"},
+    {"law": "normal", "mean": -4, "sd": 1, "range": [0, float("inf")]},
+    {"law": "uniform", "range": [-1, "1/2"]},
+    {"law": "uniform", "range": ["0.1", "0.13"]},
+    {"law": "triangular", "range": [-1, 2], "mode": "0.1"},
+    {"law": "triangular", "range": ["-0.3", 1], "mode": 1},
+    {"law": "triangular", "range": [0, "1.1"], "mode": 0},
+    {"law": "lognormal", "mu": -1, "sigma": "3/2", "shift": "-0.3"},
+    {"law": "lognormal", "mu": 0, "sigma": "0.2", "range": ["0.9", 2]},
+    {"law": "exponential", "mean": "0.7", "shift": "-1/3"},
+    {"law": "gamma", "shape": "0.2", "scale": 2, "shift": "-0.1"},
+    {"law": "gamma", "shape": 30, "scale": "0.05", "range": [1, 2]},
+    {"law": "beta", "a": "0.4", "b": "0.3", "scale": "1.3", "shift": "-0.6"},
+    {"law": "beta", "a": "0.3", "b": "1.7"},
+    {"law": "beta", "a": 20, "b": 3, "range": ["0.7", "0.99"]},
+    {"law": "weibull", "shape": "0.6", "shift": "0.05"},
+    {"law": "weibull", "shape": 9, "scale": "0.8"},
+    {"law": "student_t", "df": 1, "scale": "0.3", "shift": "0.1"},
+    {"law": "student_t", "df": "0.4", "range": [-2, 3]},
+    {"law": "student_t", "df": 50},
+]

@@ -102,11 +102,16 @@ def _lognormal(sigma: Ball) -> Standard:
 
 def _gamma(shape: Ball) -> Standard:
     return Standard(
-        lambda y: y.gamma_lower(shape, regularized=1),
-        lambda y: shape * y.gamma_lower(shape + 1, regularized=1),
+        lambda y: _incomplete_gamma(y, shape),
+        lambda y: shape * _incomplete_gamma(y, shape + 1),
         shape - 1,
         first=0,
     )
+
+
+def _incomplete_gamma(y: Ball, shape: Ball) -> Ball:
+    """Below a large shape, Arb's lower function is slow and says nothing."""
+    return 1 - y.gamma_upper(shape, regularized=1) if shape > 30 else y.gamma_lower(shape, regularized=1)
 
 
 def _beta(a: Ball, b: Ball) -> Standard:

@@ -10,11 +10,13 @@ import numpy as np
 from flint import arb, ctx
 
 from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.arithmetic.ops import Op
+from verified_bounds.arithmetic.rounding import float_up
 from verified_bounds.errors import InputError
 from verified_bounds.halting import checkpoint
 from verified_bounds.knowledge.laws.families import Ball, Placed, less, placed, ratio
 from verified_bounds.knowledge.laws.staircase import Staircase
-from verified_bounds.model.evaluation.exact import Point, Real, as_ball
+from verified_bounds.model.evaluation.exact import Point, Real, Undecided, as_ball
 from verified_bounds.model.laws import FAMILIES, Named
 from verified_bounds.model.problem import Problem, Variable
 from verified_bounds.model.rows import range_of
@@ -54,7 +56,8 @@ class NamedLaw:
         ]
         self.is_precise = len(self._corners) == 1
         if self.is_whole:
-            self.low, self.high = float(np.ceil(self.low)), float(np.floor(self.high))
+            self.low = self.low if self.low == -math.inf else self._whole_end(constants, self._range[0], -1)
+            self.high = self.high if self.high == math.inf else self._whole_end(constants, self._range[1], 1)
         self._placed: dict[int, list[Placed]] = {}
         self._levels: dict[float, tuple[float, float]] = {}
         self._spare = 1100  # bits that truncation may cost
@@ -69,6 +72,14 @@ class NamedLaw:
                 f"the law of {self.name} has next to no mass in its `range`; correct one of the two"
             )
         self._spare = 10 - math.floor(math.log2(kept))
+
+    def _whole_end(self, constants: Point, end: Real, outward: int) -> float:
+        """Exactly, since one value more or less changes every probability."""
+        try:
+            whole = constants.apply(Op.FLOOR, end if outward > 0 else constants.apply(Op.NEG, end))
+        except Undecided:
+            raise InputError(f"write the ends of the `range` of {self.name} as whole numbers") from None
+        return outward * float_up(whole)
 
     def levels_at(self, edges: Floats) -> Floats:
         """[edge, end]: the probability of at most each edge."""

@@ -33,10 +33,11 @@ def band_ranks(trials: int, risk: Fraction, adaptive: bool = False) -> Ints:
     """
     levels = band_levels(trials, adaptive)
     each = risk / len(levels)
+    limit = math.log(each.numerator) - math.log(each.denominator)  # a risk may be too small for a double
     low, high = np.zeros(len(levels), np.int64), np.ceil(trials * levels).astype(np.int64)
     while (low < high).any():
         middle = np.maximum((low + high + 1) // 2, 1)
-        passes = _rough_log_tail(middle - 1, trials, levels, adaptive) <= math.log(each)
+        passes = _rough_log_tail(middle - 1, trials, levels, adaptive) <= limit
         low, high = np.where(passes, middle, low), np.where(passes, high, middle - 1)
     for j, level in enumerate(levels.tolist()):
         while low[j] and not _is_rare(int(low[j]) - 1, trials, Fraction(level), each, adaptive):

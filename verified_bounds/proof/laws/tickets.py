@@ -50,7 +50,7 @@ class Drawer:
         ]
 
     def ends(self, seed: int, runs: range, steps: int) -> Floats:
-        """[run, step, variable, end]. What is not drawn has its whole range. `runs` starts at a multiple of 4."""
+        """[run, step, variable, end]. What is not drawn has its whole range."""
         box, ends = self._box, np.empty((len(runs), steps, len(self._names), 2))
         for j in (j for j, name in enumerate(self._names) if not any(name in draw for draw in self._draws)):
             ends[:, :, j] = box.low[j], box.high[j]
@@ -90,7 +90,9 @@ def _prepared(graph: Graph, marginal: Marginal, edges: Floats | None) -> _Table 
 
 def _tickets(seed: int, stream: str, first: int, count: int) -> NDArray[np.uint64]:
     high = int.from_bytes(hashlib.sha256(stream.encode()).digest()[:16], "little")
-    return np.random.Philox(key=seed, counter=(high << 128) + first // 4).random_raw(count)
+    return np.random.Philox(key=seed, counter=(high << 128) + first // 4).random_raw(count + first % 4)[
+        first % 4 :
+    ]
 
 
 @kernel

@@ -115,18 +115,17 @@ class Game:
     def added(self) -> list[Added]:
         """None, if an adversary has a say in a step: it could answer the noise."""
         system, graph, found = self.system, self.system.graph, dict[int, Added]()
-        noise = self.objective.noise
-        for variable, low, high in zip(system.disturbances, noise.inner_low, noise.inner_high, strict=True):
-            if (
-                variable.name in self.read
-                and low < high
-                and not _is_precise(self.marginals.get(variable.name))
-            ):
-                return []
+        free = (v.name for v in system.disturbances if v.low != v.high and v.name in self.read)
+        nodes = graph.ancestors([*self._others, *system.next])
+        if not all(_is_precise(self.marginals.get(name)) for name in free) or any(
+            graph[node].op is Op.SLACK for node in nodes
+        ):
+            return []
         for j, variable in enumerate(system.disturbances):
             law, readers = self.marginals.get(variable.name), _readers(graph, system.next, variable.name)
             if (
                 isinstance(law, NamedLaw)
+                and law.is_precise
                 and not law.is_whole
                 and len(readers) == 1
                 and variable.name not in graph.reads(*self._others)
