@@ -33,10 +33,12 @@ def require_enough_runs(agenda: LawAgenda, knowledge: Knowledge) -> None:
         if statement.miss and needed and replay.trials < needed:
             sides = " on both sides at once" * (len(statements) > 1)
             rows = "" if replay.unit == "episode" else f" of {counted(knowledge.problem.horizon, 'row')}"
+            apart = " Or write `independent_draws = true`, if the learned draws are independent." * bool(rows)
             raise InputError(
                 f"too few {replay.unit}s: a probability of {1 - len(statements) * float(statement.miss):.6g}{sides} at "
                 f"confidence {float(knowledge.problem.confidence):g} needs {needed:,}{rows}, and the log has "
                 f"{replay.trials:,}. Ask for a lower --probability{', or for one --side' * bool(sides)}, or log more."
+                f"{apart}"
             )
 
 

@@ -57,6 +57,7 @@ class Problem(model.Problem):
         lipschitz: Table | None = None,
         noise: Table | Sequence[Table] = (),
         confidence: Number = "0.99",
+        independent_draws: bool = False,
         gymnasium: str | None = None,
         title: str = "",
     ) -> None: ...

@@ -154,6 +154,7 @@ class Problem:
     log: Log | None = None
     discount: Fraction = Fraction(1)
     confidence: Fraction = Fraction(99, 100)
+    independent_draws: bool = False  # whether the coordinates that are learned are independent of each other
     combine: Literal["sum", "min", "max"] = "sum"
     final_reward: int | None = None
     assume: tuple[int, ...] = ()

@@ -8,7 +8,7 @@ from verified_bounds.errors import InputError
 from verified_bounds.model.spelling import quoted, suggestion
 
 TOP_KEYS = (
-    *("title", "horizon", "discount", "confidence", "integer", "gymnasium"),
+    *("title", "horizon", "discount", "confidence", "independent_draws", "integer", "gymnasium"),
     *("reward", "terminal", "final_reward", "return", "assume"),
 )
 # The tables whose keys are new names.

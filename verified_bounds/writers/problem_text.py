@@ -132,6 +132,7 @@ class _Tables:
             horizon=problem.horizon,
             discount=None if problem.discount == 1 else _number(problem.discount),
             confidence=None if problem.confidence == Problem.confidence else _number(problem.confidence),
+            independent_draws=problem.independent_draws or None,
             integer=[variable.name for variable in problem.variables if variable.whole],
             reward=self.formula(problem.reward),
             final_reward=self.formula(problem.final_reward),

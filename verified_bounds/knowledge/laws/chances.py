@@ -27,10 +27,7 @@ if TYPE_CHECKING:
 
 _TESTS = FALSE_ALARM / 5
 _SAMPLING_RISK = Fraction(1, 2**30)
-
-
-class Unlearnable(InputError):
-    """The log supports neither bands nor a replay, though it may support boxes."""
+_KEY = "`independent_draws = true`"
 
 
 class Chances:
@@ -81,11 +78,18 @@ class Chances:
     def _learn(self) -> None:
         problem, entries = self.problem, learned_entries(self.problem)
         assert problem.log is not None
-        rows, false_alarm = Rows.of(problem, problem.log), _TESTS / (3 * len(entries))
+        rows, false_alarm = Rows.of(problem, problem.log), _TESTS / (4 * len(entries))
         by_episodes = any(noise.independent == "episodes" for noise in entries)
-        # A test picks between bands and blocks where there are several coordinates, so each has half.
-        has_a_choice = not by_episodes and sum(len(noise.around) for noise in entries) > 1
-        self.risk = (1 - problem.confidence) / (1 + has_a_choice)
+        # No log can show that coordinates are independent: a shock that they share may be too rare to be in it.
+        outcomes = list(dict.fromkeys(noise.outcome(name) for noise in entries for name in noise.around))
+        by_blocks = not by_episodes and len(outcomes) > 1 and not problem.independent_draws
+        if by_blocks and not all(is_plain(rows, noise) for noise in entries):
+            raise InputError(
+                f"nothing says whether the draws of {outcomes[0]} and {outcomes[1]} depend on each other. If all that "
+                f"is learned is independent, write {_KEY} at the top. Otherwise remove `when`, `by` and any learned "
+                "mean, so that whole rows can be replayed."
+            )
+        self.risk = 1 - problem.confidence
         share = (self.risk - self.sampling_risk) / (
             len(entries) + sum(isinstance(noise.mean, LinearMean) for noise in entries)
         )
@@ -101,19 +105,19 @@ class Chances:
             self.replay = replay_of(found, by_episodes=True)
             return
         self.tails = [samples.tested(false_alarm) for samples in found]
-        if (pair := _associated(found, self.risk / 10)) is None:
-            self.bands = [learn_bands(samples, share, false_alarm) for samples in found]
-        elif all(is_plain(rows, samples.noise) for samples in found):
+        if by_blocks:
             self.replay = replay_of(found, by_episodes=False)
             self.notes.append(
-                f"In the log, {pair} depend on each other, so blocks of whole rows are replayed."
+                f"The draws of {outcomes[0]} and {outcomes[1]} may depend on each other, so blocks of whole rows are "
+                f"replayed. If all that is learned is independent, {_KEY} gets much more from the log."
             )
-        else:
-            raise Unlearnable(
-                f"in the log, {pair} depend on each other, so they have no band each. Learn the part that they "
-                "share as one column and the rest as another; or remove `when`, `by` and any learned mean, so that "
-                "whole rows can be replayed."
+            return
+        if pair := _associated(found, false_alarm):
+            raise InputError(
+                f"the log refutes `independent_draws`: {pair} depend on each other. Remove it, so that whole rows "
+                "are replayed; or learn the part that they share as one column, and the rest as another."
             )
+        self.bands = [learn_bands(samples, share, false_alarm) for samples in found]
 
 
 def _associated(entries: Sequence[Samples], false_alarm: Fraction) -> str | None:

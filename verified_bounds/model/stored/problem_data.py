@@ -17,7 +17,7 @@ from verified_bounds.model.logs.log import Log
 from verified_bounds.model.network import Network
 from verified_bounds.model.problem import Problem, names_in_use
 from verified_bounds.model.rules.validation import validate
-from verified_bounds.model.stored.schema import DISPLAY, MEANING, NETWORK_NAMES
+from verified_bounds.model.stored.schema import DISPLAY, MEANING, NETWORK_NAMES, OPTIONAL
 
 # Every op that a problem may hold. A NETWORK has as many operands as its network has inputs.
 _ARITY = {
@@ -36,8 +36,7 @@ def problem_to_data(problem: Problem) -> Stored:
     """The same problem gives the same data, however its graph is numbered and whatever else that holds."""
     numbers, networks = node_numbers(problem), dict[Network, int]()
     data = {key: kind.write(getattr(problem, key), numbers.__getitem__) for key, kind in MEANING.items()}
-    if not problem.laws:
-        del data["laws"]
+    data = {key: value for key, value in data.items() if value or key not in OPTIONAL}
     labels = {name: node for name, node in problem.labels.items() if node in numbers}
     display = {"labels": labels, "title": problem.title, "name": problem.name}
     data |= {key: kind.write(display[key], numbers.__getitem__) for key, kind in DISPLAY.items()}
@@ -76,8 +75,7 @@ def problem_from_data(data: Any, arrays: Mapping[str, NDArray[Any]]) -> Problem:
     """The inverse of `problem_to_data`, for data that nobody vouches for. Raises `UnreadableCertificate`."""
     fields, kinds = Fields(data, {}, "problem."), MEANING | DISPLAY
     kinds |= {"network_names": NETWORK_NAMES} if "network_names" in data else {}
-    if "laws" not in data:
-        del kinds["laws"]
+    kinds = {key: kind for key, kind in kinds.items() if key in data or key not in OPTIONAL}
     fields.only((*kinds, "nodes", "networks", "log"))
     owned: dict[str, Arrays] = {}
     for name, array in arrays.items():

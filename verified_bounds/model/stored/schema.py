@@ -158,8 +158,10 @@ MEANING = {
     "reward": NODE,
     "terminal": NODE,
     "final_reward": optional(NODE),
-    "laws": by_name(one_of(_LAWS)),  # stored only if there are any
+    "laws": by_name(one_of(_LAWS)),
+    "independent_draws": FLAG,
 }
+OPTIONAL = ("laws", "independent_draws")  # left out if empty or false
 DISPLAY = {"labels": by_name(NODE), "title": TEXT, "name": TEXT}
 # Written only if there are any, and absent from the first release's certificates.
 NETWORK_NAMES = several(

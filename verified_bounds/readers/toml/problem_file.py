@@ -133,6 +133,7 @@ class _Reader:
             noises=tuple(read_noise(section, scope, self.states) for section in top.sections("noise")),
             discount=scope.number(top.get("discount", 1), "discount"),
             confidence=scope.number(top.get("confidence", "0.99"), "confidence"),
+            independent_draws=top.flag("independent_draws"),
             combine=top.option("return", RETURNS, "sum"),
             final_reward=scope.formula(top["final_reward"], "final_reward")
             if "final_reward" in top
