@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+BENCHMARK = runpy.run_path(str(BENCHMARKS / "calibration.py"))
 
 
 @pytest.mark.parametrize(
@@ -23,3 +24,21 @@ BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calib
 def test_promises_hold_on_logs_made_under_feedback(estimator, law):
     tally = BENCHMARK["calibrate"](BENCHMARK["ESTIMATORS"][estimator], BENCHMARK["LAWS"][law], True, 40, 4)
     assert tally.is_consistent()
+
+
+@pytest.mark.parametrize(
+    ("estimator", "law", "logs"),
+    [
+        ("expert", "ties", 2),
+        ("by", "skew", 2),
+        ("residuals", "heavy tails", 2),
+        ("linear mean", "skew", 1),
+        ("episodes", "heavy tails", 12),
+        ("shared shocks", "skew", 12),
+    ],
+)
+def test_bounds_about_laws_keep_their_confidence(monkeypatch, estimator, law, logs):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    own = runpy.run_path(str(BENCHMARKS / "calibration_laws.py"))
+    tally = own["calibrate"](own["ESTIMATORS"][estimator], own["LAWS"][law], logs, runs=50_000)
+    assert tally.refused == 0 and tally.failed <= logs // 4
