@@ -8,7 +8,8 @@ from verified_bounds import forks  # noqa: F401 (it must know of every fork from
 from verified_bounds.errors import InputError, UnreadableCertificate, UnsafeArithmetic
 
 if TYPE_CHECKING:
-    from verified_bounds.advice.sampling import inspect, simulate
+    from verified_bounds.advice.inspecting import inspect
+    from verified_bounds.advice.sampling import simulate
     from verified_bounds.api.certify import certify
     from verified_bounds.api.checking import check
     from verified_bounds.api.many import certify_many
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from verified_bounds.planning.compare import Comparison, compare
     from verified_bounds.planning.plan import Plan, plan
     from verified_bounds.proof.certificate.published import Checked
+    from verified_bounds.report.law_plots import plot_bands, plot_distribution
     from verified_bounds.report.page import write_report
     from verified_bounds.report.plots import (
         plot_curve,
@@ -47,10 +49,12 @@ _HOMES = {
     "compare": "planning.compare",
     "example_path": "examples",
     "from_stable_baselines": "bridges.stable_baselines",
-    "inspect": "advice.sampling",
+    "inspect": "advice.inspecting",
     "load": "api.stating",
     "plan": "planning.plan",
+    "plot_bands": "report.law_plots",
     "plot_curve": "report.plots",
+    "plot_distribution": "report.law_plots",
     "plot_progress": "report.plots",
     "plot_ranges": "report.plots",
     "plot_result": "report.plots",
@@ -82,7 +86,9 @@ __all__ = [
     "inspect",
     "load",
     "plan",
+    "plot_bands",
     "plot_curve",
+    "plot_distribution",
     "plot_progress",
     "plot_ranges",
     "plot_result",
