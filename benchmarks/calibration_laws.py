@@ -1,6 +1,6 @@
 """Do the published bounds about learned laws keep their confidence? Simulate logs, certify each, and count.
 
-    python benchmarks/calibration_laws.py [--logs 1000] [--estimator NAME] [--noise NAME]
+    python benchmarks/calibration_laws.py [--logs 1000] [--estimator NAME] [--noise NAME] [--method tubes]
 
 Each log is asked for the mean and for a probability, on both sides. It *fails* if any number that `certify` publishes
 is false of a million runs under the true law: either mean, the pair of bounds, or a point of the distribution. At most
@@ -24,7 +24,9 @@ from tqdm import tqdm
 import verified_bounds as vb
 from verified_bounds.readers.toml.problem_file import problem_from_table
 
-STEPS, ROWS, RUNS, PROBABILITY, GAP = 2, 400, 10**6, 0.6, 0.1
+STEPS, ROWS, RUNS, PROBABILITY, GAP = 2, 400, 10**6, 0.6, 0.3
+# Sub-Gaussian constants near the least that hold. A beta law's square is at most 1/(4(a + b + 1)).
+SIGMAS = {LAWS["normal"]: 0.2, LAWS["skew"]: 0.167, LAWS["ties"]: 0.14}
 SHOCK = 0.015  # the chance of a step at which both coordinates are at their greatest
 
 Random = np.random.Generator
@@ -131,7 +133,7 @@ ESTIMATORS = {
     "by": Estimator(by_state, in_regimes, is_one_run=True),
     "residuals": Estimator(lambda _: residuals(), walking(0.5, 0), is_one_run=True),
     "linear mean": Estimator(
-        lambda law: residuals(features=["x", 1], weight_limit=1, sigma=law.sigma),
+        lambda law: residuals(features=["x", 1], weight_limit=1, sigma=SIGMAS[law]),
         walking(0.7, 0.125),
         is_one_run=True,
         needs_sigma=True,
@@ -185,13 +187,17 @@ def is_false(result: vb.Result, returns: np.ndarray) -> bool:
     )
 
 
-def calibrate(estimator: Estimator, law: Law, logs: int, seed: int = 0, runs: int = RUNS) -> Tally:
+def calibrate(
+    estimator: Estimator, law: Law, logs: int, seed: int = 0, method: str = "auto", runs: int = RUNS
+) -> Tally:
     random, tally = np.random.default_rng(seed), Tally(logs)
     returns = np.sort(estimator.simulate(law, (runs, STEPS), random)["reward"].sum(axis=1, dtype=float))
     for _ in range(logs):
         try:
             problem = logged_problem(estimator, law, random)
-            result = vb.certify(problem, probability=PROBABILITY, mean=True, gap=GAP, time_limit=5)
+            result = vb.certify(
+                problem, probability=PROBABILITY, mean=True, gap=GAP, method=method, time_limit=5
+            )
         except vb.InputError:
             tally.refused += 1
             continue
@@ -207,20 +213,21 @@ def main() -> int:
     parser.add_argument("--logs", type=int, default=1000, help="simulated logs for each line")
     parser.add_argument("--estimator", action="append", choices=list(ESTIMATORS), help="by default, all")
     parser.add_argument("--noise", action="append", choices=list(LAWS), help="by default, all but the normal")
+    parser.add_argument("--method", choices=["auto", "tubes"], default="auto", help="tubes are quicker")
     options = parser.parse_args()
     cases = [
         (seed, name, noise)
         for seed, (name, noise) in enumerate((name, noise) for name in ESTIMATORS for noise in LAWS)
         if name in (options.estimator or ESTIMATORS)
         and noise in (options.noise or LAWS.keys() - {"normal"})
-        and (LAWS[noise].sigma or not ESTIMATORS[name].needs_sigma)
+        and (LAWS[noise] in SIGMAS or not ESTIMATORS[name].needs_sigma)
     ]
     print(f"δ = {DELTA}, and {options.logs:,} logs of {ROWS} rows a line.\n")
     print("| Estimator | Noise | Failed | Refused | Mean ± | Seconds |\n" + "|---" * 6 + "|")
     consistent = True
     for seed, name, noise in tqdm(cases, disable=None, leave=False):
         began = time.process_time()
-        tally = calibrate(ESTIMATORS[name], LAWS[noise], options.logs, seed)
+        tally = calibrate(ESTIMATORS[name], LAWS[noise], options.logs, seed, options.method)
         consistent &= tally.is_consistent()
         failed = f"{tally.failed / tally.logs:.3f}{'' if tally.is_consistent() else ' BROKEN'}"
         margin = f"{np.median(tally.margins):.2f}" if tally.margins else ""

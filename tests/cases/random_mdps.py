@@ -1,5 +1,6 @@
 """Small random problems with laws, and arbitrary hints for the proofs about them."""
 
+import math
 from fractions import Fraction
 from pathlib import Path
 
@@ -73,7 +74,7 @@ def _law(rng, is_whole, is_exact, names=()):
             [] if is_exact else [{"p": ["1/4", "1/2"]}, {"n": [1, 2]}, {"p": ["0.2", "0.3"], "range": [1, 2]}]
         )
         return law | rng.choice([{}, {"range": [0, 1]}, *vague])
-    if kind < 0.24:
+    if kind < 0.24 and not is_exact:  # a grid lets the adversary fill in a percentile after the later draws
         return {"range": [-1, 1], "percentiles": rng.choice([{"30": 0}, {"25": [-1, 0], "90": [0, 1]}])}
     values = rng.sample(
         [-2, -1, 0, 1, 2] if is_whole else [-1, "-1/2", 0, "0.3", 1, "7/4"], rng.choice([2, 2, 3])
@@ -139,9 +140,12 @@ def random_axis(rng, may_be_whole, most=24):
 
 def random_grid(rng, game, is_smoothed=False):
     def axes(flags, cells):
-        return [random_axis(rng, flag, min(round(cells ** (1 / len(flags))), 48)) for flag in flags]
+        found = [random_axis(rng, flag, max(min(round(cells ** (1 / len(flags))), 48), 6)) for flag in flags]
+        while math.prod(axis.size for axis in found) > 2 * cells:
+            found[rng.randrange(len(found))] = Axis()
+        return found
 
-    states, starts = axes(game.whole_states, 250), axes(game.whole_states, 40)
+    states, starts = axes(game.whole_states, 120), axes(game.whole_states, 40)
     noises = axes([variable.whole for variable in game.system.disturbances], 24)
     for added in game.added * is_smoothed:
         state = states[added.state]

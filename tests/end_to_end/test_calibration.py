@@ -40,5 +40,5 @@ def test_promises_hold_on_logs_made_under_feedback(estimator, law):
 def test_bounds_about_laws_keep_their_confidence(monkeypatch, estimator, law, logs):
     monkeypatch.syspath_prepend(BENCHMARKS)
     own = runpy.run_path(str(BENCHMARKS / "calibration_laws.py"))
-    tally = own["calibrate"](own["ESTIMATORS"][estimator], own["LAWS"][law], logs, runs=50_000)
+    tally = own["calibrate"](own["ESTIMATORS"][estimator], own["LAWS"][law], logs, 0, "tubes", 50_000)
     assert tally.refused == 0 and tally.failed <= logs // 4

@@ -31,6 +31,10 @@ THEOREMS = {
 # Modules whose tests go by another name.
 MIRRORS = {
     "arithmetic/networks/passes.py": "test_readouts.py",
+    "claims/lowering/finite_laws.py": "proof/laws/test_*.py",
+    "claims/lowering/utilities.py": "proof/laws/test_*.py",
+    "knowledge/laws/bands.py": "laws/test_learned.py",
+    "knowledge/laws/chances.py": "laws/test_learned.py",
     "proof/legs/frames.py": "test_cut_tubes.py",
     "proof/legs/images.py": "test_cut_tubes.py",
     "proof/quadratic/facts.py": "quadratic/test_[fl]*.py",
@@ -70,6 +74,7 @@ class Fault(NamedTuple):
         """Those that mirror the module, then the theorems."""
         file = Path(self.file)
         own = MIRRORS.get(self.file, f"{file.parent.as_posix()}/test_{file.name}")
+        own = "proof/laws/test_*.py" if file.is_relative_to("proof/laws") else own
         patterns = [own, *THEOREMS[file.parts[0]]]
         paths = [path for pattern in patterns for path in sorted(ROOT.glob(f"tests/**/{pattern}"))]
         return [path.relative_to(ROOT).as_posix() for path in dict.fromkeys(paths)]

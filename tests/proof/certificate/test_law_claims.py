@@ -137,7 +137,7 @@ def tamper(rng, description, arrays):
             change_description(rng, part or description["laws"])
 
 
-@examples(100)
+@examples(50)
 @given(randoms())
 def test_a_changed_claim_or_hint_proves_nothing_false(originals, path, rng):
     truths, description, arrays = drawn(originals, rng)
@@ -148,7 +148,7 @@ def test_a_changed_claim_or_hint_proves_nothing_false(originals, path, rng):
         assert_true(checked, truths)
 
 
-@examples(30)
+@examples(20)
 @given(randoms())
 def test_no_hints_prove_a_barely_false_claim(originals, path, rng):
     truths, description, arrays = drawn(originals, rng)

@@ -69,6 +69,21 @@ def test_counted_states_give_the_exact_mean_tails_and_shortfall(rng):
             assert truth.miss(x) == 1 or lanes.reaching(x).miss < truth.miss(x) + 1e-10
 
 
+def test_an_experts_percentiles_give_the_exact_mean_of_a_whole_draw():
+    table = {
+        "horizon": 3,
+        "reward": "-abs(x)",
+        "integer": ["x", "w"],
+        "start": {"x": 0},
+        "next": {"x": "x + w"},
+    }
+    table["disturbance"] = {"w": {"range": [-2, 3], "percentiles": {"10": ["-1.5", 0], "70": [1, "2.5"]}}}
+    for sign in (1, -1):
+        setting = Setting(Knowledge(problem_of(table)), sign)
+        mean = BackupHints(counting_grid(setting.game(None), 9)).prove(setting).mean
+        assert 0 <= ExactChances(table, sign).mean() - Fraction(mean) < 1e-10
+
+
 @examples(30)
 @given(randoms())
 def test_sampled_runs_prove_nothing_false(rng):
