@@ -109,6 +109,7 @@ class SampleSearch(Searcher):
         brief, score = self.brief, self.score(goal)
         bounds = np.maximum(self._bounds, -math.inf if brief.floor is None else brief.floor)
         if (plain := goal.estimate(bounds)) == -math.inf or (goal.kind == "mean" and brief.floor is None):
+            self.stalled.add(goal)
             return 0.0
         if goal.kind == "quantile" and plain >= self._enclosing.target:
             plain = max(plain, _extrapolated(bounds, score, goal))
@@ -120,8 +121,7 @@ class SampleSearch(Searcher):
         self.left[goal], allowed = max(margin, looseness) / scale, brief.tolerance(goal) * scale
         if each * len(bounds) > _CHEAP_SECONDS:
             allowed = max(allowed, brief.tolerance(goal) * _BESIDE_LOOSENESS * looseness)
-        if margin <= allowed:
-            self.stalled.add(goal)
+        (self.stalled.add if margin <= allowed else self.stalled.discard)(goal)
         return min((margin / allowed) ** 2, _MOST_GROWTH) or 1.0
 
 
