@@ -126,6 +126,11 @@ def random_mdp(rng, is_whole, is_exact=False, has_ranges=True):
         table["final_reward"] = _formula(rng, [*states, *table["parameter"], "step"], is_whole, 1)
     if rng.random() < 0.35:
         table["discount"] = rng.choice(["1/2", "0.9"])
+    # Keeps the oracle's tree, and the grid of a sum so far, small.
+    starts = 3 ** sum(not isinstance(given, int) for given in (table["start"] | table["parameter"]).values())
+    branches = 3 ** (len(order) + isinstance(table["next"]["x"], list))
+    while table["horizon"] > 1 and starts * branches ** table["horizon"] > (30_000 if is_whole else 3000):
+        table["horizon"] -= 1
     table["integer"] = [*states, *table["parameter"], *table["disturbance"]] * is_whole
     return table
 
@@ -156,22 +161,30 @@ def random_grid(rng, game, is_smoothed=False):
 
 
 def counting_grid(game, widest):
-    """A cell for each whole number that a variable may take, up to `widest`."""
+    """A cell for each whole number that a variable may take: up to 3 or, for the return so far, `widest`."""
 
-    def axes(lows, highs):
-        ends = np.clip([lows, highs], -widest, widest).astype(int).T.tolist()
+    def axes(variables, lows, highs):
+        reach = np.array([widest if variable.name.endswith("so far") else 3 for variable in variables])
+        ends = np.clip([lows, highs], -reach, reach).astype(int).T.tolist()
         return tuple(Axis(low, high - low + 1, 0, True) for low, high in ends)
 
-    start, noise = game.objective.start, game.objective.noise
-    hull = game.hull if game.system.horizon > 1 else np.zeros_like(game.hull)
-    return Grid(axes(*hull.T), axes(start.low, start.high), axes(noise.low, noise.high))
+    system, start, noise = game.system, game.objective.start, game.objective.noise
+    hull = game.hull if system.horizon > 1 else np.zeros_like(game.hull)
+    return Grid(
+        axes(system.states, *hull.T), axes(system.states, *start[:2]), axes(system.disturbances, *noise[:2])
+    )
 
 
 def random_backup(rng, setting, thresholds):
     kind = rng.choice(["mean", "mean", "lanes", "miss", "shortfall"])
     if kind == "lanes":
         spacing = rng.choice([Fraction(1), Fraction(1, 2), Fraction(1, 10), Fraction(3, 7), Fraction(2)])
-        return BackupHints(random_grid(rng, setting.game(None)), None, spacing, rng.choice([0, 0, 0.01, 0.4]))
+        grid = random_grid(rng, setting.game(None))
+        # Vast cells would ask for billions of lanes.
+        near = (
+            [a._replace(first=min(a.first, 9), exponent=min(a.exponent, 0)) for a in own] for own in grid[:3]
+        )
+        return BackupHints(Grid(*map(tuple, near)), None, spacing, rng.choice([0, 0, 0.01, 0.4]))
     utility = None if kind == "mean" else Utility(kind, setting.sign, rng.choice(thresholds))
     return BackupHints(random_grid(rng, setting.game(utility), rng.random() < 0.7), utility)
 

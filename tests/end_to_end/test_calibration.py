@@ -32,7 +32,7 @@ def test_promises_hold_on_logs_made_under_feedback(estimator, law):
         ("expert", "ties", 2),
         ("by", "skew", 2),
         ("residuals", "heavy tails", 2),
-        ("linear mean", "skew", 1),
+        ("linear mean", "ties", 2),
         ("episodes", "heavy tails", 12),
         ("shared shocks", "skew", 12),
     ],

@@ -110,6 +110,19 @@ def test_entries_for_one_state_need_no_independence():
     assert len(Knowledge(problem_of(f'{TOP}horizon = 2\nreward = "x"\n{entries}', log)).chances.bands) == 2
 
 
+LINEAR = f'{TOP}horizon = 2\nreward = "x"\n[[noise]]\nname = "n"\nfeatures = ["x", 1]\nweight_limit = 1\nsigma = 0.2\n'
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_linear_means_residuals_may_tie_but_not_depend_on_the_state(seed):
+    random = np.random.default_rng(seed)
+    states, noise = random.uniform(-1, 1, 1000), random.choice([-0.2, 0, 0, 0.2], 1000)
+    assert Knowledge(problem_of(LINEAR, {"x": states, "next_x": states / 2 + noise})).chances.bands
+    with pytest.raises(vb.InputError, match="depend on `x`"):
+        noise = random.normal(size=1000) * np.where(states > 0, 0.2, 0.07)
+        assert Knowledge(problem_of(LINEAR, {"x": states, "next_x": states / 2 + noise})).chances
+
+
 SUM = f'{TOP}horizon = 10\nreward = "a + b"\n{PAIR}'
 TWINS = {"a": uniform(200), "b": uniform(200) ** 2}
 

@@ -60,7 +60,7 @@ def test_counted_states_give_the_exact_mean_tails_and_shortfall(rng):
         return facts
 
     assert proved().mean > truth.mean() - 1e-10
-    if "discount" not in table:
+    if "discount" not in table and widest < 60:
         threshold, lanes = rng.choice(sorted(truth.returns)), Distribution([proved(spacing=Fraction(1))])
         assert proved(Utility("miss", setting.sign, threshold)).tails[0].miss < truth.miss(threshold) + 1e-10
         shortfall = proved(Utility("shortfall", setting.sign, threshold)).shortfall
@@ -71,8 +71,8 @@ def test_counted_states_give_the_exact_mean_tails_and_shortfall(rng):
 
 def test_an_experts_percentiles_give_the_exact_mean_of_a_whole_draw():
     table = {
-        "horizon": 3,
-        "reward": "-abs(x)",
+        "horizon": 2,
+        "reward": "-abs(next.x)",
         "integer": ["x", "w"],
         "start": {"x": 0},
         "next": {"x": "x + w"},

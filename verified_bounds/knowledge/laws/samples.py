@@ -43,8 +43,12 @@ class Samples:
     outside: int = 0
 
     def middles(self, name: str, rows: Ints) -> Floats:
-        low, high = self.draws[name]
-        return low[rows] / 2 + high[rows] / 2
+        """For tests, from which the draws' enclosures would hide much."""
+        low, high = (end[rows] for end in self.draws[name])
+        middles = low / 2 + high / 2
+        return (
+            _gathered(middles, np.median(high - low)) if isinstance(self.noise.mean, LinearMean) else middles
+        )
 
     def graded(self, name: str) -> Floats:
         """By row of the log: the draw's grade within its regime, or NaN."""
@@ -58,15 +62,26 @@ class Samples:
         noise, rarity = self.noise, np.ones(len(self.rows))
         for name, members, _, _ in self.groups.values():
             own = [(low[members], high[members]) for low, high in self.draws.values()]
-            if isinstance(
-                noise.mean, LinearMean
-            ):  # the fit's own residuals: their enclosures would hide much
+            if isinstance(noise.mean, LinearMean):
                 noise, own = replace(noise, mean=None), [(self.middles(s, members),) * 2 for s in self.draws]
             rows = self.rows.take(members)
             if objection := dependence.objection(name, noise, rows, own, false_alarm / len(self.groups)):
                 raise InputError(objection)
             rarity[members], noise = dependence.rarity(noise, rows, own), self.noise
         return Tails(name_of(noise), self.rows, rarity, dependence.BY_REGIMES)
+
+
+def _gathered(values: Floats, width: float) -> Floats:
+    """A fit's error splits ties by the state. So values stay apart only across the widest gap in each `width`."""
+    order = np.argsort(values)
+    ordered, gaps = values[order], np.diff(values[order])
+    stretch = np.unique(np.floor(ordered / (width or 1e-300)), return_inverse=True)[1]
+    widest = np.zeros(stretch[-1] + 1)
+    widest[[0, -1]] = np.inf
+    for side in (stretch[:-1], stretch[1:]):
+        np.maximum.at(widest, side, gaps)
+    is_first = np.append(True, gaps >= np.minimum(widest[stretch[:-1]], widest[stretch[1:]]))
+    return ordered[is_first][np.cumsum(is_first) - 1][np.argsort(order)]
 
 
 def is_plain(rows: Rows, noise: Noise) -> bool:
