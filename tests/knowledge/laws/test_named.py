@@ -43,6 +43,7 @@ EXTREME = [  # with a place and a width at which they are seen
 IMPRECISE = [
     {"law": "normal", "mean": [-1, 1], "sd": ["1/2", 2]},
     {"law": "normal", "mean": [0, "0.5"], "sd": [1, 2], "range": [-1, 2]},
+    {"law": "normal", "mean": [0, 0], "sd": ["1/2", 2], "range": [-INF, 1]},
     {"law": "triangular", "range": [-1, 2], "mode": [-1, 2]},
     {"law": "lognormal", "mu": [-1, 0], "sigma": ["0.3", 1], "shift": [-1, 0]},
     {"law": "exponential", "mean": [1, 2], "range": ["0.5", 3]},

@@ -167,6 +167,17 @@ def test_smoothing_stays_below_the_mean_at_every_point(rng):
         assert constant + slope * xi + side * across <= mean + DOUBT
 
 
+@pytest.mark.parametrize(
+    ("moved", "factor"), [("x - w", -1), ("w - x", 1), ("-(x + w)/2", -0.5), ("x - (1 - 3*w)*0.5 + 0.5", 1.5)]
+)
+def test_a_smoothed_noise_keeps_its_factor(moved, factor):
+    table = {"horizon": 2, "reward": "x", "start": {"x": 0}, "next": {"x": moved}}
+    table["disturbance"] = {"w": {"law": "uniform", "range": [0, 1]}}
+    setting, axis = Setting(Knowledge(problem_of(table)), 1), Axis(-32, 64, -4)
+    assert len(setting.game(None).added) == 1
+    assert 0 <= factor / 2 - BackupHints(Grid((axis,), (Axis(),), (axis,), True)).prove(setting).mean < 0.01
+
+
 @pytest.mark.parametrize("is_smoothed", [False, True])
 def test_the_error_is_of_second_order(is_smoothed):
     table = {"horizon": 5, "reward": "-x*x", "start": {"x": 0}, "next": {"x": "x/2 - w"}}

@@ -1,5 +1,6 @@
 """Whatever the hints, each fact about a small random MDP is true. Where states are counted, it is exact."""
 
+import itertools
 import math
 from fractions import Fraction
 
@@ -12,7 +13,9 @@ from oracles.exact_chances import ExactChances
 
 from verified_bounds.claims.lowering.utilities import Utility
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.proof.laws.facts import Distribution
+from verified_bounds.proof.laws.facts import Distribution, Facts
+from verified_bounds.proof.laws.grids.axes import Axis
+from verified_bounds.proof.laws.grids.sweep import Grid
 from verified_bounds.proof.laws.hints import BackupHints, SampleHints, Setting
 from verified_bounds.proof.laws.order_statistics import Statement
 from verified_bounds.proof.laws.sampled_runs import Enclosing
@@ -91,6 +94,43 @@ def test_sampled_runs_prove_nothing_false(rng):
     asked = rng.choice([{"miss": Fraction(1, 4)}, {"threshold": rng.choice(sorted(truth.returns))}])
     hints = SampleHints(random_enclosing(rng, setting.sampler), 768, Statement(RISK, RISK, **asked))
     assert_true(hints.prove(setting), truth)
+
+
+COIN = {"values": [0, 1], "probabilities": ["1/2", "1/2"]}
+TRAPS = {
+    "a discounted sum": {"discount": "1/2", "reward": "w"},
+    "vague chances that read the state": {
+        "reward": "w",
+        "disturbance": {"w": {"values": [0, 1], "probabilities": [["x/4", "0.9"], ["0.1", "1"]]}},
+    },
+    "a run that may end": {"reward": "1", "terminal": "d > 0", "disturbance": {"w": COIN, "d": [0, 1]}},
+    "an atom on an edge": {"reward": "x == 0", "next": {"x": "w"}},
+    "an atom at the start": {"reward": "x == 0", "start": {"x": [0, 1]}},
+    "a bent move": {"reward": "x", "start": {"x": [0, 1]}, "next": {"x": "(x - 3/7)*(x - 3/7)*w"}},
+    "a move across an edge": {
+        "reward": "x > 1.05",
+        "next": {"x": "x + d*w"},
+        "disturbance": {"w": COIN, "d": ["-0.1", "0.1"]},
+    },
+    "a reward off the lattice": {"reward": "0.3*w"},
+}
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("name", TRAPS)
+def test_grids_and_runs_that_fit_a_trap_prove_something_and_nothing_false(name, sign):
+    table = {"horizon": 2, "start": {"x": 1}, "next": {"x": "x"}, "disturbance": {"w": COIN}} | TRAPS[name]
+    setting, truth = Setting(Knowledge(problem_of(table)), sign), ExactChances(table, sign)
+    proofs = [SampleHints(Enclosing(1), 1024, Statement(RISK))]
+    for utility, exponent in itertools.product(
+        [None, Utility("shortfall", sign, max(truth.returns))], (0, -2)
+    ):
+        system, axis = setting.game(utility).system, Axis(-3 << -exponent, 6 << -exponent, exponent)
+        grid = Grid(*((axis,) * len(own) for own in (system.states, system.states, system.disturbances)))
+        proofs += [BackupHints(grid, utility), *[BackupHints(grid, None, Fraction(1, 4))] * (utility is None)]
+    for hints in proofs:
+        assert_true(facts := hints.prove(setting), truth)
+        assert facts != Facts() and facts != Facts(tails=[])
 
 
 def is_precise(table):
