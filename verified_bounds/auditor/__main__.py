@@ -38,6 +38,12 @@ def probability(text: str) -> Fraction:
     return decimal(text)
 
 
+def seed(text: str) -> int:
+    if not 0 <= int(text) < 2**128:
+        raise ValueError
+    return int(text)
+
+
 def _memory_used() -> int:
     """In bytes. Only Linux tells."""
     pages = Path("/proc/self/statm")
@@ -61,6 +67,7 @@ def main() -> int:
     sides.add_argument("--at-least", metavar="R", type=decimal, help="it must prove a return of R or more")
     sides.add_argument("--at-most", metavar="R", type=decimal, help="it must prove a return of R or less")
     parser.add_argument("--probability", metavar="P", type=probability, help="with this probability")
+    parser.add_argument("--seed", metavar="N", type=seed, help="draw any sampled runs afresh, with this seed")
     parser.add_argument("--memory-limit", metavar="GB", type=positive, default=8, help="on Linux; default: 8")
     parser.add_argument("--time-limit", metavar="SECONDS", type=positive, default=inf, help="default: none")
     options = parser.parse_args()
@@ -74,7 +81,7 @@ def main() -> int:
             raise MemoryError
         bar.update(done - bar.n)
 
-    asked = {key: getattr(options, key) for key in ("at_least", "at_most", "probability")}
+    asked = {key: getattr(options, key) for key in ("at_least", "at_most", "probability", "seed")}
     try:
         with tqdm(total=1.0, bar_format="{l_bar}{bar}|", disable=None, leave=False, miniters=0) as bar:
             result = audit(options.file, progress, **asked)

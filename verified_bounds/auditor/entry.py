@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from typing import Any
@@ -17,6 +18,8 @@ from .proofs.tubes import run_job
 from .step.system import System
 from .verdict.assumptions import assumptions
 from .verdict.attempts import attempts
+from .verdict.law_proving import LawProver
+from .verdict.law_published import publish_laws
 from .verdict.problem_text import problem_text
 from .verdict.proving import NotProved, in_preorder, prove, title
 from .verdict.published import Question, publish, unproved
@@ -27,6 +30,7 @@ Exact = Fraction | int | str
 Keep = Callable[[np.ndarray, np.ndarray, np.ndarray], object]
 
 READING = 0.05  # the share of the progress that comes before the proofs
+LAW_CLAIM = 4  # the share of a claim about laws, over that of all other claims
 
 
 def audit(
@@ -36,19 +40,23 @@ def audit(
     at_least: Exact | None = None,
     at_most: Exact | None = None,
     probability: Exact | None = None,
+    seed: int | None = None,
     spread: Spread | None = None,
     keep: Keep | None = None,
 ) -> dict[str, Any]:
     """Prove a certificate's claims, and return what follows from them, under the keys of `check --json`.
 
     `at_least` or `at_most`, and `probability`, ask a question in place of the file's own.
+    `seed` draws any sampled runs afresh, and what those prove is published in place of their claims.
     `progress(share_done)` is called many times a second in this thread, and an exception from it ends the audit.
     `spread(jobs)` returns what the function from `worker` gives for each job, in order. Its answers are trusted.
     `keep(axes, cuts, values)` gets the headline's start bounds on σ·return, by node in preorder, if all claims hold.
     Raises `Unreadable` or `UnsafeArithmetic` if there is no verdict.
     """
     question = _question(at_least, at_most, probability)
-    result, headline = supervise(lambda: _audit(read(path), question, spread), progress)
+    if seed is not None and not (type(seed) is int and 0 <= seed < 2**128):
+        raise ValueError("`seed` must be a whole number from 0 to 2^128 - 1")
+    result, headline = supervise(lambda: _audit(read(path), question, seed, spread), progress)
     if keep and headline:
         keep(*in_preorder(headline))
     return result
@@ -101,17 +109,19 @@ def _question(at_least: Exact | None, at_most: Exact | None, probability: Exact 
 
 
 def _audit(
-    certificate: Certificate, question: Question | None, spread: Spread | None
+    certificate: Certificate, question: Question | None, seed: int | None, spread: Spread | None
 ) -> tuple[dict[str, Any], StartBounds | None]:
-    problem, claims = certificate.problem, certificate.claims
+    problem, claims, laws = certificate.problem, certificate.claims, certificate.laws
     knowledge, words = Knowledge(certificate.problem), Wording(problem)
+    prover = laws and LawProver(certificate, laws, knowledge)
     inputs = problem.log.stated["inputs"] if problem.log else ()
     statement = {
         "problem": problem_text(words),
-        "assumptions": list(assumptions(words, claims)),
+        "assumptions": list(assumptions(words, claims, laws)),
         "inputs": [{key: _printable(value) for key, value in entry.items()} for entry in inputs],
     }
     sizes = [1 + sum(len(tree.axes) for proof in claim.proofs for tree in proof.trees) for claim in claims]
+    sizes += [sum(sizes) * LAW_CLAIM] * len(laws.claims if laws else ())
     marks = READING + (1 - READING) * np.cumsum([0, *sizes]) / sum(sizes)
     headline = None
     for number, claim in enumerate(claims):
@@ -122,6 +132,17 @@ def _audit(
         except NotProved as failure:
             return unproved(f"claim {number}, {title(claim)}, is not proved: {failure}") | statement, None
         headline = headline or bounds
+    if laws and prover:
+        proved = []
+        for number, law_claim in enumerate(laws.claims):
+            stage(*np.minimum(1.0, marks[len(claims) + number :][:2]).tolist())
+            try:
+                proved.append(prover.prove(law_claim, seed))
+            except NotProved as failure:
+                return unproved(f"claim {number} of `laws` is not proved: {failure}") | statement, None
+        if question is None or question.probability is not None:
+            published = publish_laws(claims, replace(laws, claims=tuple(proved)), knowledge, question)
+            return published | statement, headline
     own = Question(claims[0].sign, claims[0].threshold, certificate.probability)
     return publish(claims, knowledge, question or own, question is not None) | statement, headline
 

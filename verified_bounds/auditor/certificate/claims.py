@@ -136,16 +136,16 @@ def _claim(entry: Any, path: str, arrays: Arrays, horizon: int) -> Claim:
     require(("excursions" in entry) == (kind == "runs"), f"{path}: `excursions` goes with the kind `runs`")
     require((threshold is None) == (share is None), f"{path} must have `threshold` and `share`, or neither")
     excursions = optional(whole(0, 10**6))(entry.get("excursions"), f"{path}.excursions")
-    proofs = tuple(_proof(x, f"{path}.proofs.{j}", arrays, horizon, step) for j, x in enumerate(proofs))
+    proofs = tuple(read_proof(x, f"{path}.proofs.{j}", arrays, horizon, step) for j, x in enumerate(proofs))
     sign = 1 if side == "lower" else -1
     return Claim(kind == "mean", sign, excursions, bound, threshold, share, step, proofs)
 
 
-def _proof(entry: Any, path: str, arrays: Arrays, horizon: int, step: StepHints) -> Proof:
+def read_proof(entry: Any, path: str, arrays: Arrays, horizon: int, step: StepHints) -> Proof:
     kind = record(dict, False, kind=one_of(*KINDS))(entry, path)["kind"]
     if kind == "terms":
         parts = [
-            (part["terms"], _proof({"kind": "cells"}, f"{path}.parts.{i}", arrays, horizon, step))
+            (part["terms"], read_proof({"kind": "cells"}, f"{path}.parts.{i}", arrays, horizon, step))
             for i, part in enumerate(PARTS(entry.get("parts"), f"{path}.parts"))
         ]
         return Proof(kind, tuple(tree for _, part in parts for tree in part.trees), {}, parts=parts)

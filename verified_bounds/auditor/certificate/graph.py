@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..control import tick
-from .records import Node, Problem
+from .records import Finite, Law, Named, Node, Problem
 
 COMPARISONS = ("LT", "LE", "EQ")
 KEEP_WHOLE = ("NEG", "ABS", "ADD", "SUB", "MUL", "MOD", "MIN", "MAX")
@@ -58,6 +58,14 @@ def is_whole(nodes: list[Node], root: int, whole_inputs: set[str]) -> bool:
     return found[root]
 
 
+def law_formulas(law: Law) -> list[int]:
+    if isinstance(law, Named):
+        return [end for pair in law.constants.values() for end in pair]
+    if isinstance(law, Finite):
+        return [end for pair in law.probabilities for end in pair]
+    return [end for _, pair in law.percentiles for end in pair] + ([] if law.by is None else [law.by])
+
+
 def formulas(problem: Problem) -> list[int]:
     """Every formula that the problem states."""
     roots = [
@@ -69,6 +77,8 @@ def formulas(problem: Problem) -> list[int]:
     ]
     for variable in problem.states + problem.parameters + problem.disturbances:
         roots += variable.values or (variable.low, variable.high)
+    for law in problem.laws.values():
+        roots += law_formulas(law)
     for several in *problem.choices.values(), *problem.equations.values():
         roots += several
     for expert in problem.experts:

@@ -69,7 +69,7 @@ class Log:
     intact: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
     counted: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
     selective: bool = False
-    outside: tuple[dict[Key, int], ...] = ()  # for each noise, by regime; the count at () holds in all
+    outside: tuple[dict[Key, int], ...] = ()  # by learned entry and regime; the count at () holds in all
     stated: dict[str, Any] = field(default_factory=dict)  # the description, for display
 
 
@@ -83,7 +83,8 @@ def group_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return order[starts], group
 
 
-def read_log(entry: Any, arrays: Arrays, noises: Sequence[Any]) -> Log:
+def read_log(entry: Any, arrays: Arrays, keys: Sequence[int]) -> Log:
+    """`keys` has the length of a regime's key for each learned entry."""
     stated = LOG(entry, "problem.log")
     size = len(arrays.take("problem.log.row", "int64", None))
     episode, position = (arrays.take(f"problem.log.{x}", "int64", size) for x in ("episode", "position"))
@@ -94,16 +95,17 @@ def read_log(entry: Any, arrays: Arrays, noises: Sequence[Any]) -> Log:
     columns.setdefault("step", Column(position.astype(float), position.astype(float)))
     lost = sum(exclusion["outside"] for exclusion in stated["exclusions"])
     require(stated["selective"] or not lost, "a log that lost rows by their outcome must be `selective`")
-    lists = [[[lost]]] * len(noises) if stated["outside"] is None else stated["outside"]
-    require(len(lists) <= len(noises), "the log's `outside` has more lists than there are noises")
-    outside = tuple(_outside(entries, noise) for entries, noise in zip_longest(lists, noises, fillvalue=()))
+    lists = [[[lost]]] * len(keys) if stated["outside"] is None else stated["outside"]
+    require(len(lists) <= len(keys), "the log's `outside` has more lists than there are learned entries")
+    outside = tuple(_outside(*pair) for pair in zip_longest(lists, keys, fillvalue=()))
     return Log(size, columns, episode, position, intact, counted, stated["selective"], outside, stated)
 
 
-def _outside(entries: Any, noise: Any) -> dict[Key, int]:
+def _outside(entries: Any, length: Any) -> dict[Key, int]:
     counts = {tuple(key): count for *key, count in entries}
-    lengths = (0, (noise.by is not None) + len(noise.cell))
-    fits = len(counts) == len(entries) and all(len(key) in lengths and n >= 0 for key, n in counts.items())
+    fits = len(counts) == len(entries) and all(
+        len(key) in (0, length) and n >= 0 for key, n in counts.items()
+    )
     require(fits, "a count of samples outside is negative or repeated, or its key has the wrong length")
     return counts
 

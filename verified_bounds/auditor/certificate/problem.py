@@ -1,6 +1,7 @@
 """Reading the stored problem, key by key. The rules that span its formulas are in `rules`."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -10,6 +11,7 @@ from ..numbers.ranges import LARGEST
 from . import fields as f
 from .archive import Arrays
 from .fields import anything, list_of, map_of, one_of, optional, record, require, text, whole
+from .laws import law_reader
 from .log import read_log
 from .records import Expert, LinearMean, Lipschitz, Node, Noise, Problem, Variable
 
@@ -79,6 +81,7 @@ def read_problem(stored: Any, arrays: Arrays) -> Problem:
         states=variables,
         parameters=variables,
         disturbances=variables,
+        laws=map_of(law_reader(node)),
         assume=several,
         actions=list_of(text),
         policy=map_of(node),
@@ -96,11 +99,12 @@ def read_problem(stored: Any, arrays: Arrays) -> Problem:
         name=anything,
         network_names=list_of(name),
     )
-    found = f.defaults(problem, network_names=[])(stored, "problem")
+    found = f.defaults(problem, network_names=[], laws=[])(stored, "problem")
     del found["name"]
-    if found["log"] is not None:
-        found["log"] = read_log(found["log"], arrays, found["noises"])
-    return Problem(**found)
+    stated = Problem(**found | {"log": None})
+    keys = [(noise.by is not None) + len(noise.cell) for noise in stated.noises]
+    keys += [law.by is not None for _, law in stated.learned_variables]
+    return stated if found["log"] is None else replace(stated, log=read_log(found["log"], arrays, keys))
 
 
 def _nodes(entries: tuple[Any, ...], networks: tuple[Network, ...]) -> list[Node]:

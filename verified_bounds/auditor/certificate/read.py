@@ -5,6 +5,7 @@ import os
 from .archive import read_archive
 from .claims import read_claims
 from .fields import optional, up_to_one
+from .law_claims import read_law_claims
 from .problem import read_problem
 from .records import Certificate
 from .rules import require_rules
@@ -15,4 +16,6 @@ def read(path: str | os.PathLike[str]) -> Certificate:
     problem = read_problem(description.get("problem"), arrays)
     require_rules(problem)
     claims = read_claims(description.get("claims"), arrays, problem.horizon)
-    return Certificate(problem, claims, optional(up_to_one)(description.get("probability"), "probability"))
+    probability = optional(up_to_one)(description.get("probability"), "probability")
+    laws = None if description.get("laws") is None else read_law_claims(description["laws"], arrays, problem)
+    return Certificate(problem, claims, probability, laws)

@@ -1,7 +1,7 @@
 """What a certificate holds, once it has been read. An `int` that stands for a formula is a place in `Problem.nodes`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -10,7 +10,8 @@ import numpy as np
 from ..numbers.network.layers import Network
 from .log import Log
 
-Ranges = dict[str, tuple[int, int]]  # state -> the nodes of its low and high end
+Ranges = dict[str, tuple[int, int]]  # a name -> the nodes of its low and high end
+Tail = tuple[Fraction, Fraction]  # a bound and a miss: P(X < bound) ≤ miss
 
 
 class Node(NamedTuple):
@@ -30,6 +31,27 @@ class Variable:
     high: int
     whole: bool
     values: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Named:
+    family: str
+    constants: Ranges
+
+
+@dataclass(frozen=True)
+class Finite:
+    probabilities: tuple[tuple[int, int], ...]  # the ends for each of its variable's values
+
+
+@dataclass(frozen=True)
+class Banded:
+    percentiles: tuple[tuple[Fraction, tuple[int, int]], ...]
+    learn: str | None  # "steps" or "episodes"
+    by: int | None
+
+
+Law = Named | Finite | Banded
 
 
 @dataclass(frozen=True)
@@ -66,7 +88,7 @@ class Noise:
     when: int
     around: dict[str, int]
     alpha: Fraction | None
-    probability: Fraction | None
+    probability: Fraction | None  # with neither, it has no box
     by_episodes: bool
     by: int | None
     slopes: dict[str, Fraction]  # of a smooth mean, in order of the names; else empty
@@ -97,9 +119,25 @@ class Problem:
     final_reward: int | None
     networks: tuple[Network, ...]
     log: Log | None
-    title: str | None  # this and the rest are for display only
+    title: str | None  # this and the next two are for display only
     labels: dict[str, int]
     network_names: Sequence[dict[str, Any]]
+    laws: dict[str, Law] = field(default_factory=dict)
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return self.states + self.parameters + self.disturbances
+
+    @property
+    def learned_variables(self) -> list[tuple[Variable, Banded]]:
+        """In the order of the log's `outside`, where they follow the noises."""
+        laws = ((x, self.laws.get(x.name)) for x in self.variables)
+        return [(x, law) for x, law in laws if isinstance(law, Banded) and law.learn]
+
+    @property
+    def learns_by_episodes(self) -> bool:
+        variables = any(law.learn == "episodes" for _, law in self.learned_variables)
+        return variables or any(noise.by_episodes for noise in self.noises)
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,8 +199,62 @@ class Claim:
     proofs: tuple[Proof, ...]
 
 
+class Facts(NamedTuple):
+    """Of X, which is σ·return, whatever the adversary does."""
+
+    mean: Fraction | None = None  # E X is at least this
+    shortfall: tuple[Fraction, Fraction] | None = None  # θ and s: E min(X - θ, 0) ≥ s
+    tails: Sequence[Tail] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Backups:
+    utility: tuple[str, Fraction] | None  # "miss" or "shortfall", and θ
+    smoothed: bool
+    spacing: Fraction | None
+    slack: float
+    states: np.ndarray  # this and the rest have a row for each axis
+    starts: np.ndarray
+    disturbances: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    seed: int
+    runs: int
+    tubes: tuple[Proof | None, ...]
+    band_risk: Fraction
+    risk: Fraction
+    miss: Fraction | None
+    threshold: Fraction | None
+    edges: dict[str, np.ndarray]  # for each variable with a named law
+    splits: Sequence[int]
+    target: float
+
+
+@dataclass(frozen=True, eq=False)
+class LawClaim:
+    sign: int
+    step: StepHints
+    facts: Facts
+    proof: Backups | Samples
+
+
+@dataclass(frozen=True, eq=False)
+class LawClaims:
+    """The key `laws`."""
+
+    signs: tuple[int, ...]
+    threshold: Fraction | None
+    probability: Fraction | None
+    cvar: Fraction | None
+    learned: str | None  # "bands", "blocks" or "episodes"
+    claims: tuple[LawClaim, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Certificate:
     problem: Problem
     claims: tuple[Claim, ...]
     probability: Fraction | None
+    laws: LawClaims | None

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from ..control import Unreadable
-from ..numbers.ranges import LARGEST
-from .exact import Number, apply, ends, exact
+from .exact import apply
 from .fields import require, shown
 from .graph import conditions, is_whole, reads, uses
+from .laws import constant, require_laws
 from .records import Lipschitz, Noise, Problem, Variable
 
 
@@ -53,6 +53,7 @@ def require_rules(problem: Problem) -> None:
         _lipschitz(problem, problem.lipschitz)
     for noise in problem.noises:
         _noise(problem, noise, whole)
+    require_laws(problem, whole)
 
 
 def _may_read(problem: Problem, what: str, roots: Iterable[int | None], allowed: set[str]) -> None:
@@ -62,14 +63,7 @@ def _may_read(problem: Problem, what: str, roots: Iterable[int | None], allowed:
 
 def _variable(problem: Problem, x: Variable) -> None:
     what = f"the range of {shown(x.name)}"
-
-    def constant(node: int) -> Number:
-        value = None if reads(problem, node) or uses(problem, "SLACK", node) else exact(problem, node, {})
-        if value is None or max(map(abs, ends(value))) > LARGEST:
-            raise Unreadable(f"{what} must be made of constants that are defined, and within the doubles")
-        return value
-
-    low, high, *values = map(constant, (x.low, x.high, *x.values))
+    low, high, *values = (constant(problem, node, what) for node in (x.low, x.high, *x.values))
     require(apply("LT", high, low) != 1, f"{what} is reversed")
     if x.whole:
         floor = apply("FLOOR", high)
@@ -116,7 +110,7 @@ def _noise(problem: Problem, noise: Noise, whole: set[str]) -> None:
     what, linear = f"the noise {shown(noise.name)}", noise.linear
     states = {state.name for state in problem.states}
     require(noise.around and states.issuperset(noise.around), f"{what} must speak of some states")
-    require((noise.alpha is None) != (noise.probability is None), f"{what} needs `alpha` or `probability`")
+    require(None in (noise.alpha, noise.probability), f"{what} cannot have both `alpha` and `probability`")
     require((noise.alpha == 1) == bool(linear and linear.bounded), f"{what}: only a `bound` has `alpha` 1")
     others = [noise.when, *([] if noise.by is None else [noise.by]), *(linear.features if linear else ())]
     inputs = {"step", *states, *problem.actions}

@@ -22,7 +22,7 @@ def _sums(n: int, p: Fraction) -> Iterator[arb]:
         term = term * odds * (n - m) / (m + 1)
 
 
-def _exactly(m: int, n: int, p: Fraction) -> Fraction | None:
+def exactly(m: int, n: int, p: Fraction) -> Fraction | None:
     """B itself, unless that is too long a fraction."""
     if n * p.denominator.bit_length() > EXACT_BITS:
         return None
@@ -41,7 +41,7 @@ def at_most(m: int, n: int, p: Fraction) -> Fraction:
         return Fraction(1)
     if p >= 1:
         return Fraction(0)
-    return _exactly(m, n, p) or Fraction(max(0.0, ends(next(islice(_sums(n, p), m, None)))[0]))
+    return exactly(m, n, p) or Fraction(max(0.0, ends(next(islice(_sums(n, p), m, None)))[0]))
 
 
 def rank(n: int, states: int, alpha: Fraction, delta: Fraction, adaptive: bool) -> int:
@@ -51,7 +51,7 @@ def rank(n: int, states: int, alpha: Fraction, delta: Fraction, adaptive: bool) 
     for r, total in enumerate(islice(_sums(n, 1 - alpha), sides - 1, None, sides), 1):
         limit = delta / (r * (r + 1)) if adaptive else delta
         if not total <= ball(limit):
-            tied = None if total > ball(limit) else _exactly(sides * r - 1, n, 1 - alpha)
+            tied = None if total > ball(limit) else exactly(sides * r - 1, n, 1 - alpha)
             if tied is None or tied > limit:
                 break
         found = r

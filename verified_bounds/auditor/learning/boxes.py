@@ -32,15 +32,13 @@ def learn_boxes(
     rows: Rows, noise: Noise, alpha: Fraction, delta: Fraction, outside: dict[Key, int]
 ) -> Boxes | None:
     """None if no regime has a box."""
-    keys, blur = _keys_and_blur(rows, noise)
+    keys, blur = keys_and_blur(rows, noise)
     if noise.by_episodes:
-        regimes = [_episodes(rows.log, noise, max(1, transitions(rows.problem)))]
+        regimes = [episodes(rows.log, max(1, transitions(rows.problem)))]
     else:
-        regimes = list(_regimes(rows, noise, keys))
-    adaptive = is_adaptive(rows.problem, rows.log, noise)
-    m = max(1, len(regimes))
-    first = m + sum(outside.values())
-    delta /= first * (first + 1) if adaptive and keys else m
+        regimes = list(find_regimes(rows, noise, keys))
+    adaptive, m = is_adaptive(rows.problem, rows.log, noise), max(1, len(regimes))
+    delta = regime_risk(delta, m, outside, adaptive and bool(keys))
     rank_for = cache(lambda n: rank(n, len(noise.around), alpha, delta, adaptive))
 
     # Each face is a low one: of residual - blur, and then of -residual - blur.
@@ -58,6 +56,13 @@ def learn_boxes(
     return Boxes(noise, alpha, faces) if faces else None
 
 
+def regime_risk(delta: Fraction, m: int, outside: dict[Key, int], adaptive: bool) -> Fraction:
+    """The share of each of m regimes. `adaptive` says that the noise may have decided which there are."""
+    first = m + sum(outside.values())
+    delta /= first * (first + 1) if adaptive else m
+    return delta
+
+
 def is_adaptive(problem: Problem, log: Log, noise: Noise) -> bool:
     """Whether earlier noise may have decided how many samples each regime has."""
     formulas = {
@@ -73,7 +78,7 @@ def is_adaptive(problem: Problem, log: Log, noise: Noise) -> bool:
     return not noise.by_episodes and (log.selective or not deciding <= clocks)
 
 
-def _keys_and_blur(rows: Rows, noise: Noise) -> tuple[list[int], int]:
+def keys_and_blur(rows: Rows, noise: Noise) -> tuple[list[int], int]:
     keys, blur = [] if noise.by is None else [noise.by], rows.number(Fraction(0))
     for name, width in noise.cell.items():
         variable, cell = rows.node("INPUT", payload=name), rows.number(width)
@@ -84,7 +89,7 @@ def _keys_and_blur(rows: Rows, noise: Noise) -> tuple[list[int], int]:
     return keys, blur
 
 
-def _regimes(rows: Rows, noise: Noise, keys: list[int]) -> Iterator[Regime]:
+def find_regimes(rows: Rows, noise: Noise, keys: list[int]) -> Iterator[Regime]:
     """The regimes that have a row which counts."""
     applies, parts = rows.settle(noise.when), [rows.settle(key) for key in keys]
     shape = (len(keys), rows.log.size)
@@ -102,13 +107,13 @@ def _regimes(rows: Rows, noise: Noise, keys: list[int]) -> Iterator[Regime]:
             yield Regime(tuple(map(int, key)), counted, np.concatenate([own, near])[:, None])
 
 
-def _episodes(log: Log, noise: Noise, length: int) -> Regime:
+def episodes(log: Log, length: int) -> Regime:
     """The first steps of each episode that lost nothing."""
     intact = ~np.isin(log.episode, log.episode[~log.intact])
     used = np.flatnonzero(intact & (log.position < length))
     used = used[np.lexsort((log.position[used], log.episode[used]))]
     # Leaving out short episodes would be a selection by their outcome.
-    cause = f"the noise {shown(noise.name)} is learned by episodes, so each needs its first {length:,} steps, once"
+    cause = f"the log is learned by episodes, so each needs its first {length:,} steps, once"
     require(len(used) == length * len(np.unique(log.episode[intact])), cause)
     samples = used.reshape(-1, length)
     episodes = log.episode[samples]

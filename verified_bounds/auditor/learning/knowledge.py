@@ -30,7 +30,9 @@ class Knowledge:
 
     def _learn(self, rows: Rows) -> None:
         problem = self.problem
-        for noise, alpha, outside in zip(problem.noises, alphas(problem), rows.log.outside, strict=True):
+        for noise, alpha, outside in zip(problem.noises, alphas(problem), rows.log.outside, strict=False):
+            if alpha is None:
+                continue
             delta = (1 - problem.confidence) / len(problem.noises)
             if noise.linear is None:
                 if boxes := learn_boxes(rows, noise, alpha, delta, outside):
@@ -43,10 +45,13 @@ class Knowledge:
             found = [rows.enclose(rows.residual(state.name, around[state.name])) for state in problem.states]
             self.residuals = np.column_stack([y.low for y in found]), np.column_stack([y.high for y in found])
 
+    def sure_scope(self) -> Scope:
+        sure = tuple(expert for expert in self.problem.experts if expert.alpha == 1)
+        return Scope(sure, (), (), self.residuals, 0, False, Fraction(1))
+
     def scope(self, claim: Claim) -> Scope:
         if claim.excursions is None and not claim.mean:
-            sure = tuple(expert for expert in self.problem.experts if expert.alpha == 1)
-            return Scope(sure, (), (), self.residuals, 0, False, Fraction(1))
+            return self.sure_scope()
         boxes = tuple(source for source in self.boxes if source.per_step or not claim.mean)
         excursions = (claim.excursions or 0) if self.alpha < 1 else 0
         return Scope(

@@ -22,7 +22,7 @@ BLOCK = 128  # rows in one product. Blocks are added in pairs, so rounding hardl
 
 
 def learn_ridge(rows: Rows, noise: Noise, mean: LinearMean, alpha: Fraction, delta: Fraction) -> Ridge | None:
-    """None if the rows are too few."""
+    """None if the rows are too few. α decides c alone."""
     used = np.flatnonzero((rows.settle(noise.when).low > 0) & rows.log.counted)
     d, states = len(mean.features), len(noise.around)
     if len(used) < d:

@@ -32,9 +32,10 @@ def soft_experts(problem: Problem) -> list[tuple[int, Fraction]]:
     return [(expert.when, 1 - expert.alpha) for expert in problem.experts if expert.alpha < 1]
 
 
-def alphas(problem: Problem) -> list[Fraction]:
-    """Each noise's α. Those that ask for a run's `probability` share the largest risk ρ that meets the highest."""
+def alphas(problem: Problem) -> list[Fraction | None]:
+    """Each noise's α, if any. Those with a run's `probability` share the largest risk ρ that meets the highest."""
     steps = transitions(problem)
+    boxed = [noise for noise in problem.noises if noise.alpha or noise.probability]
 
     def risk_of(noise: Noise, billionths: int) -> Fraction:
         if noise.alpha is not None:
@@ -42,15 +43,15 @@ def alphas(problem: Problem) -> list[Fraction]:
         return _four_digits(Fraction(billionths, 10**9 * (1 if noise.by_episodes else max(1, steps))))
 
     def too_risky(billionths: int) -> bool:
-        per_step = [(x.when, risk_of(x, billionths)) for x in problem.noises if not x.by_episodes]
-        whole_run = sum(risk_of(noise, billionths) for noise in problem.noises if noise.by_episodes)
+        per_step = [(x.when, risk_of(x, billionths)) for x in boxed if not x.by_episodes]
+        whole_run = sum(risk_of(noise, billionths) for noise in boxed if noise.by_episodes)
         risk = step_risk(problem, soft_experts(problem) + per_step)
         return at_most(0, steps, risk) - whole_run < max(asked)
 
     asked = [noise.probability for noise in problem.noises if noise.probability is not None]
     shared = bisect_left(range(1, 10**9), True, key=too_risky) if asked else 1
     require(shared, "the sources with their own `alpha` leave less than a noise's `probability`")
-    return [1 - risk_of(noise, shared) for noise in problem.noises]
+    return [1 - risk_of(noise, shared) if noise in boxed else None for noise in problem.noises]
 
 
 def _four_digits(risk: Fraction) -> Fraction:

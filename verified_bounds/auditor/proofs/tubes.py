@@ -100,6 +100,10 @@ class Tubes:
             if len(tube):
                 waiting.append((k + 1, pieces, tube))
 
+    def _disturbances(self, k: int, tube: np.ndarray) -> np.ndarray:
+        """Their stack at step k, for each piece or for all alike."""
+        return self.noise
+
     def _limits(self, k: int, inputs: np.ndarray, tube: np.ndarray) -> Limits:
         """What is known of the step's values before it is taken, from a stack of the states and disturbances."""
         return {}
@@ -127,8 +131,9 @@ class Tubes:
         spare = reserved + self.step.reserved
         inputs = np.zeros((len(before) + noises, HEAD + spare + self.spares, count))
         inputs[:states, :rows], inputs[read:, :rows] = before[:states], before[states:]
-        inputs[states:read, :HEAD] = self.noise[:, :HEAD]
-        inputs[states:read, rows : rows + noises] = self.noise[:, SLOPES]
+        noise = self._disturbances(k, tube)
+        inputs[states:read, :HEAD] = noise[:, :HEAD]
+        inputs[states:read, rows : rows + noises] = noise[:, SLOPES]
         limits = self._limits(k, inputs[:read], tube)
         cuts = self.monotone.enclose(k, ranges(inputs[:read])) if self.monotone else None
         image = self._take(k, inputs, reserved, tube, limits, cuts)

@@ -96,7 +96,8 @@ class Monotone:
             return (binary.real_power if op == "POW" else binary.atan2)(*x)
         return primitive(op).image(x[0])[:2] if op in SLOPES else (EVERYTHING, False)
 
-    def _ranges(self, k: int, boxes: Range) -> tuple[dict[int, Range], dict[int, np.ndarray | bool]]:
+    def ranges(self, k: int, boxes: Range) -> tuple[dict[int, Range], dict[int, np.ndarray | bool]]:
+        """Each node's range over the boxes, and where each operation is surely defined on its operands."""
         found: dict[int, Range] = {}
         defined: dict[int, np.ndarray | bool] = {}
         ones = np.ones(boxes.low.shape[1])
@@ -143,7 +144,7 @@ class Monotone:
 
     def _quotients(self, k: int, boxes: Range) -> Range:
         """Variables × roots × members."""
-        (found, defined), shape = self._ranges(k, boxes), boxes.low.shape
+        (found, defined), shape = self.ranges(k, boxes), boxes.low.shape
         quotients = dict.fromkeys(self.program.nodes, ZERO)
         for node in self.program.nodes:
             tick()
@@ -170,7 +171,7 @@ class Monotone:
         t = np.concatenate([t, 1 - t], axis=1)
         centre = Range.of(np.fmin(np.fmax((1 - t) * box.low + t * box.high, box.low), box.high))
         ways, parts = where(fixed, d * (box - centre), ZERO), where(fixed, centre, box)
-        found, _ = self._ranges(k, Range(parts.low.reshape(len(t), -1), parts.high.reshape(len(t), -1)))
+        found, _ = self.ranges(k, Range(parts.low.reshape(len(t), -1), parts.high.reshape(len(t), -1)))
         own = [
             Range(found[x].low.reshape(t.shape[1:])[:, i], found[x].high.reshape(t.shape[1:])[:, i])
             for i, x in enumerate(self.roots)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from ..certificate.records import Noise
 from ..learning.records import Boxes, Ridge
 from .formulas import Graph, fold
 
@@ -21,28 +22,39 @@ class Span(NamedTuple):
     high: int
 
 
-def box_spans(
-    graph: Graph, boxes: Boxes, stored: Sequence[int], inputs: dict[str, int], names: Names
-) -> Iterator[tuple[str, Span]]:
-    noise, make, number = boxes.noise, graph.make, graph.number
+def keys_and_blur(
+    graph: Graph, noise: Noise, stored: Sequence[int], inputs: dict[str, int]
+) -> tuple[list[int], int]:
+    make, number = graph.make, graph.number
     keys = [] if noise.by is None else [stored[noise.by]]
     blurs = []
     for name, cell in noise.cell.items():
         keys.append(make("FLOOR", make("DIV", inputs[name], number(cell))))
         middle = make("MUL", make("ADD", keys[-1], number(0.5)), number(cell))
         blurs.append(make("MUL", number(noise.slopes[name]), make("ABS", make("SUB", inputs[name], middle))))
-    blur = names["blur", noise.name] = graph.total(blurs)
-    when = graph.both(stored[noise.when], _by_regime(graph, keys, dict.fromkeys(boxes.faces, graph.one)))
+    return keys, graph.total(blurs)
+
+
+def box_spans(
+    graph: Graph, boxes: Boxes, stored: Sequence[int], inputs: dict[str, int], names: Names
+) -> Iterator[tuple[str, Span]]:
+    noise, make, number = boxes.noise, graph.make, graph.number
+    keys, blur = keys_and_blur(graph, noise, stored, inputs)
+    names["blur", noise.name] = blur
+    when = graph.both(stored[noise.when], by_regime(graph, keys, dict.fromkeys(boxes.faces, graph.one)))
     for state, around in noise.around.items():
         ends = []
         for side, op in enumerate(("SUB", "ADD")):
             faces = {key: number(box[state][side]) for key, box in boxes.faces.items()}
-            ends.append(make("ADD", stored[around], make(op, _by_regime(graph, keys, faces), blur)))
+            ends.append(make("ADD", stored[around], make(op, by_regime(graph, keys, faces), blur)))
         yield state, Span(when, *ends)
 
 
-def _by_regime(graph: Graph, keys: list[int], entries: dict[tuple[int, ...], int]) -> int:
-    """Tables within tables, built from the last key to the first. A regime without an entry has 0."""
+def by_regime(
+    graph: Graph, keys: list[int], entries: dict[tuple[int, ...], int], other: int | None = None
+) -> int:
+    """Tables within tables, built from the last key to the first. A regime without an entry has `other`, or 0."""
+    other = graph.zero if other is None else other
     for key in reversed(keys):
         rows: dict[tuple[int, ...], dict[int, int]] = defaultdict(dict)
         for regime, entry in entries.items():
@@ -50,9 +62,9 @@ def _by_regime(graph: Graph, keys: list[int], entries: dict[tuple[int, ...], int
         entries = {}
         for regime, row in rows.items():
             changes = sorted({*row, *(value + 1 for value in row)})
-            edges = [edge for edge in changes if row.get(edge, graph.zero) != row.get(edge - 1, graph.zero)]
-            entries[regime] = graph.table(key, edges, [graph.zero, *(row.get(e, graph.zero) for e in edges)])
-    return entries[()]
+            edges = [edge for edge in changes if row.get(edge, other) != row.get(edge - 1, other)]
+            entries[regime] = graph.table(key, edges, [other, *(row.get(e, other) for e in edges)])
+    return entries.get((), other)
 
 
 def ridge_spans(
@@ -116,6 +128,15 @@ class NextStates:
         if whole and (again or not stated):
             return make("FLOOR", make("ADD", value, self.graph.number(Fraction(1, 2))))
         return value
+
+    def clipped(self, value: int, whole: bool, spans: list[Span], stated: bool) -> int:
+        """A value that is known to lie in the spans, made to lie there. If `stated`, the first is a formula."""
+        make = self.graph.make
+        for i, span in enumerate(spans):
+            when, low, high = self._widened(self._inward(span) if whole and i >= stated else span)
+            if low != self.everything[0]:
+                value = make("SELECT", when, make("MIN", make("MAX", value, low), high), value)
+        return make("FLOOR", make("ADD", value, self.graph.number(Fraction(1, 2)))) if whole else value
 
     def _inward(self, span: Span) -> Span:
         make, (when, low, high) = self.graph.make, span

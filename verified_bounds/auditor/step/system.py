@@ -1,15 +1,18 @@
 """The system of a claim: its states and disturbances, and the formulas of one step."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import partial, reduce
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from flint import arb, fmpq
 
-from ..certificate.records import Problem, Ranges, Variable
+from ..certificate.laws import endless
+from ..certificate.records import Finite, Problem, Ranges, Variable
 from ..learning.records import Scope
 from ..numbers.functions.balls import above, below
 from ..numbers.ranges import Range
@@ -43,6 +46,9 @@ class System:
         self._resolved: dict[int, int] = {}
         self._lowered: dict[int, int] = {}
         self._read_problem()
+        self._terminal = self.stored[problem.terminal]
+        early = graph.make("LT", self._step, graph.number(self.horizon - 1))
+        self._last = graph.make("SELECT", early, self._terminal, graph.one)
 
         self.declared: list[Declared] = []
         following = self._declare_states()
@@ -57,9 +63,9 @@ class System:
         assumed = reduce(graph.both, [self.stored[condition] for condition in problem.assume], graph.one)
         allowed = graph.make("SELECT", self._first, assumed, graph.one) if problem.assume else graph.one
 
-        self._stated = [allowed, self.stored[problem.terminal], reward, *following]
+        self.stated = [allowed, self._terminal, reward, *following]
         self.allowed = self.finish(allowed)
-        self.terminal = self.finish(self.stored[problem.terminal])
+        self.terminal = self.finish(self._terminal)
         self.reward = self.finish(reward)
         self.next = [self.finish(node) for node in following]
 
@@ -81,14 +87,14 @@ class System:
 
     def finish(self, node: int) -> int:
         """The formula as a step evaluates it."""
-        return fold(self._resolve(node), self.graph.operands, self.graph.lowered, self._lowered)
+        return fold(self.resolve(node), self.graph.operands, self.graph.lowered, self._lowered)
 
     def stepwise(self) -> tuple[list[int], list[int]]:
         """For `states`, and not lowered: `allowed`, `terminal` and the reward; and the next states.
 
         Unless the claim is on the mean, a least or greatest reward is not carried in a state.
         """
-        graph, problem, stated = self.graph, self.problem, self._stated.copy()
+        graph, problem, stated = self.graph, self.problem, self.stated.copy()
         if problem.combine != "sum" and not self.scope.mean:
             stated[2], stated[-1] = self.stored[problem.reward], graph.zero
             if problem.final_reward is not None:
@@ -96,7 +102,7 @@ class System:
                 final = graph.make("MUL", graph.number(problem.discount), final)
                 extreme = graph.make(problem.combine.upper(), stated[2], final)
                 stated[2] = graph.make("SELECT", self._last, extreme, stated[2])
-        resolved = [self._resolve(node) for node in stated]
+        resolved = [self.resolve(node) for node in stated]
         return resolved[:3], resolved[3:]
 
     def named(self, name: Any, depth: int = 0) -> int | None:
@@ -141,7 +147,8 @@ class System:
         self._ended = {self._inputs[x.name]: self._inputs[f"next.{x.name}"] for x in problem.states}
         self._ended[self._step] = graph.make("ADD", self._step, graph.one)
 
-    def _resolve(self, root: int) -> int:
+    def resolve(self, root: int) -> int:
+        """The formula with its names put in, but not lowered."""
         graph, meanings = self.graph, self._meanings
         return fold(
             root,
@@ -161,15 +168,40 @@ class System:
 
     def _declare_choice(self, x: Variable) -> tuple[int, int]:
         """The variable that decides x, which is its index if it has values; and x's formula."""
-        graph, stored = self.graph, self.stored
+        graph = self.graph
         if not x.values:
-            node = self._declare(x.name, stored[x.low], stored[x.high], x.whole)
+            node = self._declare(x.name, *self._ends(x), x.whole)
             return node, node
-        index = self._declare(f"#index {x.name}", graph.zero, graph.number(len(x.values) - 1), True)
-        return index, graph.table(index, range(1, len(x.values)), [stored[value] for value in x.values])
+        index = self._declare(f"#index of {x.name}", graph.zero, graph.number(len(x.values) - 1), True)
+        return index, self._picked(x, index)
+
+    def _ends(self, x: Variable) -> Pair:
+        below, above = endless(self.problem, x)
+        low = self.graph.number(-math.inf) if below else self.stored[x.low]
+        return low, self.graph.number(math.inf) if above else self.stored[x.high]
+
+    def _picked(self, x: Variable, index: int) -> int:
+        """The value that an index picks. One that a law makes impossible gives way to the first that is possible."""
+        graph, values = self.graph, [self.stored[value] for value in x.values]
+        if isinstance(law := self.problem.laws.get(x.name), Finite):
+            lows, highs = ([self.stored[pair[end]] for pair in law.probabilities] for end in (0, 1))
+            before, after = self._sums(lows), self._sums(lows[::-1])[::-1]
+            possible = [graph.make("LT", graph.zero, high) for high in highs]
+            for k in (k for k in range(len(values)) if lows[k] != highs[k]):
+                others = graph.make("ADD", before[k], after[k + 1])
+                possible[k] = graph.both(possible[k], graph.make("LT", others, graph.one))
+            first = values[-1]
+            for holds, value in zip(possible[::-1], values[::-1], strict=True):
+                first = graph.make("SELECT", holds, value, first)
+            values = [graph.make("SELECT", *pair, first) for pair in zip(possible, values, strict=True)]
+        return graph.table(index, range(1, len(values)), values)
+
+    def _sums(self, terms: list[int]) -> list[int]:
+        """Of the first 0, 1, 2, … terms."""
+        return list(accumulate(terms, partial(self.graph.make, "ADD"), initial=self.graph.zero))
 
     def _declare_states(self) -> list[int]:
-        """Returns the next values of all but the last two helpers."""
+        """Returns the next values of all but `#excursions left` and the tallies."""
         graph, following = self.graph, []
         for x in self.problem.states:
             following.append(self._inputs[f"next.{x.name}"])
@@ -186,9 +218,13 @@ class System:
         if self.scope.excursions:
             most = graph.number(self.scope.excursions)
             self._left = self._declare("#excursions left", most, most, True)
-        if self.problem.combine != "sum":
-            self._extreme = self._declare("#extreme so far", graph.zero, graph.zero, False)
+        self._declare_tallies()
         return following
+
+    def _declare_tallies(self) -> None:
+        """The states that keep what has been paid. `_pay` gives their next values."""
+        if self.problem.combine != "sum":
+            self._extreme = self._declare("#extreme so far", self.graph.zero, self.graph.zero, False)
 
     def _declare_disturbances(self) -> tuple[dict[str, int], int]:
         """Returns the position of each state that has one, and the condition that a step is likely."""
@@ -199,12 +235,16 @@ class System:
             ends = self.problem.equations.get(x.name)
             if ends is None or ends[0] != ends[1]:
                 positions[x.name] = self._declare(f"#position {x.name}", graph.zero, graph.one, False)
+        self._declare_helpers()
         likely = graph.one
         if self.scope.excursions or self.scope.mean:
             likely = graph.make("LE", self._declare("#excursion", graph.zero, graph.one, True), graph.zero)
         if self.scope.excursions:
             likely = graph.make("SELECT", graph.make("LE", self._left, graph.zero), graph.one, likely)
         return positions, likely
+
+    def _declare_helpers(self) -> None:
+        """Further disturbances, between the positions and `#excursion`."""
 
     def _spans(self, likely: int) -> Iterator[tuple[str, Span]]:
         """What each source says, in order."""
@@ -222,7 +262,7 @@ class System:
             yield from guarded(expert.alpha < 1, stated(stored[expert.when], expert.ranges))
         if problem.lipschitz is not None and scope.residuals is not None:
             labels = [*(x.name for x in problem.states), *problem.actions]
-            inputs = {name: self._resolve(self._inputs[name]) for name in labels}
+            inputs = {name: self.resolve(self._inputs[name]) for name in labels}
             for state, ends in lipschitz_ends(graph, problem, scope.residuals, inputs).items():
                 around = stored[problem.lipschitz.around[state]]
                 yield state, Span(graph.one, *(graph.make("ADD", around, end) for end in ends))
@@ -238,21 +278,27 @@ class System:
             spans[state].append(span)
         moving: dict[int, Pair | None] = {inputs[f"next.{x.name}"]: None for x in problem.states}
         for x in problem.disturbances:
-            ends = [self.stored[end] for end in x.values or (x.low, x.high)]
-            least, most = (reduce(partial(graph.make, op), ends) for op in ("MIN", "MAX"))
-            moving[inputs[x.name]] = least, most
+            if values := [self.stored[value] for value in x.values]:
+                least, most = (reduce(partial(graph.make, op), values) for op in ("MIN", "MAX"))
+            moving[inputs[x.name]] = (least, most) if values else self._ends(x)
         scope = self.scope
         sure = not (scope.boxes or scope.ridges) and all(expert.alpha == 1 for expert in scope.experts)
         builder = NextStates(graph, moving, self._names, sure)
         for x in problem.states:
-            formula = builder.formula(x.name, x.whole, spans[x.name], positions.get(x.name))
+            formula = self._next_state(builder, x, spans[x.name], positions.get(x.name))
             self._meanings[inputs[f"next.{x.name}"]] = formula
+
+    def _next_state(self, builder: NextStates, x: Variable, spans: list[Span], position: int | None) -> int:
+        return builder.formula(x.name, x.whole, spans, position)
+
+    def _weight(self) -> int:
+        """γᵏ, as a formula."""
+        graph, discount = self.graph, self.problem.discount
+        return graph.one if discount == 1 else graph.make("POW", graph.number(discount), self._step)
 
     def _pay(self) -> tuple[int, list[int]]:
         """The reward, and the next `#extreme so far` if there is one."""
-        graph, problem, make = self.graph, self.problem, self.graph.make
-        early = make("LT", self._step, graph.number(self.horizon - 1))
-        last = self._last = make("SELECT", early, self.stored[problem.terminal], graph.one)
+        graph, problem, make, last = self.graph, self.problem, self.graph.make, self._last
         reward, discount = self.stored[problem.reward], graph.number(problem.discount)
         final = None if problem.final_reward is None else self._at_the_end(self.stored[problem.final_reward])
         if problem.combine == "sum":
@@ -260,7 +306,7 @@ class System:
                 reward = make("SELECT", last, make("ADD", reward, make("MUL", discount, final)), reward)
             return reward, []
         op = problem.combine.upper()
-        weight = graph.one if problem.discount == 1 else make("POW", discount, self._step)
+        weight = self._weight()
         reward = make("MUL", weight, reward)
         paid = extreme = make("SELECT", self._first, reward, make(op, self._extreme, reward))
         if final is not None:

@@ -5,15 +5,19 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from ..certificate.log import Log
-from ..certificate.records import Claim, Lipschitz, Noise, Problem, Ranges, Variable
+from ..certificate.records import Claim, LawClaims, Lipschitz, Noise, Problem, Ranges, Variable
+from .law_assumptions import claimed_laws, stated_laws, sure_range
 from .wording import PRODUCT, Wording, escaped, number, quoted
 
 GIVEN = "whatever the past and the step's state and action"
 
 
-def assumptions(words: Wording, claims: Sequence[Claim]) -> Iterator[str]:
+def assumptions(words: Wording, claims: Sequence[Claim], laws: LawClaims | None) -> Iterator[str]:
     problem = words.problem
     yield from _model(words)
+    yield from stated_laws(words)
+    if laws and laws.claims:
+        yield from claimed_laws(words, laws)
     if problem.lipschitz:
         kinds = {proof.kind for claim in claims for proof in claim.proofs}
         yield from _lipschitz(words, problem.lipschitz, kinds)
@@ -30,7 +34,7 @@ def _model(words: Wording) -> Iterator[str]:
         return words[low] if low == high else f"in [{words[low]}, {words[high]}]"
 
     def described(x: Variable) -> str:
-        values = f"one of {', '.join(words[i] for i in x.values)}" if x.values else between(x.low, x.high)
+        values = f"one of {', '.join(words[i] for i in x.values)}" if x.values else sure_range(words, x)
         return f"{escaped(x.name)}{', which is always whole,' * x.whole} is {values}"
 
     def ranges(pairs: Ranges) -> str:
@@ -112,13 +116,15 @@ def _log(problem: Problem, log: Log) -> Iterator[str]:
         yield f"{count:,} transitions were rightly excluded where {quoted(when)}, because {quoted(why)}."
     if "step" not in log.stated["columns"]:
         yield "Where a formula needs the `step` of a logged transition, that is its position in its episode."
-    for noise, outside in zip(problem.noises, log.outside, strict=True):
+    entries = [f"The noise {quoted(noise.name)}" for noise in problem.noises]
+    entries += [f"The learned variable {escaped(x.name)}" for x, _ in problem.learned_variables]
+    for entry, outside in zip(entries, log.outside, strict=True):
         yield (
-            f"The noise {quoted(noise.name)} was declared without a look at the log, and did not decide when "
+            f"{entry} was declared without a look at the log, and did not decide when "
             f"logging began or ended. {sum(outside.values()):,} samples were lost by their outcome, and count as "
             f"outside its sets. All others were lost regardless of their noise{' or state' * (not log.selective)}."
         )
-    if problem.noises:
+    if entries:
         yield (
             f"None of the {log.counted.sum():,} transitions that are counted is a copy of another. None was left "
             "uncounted, marked as part of a broken episode or stored as a wider interval for the size of its noise."

@@ -4,11 +4,13 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from math import inf
 from typing import Any
 
 import numpy as np
 
-from ..certificate.records import Noise, Variable
+from ..certificate.laws import endless
+from ..certificate.records import Finite, Named, Noise, Variable
 from ..control import tick
 from .wording import Wording, escaped, number, quoted
 
@@ -24,7 +26,24 @@ def problem_text(words: Wording) -> str:
         return words[low] if low == high else several([low, high])
 
     def declared(group: tuple[Variable, ...]) -> dict[str, Any]:
-        return {x.name: {"values": several(x.values)} if x.values else span(x.low, x.high) for x in group}
+        return {x.name: drawn(x) if x.name in problem.laws else chosen(x) for x in group}
+
+    def chosen(x: Variable) -> Any:
+        return {"values": several(x.values)} if x.values else span(x.low, x.high)
+
+    def drawn(x: Variable) -> dict[str, Any]:
+        law, (below, above) = problem.laws[x.name], endless(problem, x)
+        if isinstance(law, Finite):
+            return chosen(x) | {"probabilities": [span(*pair) for pair in law.probabilities]}
+        entry: dict[str, Any] = {"range": [-inf if below else words[x.low], inf if above else words[x.high]]}
+        if isinstance(law, Named):
+            return {"law": law.family} | {name: span(*pair) for name, pair in law.constants.items()} | entry
+        percentiles = {f"{number(percent)}%": span(*pair) for percent, pair in law.percentiles} or None
+        return entry | {
+            "percentiles": percentiles,
+            "learn": law.learn,
+            "by": None if law.by is None else words[law.by],
+        }
 
     top = {
         "title": problem.title and escaped(problem.title),
@@ -79,7 +98,7 @@ def _noise(words: Wording, noise: Noise) -> dict[str, Any]:
 
 
 def _entries(table: dict[str, Any]) -> list[str]:
-    keys = {name: name if name.isascii() else quoted(name) for name in table}
+    keys = {name: name if name.isascii() and name.isidentifier() else quoted(name) for name in table}
     return [f"{keys[name]} = {_value(value)}" for name, value in table.items() if value is not None]
 
 

@@ -14,7 +14,7 @@ from ..numbers.ranges import LARGEST
 
 DIGITS = Context(prec=11, rounding=ROUND_FLOOR)
 NUMBERS = """lower upper excursions verdict at_least at_most share probability probability_asked probability_reached
-    confidence sure_lower sure_upper expected_lower"""
+    confidence sure_lower sure_upper expected_lower expected_upper cvar cvar_lower"""
 
 
 class Question(NamedTuple):
@@ -35,7 +35,12 @@ def outward(value: Fraction | None, sign: int = 1) -> float | None:
 
 
 def unproved(reason: str) -> dict[str, Any]:
-    return dict.fromkeys(NUMBERS.split()) | {"curve": [], "valid": False, "reason": reason}
+    return dict.fromkeys(NUMBERS.split()) | {
+        "curve": [],
+        "distribution": [],
+        "valid": False,
+        "reason": reason,
+    }
 
 
 def publish(claims: Sequence[Claim], knowledge: Knowledge, question: Question, asked: bool) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""The proof `backups`: bounds on a mean or a whole distribution, from the last step to the first."""

@@ -1,0 +1,149 @@
+"""Noises that are only added to a state, and bounds on E V(z + w) for them."""
+
+from collections import Counter
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+from flint import arb
+
+from ..certificate.exact import ball
+from ..certificate.fields import require
+from ..control import tick
+from ..laws.named import Truncated, enclosed
+from ..laws.system import Index, RandomSystem
+from ..numbers.ranges import TINY, UNIT, Range
+from ..step.evaluation import constant_ranges
+from .axes import Axis, Grid
+from .functions import PAD, lowered, or_else
+from .outcomes import CHANCES
+
+
+def added_noises(system: RandomSystem) -> dict[int, tuple[int, arb, Truncated]]:
+    """For the number of each added noise, in order: its state, its factor and its law."""
+    graph, states = system.graph, len(system.states)
+    laws = {draw.variables[0]: draw.law for draw in system.draws if draw.variables[0] >= states}
+    chances = [end for law in laws.values() if isinstance(law, Index) for end in law.lows + law.highs]
+    others = set(graph.reached([system.resolve(node) for node in system.stated[:3] + chances]))
+    following = [system.resolve(node) for node in system.stated[3:]]
+    parts = [graph.reached([node]) for node in following]
+    added: dict[int, tuple[int, arb, Truncated]] = {}
+    for i, node in list(enumerate(system.variables))[states:]:
+        law, readers = laws.get(i), [state for state, part in enumerate(parts) if node in part]
+        precise = (
+            law.precise if isinstance(law, Truncated) else isinstance(law, Index) and law.lows == law.highs
+        )
+        point = system.noise.low[i - states] == system.noise.high[i - states]
+        if (readers or node in others) and not (precise or point):
+            return {}
+        if isinstance(law, Truncated) and not law.whole and len(readers) == 1 and node not in others:
+            factor = _factor(system, parts[readers[0]], node)
+            if factor is not None and factor != 0 and all(readers[0] != x[0] for x in added.values()):
+                added[i] = readers[0], factor, law
+    return added
+
+
+def _factor(system: RandomSystem, formula: list[int], node: int) -> arb | None:
+    """Of a node in a formula, which is listed with its root last. None unless one linear path leads to it."""
+    graph, factor = system.graph, arb(1)
+    uses = Counter(operand for part in formula for operand in graph.operands(part))
+    reader = {operand: part for part in formula for operand in graph.operands(part)}
+    while node != formula[-1]:
+        op, operands, _ = graph.nodes[reader[node]]
+        if uses[node] > 1 or op not in ("NEG", "ADD", "SUB", "MUL", "DIV"):
+            return None
+        if op in ("MUL", "DIV"):
+            other = _constant(system, operands[operands[0] == node])
+            if other is None or (op == "DIV" and operands[1] == node):
+                return None
+            factor = factor * other if op == "MUL" else factor / other
+        elif op != "ADD" and operands[-1] == node:
+            factor = -factor
+        node = reader[node]
+    return factor if factor.is_finite() else None
+
+
+def _constant(system: RandomSystem, node: int) -> arb | None:
+    graph = system.graph
+    if isinstance(value := graph.value(node), Fraction):
+        return ball(value)
+    # A `SLACK` or a network need not have the same value at each step.
+    if any(
+        graph.nodes[x].op in ("VARIABLE", "STEP", "SLACK", "NETWORK", "CALL") for x in graph.reached([node])
+    ):
+        return None
+    found = constant_ranges(graph, [system.finish(node)])
+    return arb(found.low[0]).union(arb(found.high[0]))
+
+
+class Smoother:
+    """For one added noise. Its inner parts are kept from the first that has a mass to the last."""
+
+    def __init__(self, grid: Grid, axis: Axis, state: int, factor: arb, law: Truncated) -> None:
+        own = grid.axes[state]
+        fits = axis.sloped and own.sloped and axis.exponent == own.exponent
+        require(fits, "a smoothed noise and its state need sloped axes with one exponent")
+        self.grid, self.state, self.row = grid, state, 1 + grid.sloped.index(state)
+        order = 1 if factor > 0 else -1
+        edges = [arb(edge) / factor for edge in axis.edges.tolist()][::order]
+        masses, moments = (found[::order] for found in law.stretches(edges))
+        middles = (axis.edges[:-1] + axis.radius).tolist()
+        means = [
+            (factor * m - x * p) / axis.radius for m, x, p in zip(moments, middles, masses[1:-1], strict=True)
+        ]
+        monotone = np.array([law.is_monotone(*pair) for pair in pairwise(edges)][::order])
+
+        mass, self.beyond = (
+            enclosed(masses[1:-1]).cut(CHANCES),
+            enclosed([masses[0] + masses[-1]]).cut(CHANCES),
+        )
+        mean = enclosed(means).cut(Range(-mass.high, mass.high))
+        # Arb leaves a speck of mass outside the range, where there is none.
+        reach = enclosed([factor])[0] * law.range
+        live = np.flatnonzero((mass.high > 0) & (axis.edges[1:] > reach.low) & (axis.edges[:-1] < reach.high))
+        if axis.edges[0] <= reach.low and reach.high <= axis.edges[-1]:
+            self.beyond = Range.of(np.zeros(1))
+        kept = slice(live[0], live[-1] + 1) if len(live) else slice(0, 1)
+        self.first, self.mass, self.mean = axis.first + kept.start, mass[kept], mean[kept]
+        self.bend = np.where(monotone, mean.magnitude(), mass.high)[kept]
+
+    def __call__(self, f: np.ndarray) -> np.ndarray:
+        size, stride = self.grid.axes[self.state].size, self.grid.strides[self.state]
+        lines = f.reshape(len(f), -1, size, stride).swapaxes(2, 3).reshape(len(f), -1, size)
+        found = self._smoothed(lines)
+        return found.reshape(len(f), -1, stride, size).swapaxes(2, 3).reshape(f.shape)
+
+    def _smoothed(self, lines: np.ndarray) -> np.ndarray:
+        """Of rows × lines × cells."""
+        row, size, parts = self.row, lines.shape[2], len(self.bend)
+        least = np.fmax(lowered(lines[0], lines[1:], Range(-1.0, 1.0)), -np.inf).min(axis=1)[:, None]
+        # From edge j, part p falls on place j + p of these.
+        met = lines[:, :, np.clip(np.arange(size - 2 + parts) + self.first + 1, 0, size - 1)]
+        g, others = met[row], [i for i in range(1, len(lines)) if i != row]
+
+        # The masses' low ends are used, and their widths are paid for with the rounding.
+        pad = 2 * PAD + 2 * parts * UNIT
+        doubt = (self.mass.high - self.mass.low) + (self.mean.high - self.mean.low) + pad * self.mass.high
+        edges = np.zeros((len(lines), len(least), size - 1))
+        for i in 0, *others:
+            edges[i] = _sums(met[i], self.mass.low)
+        edges[0] += _sums(g, self.mean.low) - _sums(np.abs(met).sum(axis=0), doubt * (1 + pad))
+        beyond = (Range(least, np.inf) * self.beyond).low
+        edges[0] += beyond - PAD * np.abs(beyond)
+
+        left, right = edges[:, :, :-1], edges[:, :, 1:]
+        inner = (left + right) / 2
+        inner[row] = (right[0] - left[0]) / 2
+        step, change = np.diff(met[0]) - (g[:, 1:] + g[:, :-1]), np.diff(met[others])
+        jump, kink = np.abs(step) + np.abs(change).sum(axis=0), np.maximum(np.diff(g), 0.0) / 2
+        loss = np.abs(right[others] - left[others]).sum(axis=0) / 2
+        loss += _sums(kink, self.mass.high) + _sums(jump, self.bend)
+        inner[0] -= loss * (1 + pad) + PAD * (np.abs(left) + np.abs(right)).sum(axis=0) + TINY
+        return or_else(np.pad(inner, ((0, 0), (0, 0), (1, 1)), constant_values=-np.inf), least)
+
+
+def _sums(lines: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Σₚ weights[p]·line[j + p] for each j at which all are in the line."""
+    tick()
+    padded = np.append(lines, np.zeros(len(weights) - 1))
+    return np.correlate(padded, weights).reshape(lines.shape)[:, : lines.shape[1] - len(weights) + 1]

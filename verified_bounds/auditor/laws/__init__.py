@@ -1,0 +1,1 @@
+"""Probability laws: the draws of a random system, and the proof that samples its runs."""
