@@ -150,10 +150,11 @@ class _Writer:
         mean = noise.mean
         if isinstance(mean, LinearMean):
             size = "never larger than" if mean.bounded else "sub-Gaussian with sigma"
+            alike = "" if self.chances is None else "is drawn anew at each step from one law and "
             return (
                 f"a fixed weighted sum of {', '.join(map(self.text, mean.features))}, with weights of length "
-                f"at most {numeral(mean.weight_limit)}, plus noise that, whatever came before, has mean zero "
-                f"and is {size} {numeral(mean.sigma)}, in the log and in every run"
+                f"at most {numeral(mean.weight_limit)}, plus noise that, whatever came before, {alike}has "
+                f"mean zero and is {size} {numeral(mean.sigma)}, in the log and in every run"
             )
         if noise.independent == "episodes":
             return (
@@ -217,6 +218,8 @@ class _Writer:
         if (replay := chances.replay) is not None:
             whole = "episode" if replay.unit == "episode" else "block of consecutive rows"
             yield f"Replayed from the log: {counted(replay.count, 'run')}, one for each {whole}."
+        if any(isinstance(noise.mean, LinearMean) for noise in self.drawn):
+            yield "The log lists its steps in the order in which they happened."
         for samples in chances.samples:
             if samples.outside:
                 yield (

@@ -19,6 +19,7 @@ from verified_bounds.step.hints import StepHints
 
 MOST_LAW_CLAIMS, MOST_TAILS = 16, 2**14
 _SLOPED_MARGIN = 1e-5  # room for a checker whose slopes differ a little
+_KINDS: dict[str, type[LawHints]] = {BackupHints.kind: BackupHints, SampleHints.kind: SampleHints}
 
 Spread = Callable[[Sampler], None]
 
@@ -53,6 +54,10 @@ class LawClaim:
         )
         return cls(side, hints, facts, step)
 
+    @property
+    def is_sampled(self) -> bool:
+        return isinstance(self.hints, SampleHints)
+
     def proved(self, knowledge: Knowledge, watch: Watch, spread: Spread | None) -> Facts:
         return self.hints.prove(Setting(knowledge, SIGNS[self.side], watch, self.step, spread))
 
@@ -65,7 +70,7 @@ class Laws:
 
     @property
     def is_sampled(self) -> bool:
-        return any(isinstance(claim.hints, SampleHints) for claim in self.claims)
+        return any(claim.is_sampled for claim in self.claims)
 
     def confidence(self, knowledge: Knowledge) -> Fraction:
         if self.claims and knowledge.chances.risk:
@@ -77,6 +82,23 @@ class Laws:
             if what := Distribution([claim.proved(knowledge, watch, spread)]).flaw_in(claim.facts):
                 return f"on the {claim.side} side, it claims more of {what} than its {claim.hints.kind} prove"
         return None
+
+    def beyond(self, others: Sequence[LawClaim]) -> list[LawClaim]:
+        """The claims that do not follow from others."""
+        known = {side: Distribution(own.facts for own in others if own.side == side) for side in SIGNS}
+        return [claim for claim in self.claims if known[claim.side].flaw_in(claim.facts)]
+
+    def kept_for(self, other: "Laws") -> "Laws":
+        """Samples spend the risk on one question, so they serve no other."""
+        is_same = (self.question, list(self.sides)) == (other.question, list(other.sides))
+        return replace(self, claims=[claim for claim in self.claims if is_same or not claim.is_sampled])
+
+    def joined(self, earlier: Sequence[LawClaim]) -> "Laws":
+        """A side has risk for one sampled claim: that of more runs stays."""
+        every = [*self.claims, *earlier]
+        sampled = sorted((c.hints.runs, i) for i, c in enumerate(every) if isinstance(c.hints, SampleHints))
+        kept = {every[i].side: every[i] for _, i in sampled}.values()
+        return replace(self, claims=[*kept, *(c for c in every if not c.is_sampled)][:MOST_LAW_CLAIMS])
 
     def redrawn(self, seed: int, knowledge: Knowledge, watch: Watch, spread: Spread | None = None) -> "Laws":
         """With what other draws prove, in place of what the sampled claims say."""
@@ -142,10 +164,8 @@ def risk_for_samples(knowledge: Knowledge) -> Fraction:
 
 def _read_claim(fields: Fields, knowledge: Knowledge, watch: Watch | None) -> LawClaim:
     side, step = fields.choice("side", list(SIGNS)), read_step(fields.object("step"), knowledge.problem)
-    proof, kinds = fields.object("proof"), {BackupHints.kind: BackupHints, SampleHints.kind: SampleHints}
-    hints = kinds[proof.choice("kind", list(kinds))].from_data(
-        proof, Setting(knowledge, SIGNS[side], watch, step)
-    )  # type: ignore[attr-defined]
+    proof, setting = fields.object("proof"), Setting(knowledge, SIGNS[side], watch, step)
+    hints = _KINDS[proof.choice("kind", list(_KINDS))].from_data(proof, setting)
     tails = fields.items("tails", MOST_TAILS)
     facts = Facts(
         fields.rational("mean"),
