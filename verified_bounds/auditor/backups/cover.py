@@ -77,7 +77,7 @@ class Cover:
                 low, high = x.low[i] - axis.centres(cell), x.high[i] - axis.centres(cell)
                 low = np.where(cell > 0, np.maximum(low, -1.0), low)
                 high = np.where(cell <= axis.count, np.minimum(high, 1.0), high)
-                middle, length = (low + high) / 2, high - low + TINY
+                middle, length = (low + high) / 2, np.minimum(high - low, 2.0) + TINY
                 sides.append(Side(middle, (high - low) / 2, middle + 2 * (cell - first[i])))
             length = np.where(first[i] + steps <= last[i], length, 0.0)
             shares.append(length / length.sum(axis=0))

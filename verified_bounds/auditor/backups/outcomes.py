@@ -62,10 +62,7 @@ def _of_staircases(variables: list[int], axes: list[Axis], staircases: list[Stai
 def _of_precise(variable: int, axis: Axis, law: Truncated) -> Parts:
     masses, moments = law.stretches([arb(edge) for edge in axis.edges.tolist()])
     cells, mass = axis.cells(np.arange(axis.size)), enclosed(masses).cut(CHANCES)
-    sides = cells.sides
-    if law.whole and axis.sloped:  # A number on an edge belongs to the cell below.
-        sides = Range((Range.of(np.floor(sides.low)) + 1.0).low, np.floor(sides.high))
-    cells = cells._replace(sides=sides.cut(law.range))
+    cells = cells._replace(sides=cells.sides.cut(law.range))
     low, high = cells.sides.low[0], cells.sides.high[0]
     kept = np.flatnonzero((mass.high > 0) & (low <= high if law.whole else low < high))
     mean = None

@@ -1,6 +1,8 @@
 """A whole proof by backups."""
 
+import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import TypeVar
@@ -17,7 +19,7 @@ from ..numbers.ranges import Range
 from ..step.denominators import Denominators
 from ..step.splits import Formulas
 from . import lanes
-from .axes import Axis, Grid, read_axes
+from .axes import MOST_CELLS, Axis, Grid, read_axes
 from .hull import find_hull, whole_states
 from .links import Linker, Links, Sources
 from .means import Means, mean_at_the_start
@@ -26,6 +28,21 @@ from .smoothing import Smoother, added_noises
 from .utilities import UtilitySystem
 
 Batch = TypeVar("Batch")
+
+
+def attempts(proof: Backups) -> Iterator[Backups]:
+    """The hints, and then halved cells: slopes are chosen discontinuously, so other rounding can fall short."""
+    yield proof
+    states, starts, disturbances = map(_halved, (proof.states, proof.starts, proof.disturbances))
+    changed = (states != proof.states).any() or (disturbances != proof.disturbances).any()
+    cells = math.prod(count + 2 for count in states[:, 1].tolist() if count)
+    if changed and cells <= MOST_CELLS:
+        yield replace(proof, states=states, starts=starts, disturbances=disturbances)
+
+
+def _halved(axes: np.ndarray) -> np.ndarray:
+    sloped = (axes[:, 1] > 0) & (axes[:, 3] == 0)
+    return np.where(sloped[:, None], axes * [2, 2, 1, 1] - [0, 0, 1, 0], axes)
 
 
 def prove_by_backups(knowledge: Knowledge, learned: Learned, claim: LawClaim, proof: Backups) -> Facts:

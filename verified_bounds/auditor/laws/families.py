@@ -147,6 +147,11 @@ class Family(NamedTuple):
     turns: Callable[..., list[arb]]  # where the density changes between rising and falling
 
 
+def _unknown(*_: arb) -> Split:
+    """A whole law's parts are single numbers on a whole axis, so it needs no moments."""
+    return _below(arb("nan"))
+
+
 def _peak(shape: arb) -> arb:
     return (shape - 1).max(0)
 
@@ -177,8 +182,6 @@ STANDARD = {
         lambda s: [arb(0) if s <= 1 else (_peak(s) / s) ** (1 / s)],
     ),
     "student_t": Family(("df",), _student, _student_moment, lambda df: [arb(0)]),
-    "poisson": Family(("mean",), _poisson, lambda k, m: _poisson(k - 1, m).times(m), lambda m: []),
-    "binomial": Family(
-        ("n", "p"), _binomial, lambda k, n, p: _binomial(k - 1, n - 1, p).times(n * p), lambda n, p: []
-    ),
+    "poisson": Family(("mean",), _poisson, _unknown, lambda mean: []),
+    "binomial": Family(("n", "p"), _binomial, _unknown, lambda n, p: []),
 }

@@ -81,7 +81,7 @@ class Learned:
             return entry
         if any(entry.outside.values()):
             return None
-        ridge = learn_ridge(self.rows, entry.noise, entry.noise.linear, Fraction(0), risk)
+        ridge = learn_ridge(self.rows, entry.noise, entry.noise.linear, Fraction(0), risk / 2, True)
         if ridge is None:
             return None
         self.ridges[number] = replace(ridge, c=0.0)

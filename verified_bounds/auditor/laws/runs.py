@@ -31,10 +31,20 @@ class ByTubes(Tubes):
         return variables(columns(self._noise[k], self._run[tube]), len(self.noise))
 
 
+class _Ranges(Monotone):
+    """No derivatives are taken here, so a `WITHIN` may cut."""
+
+    def _operation(self, node: int, x: list[Range]) -> tuple[Range, np.ndarray | bool]:
+        if self.graph.nodes[node].op != "WITHIN":
+            return super()._operation(node, x)
+        cut = x[0].cut(x[1].hull(x[2]))
+        return where(cut.low <= cut.high, cut, x[0]), True
+
+
 class ByRanges:
     def __init__(self, system: System, sign: int) -> None:
         self.system, self.sign = system, sign
-        self.formulas = Monotone(system.graph, [system.terminal, system.reward, *system.next])
+        self.formulas = _Ranges(system.graph, [system.terminal, system.reward, *system.next])
         ops = {system.graph.nodes[node].op for node in self.formulas.program.nodes}
         require(not ops & {"NETWORK", "CALL"}, "a network or a Lipschitz range needs `tubes`")
 

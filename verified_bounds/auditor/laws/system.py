@@ -9,7 +9,7 @@ from ..certificate.records import Banded, Finite, Named, Noise, Variable
 from ..learning.knowledge import Knowledge
 from ..numbers.ranges import Range
 from ..step.formulas import fold
-from ..step.sources import NextStates, Pair, Span, by_regime, keys_and_blur, ridge_spans
+from ..step.sources import NextStates, Pair, Span, by_regime, keys_and_blur, centres_and_radius
 from ..step.system import System
 from .learned import Learned, noise_name
 from .named import Truncated
@@ -139,18 +139,18 @@ class RandomSystem(System):
             return
         keys, blur = keys_and_blur(graph, noise, stored, self._inputs)
         self._names["blur", noise.name] = blur
-        low, high = (make(op, stored[noise.around[state]], blur) for op in ("SUB", "ADD"))
+        base, radius = stored[noise.around[state]], blur
         if ridge := self._learned.ridges.get(number):
-            _, low, high = dict(ridge_spans(graph, ridge, stored, self._names))[state]
+            centres, radius = centres_and_radius(graph, ridge, stored, self._names)
+            base = centres[state]
         stated = of_noise(noise.linear)
-        self._declare(
-            name, graph.number(float(stated.sure.low)), graph.number(float(stated.sure.high)), False
-        )
+        ends = (graph.number(float(end)) for end in (stated.sure.low, stated.sure.high))
+        self._declare(name, next(ends), next(ends), False)
         value = self._draw_banded(len(self.declared) - 1, stated, keys)
-        if low != high:
-            position = self._declare(f"#place {number} of {state}", graph.zero, graph.one, False)
-            low = make("ADD", low, make("MUL", position, make("SUB", high, low)))
-        self._drawn[state].append((stored[noise.when], make("ADD", low, value)))
+        if noise.linear or noise.cell:
+            position = self._declare(f"#place {number} of {state}", graph.number(-1), graph.one, False)
+            base = make("ADD", base, make("MUL", position, radius))
+        self._drawn[state].append((stored[noise.when], make("ADD", base, value)))
 
     def _next_state(self, builder: NextStates, x: Variable, spans: list[Span], position: int | None) -> int:
         formula = super()._next_state(builder, x, spans, position)

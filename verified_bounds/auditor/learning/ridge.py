@@ -8,7 +8,7 @@ Cauchy-Schwarz |(θ - θ̂)·φ| ≤ novelty·|ĈΛ(θ - θ̂)|/√(1 - η). Had
 from fractions import Fraction
 
 import numpy as np
-from flint import arb
+from flint import arb, arb_mat
 
 from ..certificate.exact import ball, ends
 from ..certificate.fields import require, shown
@@ -21,14 +21,17 @@ from .rows import Rows
 BLOCK = 128  # rows in one product. Blocks are added in pairs, so rounding hardly grows with the log
 
 
-def learn_ridge(rows: Rows, noise: Noise, mean: LinearMean, alpha: Fraction, delta: Fraction) -> Ridge | None:
-    """None if the rows are too few. α decides c alone."""
+def learn_ridge(
+    rows: Rows, noise: Noise, mean: LinearMean, alpha: Fraction, delta: Fraction, warm: bool = False
+) -> Ridge | None:
+    """None if the rows are too few. If `warm`, a long log's first rows are left out of the fit, and narrow β."""
     used = np.flatnonzero((rows.settle(noise.when).low > 0) & rows.log.counted)
     d, states = len(mean.features), len(noise.around)
     if len(used) < d:
         return None
     residuals = [rows.residual(state, around) for state, around in noise.around.items()]
     columns = [rows.enclose(node)[used] for node in (*mean.features, *residuals)]
+    early = 10 * d if warm and len(used) >= 40 * d else 0
     # λI comes from d further rows, whose features are those of √λ·I and whose residuals are 0.
     root = mean.sigma / mean.weight_limit
     prior = Range.of(np.eye(d, d + states)) * root
@@ -38,6 +41,7 @@ def learn_ridge(rows: Rows, noise: Noise, mean: LinearMean, alpha: Fraction, del
     )
     cause = f"the features of the noise {shown(noise.name)} are undefined, too large or too dependent"
     require((table.magnitude() < 1e100).all(), cause)
+    first, table = table[:early, :d], table[early:]
     triangle = np.asarray(np.linalg.qr(table.ball()[0], mode="r"))
     require((abs(triangle.diagonal()[:d]) > 1e-100).all(), cause)
     whitening = np.tril(np.linalg.inv(triangle[:d, :d]).T)
@@ -55,11 +59,36 @@ def learn_ridge(rows: Rows, noise: Noise, mean: LinearMean, alpha: Fraction, del
     diagonals = zip(sums.high.diagonal()[:d], whitening.diagonal(), strict=True)
     log_determinant = sum((arb(g) / (arb(c) * ball(root)) ** 2).log() for g, c in diagonals)  # of Λ/λ
     beta = ball(mean.sigma) * ((2 * ball(states / delta).log() + log_determinant).sqrt() + 1)
+    if early:
+        beta = ball(mean.sigma) * _narrowed(
+            first, whitening, sums[:d, :d], stretch, ball(root), states / delta
+        )
     beta = (beta + arb(misfit).sqrt() * stretch) * stretch
     c = mean.sigma if mean.bounded else ball(mean.sigma) * (2 * ball(2 * states / (1 - alpha)).log()).sqrt()
     require(ends(beta)[1] + ends(c)[1] < np.inf, cause)
     weights = dict(zip(noise.around, theta.T.tolist(), strict=True))
     return Ridge(noise, alpha, weights, whitening.tolist(), ends(beta)[1], ends(c)[1])
+
+
+def _narrowed(
+    first: Range, whitening: np.ndarray, gram: Range, stretch: arb, root: arb, odds: Fraction
+) -> arb:
+    """β/σ, where the mixture starts from λI + H, for the Σφφᵀ = H of the first rows.
+
+    All matrices M here are ĈMĈᵀ, which keeps the ratio of two determinants. `gram` is G, and so stands for Λ.
+    """
+    c = arb_mat(whitening.tolist())
+    h, prior = _balls(_moments(first, Range.of(whitening.T))), c * c.transpose() * root**2
+    log_ratio = ((_balls(gram) + h).det() / (prior + h).det()).log()
+    if not log_ratio.is_finite():
+        log_ratio = ((_balls(gram) + h).det() / (c.det() * root ** len(whitening)) ** 2).log()
+    widening = (1 + abs((h * h).trace()).upper().sqrt() * stretch**2).sqrt()
+    return widening * (2 * ball(odds).log() + log_ratio).sqrt() + (prior.trace().sqrt() * stretch).min(1)
+
+
+def _balls(matrix: Range) -> arb_mat:
+    middles, radii = (part.tolist() for part in matrix.ball())
+    return arb_mat([list(map(arb, *row)) for row in zip(middles, radii, strict=True)])
 
 
 def _moments(table: Range, change: Range) -> Range:

@@ -231,7 +231,7 @@ def chord(a: Form, y: Range, at_low: Range, at_high: Range, curvature: Range) ->
 def absolute(a: Form, tilt: float = 1) -> Form:
     below, above = a.ends
     mixed = (below > 0) & (above > 0)
-    side = np.where(below <= 0, a.data, negate(a).data)
+    side = np.where(below <= 0, np.where(above <= 0, 0.0, a.data), negate(a).data)  # at 0, neither side
     if not np.count_nonzero(mixed):
         return Form(side)
     # The slope is in [-1, 1], so |x| - slope·x is least at 0 and greatest at an end.

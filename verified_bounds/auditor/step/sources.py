@@ -70,6 +70,15 @@ def by_regime(
 def ridge_spans(
     graph: Graph, ridge: Ridge, stored: Sequence[int], names: Names
 ) -> Iterator[tuple[str, Span]]:
+    centres, radius = centres_and_radius(graph, ridge, stored, names)
+    for state, centre in centres.items():
+        low, high = (graph.make(op, centre, radius) for op in ("SUB", "ADD"))
+        yield state, Span(stored[ridge.noise.when], low, high)
+
+
+def centres_and_radius(
+    graph: Graph, ridge: Ridge, stored: Sequence[int], names: Names
+) -> tuple[dict[str, int], int]:
     noise, make = ridge.noise, graph.make
     assert noise.linear is not None
     features = [stored[feature] for feature in noise.linear.features]
@@ -82,9 +91,9 @@ def ridge_spans(
     novelty = names["novelty", noise.name] = make("SQRT", graph.total([make("MUL", x, x) for x in rows]))
     radius = make("ADD", make("MUL", graph.number(ridge.beta), novelty), graph.number(ridge.c))
     for state, around in noise.around.items():
-        centre = names["centre", noise.name, state] = make("ADD", stored[around], dot(ridge.theta[state]))
+        names["centre", noise.name, state] = make("ADD", stored[around], dot(ridge.theta[state]))
         names["radius", noise.name, state] = radius
-        yield state, Span(stored[noise.when], make("SUB", centre, radius), make("ADD", centre, radius))
+    return {state: names["centre", noise.name, state] for state in noise.around}, radius
 
 
 class NextStates:

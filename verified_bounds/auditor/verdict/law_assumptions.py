@@ -78,6 +78,8 @@ def _learned(words: Wording, way: str) -> Iterator[str]:
             f"In the log and in every run, the noise {quoted(noise.name)}{less} is independent from step to step "
             f"and has one fixed law{' in each regime' * (noise.by is not None)}, whatever the state and action."
         )
+    if any(noise.linear for noise in problem.noises):
+        yield "No logged row has affected a row that is stored before it."
     if way == "bands":
         yield "Each learned variable, and each state's part of a noise, is independent of all the others."
     else:

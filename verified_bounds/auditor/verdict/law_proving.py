@@ -1,15 +1,27 @@
 """Proving the claims about laws."""
 
 from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
 
-from ..backups.prove import prove_by_backups
+from ..backups.prove import attempts, prove_by_backups
 from ..certificate.fields import require
-from ..certificate.records import Certificate, LawClaim, LawClaims, Samples
+from ..certificate.records import Certificate, Facts, LawClaim, LawClaims, Samples
 from ..laws.learned import Learned
 from ..laws.samples import prove_by_samples
 from ..learning.knowledge import Knowledge
 from .facts import Distribution
 from .proving import NotProved
+from .published import DIGITS
+
+
+def _claimed(value: Fraction) -> Fraction:
+    """As `certify` would claim it, so that both checkers publish alike."""
+
+    def rounded(x: Fraction) -> Fraction:
+        return Fraction(DIGITS.divide(Decimal(x.numerator), Decimal(x.denominator)))
+
+    return value if rounded(value) == value else rounded(value - abs(value) * Fraction(2, 10**11))
 
 
 class LawProver:
@@ -22,14 +34,17 @@ class LawProver:
 
     def prove(self, claim: LawClaim, seed: int | None) -> LawClaim:
         """The claim itself or, if other runs are drawn, what those prove."""
-        proof = claim.proof
-        if isinstance(proof, Samples):
-            redrawn = proof if seed is None else replace(proof, seed=seed)
-            facts = prove_by_samples(self.knowledge, self.learned, claim, redrawn)
-            if seed is not None:
-                return replace(claim, facts=facts)
+        known, proof = (self.knowledge, self.learned, claim), claim.proof
+        if not isinstance(proof, Samples):
+            found = (prove_by_backups(*known, hints) for hints in attempts(proof))
+        elif seed is None:
+            found = (prove_by_samples(*known, hints) for hints in [proof])
         else:
-            facts = prove_by_backups(self.knowledge, self.learned, claim, proof)
-        if lacking := Distribution([facts]).lacks(claim.facts):
-            raise NotProved(f"its proof does not give {lacking}")
-        return claim
+            tails = prove_by_samples(*known, replace(proof, seed=seed)).tails
+            return replace(claim, facts=Facts(tails=[(_claimed(x), -_claimed(-miss)) for x, miss in tails]))
+        facts = []
+        for each in found:
+            facts.append(each)
+            if not (lacking := Distribution(facts).lacks(claim.facts)):
+                return claim
+        raise NotProved(f"its proof does not give {lacking}")
