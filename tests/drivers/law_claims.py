@@ -11,6 +11,7 @@ from verified_bounds.auditor.backups.hull import whole_states
 from verified_bounds.auditor.backups.prove import prove_by_backups
 from verified_bounds.auditor.backups.utilities import UtilitySystem
 from verified_bounds.auditor.certificate.read import read
+from verified_bounds.auditor.certificate.records import Utility
 from verified_bounds.auditor.control import supervise
 from verified_bounds.auditor.laws.learned import Learned
 from verified_bounds.auditor.laws.system import RandomSystem
@@ -56,7 +57,7 @@ class Forge:
         def system():
             if utility is None:
                 return RandomSystem(*self._knowledge())
-            return UtilitySystem(*self._knowledge(), 1 if self.claim["side"] == "lower" else -1, *utility)
+            return UtilitySystem(*self._knowledge(), 1 if self.claim["side"] == "lower" else -1, Utility(*utility))
 
         def axes(flags):
             sloped = [-int(reach / 2**exponent), 2 * int(reach / 2**exponent), exponent, 0]
@@ -75,6 +76,8 @@ class Forge:
             "spacing": spacing and str(spacing),
             "slack": 1e-12,
         }
+        if utility and utility[2:]:
+            self.claim["proof"]["utility"]["kept"] = [str(end) for end in utility[2]]
         self.claiming()
         return self.facts()
 

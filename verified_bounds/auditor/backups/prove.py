@@ -47,7 +47,7 @@ def _halved(axes: np.ndarray) -> np.ndarray:
 
 def prove_by_backups(knowledge: Knowledge, learned: Learned, claim: LawClaim, proof: Backups) -> Facts:
     if proof.utility:
-        chain = Chain(UtilitySystem(knowledge, learned, claim.sign, *proof.utility), 1, claim, proof)
+        chain = Chain(UtilitySystem(knowledge, learned, claim.sign, proof.utility), 1, claim, proof)
     else:
         chain = Chain(RandomSystem(knowledge, learned), claim.sign, claim, proof)
     if proof.spacing is not None:
@@ -57,7 +57,7 @@ def prove_by_backups(knowledge: Knowledge, learned: Learned, claim: LawClaim, pr
         return Facts()
     if proof.utility is None:
         return Facts(mean=Fraction(mean))
-    kind, threshold = proof.utility
+    kind, threshold, _ = proof.utility
     if kind == "miss":
         return Facts(tails=[(threshold, Fraction(max(-mean, 0.0)))])
     return Facts(shortfall=(threshold, Fraction(mean)))

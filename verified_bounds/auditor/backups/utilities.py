@@ -2,16 +2,15 @@
 
 from fractions import Fraction
 
+from ..certificate.records import Utility
 from ..laws.learned import Learned
 from ..laws.system import RandomSystem
 from ..learning.knowledge import Knowledge
 
 
 class UtilitySystem(RandomSystem):
-    def __init__(
-        self, knowledge: Knowledge, learned: Learned, sign: int, kind: str, threshold: Fraction
-    ) -> None:
-        self._sign, self._miss, self._threshold = sign, kind == "miss", threshold
+    def __init__(self, knowledge: Knowledge, learned: Learned, sign: int, utility: Utility) -> None:
+        self._sign, self._miss, self._utility = sign, utility.kind == "miss", utility
         super().__init__(knowledge, learned)
         self.discount = Fraction(1)
 
@@ -25,19 +24,23 @@ class UtilitySystem(RandomSystem):
         return node if self._sign > 0 else self.graph.make("NEG", node)
 
     def _pay(self) -> tuple[int, list[int]]:
-        graph, make, threshold = self.graph, self.graph.make, self.graph.number(self._threshold)
+        graph, make, threshold = self.graph, self.graph.make, self.graph.number(self._utility.threshold)
         if self._miss and self.problem.combine != "sum":
             return self._pay_by_terms(threshold), []
         paid, tallies = super()._pay()
-        x = self._signed(paid)
+        x, earlier = self._signed(paid), graph.zero
         if self.problem.combine == "sum":
             x = make("ADD", self._sum, make("MUL", self._weight(), x))
             tallies = [x]
+            if self._utility.kept:  # A shortfall rises with the sum, and by no more than the sum does.
+                low, high = map(graph.number, self._utility.kept)
+                tallies = [make("MIN", make("MAX", x, low), high)]
+                earlier = make("MIN", make("SUB", x, low), graph.zero)
         if self._miss:
             utility = make("NEG", make("LT", x, threshold))
         else:
             utility = make("MIN", make("SUB", x, threshold), graph.zero)
-        return make("SELECT", self._last, utility, graph.zero), tallies
+        return make("SELECT", self._last, utility, earlier), tallies
 
     def _pay_by_terms(self, threshold: int) -> int:
         """The miss of a least or greatest term. A run ends at the term that settles it."""

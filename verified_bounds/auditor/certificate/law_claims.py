@@ -9,7 +9,7 @@ from . import fields as f
 from .archive import Arrays
 from .claims import STEP, read_proof
 from .fields import anything, list_of, one_of, optional, rational, record, require, such, text, whole
-from .records import Backups, Facts, LawClaim, LawClaims, Named, Problem, Samples, StepHints
+from .records import Backups, Facts, LawClaim, LawClaims, Named, Problem, Samples, StepHints, Utility
 
 SIGNS = {"lower": 1, "upper": -1}
 SIZES = {factor << power for factor in (2, 3) for power in range(5, 37)}  # of runs that are not replayed
@@ -36,10 +36,12 @@ CLAIM = record(
     tails=list_of(such(RATIONALS, lambda tail: 0 <= tail[1] < 1, "a bound, and a miss in [0, 1)"), 0, 2**14),
     proof=anything,
 )
+KEPT = such(RATIONALS, lambda ends: ends[0] <= ends[1], "two rationals that do not fall")
+UTILITY = record(Utility, False, kind=one_of("miss", "shortfall"), threshold=rational, kept=optional(KEPT))
 BACKUPS = record(
     dict,
     False,
-    utility=optional(record(dict, False, kind=one_of("miss", "shortfall"), threshold=rational)),
+    utility=optional(f.defaults(UTILITY, kept=None)),
     smoothed=f.flag,
     spacing=optional(such(rational, lambda x: Fraction(1, 10**100) < x < 10**100, "from 1e-100 to 1e100")),
     slack=f.double(0, 1),
@@ -77,14 +79,13 @@ def _claim(entry: Any, path: str, arrays: Arrays, problem: Problem) -> LawClaim:
 def _backups(entry: Any, path: str, arrays: Arrays) -> Backups:
     utility, smoothed, spacing, slack = BACKUPS(entry, path).values()
     require(spacing is None or not (utility or smoothed), f"{path}: lanes have no utility or smoothing")
+    require(not (utility and utility.kept and utility.kind == "miss"), f"{path}: a miss has no `kept`")
     axes = [arrays.take(f"{path}.{name}", "int64", None, 4) for name in ("states", "starts", "disturbances")]
     for first, count, exponent, _ in (row for rows in axes for row in rows.tolist()):
         fits = abs(first) <= 2**40 and 0 <= count <= 2**24 and abs(exponent) <= 200
         require(fits, f"an axis of {path} is out of its limits")
     states, starts, disturbances = axes
-    return Backups(
-        utility and tuple(utility.values()), smoothed, spacing, slack, states, starts, disturbances
-    )
+    return Backups(utility, smoothed, spacing, slack, states, starts, disturbances)
 
 
 def _samples(entry: Any, path: str, arrays: Arrays, problem: Problem, step: StepHints) -> Samples:

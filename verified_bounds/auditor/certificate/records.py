@@ -207,9 +207,15 @@ class Facts(NamedTuple):
     tails: Sequence[Tail] = ()
 
 
+class Utility(NamedTuple):
+    kind: str  # "miss" or "shortfall"
+    threshold: Fraction
+    kept: tuple[Fraction, Fraction] | None = None  # the range that a shortfall's sum is clipped to
+
+
 @dataclass(frozen=True, eq=False)
 class Backups:
-    utility: tuple[str, Fraction] | None  # "miss" or "shortfall", and θ
+    utility: Utility | None
     smoothed: bool
     spacing: Fraction | None
     slack: float

@@ -133,18 +133,14 @@ def _binomial_table(n: int, *ball: tuple[int, int]) -> list[Split]:
 
 
 def _beta_turns(a: arb, b: arb) -> list[arb]:
-    if a >= 1 and b >= 1 and a + b > 2:
-        return [(a - 1) / (a + b - 2)]
-    if (a <= 1 and b >= 1) or (a >= 1 and b <= 1):
-        return [arb(0 if a <= 1 and b >= 1 else 1)]
-    return [arb(0), (a - 1) / (a + b - 2), arb(1)]
+    return [arb(0), arb(1)] + ([] if (a - 1) * (b - 1) <= 0 else [(a - 1) / (a + b - 2)])
 
 
 class Family(NamedTuple):
     shapes: tuple[str, ...]  # the constants that the functions take
     mass: Callable[..., Split]  # of Y ≤ y, and of Y > y
     moment: Callable[..., Split]  # the integrals of Y there, but for a constant
-    turns: Callable[..., list[arb]]  # where the density changes between rising and falling
+    turns: Callable[..., list[arb]]  # where the density may turn, besides the ends of the range
 
 
 def _unknown(*_: arb) -> Split:
@@ -159,7 +155,7 @@ def _peak(shape: arb) -> arb:
 # Most moments are the mean times the distribution function of the law whose density is y times this one's.
 STANDARD = {
     "normal": Family((), _normal, _normal_moment, lambda: [arb(0)]),
-    "uniform": Family((), _uniform, lambda y: _beta(y, arb(2), arb(1)).times(arb(0.5)), lambda: [arb(0)]),
+    "uniform": Family((), _uniform, lambda y: _beta(y, arb(2), arb(1)).times(arb(0.5)), lambda: []),
     "triangular": Family(
         ("mode",),
         _supported(_triangle, 1),

@@ -38,7 +38,6 @@ class Corner:
             self.shift, self.scale = ball(low), ball(high) - ball(low)
             values = {name: self._standard(value) for name, value in values.items()}
         self.shapes = [values[name] for name in self.family.shapes]
-        self.flat = family == "uniform" or (family == "beta" and all(x == 1 for x in self.shapes))
 
     def _standard(self, x: arb) -> arb:
         return (x - self.shift) / self.scale
@@ -109,10 +108,8 @@ class Truncated:
 
     def is_monotone(self, low: arb, high: arb) -> bool:
         """Whether a precise law's density, which is 0 beyond its range, surely is so between these points."""
-        (corner,) = self.corners
-        if corner.flat:
-            return low >= self._clipped(corner.shift) or high <= self._clipped(corner.shift + corner.scale)
-        return all(low >= turn or high <= turn for turn in map(self._clipped, corner.turns()))
+        turns = [*self.corners[0].turns(), self.low, self.high]
+        return all(turn is None or low >= turn or high <= turn for turn in turns)
 
 
 def _extremes(splits: list[Split]) -> tuple[Split, Split]:
