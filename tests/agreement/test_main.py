@@ -58,6 +58,8 @@ def test_without_further_effort_the_auditor_proves_no_more_than_the_product(path
 def test_every_kind_of_proof_is_kept():
     claims = [claim for path in FIXTURES for claim in description_of(path)["claims"]]
     assert {proof["kind"] for claim in claims for proof in claim["proofs"]} == _KINDS.keys()
+    claims = [claim for path in FIXTURES for claim in description_of(path).get("laws", {}).get("claims", ())]
+    assert {claim["proof"]["kind"] for claim in claims} == {"backups", "samples"}
 
 
 def test_the_product_proves_the_same_bits_with_one_thread_or_two(tmp_path, monkeypatch):

@@ -1,7 +1,11 @@
 """Small problems with laws, one for each rule of the claims about them."""
 
+import tomllib
+from decimal import Decimal
+
 import numpy as np
 from cases.logged_problems import problem_of
+from oracles.exact_runs import Case
 
 RNG = np.random.default_rng(5)
 WALK = 'horizon = 3\nreward = "-abs(next.x)"\nstart.x = 0\nnext.x = "0.5*x + w"\n'
@@ -72,6 +76,9 @@ STATED = {name: f"{WALK}disturbance.w = {{ {law} }}\n" for name, law in FAMILIES
         disturbance.b = { law = "exponential", mean = 1, range = [0, 3] }
         next = { x = "x + 0.3*v + a", v = "0.5*v - 0.4*sin(x) - b/3" }
     """,
+    "network": WALK.replace("0.5*x", "net[0]")
+    + NORMAL
+    + 'networks.net = { file = "net.onnx", inputs = ["x"] }\n',
     "discount": f'discount = 0.9\nfinal_reward = "2*x"\n{COUNTER}{COIN}',
     "terminal": f'terminal = "x > 0.5"\nfinal_reward = "-x"\n{WALK}{NORMAL}',
     "whole": COUNTER + COIN,
@@ -124,5 +131,15 @@ LOGGED = {
 }
 
 
+# How the log is used, where that is not by bands.
+WAYS = {"blocks": "blocks"} | dict.fromkeys(["episodes", "learned start", "noise by episodes"], "episodes")
+
+
 def chance_problem(name):
+    if name == "network":
+        layers = [
+            (np.array([[1.0], [-0.7]]), np.array([0.1, 0.2]), "Relu"),
+            (np.array([[0.5, -0.6]]), np.zeros(1), "Tanh"),
+        ]
+        return Case(tomllib.loads(STATED[name], parse_float=Decimal), {"net": layers}).load()
     return problem_of(*LOGGED[name]) if name in LOGGED else problem_of(STATED[name])

@@ -57,7 +57,9 @@ class Forge:
         def system():
             if utility is None:
                 return RandomSystem(*self._knowledge())
-            return UtilitySystem(*self._knowledge(), 1 if self.claim["side"] == "lower" else -1, Utility(*utility))
+            return UtilitySystem(
+                *self._knowledge(), 1 if self.claim["side"] == "lower" else -1, Utility(*utility)
+            )
 
         def axes(flags):
             sloped = [-int(reach / 2**exponent), 2 * int(reach / 2**exponent), exponent, 0]

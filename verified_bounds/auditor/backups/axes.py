@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..certificate.fields import require
-from ..numbers.ranges import Range, where
+from ..numbers.ranges import Range
 
 MOST_CELLS = 2**24
 
@@ -95,9 +95,3 @@ class Grid:
             )
             sides.append(cells._replace(sides=ends))
         return stacked(sides, self.size)
-
-
-def inward(sides: Range, whole: np.ndarray) -> Range:
-    """Whole sides rounded inward, where that leaves anything."""
-    rounded = sides.inward(whole[:, None])
-    return where(rounded.low <= rounded.high, rounded, sides)

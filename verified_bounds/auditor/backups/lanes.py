@@ -16,7 +16,7 @@ from .outcomes import Outcomes, spread
 WIDTH = 64  # lanes are worked on in blocks of so many
 AT_ONCE = 2**11  # blocks
 SURE = 1 - 0.999e-9  # a lane above this is taken as 1
-LEAST = 2.0**-500  # a lane or a mass that is not 0 is raised to this, so that no product underflows
+LEAST = 2.0**-510  # a lane or a mass that is not 0 is raised to this, so that no product underflows
 FAR = 2.0**40  # spacings, beyond which a reward is not followed
 
 

@@ -13,7 +13,7 @@ from ..numbers.forms import CENTRE, ERROR, HEAD, Form
 from ..numbers.ranges import TINY, Range
 from ..numbers.symbols import ranges, variables
 from ..step.step import Image, Step
-from .axes import Boxes, Grid, inward, stacked
+from .axes import Boxes, Grid, stacked
 from .cover import Cover
 from .functions import MOST_TERMS, PAD
 from .outcomes import Outcomes
@@ -80,7 +80,7 @@ class Linker:
         source, box = np.divmod(np.arange(count * len(outcomes.outcome)), len(outcomes.outcome))
         boxes = stacked([sources.boxes.take(source), outcomes.boxes.take(box)], len(box))
         outcome, size = source * outcomes.count + outcomes.outcome[box], len(boxes.middle)
-        inputs = variables(inward(boxes.sides, system.whole_variables), size + self.step.reserved)
+        inputs = variables(boxes.sides, size + self.step.reserved)
         late = np.broadcast_to(self.late[:, None], boxes.middle.shape) if self.late.any() else None
         image = self.step.take(k, inputs, size, k == system.horizon - 1, late)
 
@@ -100,7 +100,7 @@ class Linker:
         following = ranges(image.next[:states])
         # Where a run surely ends, its next states are arbitrary.
         following = Range(*(np.where(image.goes_on, end, 0.0) for end in (following.low, following.high)))
-        cover = Cover(grid, inward(following, system.whole), image.goes_on)
+        cover = Cover(grid, following, image.goes_on)
         moves = []
         for i, origin, reach in zip(grid.sloped, cover.origin, cover.reach, strict=True):
             moved = forms.linear(

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from flint import arb
 
-from ..certificate.exact import ball
+from ..certificate.exact import Number, apply, ball
 from ..certificate.fields import require
 from ..control import tick
 from ..laws.named import Truncated, enclosed
@@ -19,7 +19,7 @@ from .functions import PAD, lowered, or_else
 from .outcomes import CHANCES
 
 
-def added_noises(system: RandomSystem) -> dict[int, tuple[int, arb, Truncated]]:
+def added_noises(system: RandomSystem) -> dict[int, tuple[int, Number, Truncated]]:
     """For the number of each added noise, in order: its state, its factor and its law."""
     graph, states = system.graph, len(system.states)
     laws = {draw.variables[0]: draw.law for draw in system.draws if draw.variables[0] >= states}
@@ -27,7 +27,7 @@ def added_noises(system: RandomSystem) -> dict[int, tuple[int, arb, Truncated]]:
     others = set(graph.reached([system.resolve(node) for node in system.stated[:3] + chances]))
     following = [system.resolve(node) for node in system.stated[3:]]
     parts = [graph.reached([node]) for node in following]
-    added: dict[int, tuple[int, arb, Truncated]] = {}
+    added: dict[int, tuple[int, Number, Truncated]] = {}
     for i, node in list(enumerate(system.variables))[states:]:
         law, readers = laws.get(i), [state for state, part in enumerate(parts) if node in part]
         precise = (
@@ -38,39 +38,37 @@ def added_noises(system: RandomSystem) -> dict[int, tuple[int, arb, Truncated]]:
             return {}
         if isinstance(law, Truncated) and not law.whole and len(readers) == 1 and node not in others:
             factor = _factor(system, parts[readers[0]], node)
-            if factor is not None and factor != 0 and all(readers[0] != x[0] for x in added.values()):
+            if factor is not None and ball(factor) != 0 and all(readers[0] != x[0] for x in added.values()):
                 added[i] = readers[0], factor, law
     return added
 
 
-def _factor(system: RandomSystem, formula: list[int], node: int) -> arb | None:
+def _factor(system: RandomSystem, formula: list[int], node: int) -> Number | None:
     """Of a node in a formula, which is listed with its root last. None unless one linear path leads to it."""
-    graph, factor = system.graph, arb(1)
+    graph = system.graph
     uses = Counter(operand for part in formula for operand in graph.operands(part))
     reader = {operand: part for part in formula for operand in graph.operands(part)}
-    while node != formula[-1]:
+    factor: Number | None = Fraction(1)
+    while node != formula[-1] and factor is not None:
         op, operands, _ = graph.nodes[reader[node]]
         if uses[node] > 1 or op not in ("NEG", "ADD", "SUB", "MUL", "DIV"):
             return None
         if op in ("MUL", "DIV"):
             other = _constant(system, operands[operands[0] == node])
-            if other is None or (op == "DIV" and operands[1] == node):
-                return None
-            factor = factor * other if op == "MUL" else factor / other
+            divides = op == "DIV" and operands[1] == node
+            factor = None if other is None or divides else apply(op, factor, other)
         elif op != "ADD" and operands[-1] == node:
             factor = -factor
         node = reader[node]
-    return factor if factor.is_finite() else None
+    return factor
 
 
-def _constant(system: RandomSystem, node: int) -> arb | None:
+def _constant(system: RandomSystem, node: int) -> Number | None:
     graph = system.graph
-    if isinstance(value := graph.value(node), Fraction):
-        return ball(value)
+    if (value := graph.value(node)) is not None:
+        return value
     # A `SLACK` or a network need not have the same value at each step.
-    if any(
-        graph.nodes[x].op in ("VARIABLE", "STEP", "SLACK", "NETWORK", "CALL") for x in graph.reached([node])
-    ):
+    if {graph.nodes[x].op for x in graph.reached([node])} & {"VARIABLE", "STEP", "SLACK", "NETWORK", "CALL"}:
         return None
     found = constant_ranges(graph, [system.finish(node)])
     return arb(found.low[0]).union(arb(found.high[0]))
@@ -79,17 +77,23 @@ def _constant(system: RandomSystem, node: int) -> arb | None:
 class Smoother:
     """For one added noise. Its inner parts are kept from the first that has a mass to the last."""
 
-    def __init__(self, grid: Grid, axis: Axis, state: int, factor: arb, law: Truncated) -> None:
+    def __init__(self, grid: Grid, axis: Axis, state: int, factor: Number, law: Truncated) -> None:
         own = grid.axes[state]
         fits = axis.sloped and own.sloped and axis.exponent == own.exponent
         require(fits, "a smoothed noise and its state need sloped axes with one exponent")
         self.grid, self.state, self.row = grid, state, 1 + grid.sloped.index(state)
-        order = 1 if factor > 0 else -1
-        edges = [arb(edge) / factor for edge in axis.edges.tolist()][::order]
+        scale = ball(factor)
+        order = 1 if scale > 0 else -1
+        # A rational quotient may be exactly an end of the range, which one of balls would straddle.
+        edges = [
+            ball(Fraction(x) / factor) if isinstance(factor, Fraction) else x / scale
+            for x in axis.edges.tolist()
+        ]
+        edges = edges[::order]
         masses, moments = (found[::order] for found in law.stretches(edges))
         middles = (axis.edges[:-1] + axis.radius).tolist()
         means = [
-            (factor * m - x * p) / axis.radius for m, x, p in zip(moments, middles, masses[1:-1], strict=True)
+            (scale * m - x * p) / axis.radius for m, x, p in zip(moments, middles, masses[1:-1], strict=True)
         ]
         monotone = np.array([law.is_monotone(*pair) for pair in pairwise(edges)][::order])
 
@@ -99,7 +103,7 @@ class Smoother:
         )
         mean = enclosed(means).cut(Range(-mass.high, mass.high))
         # Arb leaves a speck of mass outside the range, where there is none.
-        reach = enclosed([factor])[0] * law.range
+        reach = enclosed([scale])[0] * law.range
         live = np.flatnonzero((mass.high > 0) & (axis.edges[1:] > reach.low) & (axis.edges[:-1] < reach.high))
         if axis.edges[0] <= reach.low and reach.high <= axis.edges[-1]:
             self.beyond = Range.of(np.zeros(1))

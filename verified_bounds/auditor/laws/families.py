@@ -13,6 +13,8 @@ from flint import arb
 
 from ..control import tick
 
+SMALL_SHAPE, ENOUGH = 20, 2.0**-160
+
 
 class Split(NamedTuple):
     """An integral up to a point, and beyond it. Both are kept, so that neither tail is lost by cancellation."""
@@ -66,9 +68,21 @@ def _normal_moment(y: arb) -> Split:
 
 
 def _gamma_inside(y: arb, shape: arb) -> Split:
-    if y < shape:  # Arb's own lower function cancels here. This series has positive terms.
-        return _below((shape * y.log() - y - (shape + 1).lgamma()).exp() * y.hypgeom([1], [shape + 1]))
-    return _above(y.gamma_upper(shape, regularized=1))
+    """By series whose terms fall geometrically. Arb's own functions cancel where the shape is large."""
+    term, total = (shape * y.log() - y - (shape + 1).lgamma()).exp(), arb(0)
+    while y < shape + 1:  # P(s, y) is the term for s, plus P(s + 1, y)
+        tick()
+        total, shape = total + term, shape + 1
+        term *= y / shape
+        if not (rest := term * (shape + 1) / (shape + 1 - y)) > total * ENOUGH:
+            return _below(total + rest.union(0))
+    while y > shape > SMALL_SHAPE:  # Q(s, y) is the term for s - 1, plus Q(s - 1, y)
+        tick()
+        term, shape = term * shape / y, shape - 1
+        total += term
+        if not (rest := term * shape / (y - shape)) > total * ENOUGH:
+            return _above(total + rest.union(0))
+    return _above(total + y.gamma_upper(shape, regularized=1))
 
 
 def _beta_inside(y: arb, a: arb, b: arb) -> Split:
