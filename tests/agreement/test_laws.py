@@ -2,7 +2,10 @@
 
 import copy
 import itertools
+import json
 import math
+import subprocess
+import sys
 from collections import Counter
 from fractions import Fraction
 from pathlib import Path
@@ -40,7 +43,9 @@ def forge(path, name, side="lower"):
 def assert_both_prove_just(forged, facts):
     assert_both_accept(forged.claiming(**moved(facts, -NEAR)))
     more = moved(facts, NEAR)
-    assert "claims more" in vb.check(forged.claiming(**more | {"tails": more["tails"][-1:]})).to_json()["reason"]
+    assert (
+        "claims more" in vb.check(forged.claiming(**more | {"tails": more["tails"][-1:]})).to_json()["reason"]
+    )
 
 
 def assert_both_draw_alike(path):
@@ -193,6 +198,27 @@ def test_a_stronger_tail_than_the_runs_show_is_refused(path):
     verdict = audit(rewritten(FIXTURES / "samples.vbc", path, raise_a_tail))
     assert "its tail 3" in verdict["reason"] and verdict["lower"] is None and not verdict["distribution"]
     assert audit(path, seed=1)["valid"]
+
+
+def test_the_command_takes_a_seed():
+    command = [sys.executable, "-m", "verified_bounds.auditor", FIXTURES / "samples.vbc", "--seed"]
+    drawn, refused = (
+        subprocess.run([*command, seed], capture_output=True, text=True) for seed in ("2", "-1")
+    )
+    assert (
+        json.loads(drawn.stdout) == audit(FIXTURES / "samples.vbc", seed=2) != audit(FIXTURES / "samples.vbc")
+    )
+    assert refused.returncode == 2 and "--seed" in refused.stderr
+
+
+@pytest.mark.parametrize("reward", ["w", "x"])
+def test_a_mean_of_zero_leaves_room_for_the_auditors_rounding(path, reward):
+    vb.certify(
+        problem_of(STATED["uniform"].replace("-abs(next.x)", reward).replace("-0.7, 1.1", "-1, 1")),
+        mean=True,
+        time_limit=0.2,
+    ).save(path)
+    assert assert_both_accept(path)["expected_lower"] > -1e-9
 
 
 def break_rule(forged, key, value):

@@ -19,7 +19,7 @@ from verified_bounds.auditor.laws.samples import tickets
 from verified_bounds.auditor.laws.staircase import Staircase
 from verified_bounds.auditor.learning.ranks import band_ranks, miss_at, rank_at
 from verified_bounds.auditor.numbers.ranges import LARGEST, Range
-from verified_bounds.auditor.verdict.facts import Distribution
+from verified_bounds.auditor.verdict.laws.facts import Distribution
 
 E = int(LARGEST)
 NAMED = [

@@ -18,8 +18,8 @@ from .proofs.tubes import run_job
 from .step.system import System
 from .verdict.assumptions import assumptions
 from .verdict.attempts import attempts
-from .verdict.law_proving import LawProver
-from .verdict.law_published import publish_laws
+from .verdict.laws.proving import LawProver
+from .verdict.laws.published import publish_laws
 from .verdict.problem_text import problem_text
 from .verdict.proving import NotProved, in_preorder, prove, title
 from .verdict.published import Question, publish, unproved

@@ -9,7 +9,7 @@ from ..certificate.log import group_rows
 from ..control import tick
 from ..numbers.ranges import TINY, Range
 from .axes import Grid
-from .functions import PAD
+from .functions import pad
 
 MOST_WITH_OUTER = 64  # a link that meets an outer cell and covers more may go anywhere
 ENDLESS = 1e150  # radii
@@ -116,5 +116,5 @@ class Cover:
 def padded(f: np.ndarray) -> tuple[np.ndarray, float]:
     """The cells' functions, lowered for the rounding of their values; and the least value of all."""
     size = np.abs(f[1:]).sum(axis=0)
-    constant = np.where(size == 0, f[0], f[0] - PAD * (np.abs(f[0]) + size) - TINY)
+    constant = np.where(size == 0, f[0], f[0] - pad(len(f) + 4) * (np.abs(f[0]) + size) - TINY)
     return np.vstack([constant, f[1:]]), float((constant - size).min())

@@ -1,7 +1,7 @@
 """Lower bounds c + Σ gᵢξᵢ: the least of several, and their mean under masses that are known only within ends.
 
 A batch of functions has a row for c, and then one for each slope. A function of no use is -∞ without slopes.
-Constants without slopes are rounded exactly. All else is computed to nearest, and pays `PAD` times its size.
+Constants without slopes are rounded exactly. All else is computed to nearest, and pays `pad` times its size.
 """
 
 import numpy as np
@@ -9,9 +9,12 @@ import numpy as np
 from ..control import tick
 from ..numbers.ranges import TINY, UNIT, Range, add_up, multiply_up
 
-MOST_TERMS = 2**12  # coordinates, so that `PAD` covers the rounding of any sum over them
-PAD = 2.0**-40
 EXACT = 1e-12  # masses whose widths add up to less are all but exact
+
+
+def pad(terms: int) -> float:
+    """The relative error of a sum of so many terms, with eight more roundings on the way of each."""
+    return (terms + 8) * UNIT * 1.01
 
 
 def add_down(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -22,7 +25,7 @@ def lowered(f: np.ndarray, slopes: np.ndarray, over: Range) -> np.ndarray:
     """At most the least value of the constant f plus these slopes, over ranges of their coordinates."""
     size = np.abs(slopes).sum(axis=0)
     swing = np.minimum(slopes * over.low, slopes * over.high).sum(axis=0)
-    return np.where(size == 0, f, f + swing - PAD * (np.abs(f) + size) - TINY)
+    return np.where(size == 0, f, f + swing - pad(len(slopes)) * (np.abs(f) + size) - TINY)
 
 
 def or_else(f: np.ndarray, floor: np.ndarray | float) -> np.ndarray:
@@ -70,13 +73,14 @@ def mean_of(f: np.ndarray, mass: Range) -> np.ndarray:
     weights = np.where(d < 0, mass.high, mass.low)
     terms = -multiply_up(weights, -d)
     if len(slopes):
-        # A sum over the parts is rounded once for each. The slopes' pad covers that too.
-        pad, s = PAD + 2 * len(d) * UNIT, np.abs(slopes).sum(axis=0)
+        rounding, s = pad(len(d) + len(slopes)), np.abs(slopes).sum(axis=0)
         loss = (
-            (mass.high - mass.low) * np.maximum(s - np.abs(d), 0.0) + pad * (mass.high * s) + TINY * (s > 0)
+            (mass.high - mass.low) * np.maximum(s - np.abs(d), 0.0)
+            + rounding * (mass.high * s)
+            + TINY * (s > 0)
         )
-        terms = add_down(terms, -loss * (1 + PAD))
-        terms[0] = add_down(terms[0], -PAD * np.abs(pivot[1:]).sum(axis=0))
+        terms = add_down(terms, -loss * (1 + rounding))
+        terms[0] = add_down(terms[0], -rounding * np.abs(pivot[1:]).sum(axis=0))
     while len(terms) > 1:  # in pairs, so that rounding hardly grows with the parts
         half = len(terms) // 2
         terms = np.concatenate([add_down(terms[:half], terms[half : 2 * half]), terms[2 * half :]])

@@ -15,7 +15,7 @@ from ..numbers.symbols import ranges, variables
 from ..step.step import Image, Step
 from .axes import Boxes, Grid, stacked
 from .cover import Cover
-from .functions import MOST_TERMS, PAD
+from .functions import pad
 from .outcomes import Outcomes
 
 LINKS = 2**15  # about so many are worked on at once
@@ -63,8 +63,6 @@ class Linker:
         self.system, self.sign, self.grid, self.outcomes, self.late = system, sign, grid, outcomes, late
         self.formulas = [end for parts in outcomes.draws for end in parts.formulas or ()]
         self.step = Step(system, hints, hints.named, also=[system.finish(end) for end in self.formulas])
-        if len(system.states) + len(outcomes.drawn) + len(outcomes.picked) > MOST_TERMS:
-            raise MemoryError
 
     def links(self, k: int, sources: Sources) -> list[Links]:
         """For each batch of the sources in turn."""
@@ -96,7 +94,7 @@ class Linker:
         boxes, outcome = boxes.take(image.origin), outcome[image.origin]
 
         rows = [*sources.sloped, *outcomes.drawn, *outcomes.picked]
-        change = _Change(image.inputs, boxes, rows)
+        change = _Change(image.inputs, boxes, rows, len(grid.sloped))
         following = ranges(image.next[:states])
         # Where a run surely ends, its next states are arbitrary.
         following = Range(*(np.where(image.goes_on, end, 0.0) for end in (following.low, following.high)))
@@ -136,7 +134,10 @@ def _hulls(ends: Range, outcome: np.ndarray, lost: np.ndarray, sources: int) -> 
 class _Change:
     """From a branch's own symbols to coordinates. Variable i has only symbol i, so ξ is centre + slope·εᵢ ± error."""
 
-    def __init__(self, inputs: np.ndarray, boxes: Boxes, rows: Sequence[int]) -> None:
+    def __init__(self, inputs: np.ndarray, boxes: Boxes, rows: Sequence[int], axes: int) -> None:
+        self.pad = pad(
+            len(rows) + 2 * axes + 12
+        )  # for this change, and for the sums over so many axes in a backup
         self.rows, scale = np.array(rows, np.intp), boxes.scale[rows]
         self.centre = (inputs[self.rows, CENTRE] - boxes.middle[rows]) * scale
         self.slope, self.error = inputs[self.rows, HEAD + self.rows] * scale, inputs[self.rows, ERROR] * scale
@@ -147,7 +148,7 @@ class _Change:
         used = np.isfinite(g) & (self.slope > 1e-200)
         g, others[self.rows] = np.where(used, g, 0.0), np.where(used, 0.0, others[self.rows])
         moved = np.where(used, np.abs(g) * self.error, 0.0).sum(axis=0)
-        error = (form.error + others.sum(axis=0) + moved) * (1 + PAD + len(others) * 2.0**-52)
-        size = np.abs(form.centre) + 4 * np.abs(g).sum(axis=0) + reach
+        error = (form.error + others.sum(axis=0) + moved) * (1 + pad(len(others)))
+        size = np.abs(form.centre) + 3 * np.abs(g).sum(axis=0) + reach
         centre = form.centre - np.where(used, g * self.centre, 0.0).sum(axis=0)
-        return Affine(np.vstack([centre, g]), error + 2 * PAD * size + TINY)
+        return Affine(np.vstack([centre, g]), error + self.pad * size + TINY)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..numbers.ranges import TINY, Range
 from .cover import padded
-from .functions import PAD, add_down, below_all, lowered, or_else
+from .functions import add_down, below_all, lowered, or_else, pad
 from .links import Links
 from .outcomes import Outcomes
 
@@ -28,7 +28,7 @@ class Means:
         for t, (moved, error) in zip(tilt, links.next, strict=True):
             f += np.where(t == 0, 0.0, t * moved)
             loss += np.where(t == 0, 0.0, np.abs(t) * error)
-        f[0] += offset - (loss * (1 + PAD) + PAD * np.abs(offset) + TINY)
+        f[0] += offset - (loss + pad(2 * len(tilt)) * (loss + np.abs(offset)) + TINY)
         found = _outcomes(f, links.coordinates, floor, links.outcome, len(links.lost), len(outcomes.picked))
         found[0, links.lost], found[1:, links.lost] = -np.inf, 0.0
         return outcomes.mean(found, links.masses)

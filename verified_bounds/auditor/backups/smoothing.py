@@ -15,7 +15,7 @@ from ..laws.system import Index, RandomSystem
 from ..numbers.ranges import TINY, UNIT, Range
 from ..step.evaluation import constant_ranges
 from .axes import Axis, Grid
-from .functions import PAD, lowered, or_else
+from .functions import lowered, or_else, pad
 from .outcomes import CHANCES
 
 
@@ -126,23 +126,26 @@ class Smoother:
         g, others = met[row], [i for i in range(1, len(lines)) if i != row]
 
         # The masses' low ends are used, and their widths are paid for with the rounding.
-        pad = 2 * PAD + 2 * parts * UNIT
-        doubt = (self.mass.high - self.mass.low) + (self.mean.high - self.mean.low) + pad * self.mass.high
+        rounding, sizes = pad(parts + len(lines)), np.abs(met).sum(axis=0)
+        doubt = (
+            (self.mass.high - self.mass.low) + (self.mean.high - self.mean.low) + rounding * self.mass.high
+        )
         edges = np.zeros((len(lines), len(least), size - 1))
         for i in 0, *others:
             edges[i] = _sums(met[i], self.mass.low)
-        edges[0] += _sums(g, self.mean.low) - _sums(np.abs(met).sum(axis=0), doubt * (1 + pad))
+        edges[0] += _sums(g, self.mean.low) - _sums(sizes, doubt * (1 + rounding))
         beyond = (Range(least, np.inf) * self.beyond).low
-        edges[0] += beyond - PAD * np.abs(beyond)
+        edges[0] += beyond - pad(0) * np.abs(beyond)
 
         left, right = edges[:, :, :-1], edges[:, :, 1:]
         inner = (left + right) / 2
         inner[row] = (right[0] - left[0]) / 2
         step, change = np.diff(met[0]) - (g[:, 1:] + g[:, :-1]), np.diff(met[others])
         jump, kink = np.abs(step) + np.abs(change).sum(axis=0), np.maximum(np.diff(g), 0.0) / 2
+        jump += 4 * UNIT * (sizes[:, 1:] + sizes[:, :-1])
         loss = np.abs(right[others] - left[others]).sum(axis=0) / 2
         loss += _sums(kink, self.mass.high) + _sums(jump, self.bend)
-        inner[0] -= loss * (1 + pad) + PAD * (np.abs(left) + np.abs(right)).sum(axis=0) + TINY
+        inner[0] -= loss * (1 + rounding) + pad(0) * (np.abs(left) + np.abs(right)).sum(axis=0) + TINY
         return or_else(np.pad(inner, ((0, 0), (0, 0), (1, 1)), constant_values=-np.inf), least)
 
 

@@ -20,7 +20,7 @@ from .staircase import TICKET, Staircase, of_index
 from .system import Draw, Index, RandomSystem, Replay
 
 WORDS = 4  # from each value of Philox's counter
-STORE, MOST_RUNS = 2**22, 2**13  # ranges of draws, and runs, at once
+STORE, MOST_RUNS = 2**23, 2**13  # ranges of draws, and runs, at once
 
 
 def prove_by_samples(knowledge: Knowledge, learned: Learned, claim: LawClaim, proof: Samples) -> Facts:
@@ -28,7 +28,7 @@ def prove_by_samples(knowledge: Knowledge, learned: Learned, claim: LawClaim, pr
     require(fits, f"a proof by samples cannot have {proof.runs:,} runs")
     system = RandomSystem(knowledge, learned, by_levels=True)
     runs, draws = Runs(system, claim, proof), [_as_sampled(system, proof, draw) for draw in system.draws]
-    size = min(STORE // (system.horizon * len(system.variables)) * 2, MOST_RUNS, proof.runs // threads())
+    size = min(STORE // (system.horizon * len(system.variables)), MOST_RUNS, proof.runs // threads())
     size = WORDS * (size // WORDS + 1)
 
     def bounds(first: int) -> np.ndarray:

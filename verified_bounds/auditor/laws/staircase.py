@@ -15,7 +15,7 @@ from ..numbers.ranges import Range, doubles_around
 
 Statements = tuple[Any, Any]  # levels, and the value at each
 NOTHING: Statements = ((), ())
-TICKET, BUCKET = 52, 18  # the bits of a ticket, and those of them by which a table finds its place
+TICKET = 52  # bits
 
 
 class Staircase:
@@ -55,20 +55,21 @@ class Staircase:
 
     def at(self, tickets: np.ndarray) -> Range:
         """As `between` the ends of each ticket. Most lie in a bucket whose tickets all give one range."""
-        table, bucket = self._buckets, tickets >> (TICKET - BUCKET)
-        found = table[bucket]
+        bits, table = self._buckets
+        found = table[tickets >> (TICKET - bits)]
         doubt = np.isnan(found.low)
         own = self.between(tickets[doubt] * 2.0**-TICKET, (tickets[doubt] + 1) * 2.0**-TICKET)
         found.low[doubt], found.high[doubt] = own.low, own.high
         return found
 
     @cached_property
-    def _buckets(self) -> Range:
-        """The range in each bucket, with NaN for those that hold a level."""
-        edges = np.arange(2**BUCKET + 1) * 2.0**-BUCKET
+    def _buckets(self) -> tuple[int, Range]:
+        """The bits that number a bucket, and the range in each, with NaN for those that hold a level."""
+        bits = min(18, len(self.levels()).bit_length() + 5)
+        edges = np.arange(2**bits + 1) * 2.0**-bits
         table = self.between(edges[:-1], edges[1:])
-        table.low[(self.levels()[:-1] * 2**BUCKET).astype(np.intp)] = np.nan
-        return table
+        table.low[(self.levels()[:-1] * 2**bits).astype(np.intp)] = np.nan
+        return bits, table
 
 
 def sure_range(problem: Problem, x: Variable) -> Range:

@@ -9,7 +9,7 @@ from ..certificate.records import Banded, Finite, Named, Noise, Variable
 from ..learning.knowledge import Knowledge
 from ..numbers.ranges import Range
 from ..step.formulas import fold
-from ..step.sources import NextStates, Pair, Span, by_regime, keys_and_blur, centres_and_radius
+from ..step.sources import NextStates, Pair, Span, by_regime, centres_and_radius, keys_and_blur
 from ..step.system import System
 from .learned import Learned, noise_name
 from .named import Truncated

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from ..certificate.log import Log
 from ..certificate.records import Claim, LawClaims, Lipschitz, Noise, Problem, Ranges, Variable
-from .law_assumptions import claimed_laws, stated_laws, sure_range
+from .laws.assumptions import claimed_laws, stated_laws, sure_range
 from .wording import PRODUCT, Wording, escaped, number, quoted
 
 GIVEN = "whatever the past and the step's state and action"

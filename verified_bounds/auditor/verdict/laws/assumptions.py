@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..certificate.laws import endless
-from ..certificate.records import Banded, Finite, LawClaims, Named, Samples, Variable
-from .wording import Wording, escaped, number, quoted
+from ...certificate.laws import endless
+from ...certificate.records import Backups, Banded, Finite, LawClaims, Named, Samples, Variable
+from ..wording import Wording, escaped, number, quoted
 
 
 def _ends(words: Wording, pair: tuple[int, int]) -> str:
@@ -55,6 +55,9 @@ def claimed_laws(words: Wording, laws: LawClaims) -> Iterator[str]:
         "An adversary picks whatever is only a range, and a law wherever ends leave it open, anew each time. It "
         "knows every draw so far, for a range also those of the same step, but no later one."
     )
+    smoothed = any(isinstance(claim.proof, Backups) and claim.proof.smoothed for claim in laws.claims)
+    if smoothed and any(node.op in ("SLACK", "NETWORK") for node in words.problem.nodes):
+        yield "No `slack`, and no rounding in a network, answers a noise that is only added to a next state."
     if laws.learned:
         yield from _learned(words, laws.learned)
     if any(isinstance(claim.proof, Samples) for claim in laws.claims):

@@ -4,8 +4,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
-from ..certificate.records import Facts, Tail
-from ..control import tick
+from ...certificate.records import Facts, Tail
+from ...control import tick
 
 
 class Distribution:

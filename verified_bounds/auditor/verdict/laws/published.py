@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-from ..certificate.records import Claim, Facts, LawClaims, Samples, Tail
-from ..laws.learned import sampling_risk
-from ..learning.knowledge import Knowledge
-from ..numbers.ranges import doubles_around
+from ...certificate.records import Claim, Facts, LawClaims, Samples, Tail
+from ...laws.learned import sampling_risk
+from ...learning.knowledge import Knowledge
+from ...numbers.ranges import doubles_around
+from ..published import Question, outward, publish
 from .facts import Distribution
-from .published import Question, outward, publish
 
 NAMES = {1: "lower", -1: "upper"}
 THOUSANDTHS = (1, 2, 5, 10, 25, *range(50, 951, 50), 975, 990, 995, 998, 999)

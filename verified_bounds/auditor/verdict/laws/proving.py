@@ -4,15 +4,15 @@ from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
-from ..backups.prove import attempts, prove_by_backups
-from ..certificate.fields import require
-from ..certificate.records import Certificate, Facts, LawClaim, LawClaims, Samples
-from ..laws.learned import Learned
-from ..laws.samples import prove_by_samples
-from ..learning.knowledge import Knowledge
+from ...backups.prove import attempts, prove_by_backups
+from ...certificate.fields import require
+from ...certificate.records import Certificate, Facts, LawClaim, LawClaims, Samples
+from ...laws.learned import Learned
+from ...laws.samples import prove_by_samples
+from ...learning.knowledge import Knowledge
+from ..proving import NotProved
+from ..published import DIGITS
 from .facts import Distribution
-from .proving import NotProved
-from .published import DIGITS
 
 
 def _claimed(value: Fraction) -> Fraction:
@@ -41,7 +41,8 @@ class LawProver:
             found = (prove_by_samples(*known, hints) for hints in [proof])
         else:
             tails = prove_by_samples(*known, replace(proof, seed=seed)).tails
-            return replace(claim, facts=Facts(tails=[(_claimed(x), -_claimed(-miss)) for x, miss in tails]))
+            tails = [(x if x == proof.threshold else _claimed(x), miss) for x, miss in tails]
+            return replace(claim, facts=Facts(tails=tails))
         facts = []
         for each in found:
             facts.append(each)
