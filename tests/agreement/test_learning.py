@@ -240,7 +240,9 @@ def test_a_by_that_is_not_whole_in_the_log_or_a_run_is_unreadable(tmp_path, logg
         audit(rewritten(path, path, drop_floor))
 
 
-@pytest.mark.parametrize("change", [{"alpha": "1"}, {"alpha": "0"}, {"alpha": None}, {"independent": "days"}])
+@pytest.mark.parametrize(
+    "change", [{"alpha": "1"}, {"alpha": "0"}, {"probability": "1/2"}, {"independent": "days"}]
+)
 def test_a_noise_without_a_meaning_is_unreadable(tmp_path, change):
     path = tmp_path / "proof.vbc"
     vb.certify(learned(noise()), side="lower").save(path)
