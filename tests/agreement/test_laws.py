@@ -185,6 +185,12 @@ def test_an_adversary_answers_this_steps_draw_but_no_later_one(path, where, trut
     assert truth - NEAR < Forge(path, problem).backups().mean <= truth
 
 
+def test_a_noise_that_a_slack_can_answer_is_not_smoothed(path):
+    text = 'horizon = 2\nreward = "step*(abs(x) > 0.05)"\nstart.x = 0\nnext.x = "slack(x, 0.5) + w"\n'
+    problem = problem_of(text + 'disturbance.w = { law = "uniform", range = [-0.5, 0.5] }')
+    assert Forge(path, problem).backups(-5, 2, smoothed=True).mean <= 0
+
+
 def test_an_undefined_run_has_no_bound(path):
     forged = Forge(path, problem_of(STATED["uniform"].replace("-abs(next.x)", "min(abs(sqrt(w - 1)), 1)")))
     assert forged.backups().mean is None and not audit(forged.samples(), seed=1)["distribution"]

@@ -27,13 +27,15 @@ def added_noises(system: RandomSystem) -> dict[int, tuple[int, Number, Truncated
     others = set(graph.reached([system.resolve(node) for node in system.stated[:3] + chances]))
     following = [system.resolve(node) for node in system.stated[3:]]
     parts = [graph.reached([node]) for node in following]
+    if any(graph.nodes[node].op == "SLACK" for node in others.union(*parts)):
+        return {}  # it could answer the noise, as could a disturbance without a precise law
     added: dict[int, tuple[int, Number, Truncated]] = {}
     for i, node in list(enumerate(system.variables))[states:]:
         law, readers = laws.get(i), [state for state, part in enumerate(parts) if node in part]
         precise = (
             law.precise if isinstance(law, Truncated) else isinstance(law, Index) and law.lows == law.highs
         )
-        point = system.noise.low[i - states] == system.noise.high[i - states]
+        point = system.declared[i].low == system.declared[i].high
         if (readers or node in others) and not (precise or point):
             return {}
         if isinstance(law, Truncated) and not law.whole and len(readers) == 1 and node not in others:
@@ -67,8 +69,7 @@ def _constant(system: RandomSystem, node: int) -> Number | None:
     graph = system.graph
     if (value := graph.value(node)) is not None:
         return value
-    # A `SLACK` or a network need not have the same value at each step.
-    if {graph.nodes[x].op for x in graph.reached([node])} & {"VARIABLE", "STEP", "SLACK", "NETWORK", "CALL"}:
+    if {graph.nodes[x].op for x in graph.reached([node])} & {"VARIABLE", "STEP", "NETWORK", "CALL"}:
         return None
     found = constant_ranges(graph, [system.finish(node)])
     return arb(found.low[0]).union(arb(found.high[0]))

@@ -56,8 +56,8 @@ def claimed_laws(words: Wording, laws: LawClaims) -> Iterator[str]:
         "knows every draw so far, for a range also those of the same step, but no later one."
     )
     smoothed = any(isinstance(claim.proof, Backups) and claim.proof.smoothed for claim in laws.claims)
-    if smoothed and any(node.op in ("SLACK", "NETWORK") for node in words.problem.nodes):
-        yield "No `slack`, and no rounding in a network, answers a noise that is only added to a next state."
+    if smoothed and words.problem.networks:
+        yield "No rounding in a network answers a noise that is only added to a next state."
     if laws.learned:
         yield from _learned(words, laws.learned)
     if any(isinstance(claim.proof, Samples) for claim in laws.claims):
