@@ -81,7 +81,7 @@ def inspect_laws(knowledge: Knowledge) -> LawInspection:
     report = ReplayReport(
         [name_of(entry.noise) for entry in replay.entries], replay.unit, replay.count, steps
     )
-    return LawInspection(stated, replay=report, outlook=replay_outlook(replay, chances.risk))
+    return LawInspection(stated, replay=report, outlook=replay_outlook(replay))
 
 
 def band_name(bands: Bands, regime: str, coordinate: str) -> str:

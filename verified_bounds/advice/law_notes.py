@@ -11,7 +11,6 @@ from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.knowledge.laws.bands import Bands, tail_mass
 from verified_bounds.knowledge.learned.entry import name_of
 from verified_bounds.knowledge.odds import transitions
-from verified_bounds.knowledge.statistics.ranks import trials_needed
 from verified_bounds.model.figures import counted, rounded_up
 from verified_bounds.model.problem import Measured, next_of
 from verified_bounds.model.rows import range_of
@@ -30,7 +29,7 @@ def require_enough_runs(agenda: LawAgenda, knowledge: Knowledge) -> None:
     if not statements:
         raise InputError(f"logged {replay.unit}s are replayed, and have no cells: leave out --method")
     for statement in statements:
-        needed = statement.miss and trials_needed(statement.miss, statement.risk, replay.outside)
+        needed = statement.miss and replay.trials_needed(statement.miss, statement.risk)
         if statement.miss and needed and replay.trials < needed:
             sides = " on both sides at once" * (len(statements) > 1)
             rows = "" if replay.unit == "episode" else f" of {counted(knowledge.problem.horizon, 'row')}"

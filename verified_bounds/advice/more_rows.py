@@ -14,7 +14,7 @@ from verified_bounds.knowledge.laws.replay import Replay
 from verified_bounds.knowledge.laws.staircase import Staircase
 from verified_bounds.knowledge.odds import transitions
 from verified_bounds.knowledge.statistics.binomial import last_passing
-from verified_bounds.knowledge.statistics.ranks import band_levels, band_ranks, is_supported, trials_needed
+from verified_bounds.knowledge.statistics.ranks import band_levels, band_ranks
 from verified_bounds.model.figures import counted, rounded_down
 from verified_bounds.model.problem import Measured, Problem
 
@@ -95,17 +95,17 @@ class ReplayOutlook:
             )
 
 
-def replay_outlook(replay: Replay, risk: Fraction) -> ReplayOutlook:
+def replay_outlook(replay: Replay) -> ReplayOutlook:
     """It supposes that no further run is excluded by its outcome."""
 
     def highest(trials: int, sides: int) -> float:
         def is_too_rare(k: int) -> bool:
-            return not is_supported(replay.outside, trials, Fraction(k, _LEVEL_GRID), risk / sides)
+            return not replay.supports(trials, Fraction(k, _LEVEL_GRID), replay.risk / sides)
 
         return max(1 - sides * (last_passing(is_too_rare, 0, _LEVEL_GRID - 1) + 1) / _LEVEL_GRID, 0.0)
 
     def needed(sides: int) -> dict[str, int]:
-        return {str(float(p)): trials_needed((1 - p) / sides, risk / sides, replay.outside) for p in _WANTED}
+        return {str(float(p)): replay.trials_needed((1 - p) / sides, replay.risk / sides) for p in _WANTED}
 
     counts = dict.fromkeys(factor * replay.trials for factor in _FACTORS)
     prospects = [ReplayProspect(count, highest(count, 1), highest(count, 2)) for count in counts]

@@ -26,7 +26,7 @@ _MIGRATED = (
 
 
 def audit(
-    path: str | os.PathLike[str], read: Certificate, asked: Question | None,
+    path: str | os.PathLike[str], read: Certificate, asked: Question | None, seed: int | None,
     progress: Callable[[float], None] | None, cluster: Cluster | None, watch: Watch,
 ) -> tuple[Checked, StartBounds | None]:  # fmt: skip
     """With the headline's start bounds, if every claim is proved."""
@@ -43,7 +43,7 @@ def audit(
         with _in_todays_format(path, read) as current:
             spread = None if cluster is None else audit_spreader(cluster, current, watch)
             found = auditor.audit(
-                current, report, probability=question.probability, spread=spread,
+                current, report, probability=question.probability, seed=seed, spread=spread,
                 keep=lambda *tree: kept.extend(tree), **threshold,
             )  # fmt: skip
     except auditor.Unreadable as error:

@@ -59,8 +59,8 @@ def check(
     `memory_limit` GB, which is as in `certify`.
     """
     question = question_of(at_least, at_most, probability)
-    if seed is not None and (exact or not isinstance(seed, int) or not 0 <= seed < 2**128):
-        raise InputError("--seed is a whole number from 0 to 2**128 - 1, and goes without --exact")
+    if seed is not None and not (type(seed) is int and 0 <= seed < 2**128):
+        raise InputError("--seed is a whole number from 0 to 2**128 - 1")
     asked = question if question.is_asked else None
     seconds = checking_seconds(certificate, exact) if time_limit is None else time_limit
     with connected(client) as cluster, _within(seconds, memory_limit) as watch:
@@ -69,7 +69,7 @@ def check(
         if isinstance(read, Checked):
             return read
         if exact:
-            checked = _audited(certificate, read, asked, progress, cluster, watch)
+            checked = _audited(certificate, read, asked, seed, progress, cluster, watch)
         else:
             spread = tube_spreader(cluster, read.knowledge.problem)
             samples = sample_spreader(cluster, read.knowledge.problem) if read.laws else None
@@ -150,13 +150,13 @@ def _read_matching(
 
 
 def _audited(
-    path: str | os.PathLike[str], read: Certificate, asked: Question | None,
+    path: str | os.PathLike[str], read: Certificate, asked: Question | None, seed: int | None,
     progress: Callable[[float], None] | None, cluster: Cluster | None, watch: Watch,
 ) -> Checked:  # fmt: skip
     """All is the auditor's, the problem and the assumptions too, but the boxes and a refutation."""
     from verified_bounds.api.auditing import audit
 
-    checked, start_bounds = audit(path, read, asked, progress, cluster, watch)
+    checked, start_bounds = audit(path, read, asked, seed, progress, cluster, watch)
     if start_bounds is None:
         return checked
     more = _obeying(

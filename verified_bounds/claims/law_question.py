@@ -7,7 +7,6 @@ from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.knowledge.laws.bands import tail_mass
 from verified_bounds.knowledge.odds import transitions
-from verified_bounds.knowledge.statistics.ranks import trials_needed
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.rows import is_endless
 
@@ -46,7 +45,7 @@ def _laws_beat_boxes(knowledge: Knowledge, question: Question, sides: int) -> bo
     if len(chances.samples) < len(problem.noises):
         return False
     if (replay := chances.replay) is not None:
-        return replay.trials >= trials_needed(miss / sides / 2, chances.risk / sides, replay.outside)
+        return replay.supports(replay.trials, miss / sides / 2, replay.risk / sides)
     bounded = {state for source in knowledge.sources if source.alpha is None for state in source.ranges}
     endless = sum(tail_mass(bands) for bands in chances.bands if not bands.stated.keys() <= bounded)
     return endless * transitions(problem) <= miss / sides / 2

@@ -8,7 +8,6 @@ import numpy as np
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.knowledge.laws.replay import Replay
-from verified_bounds.knowledge.statistics.ranks import trials_needed
 from verified_bounds.model.figures import counted
 from verified_bounds.model.problem import Problem
 from verified_bounds.search.laws.goals import Goal
@@ -29,7 +28,7 @@ def split_log(knowledge: Knowledge, goal: Goal | None) -> Split:
     problem, log = knowledge.problem, knowledge.problem.log
     if goal is None or log is None or (replay := knowledge.chances.replay) is None:
         return Split(problem, problem)
-    runs = _runs_to_choose_on(knowledge, replay, goal)
+    runs = _runs_to_choose_on(replay, goal)
     if replay.unit == "episode":
         steps = int(log.episode.searchsorted(np.unique(log.episode[log.intact])[runs]))
     else:
@@ -39,11 +38,6 @@ def split_log(knowledge: Knowledge, goal: Goal | None) -> Split:
         table = {**origin.table, "set_aside": origin.table.get("set_aside", 0) + steps}
         origin = replace(origin, table=table, log=later)
     to_prove = replace(problem, log=later, log_files=origin)
-    if Knowledge(to_prove).chances.replay is None:
-        raise InputError(
-            "the logged draws depend on each other, but the rows that planning would leave for the proof are too "
-            "few to show it. Log more, or learn them by episodes"
-        )
     earlier = log.without(np.arange(len(log)) >= steps, "the log goes on", "kept for the proof")
     note = (
         f"The policy was chosen on the log's first {counted(runs, replay.unit)}, and is proved on the other "
@@ -52,11 +46,9 @@ def split_log(knowledge: Knowledge, goal: Goal | None) -> Split:
     return Split(replace(problem, log=earlier), to_prove, note)
 
 
-def _runs_to_choose_on(knowledge: Knowledge, replay: Replay, goal: Goal) -> int:
-    statement = statement_for([goal], knowledge.chances.risk, is_replayed=True)
-    needed = max(
-        trials_needed(statement.miss, statement.risk, replay.outside) if statement.miss else 0, _FEWEST
-    )
+def _runs_to_choose_on(replay: Replay, goal: Goal) -> int:
+    statement = statement_for([goal], replay.risk, is_replayed=True)
+    needed = max(replay.trials_needed(statement.miss, statement.risk) if statement.miss else 0, _FEWEST)
     if replay.trials < needed + _FEWEST:
         remedy = "Ask for a lower --probability, or log more" if statement.miss else "Log more"
         raise InputError(

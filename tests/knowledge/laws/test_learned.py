@@ -91,6 +91,19 @@ def test_coordinates_are_replayed_together_unless_the_user_calls_them_independen
     assert Knowledge(problem_of(INDEPENDENT + text, log)).chances.learned == "bands"
 
 
+@pytest.mark.parametrize("terminal", ["step > 5", "a > 2"])
+def test_each_count_of_blocks_has_its_own_risk_if_the_noise_may_have_decided_it(terminal):
+    text = f'{TOP}horizon = 2\nreward = "a + b"\nterminal = "{terminal}"\n{PAIR}'
+    replay = Knowledge(problem_of(text, dict(zip("ab", uniform(2, 41), strict=True)))).chances.replay
+
+    def risk(blocks):
+        return Fraction(1, 10) / (1 if "step" in terminal else (blocks + 1) * (blocks + 2))
+
+    needed = replay.trials_needed(Fraction(1, 10), replay.risk)
+    assert replay.risk == risk(20)
+    assert Fraction(9, 10) ** needed <= risk(needed) and Fraction(9, 10) ** (needed - 1) > risk(needed - 1)
+
+
 def test_independence_is_part_of_the_problem(tmp_path):
     text, log = (
         f'{TOP}horizon = 1\nreward = "a*b > 0.3"\n{PAIR}',

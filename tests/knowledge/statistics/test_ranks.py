@@ -12,7 +12,6 @@ from verified_bounds.knowledge.statistics.ranks import (
     band_ranks,
     is_supported,
     rank_for,
-    trials_needed,
 )
 
 
@@ -61,11 +60,3 @@ def test_many_trials_lose_at_most_one_rank():
     assert tail(rank - 1, trials, level) <= risk < tail(rank + 1, trials, level)
     for misses in np.arange(60, 140, 16).tolist():
         assert not is_supported(misses, trials, level, tail(misses, trials, level) * Fraction(999, 1000))
-
-
-@pytest.mark.parametrize("misses", [0, 3])
-def test_the_trials_needed_are_the_fewest(misses):
-    needed = trials_needed(Fraction(1, 10), Fraction(1, 100), misses)
-    assert (
-        tail(misses, needed, Fraction(1, 10)) <= Fraction(1, 100) < tail(misses, needed - 1, Fraction(1, 10))
-    )

@@ -39,9 +39,7 @@ class Chances:
         self.bands: list[Bands] = []
         self.replay: Replay | None = None
         self.risk = Fraction(0)
-        self.sampling_risk = min(
-            _SAMPLING_RISK, (1 - problem.confidence) / 4
-        )  # for draws that we make ourselves
+        self.sampling_risk = min(_SAMPLING_RISK, (1 - problem.confidence) / 4)  # for our own draws
         self.tails: list[Tails] = []
         self.notes: list[str] = []
         for variable in problem.variables:
@@ -102,11 +100,11 @@ class Chances:
             else:
                 self.notes.append(f"The mean of {name_of(noise)} could not be fitted: it is not used.")
         if by_episodes:
-            self.replay = replay_of(found, by_episodes=True)
+            self.replay = replay_of(found, by_episodes=True, risk=self.risk)
             return
         self.tails = [samples.tested(false_alarm) for samples in found]
         if by_blocks:
-            self.replay = replay_of(found, by_episodes=False)
+            self.replay = replay_of(found, by_episodes=False, risk=self.risk)
             self.notes.append(
                 f"The draws of {outcomes[0]} and {outcomes[1]} may depend on each other, so blocks of whole rows are "
                 f"replayed. If all that is learned is independent, {_KEY} gets much more from the log."

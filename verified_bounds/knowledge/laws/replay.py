@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from verified_bounds.knowledge.laws.samples import Samples
 from verified_bounds.knowledge.learned.entry import name_of
 from verified_bounds.knowledge.learned.tolerance import episode_rows
 from verified_bounds.knowledge.odds import transitions
+from verified_bounds.knowledge.statistics.binomial import last_passing, part
+from verified_bounds.knowledge.statistics.ranks import is_supported
 from verified_bounds.model.problem import Measured
 from verified_bounds.model.rows import Ends
 
@@ -21,9 +24,23 @@ class Replay:
     trials: int  # of them are surely no copies
     outside: int  # further runs, which were excluded by their outcome
     unit: str  # "episode" or "block"
+    risk: Fraction  # that what is said of these runs errs
+    place: int | None  # among all the counts that share the risk, if the noise may have decided the count
+
+    def risk_at(self, trials: int, risk: Fraction) -> Fraction:
+        """What a part of today's risk would be in a log of so many trials."""
+        if self.place is None:
+            return risk
+        return risk * part(max(self.place + trials - self.trials, 1), True) / part(self.place, True)
+
+    def supports(self, trials: int, miss: Fraction, risk: Fraction) -> bool:
+        return is_supported(self.outside, trials, miss, self.risk_at(trials, risk))
+
+    def trials_needed(self, miss: Fraction, risk: Fraction) -> int:
+        return 1 + last_passing(lambda trials: not self.supports(trials, miss, risk), 0, 2**62)
 
 
-def replay_of(entries: Sequence[Samples], by_episodes: bool) -> Replay:
+def replay_of(entries: Sequence[Samples], by_episodes: bool, risk: Fraction) -> Replay:
     """The entries are plain, so each has a draw in every row of the log."""
     rows, problem = entries[0].rows, entries[0].rows.problem
     disturbances = {variable.name for variable in problem.disturbances}
@@ -40,4 +57,9 @@ def replay_of(entries: Sequence[Samples], by_episodes: bool) -> Replay:
         trials = rows.log.counted[places].all(axis=1).sum()
     draws = [{name: (low[places], high[places]) for name, (low, high) in e.draws.items()} for e in entries]
     outside = sum(entry.outside for entry in entries)
-    return Replay(entries, draws, len(places), int(trials), outside, "episode" if by_episodes else "block")
+    place = None
+    if not by_episodes and any(entry.adaptive for entry in entries):
+        place = (len(rows) + outside) // steps + 1
+        risk *= part(place, True)
+    unit = "episode" if by_episodes else "block"
+    return Replay(entries, draws, len(places), int(trials), outside, unit, risk, place)

@@ -59,10 +59,6 @@ def rank_for(trials: int, level: Fraction, risk: Fraction) -> int:
     )
 
 
-def trials_needed(level: Fraction, risk: Fraction, misses: int = 0) -> int:
-    return 1 + last_passing(lambda trials: not is_supported(misses, trials, level, risk), 0, 2**62)
-
-
 def _is_rare(misses: int, trials: int, level: Fraction, risk: Fraction, adaptive: bool) -> bool:
     """Below the mean the terms shrink geometrically. A uniform mixture of likelihood ratios holds at every count."""
     from flint import arb, ctx

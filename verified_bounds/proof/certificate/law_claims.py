@@ -159,7 +159,7 @@ class Laws:
 
 def risk_for_samples(knowledge: Knowledge) -> Fraction:
     chances = knowledge.chances
-    return chances.sampling_risk if chances.replay is None else chances.risk
+    return chances.sampling_risk if chances.replay is None else chances.replay.risk
 
 
 def _read_claim(fields: Fields, knowledge: Knowledge, watch: Watch | None) -> LawClaim:
