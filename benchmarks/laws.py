@@ -3,7 +3,8 @@
     python benchmarks/laws.py [goals] [others]
 
 `goals` are those of ../shared/problems/chance/known.toml that need no planner. The `others` get 30 s each, with the
-options on their first line, and are set beside plain simulation. It exits with 1 on a missed goal.
+options on their first line, and are set beside plain simulation, with two standard errors.
+It exits with 1 on a missed goal.
 """
 
 import argparse
@@ -19,7 +20,7 @@ from command import SHARED, heading, measure, require_shared, row
 from goals import known_goals
 
 CHANCE = SHARED / "problems" / "chance"
-SIMULATED_RUNS = 20_000
+BATCHES, RUNS = 10, 5_000
 
 
 def goals(folder: Path) -> bool:
@@ -32,30 +33,18 @@ def others(folder: Path) -> bool:
 
     heading("Problem", "States", "Options", "Bound", "Simulated", "Proof", "Stopped", "Seconds", "GB")
     for path in sorted(Path(__file__).with_name("law_problems").glob("*.toml")):
-        text = path.read_text()
-        options = shlex.split(text.partition("\n")[0].lstrip("# "))
+        options = shlex.split(path.read_text().partition("\n")[0].lstrip("# "))
         words = (*options, "--side", "lower", "--time-limit", 30, "-o", folder / "other.vbc")
         answer, _, gigabytes = measure("certify", path, *words)
-        returns = np.sort(vb.simulate(vb.load(path), runs=SIMULATED_RUNS).returns)
-        share = {"--mean": 1.0, "--cvar": answer["cvar"], "--probability": 1 - answer["probability"]}[
-            options[0]
-        ]
-        worst = returns[: math.ceil(share * len(returns))]
-        bound, simulated = (
-            (answer["lower"], worst[-1])
-            if options[0] == "--probability"
-            else (answer["cvar_lower" if answer["cvar"] else "expected_lower"], worst.mean())
-        )
-        found = (bound, float(simulated), ", ".join(answer["method"]), answer["stopped"])
-        states = len(tomllib.loads(text)["start"])
-        row(
-            path.stem,
-            states,
-            f"`{' '.join(options)}`",
-            *found,
-            f"{answer['seconds']:.1f}",
-            f"{gigabytes:.2f}",
-        )
+        share = {"--mean": 1.0, "--cvar": answer["cvar"], "--probability": 1 - answer["probability"]}
+        key = {"--mean": "expected_lower", "--cvar": "cvar_lower", "--probability": "lower"}[options[0]]
+        problem, count = vb.load(path), round(share[options[0]] * RUNS)
+        worst = [np.sort(vb.simulate(problem, runs=RUNS, seed=k).returns)[:count] for k in range(BATCHES)]
+        seen = [runs[-1] if key == "lower" else runs.mean() for runs in worst]
+        simulated = f"{np.mean(seen):.5g} ± {2 * np.std(seen, ddof=1) / math.sqrt(BATCHES):.2g}"
+        found = (answer[key], simulated, ", ".join(answer["method"]), answer["stopped"])
+        cost = (f"{answer['seconds']:.1f}", f"{gigabytes:.2f}")
+        row(path.stem, len(problem.states), f"`{' '.join(options)}`", *found, *cost)
     return True
 
 
