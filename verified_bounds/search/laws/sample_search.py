@@ -18,6 +18,7 @@ from verified_bounds.search.laws.searcher import Brief, Searcher
 
 MOST_RUNS = 2**25
 _FIRST_RUNS, _FIRST_MISSES, _MOST_GROWTH = 1024, 40, 4.0
+_TURN_SECONDS = 1.0  # a turn that the time limit cuts off is lost
 _RAISES = 4
 # At the default gap, a margin as small as what more runs cannot gain is small enough.
 _BESIDE_LOOSENESS = 100
@@ -75,7 +76,8 @@ class SampleSearch(Searcher):
         each = (watch.work - began) / max(len(more), 1)
         growth = {goal: self._take_stock(goal, self._tuning, each) for goal in self.goals}
         most = max(growth[goal] for goal in wanted)
-        self._runs = _size(self._runs * max(most, 1.1))
+        affordable = 1 + _TURN_SECONDS / max(each * self._runs, 1e-9)
+        self._runs = _size(self._runs * max(min(most, affordable), 1.1))
         self.next_seconds = each * (self._runs - len(self._bounds))
         self.is_exhausted = self._replay is not None or self._runs > MOST_RUNS or most == 0
 
@@ -113,7 +115,10 @@ class SampleSearch(Searcher):
             return 0.0
         if goal.kind == "quantile" and plain >= self._enclosing.target:
             plain = max(plain, _extrapolated(bounds, score, goal))
-        margin, scale, looseness = max(plain - score, 0.0), brief.scale(goal, score), tuning.looseness
+        margin, scale, pilot = max(plain - score, 0.0), brief.scale(goal, score), brief.pilot
+        # The tuning's probes are the loosest runs, and the pilot's are a fair sample.
+        seen = goal.estimate(pilot.worst) - goal.estimate(bounds[: pilot.runs])
+        looseness = tuning.foresight + min(tuning.looseness, max(seen, 0.0))
         if goal.kind == "chance":
             if -plain < goal.share:
                 return _MOST_GROWTH  # only a proof will do

@@ -34,13 +34,13 @@ class Tuning:
     def __init__(self, brief: Brief, goals: Sequence[Goal]) -> None:
         self._brief, self._sampler, pilot = brief, brief.setting.sampler, brief.pilot
         # What seeing the future gives an adversary. Other losses matter little beside it.
-        foresight = pilot.foresight(goals[0])
+        self.foresight = pilot.foresight(goals[0])
         self._tolerance = min(map(brief.tolerance, goals)) * max(
-            pilot.size, _BESIDE_FORESIGHT * foresight, 1e-300
+            pilot.size, _BESIDE_FORESIGHT * self.foresight, 1e-300
         )
         self.cutoff = max(goal.cutoff(pilot.worst, 2.0) for goal in goals)
         worst = np.argsort(pilot.worst)[: max(np.sum(pilot.worst <= self.cutoff), _PROBES)]
-        self._draws = dict[int, tuple[Floats, Floats]]()
+        self.enclosing, self._draws = pilot.enclosing, dict[int, tuple[Floats, Floats]]()
         cheaper = self._tune_on(worst[:: -(-len(worst) // _PROBES)])
         for _ in range(_SURVEYS):
             if not len(loose := self._loosest()):
@@ -52,11 +52,11 @@ class Tuning:
             first = self._trial(replace(self.enclosing, tubes=screen, splits=()))[0]
             self.enclosing = replace(self.enclosing, tubes=screen + self.enclosing.tubes)
         self.refining = min(_gain(first, self._best), pilot.size)  # what the later stages add to a bound
-        self.looseness = foresight + min(max(_gain(self._best, self._ideal), 0.0), pilot.size)
+        self.looseness = min(max(_gain(self._best, self._ideal), 0.0), pilot.size)
 
     def _tune_on(self, probes: Ints) -> list[TubeHints | None]:
         pilot, self._probes = self._brief.pilot, probes
-        self.enclosing, self._ideal = pilot.enclosing, pilot.worst[probes]
+        self.enclosing, self._ideal = replace(pilot.enclosing, edges=self.enclosing.edges), pilot.worst[probes]
         self._best, self._seconds = np.full(len(probes), -np.inf), 0.0
         return self._choose_tube()
 
@@ -113,7 +113,7 @@ class Tuning:
                 if self._keep_if_better(replace(self.enclosing, tubes=(tube,)))
                 else 1 + 2 * self._is_bounded()
             )
-        self._choose_edges()
+        self._choose_edges(are_to_blame=not any(free_axes(self._sampler, own) for own in (True, False)))
         for change in ({"pieces": 8}, {"monotone": True}):
             tube = self.enclosing.tubes[0] or small
             if not self._is_within(self._tolerance) and ("pieces" in change or not self._is_bounded(0.3)):
@@ -132,11 +132,12 @@ class Tuning:
         """Whether the bounds are of the runs' own size."""
         return self._is_within(share * max(float(np.abs(self._ideal).mean()), self._brief.pilot.size))
 
-    def _choose_edges(self) -> None:
+    def _choose_edges(self, are_to_blame: bool = False) -> None:
+        """Without an adversary, they are to blame for all that the best tube loses."""
         laws = {name: law for name, law in self._sampler.marginals.items() if isinstance(law, NamedLaw)}
         while (
             laws
-            and self._is_bounded()
+            and self._is_bounded(1e6 if are_to_blame else 3.0)
             and (count := 2 * max(map(len, self.enclosing.edges.values()))) <= _MOST_EDGES
         ):
             old, watch = self.enclosing.edges, self._brief.setting.watch
@@ -146,9 +147,11 @@ class Tuning:
             self.enclosing, before = replace(self.enclosing, edges=edges), self._best
             self._best, self._seconds = self._trial(self.enclosing)
             # Where the return jumps, few runs show what a finer law gains.
-            if not (gain := _gain(before, self._best)) > self._tolerance / 2 and (
-                gain > 0 or count > _JUMPY_EDGES
-            ):
+            gain = _gain(before, self._best)
+            may_jump = (gain <= 0 and count <= _JUMPY_EDGES) or (
+                are_to_blame and not self._is_within(self._tolerance)
+            )
+            if not (gain > self._tolerance / 2 or may_jump):
                 return
 
     def _choose_splits(self) -> None:
