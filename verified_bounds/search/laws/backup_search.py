@@ -21,6 +21,7 @@ _MOST_BYTES = 1e9
 _LINK_BYTES, _LINK_SECONDS, _BACKUP_SECONDS = 70, 1e-6, 5e-8  # the bytes are for each sloped variable
 _MOST_SLOPED = 8
 _PLATEAU_SECONDS = 8.0  # for which a bound that has not left the floor is refined all the same
+_DOUBT_SECONDS = 4.0  # likewise one far below the pilot's runs, which may have missed a rare loss
 _AIMS, _GAUGES = 6, 16
 _SUM_MARGIN = 0.05
 _TELLING = 0.1  # a gain that shows the domain to be too small
@@ -70,7 +71,10 @@ class BackupSearch(Searcher):
         if knob is not None:
             gain = max(self._gain(own, scores[own]) for own in wanted)
             if not self._is_on_plateau(goal):
-                self._gains.setdefault(knob, []).append(gain)
+                # A finer grid that proves less has not converged either.
+                self._gains.setdefault(knob, []).append(
+                    gain if knob == DOMAIN or gain == -math.inf else abs(gain)
+                )
             self._turned_at[knob] = self._round
         if knob == DOMAIN and gain < 0.05 * self.brief.tolerance(goal) and not self._is_on_plateau(goal):
             self._idle[DOMAIN] = self._round + 4
@@ -88,6 +92,9 @@ class BackupSearch(Searcher):
             )
             if self._latest[own] == -math.inf and self._round > self._patience(own) * len(knobs):
                 self.stalled.add(own)
+            if own.is_whole_mean and self.seconds + self.next_seconds < _DOUBT_SECONDS:
+                short = self.brief.pilot.likely_mean - self._latest[own]
+                self.left[own] = max(self.left[own], short / self.brief.scale(own, self._latest[own]))
             ceiling = 0.0 if own.kind == "chance" else self.brief.pilot.highest
             if own.kind != "quantile" and self._latest[own] < ceiling:
                 self.left[own] = min(

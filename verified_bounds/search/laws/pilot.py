@@ -87,6 +87,9 @@ class Pilot:
         self.worst = np.min(totals, axis=0)  # of each draw; +∞ if all its runs broke down
         self.highest = max((float(own.max()) for own in self.totals), default=math.inf)
         self.size = float(np.mean(np.abs(np.concatenate(self.totals)))) if self.totals else 0.0
+        self.likely_mean = -math.inf  # a low guess, where no adversary could do better than these runs
+        if len(totals) == len(self.totals) == 1 and (error := self.totals[0].std() / math.sqrt(self.runs)):
+            self.likely_mean = float(self.totals[0].mean() - 3 * error)
 
     def estimate(self, goal: Goal) -> float:
         return min(map(goal.estimate, self.totals), default=math.inf)

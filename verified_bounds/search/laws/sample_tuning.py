@@ -56,7 +56,10 @@ class Tuning:
 
     def _tune_on(self, probes: Ints) -> list[TubeHints | None]:
         pilot, self._probes = self._brief.pilot, probes
-        self.enclosing, self._ideal = replace(pilot.enclosing, edges=self.enclosing.edges), pilot.worst[probes]
+        self.enclosing, self._ideal = (
+            replace(pilot.enclosing, edges=self.enclosing.edges),
+            pilot.worst[probes],
+        )
         self._best, self._seconds = np.full(len(probes), -np.inf), 0.0
         return self._choose_tube()
 
