@@ -6,13 +6,14 @@ import json
 import math
 import subprocess
 import sys
+import tomllib
 from collections import Counter
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import pytest
-from cases.chance_problems import LOGGED, STATED, WAYS, chance_problem
+from cases.chance_problems import FREE, LOGGED, NOISE, PAIR, STATED, SURE, WAYS, V, W, X, chance_problem
 from cases.logged_problems import problem_of
 from cases.random_problems import examples, randoms
 from cases.tampering import change_array, change_description, write_unchecked
@@ -29,6 +30,8 @@ FIXTURES = Path(__file__).parents[1] / "fixtures/version-2"
 HAIR, NEAR = Fraction(1, 10**30), Fraction(1, 10**6)
 THRESHOLD = Fraction(-13, 10)
 SIDES = {"lower": 1, "upper": -1}
+INDEPENDENT = "independent_draws = true\n"
+HALVES = f'{FREE}{SURE}{NOISE}when = "x < 0"\n' + NOISE.replace('"n"', '"m"') + 'when = "x >= 0"\n'
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +40,10 @@ def path(tmp_path_factory):
 
 
 def forge(path, name, side="lower"):
-    return Forge(path, chance_problem(name), side, WAYS.get(name, "bands"))
+    problem = (
+        problem_of(INDEPENDENT + PAIR, {"w": W, "v": V}) if name == "two columns" else chance_problem(name)
+    )
+    return Forge(path, problem, side, WAYS.get(name, "bands"))
 
 
 def assert_both_prove_just(forged, facts):
@@ -249,7 +255,6 @@ def break_rule(forged, key, value):
         ("episodes", "risk", "1/100", "more risk"),
         ("episodes", "learned", "bands", "cannot be bands"),
         ("column", "learned", "blocks", "cannot be blocks"),
-        ("blocks", "risk", "9/2000", "more risk"),
         ("lipschitz", "tubes", [None], "needs `tubes`"),
     ],
 )
@@ -277,6 +282,44 @@ def test_backups_that_break_a_rule_are_unreadable(path, key, value, cause):
     forged.backups(0, 1, smoothed=True)
     with pytest.raises(Unreadable, match=cause):
         audit(break_rule(forged, key, value))
+
+
+def assert_both_refuse(path, cause):
+    with pytest.raises(Unreadable, match=cause):
+        audit(path)
+    with pytest.raises(vb.UnreadableCertificate):
+        vb.check(path)
+
+
+def test_both_learn_bands_for_two_noises_of_one_state(path):
+    forged = Forge(path, problem_of(HALVES, {"x": X[:200], "next_x": (X + W)[:200]}), "lower", "bands")
+    assert_both_draw_alike(forged.samples())
+    assert_both_refuse(break_rule(forged, "learned", "blocks"), "calls for bands")
+
+
+def test_both_learn_bands_for_two_columns_only_if_they_are_said_to_be_independent(path):
+    forged = Forge(path, problem_of(INDEPENDENT + PAIR, {"w": W[:200], "v": V[:200]}), "lower", "bands")
+    verdict = audit(forged.samples())
+    assert tomllib.loads(verdict["problem"])["independent_draws"] is True
+    assert "independent of all the others" in " ".join(verdict["assumptions"])
+    del forged.description["problem"]["independent_draws"]
+    assert_both_refuse(forged.write(), "calls for blocks")
+
+
+@pytest.mark.parametrize(
+    ("top", "outside", "parts"), [("", 0, 1), ('terminal = "x > 1"\n', 0, 67 * 68), ("", 2, 69 * 70)]
+)
+def test_both_allow_blocks_the_same_risk(path, top, outside, parts):
+    """200 rows make 66 blocks of three, and with two outside for each variable 68."""
+    forged = Forge(path, problem_of(top + PAIR, {"w": W[:200], "v": V[:200]}), "lower", "blocks")
+    if outside:
+        log = forged.description["problem"]["log"]
+        log["inputs"][0]["excluded"] = outside
+        log["exclusions"] = [{"when": "w > 2", "why": "a glitch", "count": outside, "outside": outside}]
+        log |= {"selective": True, "outside": [[[outside]]] * 2}
+    half = Fraction(1, 200 * parts)
+    assert_both_draw_alike(forged.samples(risk=str(half), band_risk=str(half)))
+    assert_both_refuse(break_rule(forged, "risk", str(half + HAIR)), "more risk")
 
 
 def test_the_confidence_is_not_spent_on_both_boxes_and_laws(path):

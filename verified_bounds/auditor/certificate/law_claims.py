@@ -65,8 +65,24 @@ def read_law_claims(entry: Any, arrays: Arrays, problem: Problem) -> LawClaims:
     require(threshold is None or probability is not None, "the threshold of `laws` needs a probability")
     needed = bool(entries and (problem.noises or problem.learned_variables))
     require((learned is not None) == needed, "`learned` goes with a learned entry and a claim")
+    if needed:
+        way = _way_of_learning(problem)
+        require(learned == way, f"`learned` cannot be {learned}: the problem calls for {way}")
     claims = tuple(_claim(x, f"laws.claims.{i}", arrays, problem) for i, x in enumerate(entries))
     return LawClaims(tuple(SIGNS[side] for side in sides), threshold, probability, cvar, learned, claims)
+
+
+def _way_of_learning(problem: Problem) -> str:
+    if problem.learns_by_episodes:
+        return "episodes"
+    if len(problem.outcomes) == 1 or problem.independent_draws:
+        return "bands"
+    plain = all(map(problem.is_plain, problem.noises))
+    require(
+        plain and all(law.by is None for _, law in problem.learned_variables),
+        "tied draws with a `when`, a `by` or a mean allow no claim about laws",
+    )
+    return "blocks"
 
 
 def _claim(entry: Any, path: str, arrays: Arrays, problem: Problem) -> LawClaim:

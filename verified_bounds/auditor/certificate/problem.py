@@ -82,6 +82,7 @@ def read_problem(stored: Any, arrays: Arrays) -> Problem:
         parameters=variables,
         disturbances=variables,
         laws=map_of(law_reader(node)),
+        independent_draws=f.flag,
         assume=several,
         actions=list_of(text),
         policy=map_of(node),
@@ -99,7 +100,7 @@ def read_problem(stored: Any, arrays: Arrays) -> Problem:
         name=anything,
         network_names=list_of(name),
     )
-    found = f.defaults(problem, network_names=[], laws=[])(stored, "problem")
+    found = f.defaults(problem, network_names=[], laws=[], independent_draws=False)(stored, "problem")
     del found["name"]
     stated = Problem(**found | {"log": None})
     keys = [(noise.by is not None) + len(noise.cell) for noise in stated.noises]

@@ -123,6 +123,7 @@ class Problem:
     labels: dict[str, int]
     network_names: Sequence[dict[str, Any]]
     laws: dict[str, Law] = field(default_factory=dict)
+    independent_draws: bool = False
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -138,6 +139,16 @@ class Problem:
     def learns_by_episodes(self) -> bool:
         variables = any(law.learn == "episodes" for _, law in self.learned_variables)
         return variables or any(noise.by_episodes for noise in self.noises)
+
+    @property
+    def outcomes(self) -> set[str]:
+        """The logged columns that the learned entries speak of."""
+        following = {f"next.{state}" for noise in self.noises for state in noise.around}
+        return following | {x.name for x, _ in self.learned_variables}
+
+    def is_plain(self, noise: Noise) -> bool:
+        always = self.nodes[noise.when] == ("CONST", (), 1)
+        return always and noise.by is None and not (noise.cell or noise.linear)
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,26 +54,15 @@ class Learned:
             return
         self.rows = Rows(problem, problem.log)
         entries = _entries(self.rows)
-        several = sum(len(entry.residuals) for entry in entries) > 1
-        risk = (1 - problem.confidence) / (2 if several and way != "episodes" else 1)
-        share = (risk - self.room) / (len(entries) + sum(bool(entry.noise.linear) for entry in entries))
-        fitted = [entry for i, x in enumerate(entries) if (entry := self._fitted(i, x, share))]
-        plain = [entry for entry in fitted if self._is_plain(entry.noise)]
-        fits = (way == "episodes") == problem.learns_by_episodes
-        require(
-            fits and (way != "blocks" or (several and len(plain) == len(fitted))),
-            f"`learned` cannot be {way}",
-        )
+        delta = 1 - problem.confidence
         if way == "bands":
-            for entry in fitted:
-                self._learn_bands(entry, share)
+            share = (delta - self.room) / (len(entries) + sum(bool(entry.noise.linear) for entry in entries))
+            for number, entry in enumerate(entries):
+                if fitted := self._fitted(number, entry, share):
+                    self._learn_bands(fitted, share)
         else:
-            self.room = risk
-            self._replay(plain, way)
-
-    def _is_plain(self, noise: Noise) -> bool:
-        always = self.rows.problem.nodes[noise.when] == ("CONST", (), 1)
-        return always and noise.by is None and not (noise.cell or noise.linear)
+            self.room = delta
+            self._replay([entry for entry in entries if self.rows.problem.is_plain(entry.noise)], way)
 
     def _fitted(self, number: int, entry: Entry, risk: Fraction) -> Entry | None:
         """None if it has a linear mean, but no fit."""
@@ -122,12 +111,17 @@ class Learned:
 
     def _replay(self, entries: list[Entry], way: str) -> None:
         log, length = self.rows.log, max((entry.length for entry in entries), default=1)
+        self.outside = sum(sum(entry.outside.values()) for entry in entries)
         if way == "episodes":
             _, self.trials, samples = episodes(log, length)
         else:
             samples = np.arange(log.size // length * length).reshape(-1, length)
             self.trials = int(log.counted[samples].all(axis=1).sum())
-        self.runs, self.outside = len(samples), sum(sum(entry.outside.values()) for entry in entries)
+            if any(is_adaptive(self.rows.problem, log, entry.noise) for entry in entries):
+                # The noise may have decided the number of blocks, so each number has its own part of the risk.
+                place = (log.size + self.outside) // length + 1
+                self.room /= place * (place + 1)
+        self.runs = len(samples)
         for entry in entries:
             self.replays |= {name: self.rows.enclose(node)[samples] for name, node in entry.residuals.items()}
 

@@ -56,6 +56,7 @@ def problem_text(words: Wording) -> str:
         "assume": several(problem.assume) or None,
         "integer": [escaped(variable.name) for variable in variables if variable.whole] or None,
         "confidence": problem.confidence,
+        "independent_draws": problem.independent_draws or None,
     }
     tables: list[tuple[str, dict[str, Any]]] = [
         ("[start]", declared(problem.states)),

@@ -69,6 +69,8 @@ def claimed_laws(words: Wording, laws: LawClaims) -> Iterator[str]:
 
 def _learned(words: Wording, way: str) -> Iterator[str]:
     problem = words.problem
+    if way != "bands":
+        yield "The policy, like the rest of the problem, was written without a look at the replayed rows."
     if way == "episodes":
         yield (
             "Logged episodes are replayed. All that is learned is drawn for a whole episode at once, independently "
@@ -83,10 +85,10 @@ def _learned(words: Wording, way: str) -> Iterator[str]:
         )
     if any(noise.linear for noise in problem.noises):
         yield "No logged row has affected a row that is stored before it."
-    if way == "bands":
-        yield "Each learned variable, and each state's part of a noise, is independent of all the others."
-    else:
+    if way == "blocks":
         yield (
             "Blocks of logged rows are replayed. The rows are independent draws of all that is learned, from one "
-            "joint law, and their number did not depend on those draws. A run's start shares the first step's row."
+            "joint law. A run's start shares the first step's row."
         )
+    elif len(problem.outcomes) > 1:
+        yield "Each learned variable, and each state's part of a noise, is independent of all the others."
