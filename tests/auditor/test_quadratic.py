@@ -37,10 +37,10 @@ def searched(of, sign, name_all=True):
     tubes, rng = QuadraticTubes(Task(of, stated, 0, math.inf, None, None)), np.random.default_rng(1)
     job = TubeJob(0, *(np.repeat(end[:, None], 300, axis=1) for end in (of.start.low, of.start.high)), 1, 0)
     shape = (300, of.horizon, tubes.symbols + len(tubes.facts.equation))
-    tried, best = rng.normal(0.1, 1, shape), -math.inf
+    tried, best = rng.normal(0.1, 1, shape) * rng.random((300, 1, 1)), -math.inf
     for _ in range(20):
         own, backups = tubes.bounds(job, tried)
-        best, elite = max(best, backups.max()), tried[np.argsort(backups)[-30:]]
+        best, elite = max(best, backups.max()), tried[np.argsort(backups, kind="stable")[-30:]]
         a, b, c = (rng.choice(elite, 300) for _ in range(3))
         tried = a + 0.7 * (b - c)
     return own[0], float(best)
