@@ -40,10 +40,7 @@ def path(tmp_path_factory):
 
 
 def forge(path, name, side="lower"):
-    problem = (
-        problem_of(INDEPENDENT + PAIR, {"w": W, "v": V}) if name == "two columns" else chance_problem(name)
-    )
-    return Forge(path, problem, side, WAYS.get(name, "bands"))
+    return Forge(path, chance_problem(name), side, WAYS.get(name, "bands"))
 
 
 def assert_both_prove_just(forged, facts):

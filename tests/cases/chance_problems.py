@@ -97,7 +97,7 @@ LOGGED = {
     "column": (WALK + STEPS.replace("range", "percentiles = { 50 = [-0.5, 0.5] }, range"), {"w": W}),
     "whole column": (f'integer = ["w"]\n{COUNTER}{STEPS}', {"w": np.round(2 * W).clip(-3, 3)}),
     "by": (WALK + STEPS.replace("range", 'by = "x > 0", range'), {"x": X, "w": SCALED}),
-    "two columns": (PAIR, {"w": W, "v": V}),
+    "two columns": ("independent_draws = true\n" + PAIR, {"w": W, "v": V}),
     "blocks": (PAIR, {"w": W, "v": (W + V / 4).round(3)}),
     "episodes": (WALK + STEPS.replace("steps", "episodes"), {"run": RUN, "w": W}),
     "learned start": (

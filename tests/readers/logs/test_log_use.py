@@ -146,6 +146,7 @@ def test_exclusions_by_the_schedule_and_beyond_the_range_are_free():
 
 def test_outside_follows_the_order_of_the_learned_entries():
     text = 'horizon = 4\nreward = "x + w"\nstart.x = 0\ndisturbance.w = { learn = "steps", by = "x > 0" }\n'
+    text += "independent_draws = true\n"
     states = np.where(RUNS % 2, 1.0, -1.0)
     log = {"x": states, "next_x": states + DRAWS[::-1], "w": DRAWS}
     problem, lost = problem_of(text + noise(alpha=None), log, exclude=excluding("w > 2")), DRAWS > 2
