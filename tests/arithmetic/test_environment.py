@@ -76,6 +76,9 @@ def made(tmp_path_factory):
         problem=problem,
         result=vb.certify(problem),
         curve=vb.certify(vb.load(written(folder, DRIFT, "drift")), excursions=1, side="lower", gap=1),
+        drawn=vb.certify(
+            walk(start={"x": {"range": [0, 1], "percentiles": {"50": 0.5}}}), method="tubes", gap=1
+        ),
         logged=vb.load(written(folder, LOGGED, "logged")),
         choosing=vb.load(written(folder, WALK + "choices = { u = [0, 1] }", "choosing")),
         x=vb.Interval([5e-324, 1], [1e-320, 2]),
@@ -96,6 +99,8 @@ PUBLIC = {
     "inspect": lambda made: vb.inspect(made.logged),
     "load": lambda made: vb.load(made.folder / "logged.toml"),
     "plan": lambda made: vb.plan(made.choosing),
+    "plot_bands": lambda made: vb.plot_bands(made.drawn, Figure()),
+    "plot_distribution": lambda made: vb.plot_distribution(made.drawn, Figure()),
     "plot_curve": lambda made: vb.plot_curve(made.curve, Figure()),
     "plot_progress": lambda made: vb.plot_progress(made.result, Figure()),
     "plot_ranges": lambda made: vb.plot_ranges(made.result, Figure()),

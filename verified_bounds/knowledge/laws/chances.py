@@ -42,12 +42,16 @@ class Chances:
         self.sampling_risk = min(_SAMPLING_RISK, (1 - problem.confidence) / 4)  # for our own draws
         self.tails: list[Tails] = []
         self.notes: list[str] = []
+        levels: dict[object, dict[float, tuple[float, float]]] = {}  # equal laws work theirs out once
         for variable in problem.variables:
             law = problem.laws.get(variable.name)
             if isinstance(law, Named):
                 from verified_bounds.knowledge.laws import named  # Arb is slow to load
 
-                self.stated[variable.name] = named.NamedLaw(problem, variable, law)
+                known = levels.setdefault(
+                    (law.family, *law.constants.items(), variable.low, variable.high), {}
+                )
+                self.stated[variable.name] = named.NamedLaw(problem, variable, law, known)
             elif isinstance(law, Banded):
                 self.stated[variable.name] = band = stated_band(problem, variable, law)
                 if band.crossing() is not None:

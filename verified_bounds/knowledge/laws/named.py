@@ -45,7 +45,13 @@ def ends_of(ball: Ball, least: float = -math.inf, most: float = math.inf) -> tup
 class NamedLaw:
     """With constants that are ranges, it stands for every law between those of their corners."""
 
-    def __init__(self, problem: Problem, variable: Variable, law: Named) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        variable: Variable,
+        law: Named,
+        levels: dict[float, tuple[float, float]] | None = None,
+    ) -> None:
         self.name, self.is_whole = variable.name, FAMILIES[law.family].is_whole
         self.low, self.high = range_of(problem, variable)
         constants = Point(problem.graph)
@@ -59,7 +65,7 @@ class NamedLaw:
             self.low = self.low if self.low == -math.inf else self._whole_end(constants, self._range[0], -1)
             self.high = self.high if self.high == math.inf else self._whole_end(constants, self._range[1], 1)
         self._placed: dict[int, list[Placed]] = {}
-        self._levels: dict[float, tuple[float, float]] = {}
+        self._levels = {} if levels is None else levels
         self._spare = 1100  # bits that truncation may cost
         with ctx.workprec(self._spare):
             first = Fraction(self.low) - 1 if self.is_whole else self._range[0]

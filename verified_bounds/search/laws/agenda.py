@@ -21,6 +21,7 @@ from verified_bounds.search.laws.sample_search import SampleSearch
 from verified_bounds.search.laws.searcher import Brief, Searcher
 
 _HEAD_START = 1.5  # seconds that backups get before any run is sampled, since they need no confidence
+_NEAR = 0.05  # a gap that samples are slow to reach
 _ASIDE_SECONDS = 0.4
 
 
@@ -104,7 +105,9 @@ class SideSearch:
         seconds = searcher.seconds + searcher.next_seconds
         lags = searcher.proof is not None and not any(searcher in self.leaders(goal) for goal in asked)
         if isinstance(searcher, SampleSearch):
-            return _HEAD_START + seconds * (12 if lags else 2)
+            backups = [s for s in self.searchers if s is not searcher]
+            is_near = all(any(s.left.get(goal, 1.0) < _NEAR for s in backups) for goal in asked)
+            return _HEAD_START * (4 if asked and is_near else 1) + seconds * (12 if lags else 2)
         return seconds * (searcher.delay if isinstance(searcher, BackupSearch) else 1) * (3 if lags else 1)
 
     def claims(self) -> list[LawClaim]:

@@ -24,6 +24,7 @@ _PLATEAU_SECONDS = 8.0  # for which a bound that has not left the floor is refin
 _DOUBT_SECONDS = 4.0  # likewise one far below the pilot's runs, which may have missed a rare loss
 _AIMS, _GAUGES = 6, 16
 _SUM_MARGIN = 0.05
+_SETTLING = 0.01  # a gain below which the error falls at least like the cells' width
 _TELLING = 0.1  # a gain that shows the domain to be too small
 
 
@@ -77,7 +78,8 @@ class BackupSearch(Searcher):
                 )
             self._turned_at[knob] = self._round
         if knob == DOMAIN and gain < 0.05 * self.brief.tolerance(goal) and not self._is_on_plateau(goal):
-            self._idle[DOMAIN] = self._round + 4
+            # Finer cells leave less spare room, so it is soon tried again, while that is cheap.
+            self._idle[DOMAIN] = self._round + (3 if DOMAIN not in self._idle else 6)
         else:
             self._turns, self._latest, self._hints = turns, scores, hints
             self.next_seconds = 2 * (watch.work - began)
@@ -125,6 +127,7 @@ class BackupSearch(Searcher):
         """One coarse variable can hide what refining another gains, so none is left alone for long."""
         knobs = self._knobs()
         stale = [k for k in knobs if self._round - self._turned_at.get(k, 0) > len(knobs) + 1]
+        stale = stale or [k for k in knobs if self._idle.get(k) == self._round]
         if (
             DOMAIN in knobs
             and self._gains.get(DOMAIN, [0.0])[-1] > _TELLING
@@ -138,7 +141,8 @@ class BackupSearch(Searcher):
         *_, before, last = [0.0, *self._gains[knob]]
         if knob == DOMAIN:
             return 0.7 if last > _TELLING else 0.1
-        return float(np.clip(last / before, 0.27, 0.7)) if 0 < before < math.inf else 0.5
+        slowest = 0.7 if last > _SETTLING else 0.5
+        return float(np.clip(last / before, 0.27, slowest)) if 0 < before < math.inf else 0.5
 
     def _next_gain(self, knob: Knob) -> float:
         if knob not in self._gains or self._is_on_plateau(self.goals[0]):
