@@ -42,16 +42,19 @@ class Searcher(ABC):
     seconds: float = 0.0
     next_seconds: float = 0.0  # a guess
     is_exhausted: bool = False
-    left: dict[Goal, float] = field(
-        default_factory=dict
-    )  # a guess at what is still to gain, relative to the scale
+    left: dict[Goal, float] = field(default_factory=dict)  # a guess at the relative gain still to come
     stalled: set[Goal] = field(default_factory=set)  # little is to gain, beside what it cannot gain anyhow
+    _scores: dict[Goal, tuple[object, float | None, float]] = field(default_factory=dict)
 
     @abstractmethod
     def advance(self, wanted: Sequence[Goal]) -> None: ...
 
     def score(self, goal: Goal) -> float:
-        return goal.proved_by(self.brief.distribution(self.proof[1] if self.proof else Facts()))
+        known = self._scores.get(goal)
+        if known is None or known[0] is not self.proof or known[1] != self.brief.floor:
+            score = goal.proved_by(self.brief.distribution(self.proof[1] if self.proof else Facts()))
+            known = self._scores[goal] = self.proof, self.brief.floor, score
+        return known[2]
 
     def pursues(self, goal: Goal) -> bool:
         return goal in self.goals and goal not in self.stalled and not self.is_exhausted
