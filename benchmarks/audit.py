@@ -26,9 +26,10 @@ LEAST_SECONDS, TIMES = 10, 5
 def proofs_in(certificate: Path) -> tuple[str, int]:
     """The kinds of proof, and the number of leaves in their trees."""
     with zipfile.ZipFile(certificate) as archive:
-        claims = json.loads(archive.read("certificate.json"))["claims"]
+        stored = json.loads(archive.read("certificate.json"))
         trees = [np.frombuffer(archive.read(n), "<i2") for n in archive.namelist() if n.endswith(".axes")]
-    kinds = {proof["kind"] for claim in claims for proof in claim["proofs"]}
+    kinds = {proof["kind"] for claim in stored["claims"] for proof in claim["proofs"]}
+    kinds |= {claim["proof"]["kind"] for claim in stored.get("laws", {}).get("claims", [])}
     return ", ".join(sorted(kinds)), sum(int((axes < 0).sum()) for axes in trees)
 
 
@@ -43,17 +44,18 @@ def audited(problem: Path, options: list[str], certificate: Path) -> bool:
         verdict, seconds, gigabytes = "unfinished", 3 * goal, math.nan
     kinds, leaves = proofs_in(certificate)
     times = f"{proved.seconds:.1f}", f"{checked.seconds:.1f}", f"{seconds:.1f} ({goal:.0f})"
-    row(problem.stem, kinds, f"{leaves:,}", *times, f"{gigabytes:.2f}", verdict)
+    row(certificate.stem, kinds, f"{leaves:,}", *times, f"{gigabytes:.2f}", verdict)
     return verdict == "valid" and seconds <= goal
 
 
-def problems_in(folder: Path) -> dict[Path, list[str]]:
+def problems_in(folder: Path) -> dict[str, tuple[Path, list[str]]]:
     reference = {
-        home / f"{name}.toml": shlex.split(goal.get("options", "--side lower"))
-        for home in (SHARED / "problems", SHARED / "problems" / "tight")
+        name: (home / f"{goal.get('problem', name)}.toml", shlex.split(goal.get("options", "--side lower")))
+        for home in (SHARED / "problems" / part for part in ("", "tight", "chance"))
         for name, goal in tomllib.loads((home / "known.toml").read_text()).items()
+        if name != "parking"  # it has no policy
     }
-    return reference | {path: ["--time-limit", "30"] for path in prepare(folder)}
+    return reference | {path.stem: (path, ["--time-limit", "30"]) for path in prepare(folder)}
 
 
 def main() -> int:
@@ -67,9 +69,9 @@ def main() -> int:
     )
     with tempfile.TemporaryDirectory() as scratch:
         met = [
-            audited(problem, options, (arguments.keep or Path(scratch)) / f"{problem.stem}.vbc")
-            for problem, options in problems_in(Path(scratch)).items()
-            if problem.stem in arguments.names or not arguments.names
+            audited(problem, options, (arguments.keep or Path(scratch)) / f"{name}.vbc")
+            for name, (problem, options) in problems_in(Path(scratch)).items()
+            if name in arguments.names or not arguments.names
         ]
     return 0 if all(met) else 1
 

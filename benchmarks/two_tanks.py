@@ -43,9 +43,8 @@ def steady_pump(level: float) -> float:
 def step(upper: np.ndarray, lower: np.ndarray, pump: np.ndarray, random: np.random.Generator) -> tuple:
     between, out = OUTFLOW * np.sqrt(upper), OUTFLOW * np.sqrt(lower)
     noise = random.normal(size=(2, *np.shape(upper)))
-    return upper + pump / 2 - between + INFLOW_NOISE * noise[0], lower + between - out + LEVEL_NOISE * noise[
-        1
-    ]
+    upper = upper + pump / 2 - between + INFLOW_NOISE * noise[0]
+    return upper, lower + between - out + LEVEL_NOISE * noise[1]
 
 
 def write_log(path: Path, rows: int, lags: int) -> list[str]:

@@ -8,11 +8,10 @@ from verified_bounds.claims.random_system import lapses_by_chance
 from verified_bounds.claims.scope import SIGNS
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
-from verified_bounds.knowledge.laws.bands import Bands, tail_mass
+from verified_bounds.knowledge.laws.bands import tail_mass
 from verified_bounds.knowledge.learned.entry import name_of
-from verified_bounds.knowledge.odds import transitions
 from verified_bounds.model.figures import counted, rounded_up
-from verified_bounds.model.problem import Measured, next_of
+from verified_bounds.model.problem import next_of
 from verified_bounds.model.rows import range_of
 from verified_bounds.search.laws.agenda import LawAgenda
 from verified_bounds.search.laws.sample_search import SampleSearch
@@ -101,18 +100,11 @@ def notes_on_laws(result: Solution, agenda: LawAgenda | None) -> Iterator[str]:
         yield "More runs would gain little: the rest is due to ranges and bands, chosen knowing all of a run's draws."
 
 
-def _draws_of(bands: Bands) -> int:
-    problem, noise = bands.samples.rows.problem, bands.samples.noise
-    if not isinstance(noise, Measured):
-        return transitions(problem)
-    return problem.horizon if any(v.name == noise.name for v in problem.disturbances) else 1
-
-
 def _beyond_the_log(knowledge: Knowledge, sides: int) -> Iterator[str]:
     remedy = "State a sure range" + ", ask for one --side (two share the chance of a miss)" * (sides > 1)
     for bands in knowledge.chances.bands:
         if mass := tail_mass(bands):
-            share = min(Fraction(mass) * _draws_of(bands), Fraction(1))
+            share = min(Fraction(mass) * bands.samples.draws_in_a_run, Fraction(1))
             yield (
                 f"The log cannot say how large the rarest draws of {name_of(bands.samples.noise)} are, and up to "
                 f"{rounded_up(100 * share, 3)}% of runs meet one. {remedy}, or log more: see `inspect`."

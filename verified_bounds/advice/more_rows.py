@@ -12,11 +12,10 @@ from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.knowledge.laws.bands import Bands
 from verified_bounds.knowledge.laws.replay import Replay
 from verified_bounds.knowledge.laws.staircase import Staircase
-from verified_bounds.knowledge.odds import transitions
 from verified_bounds.knowledge.statistics.binomial import last_passing
 from verified_bounds.knowledge.statistics.ranks import band_levels, band_ranks
 from verified_bounds.model.figures import counted, rounded_down
-from verified_bounds.model.problem import Measured, Problem
+from verified_bounds.model.problem import Measured
 
 _FACTORS = (1, 2, 4, 10)
 _WANTED = (Fraction(9, 10), Fraction(19, 20), Fraction(99, 100))
@@ -137,7 +136,7 @@ def _prospect(knowledge: Knowledge, entries: Sequence[Bands], rows: int, factor:
             beyond.append(min(2 * tail, 1.0))
             mass = min(sum(min(tail, own) for own in _open_tails(stated)), 1.0)
             unbounded.append(0.0 if is_clipped or mass < _NEGLIGIBLE else mass)
-            steps.append(_draws_in_a_run(knowledge.problem, bands))
+            steps.append(bands.samples.draws_in_a_run)
 
     def avoided(masses: Sequence[float]) -> float:
         return math.prod((1 - mass) ** count for mass, count in zip(masses, steps, strict=True))
@@ -162,10 +161,3 @@ def _open_tails(band: Staircase) -> tuple[float, float]:
     """The mass that has no floor, and that which has no ceiling."""
     floored, capped = band.floor_levels[band.floors > -np.inf], band.ceiling_levels[band.ceilings < np.inf]
     return float(floored.min(initial=1.0)), 1 - float(capped.max(initial=0.0))
-
-
-def _draws_in_a_run(problem: Problem, bands: Bands) -> int:
-    noise = bands.samples.noise
-    if not isinstance(noise, Measured):
-        return transitions(problem)
-    return problem.horizon if any(v.name == noise.name for v in problem.disturbances) else 1

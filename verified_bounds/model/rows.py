@@ -34,9 +34,8 @@ def range_of(problem: Problem, variable: Variable) -> tuple[float, float]:
         exact.enclose(problem.graph, variable.high)[1],
     )
     endless = ENDLESS if variable.name in problem.laws else None
-    return -math.inf if -least == endless else float_down(least), math.inf if most == endless else float_up(
-        most
-    )
+    low = -math.inf if -least == endless else float_down(least)
+    return low, math.inf if most == endless else float_up(most)
 
 
 def is_endless(problem: Problem) -> bool:

@@ -9,10 +9,8 @@ import numpy as np
 from verified_bounds.knowledge.laws.samples import Samples
 from verified_bounds.knowledge.learned.entry import name_of
 from verified_bounds.knowledge.learned.tolerance import episode_rows
-from verified_bounds.knowledge.odds import transitions
 from verified_bounds.knowledge.statistics.binomial import last_passing, part
 from verified_bounds.knowledge.statistics.ranks import is_supported
-from verified_bounds.model.problem import Measured
 from verified_bounds.model.rows import Ends
 
 
@@ -42,13 +40,7 @@ class Replay:
 
 def replay_of(entries: Sequence[Samples], by_episodes: bool, risk: Fraction) -> Replay:
     """The entries are plain, so each has a draw in every row of the log."""
-    rows, problem = entries[0].rows, entries[0].rows.problem
-    disturbances = {variable.name for variable in problem.disturbances}
-    steps = max(
-        max(transitions(problem), 1) if not isinstance(entry.noise, Measured)
-        else problem.horizon if entry.noise.name in disturbances else 1
-        for entry in entries
-    )  # fmt: skip
+    rows, steps = entries[0].rows, max(1, *(entry.draws_in_a_run for entry in entries))
     if by_episodes:
         places = episode_rows(rows, steps, name_of(entries[0].noise))
         trials = rows.log.counted[places].any(axis=1).sum()

@@ -13,11 +13,12 @@ from verified_bounds.errors import InputError
 from verified_bounds.knowledge.learned.entry import enclose_finitely, name_of
 from verified_bounds.knowledge.learned.ridge import learn_linear_mean, mean_band
 from verified_bounds.knowledge.learned.tolerance import regime_name, regime_rows
+from verified_bounds.knowledge.odds import transitions
 from verified_bounds.knowledge.statistics import dependence
 from verified_bounds.knowledge.statistics.association import grades
 from verified_bounds.knowledge.statistics.locality import Tails
 from verified_bounds.model.logs.log import Key
-from verified_bounds.model.problem import LinearMean, Noise
+from verified_bounds.model.problem import LinearMean, Measured, Noise
 from verified_bounds.model.regimes import formulas_of, grid, is_adaptive
 from verified_bounds.model.rows import Ends, Rows, is_readable
 
@@ -41,6 +42,13 @@ class Samples:
     groups: Mapping[Key, Group] = field(default_factory=dict)
     adaptive: bool = False
     outside: int = 0
+
+    @property
+    def draws_in_a_run(self) -> int:
+        problem = self.rows.problem
+        if not isinstance(self.noise, Measured):
+            return transitions(problem)
+        return problem.horizon if any(v.name == self.noise.name for v in problem.disturbances) else 1
 
     def middles(self, name: str, rows: Ints) -> Floats:
         """For tests, from which the draws' enclosures would hide much."""

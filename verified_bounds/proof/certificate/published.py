@@ -38,9 +38,7 @@ class Published:
     expected_upper: float | None = None
     cvar: float | None = None  # the share of worst runs whose mean is at least `cvar_lower`
     cvar_lower: float | None = None
-    distribution: list[dict[str, Any]] = field(
-        default_factory=list, repr=False
-    )  # more bounds, with probabilities
+    distribution: list[dict[str, Any]] = field(default_factory=list, repr=False)  # bounds by probability
     curve: list[dict[str, Any]] = field(default_factory=list)  # bounds and probability, by excursions
     assumptions: list[str] = field(default_factory=list)
     inputs: list[dict[str, Any]] = field(default_factory=list)

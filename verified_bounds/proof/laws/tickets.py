@@ -90,9 +90,8 @@ def _prepared(graph: Graph, marginal: Marginal, edges: Floats | None) -> _Table 
 
 def _tickets(seed: int, stream: str, first: int, count: int) -> NDArray[np.uint64]:
     high = int.from_bytes(hashlib.sha256(stream.encode()).digest()[:16], "little")
-    return np.random.Philox(key=seed, counter=(high << 128) + first // 4).random_raw(count + first % 4)[
-        first % 4 :
-    ]
+    block, skipped = divmod(first, 4)
+    return np.random.Philox(key=seed, counter=(high << 128) + block).random_raw(count + skipped)[skipped:]
 
 
 @kernel
