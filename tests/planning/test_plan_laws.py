@@ -180,7 +180,7 @@ def test_episodes_that_chose_the_policy_do_not_prove_it(tmp_path, feedback):
     plan = vb.plan(vb.load(source), output, source=source, probability=0.8, feedback=feedback)
     assert plan.problem.graph.value(plan.problem.policy["u"]) == 3
     assert plan.lower < -6 and plan.confidence == 0.99
-    assert "set_aside = 40" in output.read_text()
+    assert "steps = 40" in output.read_text()
     assert any("40 logged steps" in line and "choosing the policy" in line for line in plan.assumptions)
     assert vb.certify(vb.load(output), probability=0.8, side="lower").lower == plan.lower
     assert_valid(plan, tmp_path)
@@ -192,6 +192,18 @@ def test_a_problem_without_a_source_keeps_its_episodes_aside(tmp_path):
     in_memory, saved = (vb.plan(problem, output, probability=0.8) for output in (None, tmp_path / "new.toml"))
     assert len(in_memory.problem.log) == len(vb.load(saved.file).log) == 80
     assert -1 < in_memory.lower == saved.lower
+
+
+def test_new_rows_cannot_take_the_place_of_those_that_were_set_aside(tmp_path):
+    old, new = np.random.default_rng(1).normal(2, 0.1, (2, 60, 2))
+    write_log(tmp_path, old)
+    first = vb.plan(vb.load(written(tmp_path, LOGGED)), tmp_path / "new.toml", probability=0.8).file
+    write_log(tmp_path, [*old, *new])
+    second = vb.plan(vb.load(first), tmp_path / "newer.toml", source=first, probability=0.8).file
+    assert [len(vb.load(file).log) for file in (first, second)] == [200, 134]
+    write_log(tmp_path, [*new, *old])
+    with pytest.raises(vb.InputError, match="not those that chose the policy"):
+        vb.load(first)
 
 
 def test_blocks_of_dependent_rows_are_split_too(tmp_path):

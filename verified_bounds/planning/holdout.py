@@ -10,6 +10,7 @@ from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.knowledge.laws.replay import Replay
 from verified_bounds.model.figures import counted
 from verified_bounds.model.problem import Problem
+from verified_bounds.readers.section import as_list
 from verified_bounds.search.laws.goals import Goal
 from verified_bounds.search.laws.sample_search import statement_for
 
@@ -35,7 +36,8 @@ def split_log(knowledge: Knowledge, goal: Goal | None) -> Split:
         steps = runs * len(next(iter(replay.draws[0].values()))[0][0])
     later, origin = log.after(steps), problem.log_files
     if origin is not None and origin.log is log:
-        table = {**origin.table, "set_aside": origin.table.get("set_aside", 0) + steps}
+        stretch = {"steps": steps, "digest": log.digest(steps)}
+        table = {**origin.table, "set_aside": [*as_list(origin.table.get("set_aside", [])), stretch]}
         origin = replace(origin, table=table, log=later)
     to_prove = replace(problem, log=later, log_files=origin)
     earlier = log.without(np.arange(len(log)) >= steps, "the log goes on", "kept for the proof")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import hashlib
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -112,6 +113,11 @@ class Log:
         """Less the first transitions, on which a policy was chosen."""
         first = np.arange(len(self)) < count
         return self.without(first, "the log begins", "set aside for choosing the policy")
+
+    def digest(self, count: int) -> str:
+        """Tells whether the first transitions are still the same."""
+        ends = (self.columns[name][0][:count].astype("<f8").tobytes() for name in sorted(self.values))
+        return hashlib.sha256(b"".join(ends)).hexdigest()[:16]
 
     def to_data(self) -> Stored:
         """A description and its arrays. Those of the column `columns[j]` are named `j.FIELD`."""

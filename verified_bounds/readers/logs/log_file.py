@@ -54,11 +54,18 @@ def read_log(section: Mapping[str, Any], folder: Path, problem: Problem) -> Log:
             f"({lost or 'no row has a successor in its episode'}); check `episode`, `time` and `exclude`"
         )
     log = _screened(problem, log.limited_to(use.kept), parts)
-    if rules.set_aside >= len(log):
-        raise InputError(
-            f"[data] set_aside leaves none of the {len(log):,} logged steps; lower it, or log more"
-        )
-    return log.after(rules.set_aside) if rules.set_aside else log
+    for steps, digest in rules.set_aside:
+        if steps >= len(log):
+            raise InputError(
+                f"[data] set_aside leaves none of the {len(log):,} logged steps; lower it, or log more"
+            )
+        if digest not in (None, log.digest(steps)):
+            raise InputError(
+                f"[data] set_aside: the {steps:,} steps from {log.where(0)} are not those that chose the policy. "
+                "List the files so that new rows come last, and keep `columns` and `exclude`; or plan again"
+            )
+        log = log.after(steps)
+    return log
 
 
 def _screened(problem: Problem, log: Log, parts: Sequence[Part]) -> Log:

@@ -47,7 +47,7 @@ class Rules:
     time: TimeRule | None
     tab: str | None
     decimal: str | None
-    set_aside: int
+    set_aside: Sequence[tuple[int, str | None]]  # stretches of so many steps, each with its digest
 
     @property
     def headings(self) -> set[str]:
@@ -81,8 +81,6 @@ def read_rules(table: Mapping[str, Any], states: Sequence[str], others: Sequence
         example = f'columns = {{ {states[0] if states else "x"} = "its column" }}'
         raise InputError(f"[data] columns names no state or action; add `{example}`")
     _require_all_or_no_next(readings, states)
-    if type(set_aside := data.get("set_aside", 0)) is not int or set_aside < 0:
-        raise data.mistake("set_aside", "a whole number of logged steps, 0 or more")
     return Rules(
         sources,
         states,
@@ -92,8 +90,16 @@ def read_rules(table: Mapping[str, Any], states: Sequence[str], others: Sequence
         TimeRule.read(data.section("time")) if "time" in data else None,
         data.text("sheet") if "sheet" in data else None,
         data.option("decimal", (".", ",")) if "decimal" in data else None,
-        set_aside,
+        [_stretch(entry) for entry in as_list(data.get("set_aside", []))],
     )
+
+
+def _stretch(entry: Any) -> tuple[int, str | None]:
+    table = entry if isinstance(entry, Mapping) else {"steps": entry}
+    stretch = Section(table, "[data] set_aside").allow(("steps", "digest"))
+    if type(steps := stretch["steps"]) is not int or steps < 1:
+        raise stretch.mistake("steps", "a whole number of logged steps, 1 or more")
+    return steps, stretch.text("digest") if "digest" in stretch else None
 
 
 def _episode(data: Section) -> str | EpisodeFormula:

@@ -12,6 +12,7 @@ from verified_bounds.arithmetic.forms.affine import SPREAD, padded
 from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, FIRST, HIGH, LOW
 from verified_bounds.arithmetic.networks.packing import AS_RUN
 from verified_bounds.arithmetic.rounding import INF, UNIT, add_down, add_up, mul_down, mul_up
+from verified_bounds.claims.lowering.variables import position_of
 from verified_bounds.proof.laws.grids.axes import Axis, Boxes
 from verified_bounds.proof.laws.grids.outcomes import Outcomes
 from verified_bounds.proof.objective import Objective
@@ -105,6 +106,8 @@ def link(
     sloped = np.concatenate([source.sloped, len(system.states) + outcomes.sloped])
     groups, rows, last = len(outcomes.first) - 1, len(outcomes.boxes.low), step == system.horizon - 1
     watch.require_room(count * rows * link_bytes(grid, len(sloped)))
+    positions = {position_of(state.name) for state in system.states}
+    is_position = np.array([variable.name in positions for variable in variables])
 
     def run(begin: int) -> list[Links]:
         end, found, room = min(begin + size, count), [], 0
@@ -115,7 +118,19 @@ def link(
             watch.require_room(room * link_bytes(grid, len(sloped)))
             links = Links.blank(begin, (end - begin) * groups, len(masses) // 2, room, grid, len(sloped))
             done = _link(
-                tape, space, source, outcomes, sloped, grid, step, last, _ONE, links, frame, watch.flag
+                tape,
+                space,
+                source,
+                outcomes,
+                sloped,
+                is_position,
+                grid,
+                step,
+                last,
+                _ONE,
+                links,
+                frame,
+                watch.flag,
             )
             watch.check()
             first = links.first[: done * groups + 1]
@@ -208,8 +223,8 @@ def _is_null(result: Floats, source: Source, box: int) -> bool:
 
 @kernel
 def _link(
-    tape: Tape, space: Workspace, source: Source, outcomes: Outcomes, sloped: Ints, grid: Geometry, step: int,
-    last: bool, one: Floats, links: Links, frame: Floats, halt: Ints,
+    tape: Tape, space: Workspace, source: Source, outcomes: Outcomes, sloped: Ints, is_position: NDArray[np.bool_],
+    grid: Geometry, step: int, last: bool, one: Floats, links: Links, frame: Floats, halt: Ints,
 ) -> int:  # fmt: skip
     """Fill `links` until it is full, and return the number of boxes done."""
     states, given, groups = tape.states, frame.shape[1], len(outcomes.first) - 1
@@ -218,7 +233,8 @@ def _link(
         box, outcome = links.begin + group // groups, group % groups
         for draw in range(links.masses.shape[1]):
             links.masses[group, draw, 0], links.masses[group, draw, 1] = INF, -INF
-        for piece in range(outcomes.first[outcome], outcomes.first[outcome + 1]):
+        piece, is_cut = outcomes.first[outcome], True
+        while piece < outcomes.first[outcome + 1]:
             if used + MOST_BRANCHES > len(links.kinds) or halt[0]:
                 return group // groups
             for i in range(given):
@@ -227,6 +243,9 @@ def _link(
                 )
                 write_input(inputs, i, own.low[row, column], own.high[row, column], i, symbols)
                 frame[_MIDDLE, i], frame[_RADIUS, i] = own.middle[row, column], own.radius[row, column]
+                if is_position[i] and not is_cut:
+                    write_input(inputs, i, 0.0, 1.0, i, symbols)
+                    frame[_RADIUS, i] = 0.0
             write_clock(inputs, given, step, one, symbols)
             for branch in range(take_step(tape, space, given, last, True, AS_RUN)):
                 kind, result = space.kinds[branch] & (ENDS | CONTINUES | DOUBTFUL), space.results[branch]
@@ -244,5 +263,9 @@ def _link(
                     if kind & CONTINUES:
                         _write_target(result, symbols, sloped, grid, frame, links, used)
                 used += 1
+            piece += 1
+            # A position's boxes cover a Lipschitz range only if all see the same one, and in a crowd they may not.
+            if is_cut and tape.envelope_at and space.crowded[0]:
+                used, piece, is_cut = links.first[group], outcomes.first[outcome], False
         links.first[group + 1] = used
     return (len(links.first) - 1) // groups
