@@ -77,9 +77,8 @@ def inspect_laws(knowledge: Knowledge) -> LawInspection:
     if (replay := chances.replay) is None:
         reports = [report for bands in chances.bands for report in _band_reports(bands)]
         return LawInspection(stated, reports, outlook=band_outlook(knowledge))
-    steps = max((low.shape[1] for draws in replay.draws for low, _ in draws.values()), default=0)
     report = ReplayReport(
-        [name_of(entry.noise) for entry in replay.entries], replay.unit, replay.count, steps
+        [name_of(entry.noise) for entry in replay.entries], replay.unit, replay.count, replay.steps
     )
     return LawInspection(stated, replay=report, outlook=replay_outlook(replay))
 

@@ -9,6 +9,7 @@ from verified_bounds.claims.scope import SIGNS
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.knowledge.laws.bands import tail_mass
+from verified_bounds.knowledge.laws.chances import ONE_EPISODE
 from verified_bounds.knowledge.learned.entry import name_of
 from verified_bounds.model.figures import counted, rounded_up
 from verified_bounds.model.problem import next_of
@@ -31,8 +32,9 @@ def require_enough_runs(agenda: LawAgenda, knowledge: Knowledge) -> None:
         needed = statement.miss and replay.trials_needed(statement.miss, statement.risk)
         if statement.miss and needed and replay.trials < needed:
             sides = " on both sides at once" * (len(statements) > 1)
-            rows = "" if replay.unit == "episode" else f" of {counted(knowledge.problem.horizon, 'row')}"
+            rows = "" if replay.unit == "episode" else f" of {counted(replay.steps, 'row')}"
             apart = " Or write `independent_draws = true`, if the learned draws are independent." * bool(rows)
+            apart += f" {ONE_EPISODE}" * (ONE_EPISODE in knowledge.chances.notes)
             raise InputError(
                 f"too few {replay.unit}s: a probability of {1 - len(statements) * float(statement.miss):.6g}{sides} at "
                 f"confidence {float(knowledge.problem.confidence):g} needs {needed:,}{rows}, and the log has "
@@ -65,10 +67,11 @@ def require_floors(result: Solution, agenda: LawAgenda, halted: str) -> None:
                     "floor" if SIGNS[side] > 0 else "ceiling",
                 )
                 remedy = "a range in [next]" if endless[0].startswith("next.") else "a `range`"
-                other = ", or for the other --side" * (len(agenda.sides) > 1)
+                other = ", or for the other --side" * (len(agenda.sides) > 1 and goal.is_whole_mean)
+                names, each = " or ".join(endless[:4]), "each" if endless[1:] else "it"
                 raise InputError(
-                    f"the {what} has no {end}: nothing limits {endless[0]}, so no bound holds for the rarest runs. "
-                    f"Give it {remedy}, or clip the reward; or ask for a --probability{other}."
+                    f"the {what} has no {end}: nothing limits {names}, so no bound holds for the rarest runs. "
+                    f"Give {each} {remedy}, or clip the reward; or ask for a --probability{other}."
                 )
 
 
@@ -77,7 +80,10 @@ def notes_on_laws(result: Solution, agenda: LawAgenda | None) -> Iterator[str]:
     endless = endless_variables(knowledge)
     if agenda is None:
         if endless and result.verdict != "proved" and (result.verdict or not result.has_a_bound):
-            yield f"Nothing limits {endless[0]}, so little holds for every run: ask for a --probability."
+            yield (
+                f"Nothing limits {endless[0]}, so no worst run is sought, and the bound on every run is rough. "
+                "Ask for a --probability, or give it a `range`."
+            )
         return
     yield from knowledge.chances.notes
     if any(
@@ -94,6 +100,13 @@ def notes_on_laws(result: Solution, agenda: LawAgenda | None) -> Iterator[str]:
         yield f"A mean needs a sure bound for its rarest runs, and has none: {cause}."
     if any(goal.kind != "mean" and search.score(goal) in (-math.inf, -1.0) for search, goal in goals):
         yield from _beyond_the_log(knowledge, len(agenda.sides))
+    for search, goal in goals if result.verdict == "undecided" else ():
+        if goal.kind == "chance" and search.side == result.question.side and search.brief.pilot.totals:
+            share = -search.brief.pilot.estimate(goal)
+            why = " A replay cannot refute it: all of its risk went to this side." * bool(
+                knowledge.chances.replay
+            )
+            yield f"About {100 * share:.2g}% of {search.brief.pilot.runs:,} rough runs miss the threshold.{why}"
     if agenda.meets_breakdowns:
         yield "Some drawn runs meet an undefined or unbounded formula, and count as misses: see `simulate`."
     if result.stopped == "stalled" and "samples" in result.method and knowledge.chances.replay is None:

@@ -74,6 +74,8 @@ def check(
             spread = tube_spreader(cluster, read.knowledge.problem)
             samples = sample_spreader(cluster, read.knowledge.problem) if read.laws else None
             checked = _obeying(watch, partial(compiled.check, read, asked, watch, spread, samples, seed))
+        if checked.problem and not checked.valid and read.law_claims and question.is_of_every_run:
+            checked.reason = f"{checked.reason}. Its claims about laws answer only with --probability"
         return checked if cluster is None else replace(checked, trusted=cluster.members())
 
 

@@ -50,7 +50,7 @@ def question_of(
         # So that 0.9 is met by an `alpha` of 0.9, whether that was a decimal or a double.
         chance = min(chance, Fraction(str(probability)))
     share = _exact(str(cvar) if isinstance(cvar, float) else cvar, "--cvar", "0.05")
-    if share is not None and not 0 < share <= 1:
+    if isinstance(cvar, bool) or (share is not None and not 0 < share <= 1):
         raise InputError(
             f"--cvar must be more than 0 and at most 1, not {cvar}: 0.05 is the worst 5% of runs"
         )

@@ -75,6 +75,7 @@ def weigh(problem: Problem) -> Evidence:
     if entries := learned_entries(problem):
         _refuse_copies(evidence, problem, problem.log)
     measured = {entry.name for entry in entries if isinstance(entry, Measured)}
+    measured |= {v.name for v in problem.disturbances if v.name in problem.laws and v.name in rows.log.values}
     evidence.objections += filter(
         None, (impossible_row(rows, v) for v in problem.variables if v.name in measured)
     )

@@ -220,7 +220,9 @@ def _leader(rivals: Sequence[Rival], pairs: Sequence[PairVerdict], relations: se
 
 
 def _notes(named: Mapping[str, Problem]) -> Iterator[str]:
-    (first, problem), *others = ((name, replace(p, policy={}, choices={})) for name, p in named.items())
+    (first, problem), *others = (
+        (name, replace(p, actions=(), policy={}, choices={})) for name, p in named.items()
+    )
     for name, other in others:
         if key := first_difference(problem, other):
             yield f"{first} and {name} differ in {key} too, so this compares more than their policies."

@@ -33,7 +33,7 @@ def split_log(knowledge: Knowledge, goal: Goal | None) -> Split:
     if replay.unit == "episode":
         steps = int(log.episode.searchsorted(np.unique(log.episode[log.intact])[runs]))
     else:
-        steps = runs * len(next(iter(replay.draws[0].values()))[0][0])
+        steps = runs * replay.steps
     later, origin = log.after(steps), problem.log_files
     if origin is not None and origin.log is log:
         stretch = {"steps": steps, "digest": log.digest(steps)}

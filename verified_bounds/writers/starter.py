@@ -24,7 +24,7 @@ heat = "clip(1 + 0.8*(20 - temperature), 0, 3)"
 [parameter]
 leak = [0.08, 0.1]
 
-# Unknown, and chosen anew at each step.
+# Unknown, and chosen anew at each step. A random one has a law, as in { law = "normal", mean = 8, sd = 2 }.
 [disturbance]
 outside = [5, 12]
 

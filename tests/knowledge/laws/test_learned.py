@@ -123,6 +123,13 @@ def test_entries_for_one_state_need_no_independence():
     assert len(Knowledge(problem_of(f'{TOP}horizon = 2\nreward = "x"\n{entries}', log)).chances.bands) == 2
 
 
+@pytest.mark.parametrize("law", ['law = "normal", mean = 0, sd = 0.6', "percentiles = { 40 = -0.152 }"])
+def test_a_rounded_column_fits_its_stated_law_and_is_said_to_be_unused(law):
+    log = {"w": np.random.default_rng(0).normal(0, 0.6, 5000).round()}
+    [note] = Knowledge(problem_of(column(law), log)).chances.notes
+    assert "no bound rests on its column" in note
+
+
 LINEAR = f'{TOP}horizon = 2\nreward = "x"\n[[noise]]\nname = "n"\nfeatures = ["x", 1]\nweight_limit = 1\nsigma = 0.2\n'
 
 
@@ -164,6 +171,13 @@ TWINS = {"a": uniform(200), "b": uniform(200) ** 2}
             {"mean": True},
             "the mean has no floor: nothing limits w",
         ),
+        (column('law = "normal", mean = 0.8, sd = 0.3'), {"w": uniform(200)}, {}, "refutes the law of w"),
+        (column("percentiles = { 50 = [0.8, 0.9] }"), {"w": uniform(200)}, {}, "refutes the law of w"),
+        (column('law = "uniform", range = [0, 0.9]'), {"w": uniform(200)}, {}, "refutes the range"),
+        (column('learn = "episodes"'), {"w": uniform(200)}, {}, "name it as `episode`"),
+        (column('law = "uniform", low = 0, high = 1'), None, {}, "`range = "),
+        (column("percentiles = { 50 = 0 }", reward="normal(0, 1)"), None, {}, "draws at random"),
+        (column("percentiles = { 50 = 0 }"), None, {"cvar": True}, "0.05 is the worst 5%"),
         (column("percentiles = { 50 = 0 }"), None, {"cvar": 0.1}, "the CVaR has no floor"),
         (column("percentiles = { 10 = 2, 50 = 1 }"), None, {}, "out of order"),
         (column("values = [0, 1], probabilities = [[0, 0.4], 0.5]"), None, {}, "cannot sum to 1"),

@@ -14,6 +14,7 @@ from verified_bounds.knowledge.laws.experts import stated_band
 from verified_bounds.knowledge.laws.replay import Replay, replay_of
 from verified_bounds.knowledge.laws.samples import Samples, is_plain, samples_of
 from verified_bounds.knowledge.laws.staircase import Staircase
+from verified_bounds.knowledge.laws.tested_columns import require_fit, unlearned_columns
 from verified_bounds.knowledge.learned.entry import name_of
 from verified_bounds.knowledge.statistics.association import are_associated
 from verified_bounds.knowledge.statistics.locality import Tails
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
 
 _TESTS = FALSE_ALARM / 5
 _SAMPLING_RISK = Fraction(1, 2**30)
+ONE_EPISODE = (
+    "The whole log is one episode. If a column tells episodes apart, name it as `episode` in [data]."
+)
 _KEY = "`independent_draws = true`"
 
 
@@ -58,6 +62,12 @@ class Chances:
                     raise InputError(
                         f"no law of whole numbers fits the percentiles of {variable.name}; widen them"
                     )
+        for name in (columns := unlearned_columns(problem)):
+            if name in self.stated and problem.log is not None:
+                require_fit(name, self.stated[name], problem.log, _TESTS / 4 / len(columns))
+            self.notes.append(
+                f"The law of {name} is stated, so no bound rests on its column. `learn` would use it."
+            )
         if learned_entries(problem):
             self._learn()
 
@@ -105,6 +115,7 @@ class Chances:
                 self.notes.append(f"The mean of {name_of(noise)} could not be fitted: it is not used.")
         if by_episodes:
             self.replay = replay_of(found, by_episodes=True, risk=self.risk)
+            self.notes += [ONE_EPISODE] * (len(np.unique(problem.log.episode)) == 1)
             return
         self.tails = [samples.tested(false_alarm) for samples in found]
         if by_blocks:

@@ -25,6 +25,11 @@ class Replay:
     risk: Fraction  # that what is said of these runs errs
     place: int | None  # among all the counts that share the risk, if the noise may have decided the count
 
+    @property
+    def steps(self) -> int:
+        """The rows that a run takes."""
+        return _steps(self.entries)
+
     def risk_at(self, trials: int, risk: Fraction) -> Fraction:
         """What a part of today's risk would be in a log of so many trials."""
         if self.place is None:
@@ -38,9 +43,13 @@ class Replay:
         return 1 + last_passing(lambda trials: not self.supports(trials, miss, risk), 0, 2**62)
 
 
+def _steps(entries: Sequence[Samples]) -> int:
+    return max(1, *(entry.draws_in_a_run for entry in entries))
+
+
 def replay_of(entries: Sequence[Samples], by_episodes: bool, risk: Fraction) -> Replay:
     """The entries are plain, so each has a draw in every row of the log."""
-    rows, steps = entries[0].rows, max(1, *(entry.draws_in_a_run for entry in entries))
+    rows, steps = entries[0].rows, _steps(entries)
     if by_episodes:
         places = episode_rows(rows, steps, name_of(entries[0].noise))
         trials = rows.log.counted[places].any(axis=1).sum()

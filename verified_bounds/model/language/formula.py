@@ -12,6 +12,7 @@ from verified_bounds.model.language import builders
 from verified_bounds.model.language.long_lists import LongList
 from verified_bounds.model.language.syntax import SUM_STAND_INS, Syntax, dotted_name
 from verified_bounds.model.language.vocabulary import FUNCTIONS, Items, Value, call, primitive
+from verified_bounds.model.laws import FAMILIES
 from verified_bounds.model.spelling import quoted, suggestion
 from verified_bounds.model.whole import WholeNodes
 
@@ -186,6 +187,10 @@ class _Builder:
         if name not in FUNCTIONS:
             if name in self.names:
                 raise InputError(f"`{name}` is not a function; write `*` to multiply, or `[0]` for an item")
+            if name.rpartition(".")[2] in (*FAMILIES.keys() - {"gamma", "beta"}, "random", "rand", "randn"):
+                raise InputError(
+                    f"`{name}` draws at random; declare a [disturbance] with a `law`, and read that"
+                )
             raise InputError(
                 f"unknown function {quoted(name)}; {suggestion(name.rpartition('.')[2], FUNCTIONS)}"
             )

@@ -35,7 +35,8 @@ def read_log(section: Mapping[str, Any], folder: Path, problem: Problem) -> Log:
     """The log of a problem that has none yet, screened for what it means to learn."""
     states = [state.name for state in problem.states]
     measured = [variable.name for variable in problem.disturbances + problem.parameters]
-    rules = read_rules(section, states, [*problem.actions, *measured])
+    wanted = [*sorted(learned_names(problem.laws)), *states, "x"][0]
+    rules = read_rules(section, states, [*problem.actions, *measured], wanted)
     use = use_of(problem, rules.readings)
     parts, rows = [], 0
     for sheet, episode in _sheets(rules, Path(folder)):

@@ -65,7 +65,8 @@ class Rules:
         return readings
 
 
-def read_rules(table: Mapping[str, Any], states: Sequence[str], others: Sequence[str]) -> Rules:
+def read_rules(table: Mapping[str, Any], states: Sequence[str], others: Sequence[str], wanted: str) -> Rules:
+    """`wanted` is a variable that the log will need a column for."""
     data = Section(table, "[data]").allow(
         ("files", "columns", "episode", "exclude", "time", "sheet", "decimal", "set_aside")
     )
@@ -78,7 +79,7 @@ def read_rules(table: Mapping[str, Any], states: Sequence[str], others: Sequence
     columns.allow([*variables, *map(next_of, states), STEP], "variable")
     readings = {name: _reading(columns, name) for name in columns}
     if not any(name in readings for name in variables):
-        example = f'columns = {{ {states[0] if states else "x"} = "its column" }}'
+        example = f'columns = {{ {wanted} = "its column" }}'
         raise InputError(f"[data] columns names no state or action; add `{example}`")
     _require_all_or_no_next(readings, states)
     return Rules(

@@ -22,7 +22,7 @@ _SHAPED = {
     "poisson": ("poisson", ["mean"]),
     "binom": ("binomial", ["n", "p"]),
 }
-_NAMES = ("norm", "truncnorm", "uniform", "triang", "lognorm", "expon", *_SHAPED)
+_NAMES = ("norm", "truncnorm", "uniform", "triang", "lognorm", "expon", "bernoulli", *_SHAPED)
 
 
 def law_table(value: Any, where: str) -> Any:
@@ -41,6 +41,10 @@ def law_table(value: Any, where: str) -> Any:
         table |= own
     if "probabilities" in table and isinstance(table.get("values"), range):
         table["values"] = list(table["values"])
+    if isinstance(chances := table.get("probabilities"), list | tuple):
+        decimals = [Decimal(str(own)) for own in chances if isinstance(own, float)]
+        if len(decimals) == len(chances) and sum(decimals) == 1:  # as their doubles rarely do
+            table["probabilities"] = decimals
     if isinstance(stated := table.get("percentiles"), Mapping):
         # A key is a label, so 99.9 is that decimal and not the nearest double.
         table["percentiles"] = {str(key): ends for key, ends in stated.items()}
@@ -69,7 +73,7 @@ def _frozen_table(frozen: Any, where: str) -> dict[str, Any]:
     )
     if scale <= 0:
         raise InputError(f"{where}: `scale` of {name} must be above 0")
-    if loc and name in ("poisson", "binom"):
+    if loc and name in ("poisson", "binom", "bernoulli"):
         raise InputError(f"{where}: a {name} law cannot have a `loc`; add that in the formulas that read it")
     table = _constants(name, shapes, loc, scale)
     defaults = {"shift": 0, "scale": 1}
@@ -91,6 +95,8 @@ def _constants(
         case "lognorm":
             mu = 0 if scale == 1 else f"log({_written(scale)})"
             return {"law": "lognormal", "mu": mu, "sigma": shapes[0], "shift": loc}
+        case "bernoulli":
+            return {"law": "binomial", "n": 1, "p": shapes[0]}
         case "expon":
             return {"law": "exponential", "mean": scale, "shift": loc}
     family, keys = _SHAPED[name]

@@ -42,6 +42,8 @@ def has_law(value: Any) -> bool:
 
 
 def has_whole_law(value: Any) -> bool:
+    if has_law(value) and "probabilities" in value and isinstance(values := value.get("values"), list):
+        return all(type(own) is int for own in values)
     family = FAMILIES.get(str(value.get("law")).lower()) if has_law(value) else None
     return family is not None and family.is_whole
 
@@ -82,6 +84,9 @@ def _named(section: Section, scope: Namespace) -> Named:
     for key in ambiguous:
         if key in section:
             raise InputError(f"{section.place(key)}: can be read in two ways for a {name} law; {remedy}")
+    for key in ("low", "high", "min", "max"):
+        if key in section:
+            raise InputError(f"{section.place(key)}: the ends of a law are written `range = [low, high]`")
     spellings = {key: key for key in family.required + family.optional} | _SYNONYMS.get(name, {})
     spellings |= {"rate": _INVERSE_OF_RATE[name]} if name in _INVERSE_OF_RATE else {}
     constants: dict[str, Ends] = {}

@@ -174,6 +174,10 @@ class _Reader:
         sections["[data] columns"] = self._logged_actions()
         self.declared.update(sections["[data] columns"])
         actions = [*sections["[policy]"], *sections["[choices]"], *sections["[data] columns"]]
+        for action in (name for name, value in top.section("policy").table.items() if has_law(value)):
+            raise InputError(
+                f"[policy] {action}: give this law to a [disturbance], and let the action read that"
+            )
         variables = {name: top.section(key)[name] for key in _VARIABLES for name in top.section(key)}
         check_count(len(variables) + len(actions))
         check_names(sections)
