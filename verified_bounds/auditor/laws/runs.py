@@ -1,6 +1,7 @@
 """Lower bounds on X for runs whose draws are known to lie in given ranges."""
 
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,10 +13,14 @@ from ..proofs.trees import columns, joined
 from ..proofs.tubes import TubeJob, Tubes
 from ..step.monotone import Monotone
 from ..step.system import System
+from .system import RandomSystem
 
 
 class ByTubes(Tubes):
-    def __init__(self, system: System, claim: LawClaim, proof: Proof) -> None:
+    def __init__(self, system: System, claim: LawClaim, proof: Proof, richer: int) -> None:
+        assert proof.tubes is not None
+        hints = replace(proof.tubes, order=richer * proof.tubes.order, pieces=richer * proof.tubes.pieces)
+        proof = replace(proof, tubes=hints)  # `Tubes` would drop the products in its last attempt
         super().__init__(system, Claim(False, claim.sign, None, None, None, None, claim.step, (proof,)), 0, 1)
 
     def bounds(self, boxes: Range, noise: Range, run: np.ndarray) -> np.ndarray:
@@ -88,20 +93,29 @@ class ByRanges:
 
 
 class Runs:
-    def __init__(self, system: System, claim: LawClaim, proof: Samples) -> None:
+    def __init__(
+        self, system: RandomSystem, claim: LawClaim, proof: Samples, richer: int, further: int, goal: float
+    ) -> None:
+        """With so many times the hints' symbols and pieces, and `further` splits of what is below the goal."""
         self.system, self.proof = system, proof
         require(all(0 <= state < len(system.states) for state in proof.splits), "a split is not of a state")
-        self.ways = [ByTubes(system, claim, x) if x else ByRanges(system, claim.sign) for x in proof.tubes]
+        self.ways = [
+            ByTubes(system, claim, x, richer) if x else ByRanges(system, claim.sign) for x in proof.tubes
+        ]
+        drawn = {draw.variables[0] for draw in system.draws}
+        wide = [x for x in np.flatnonzero(system.start.low < system.start.high) if x not in drawn]
+        self.splits = [(state, proof.target) for state in proof.splits]
+        self.splits += [(state, goal) for state in (wide * further)[:further]]
 
     def bounds(self, starts: Range, noise: Range) -> np.ndarray:
         """`starts` is states × runs, and `noise` steps × disturbances × runs."""
-        count, target = starts.low.shape[1], self.proof.target
+        count = starts.low.shape[1]
         values = np.full(count, -np.inf)
         for way in self.ways:
-            if len(short := np.flatnonzero(values < target)):
+            if len(short := np.flatnonzero(values < self.proof.target)):
                 values[short] = np.fmax(values[short], way.bounds(columns(starts, short), noise, short))
         boxes, run = starts, np.arange(count)
-        for state in self.proof.splits:
+        for state, target in self.splits:
             width = boxes.high[state] - boxes.low[state]
             if (cut := (values < target) & (width > 0) & (width < np.inf)).any():
                 halves, parent = self._halves(boxes[:, cut], state), np.tile(np.flatnonzero(cut), 2)

@@ -1,7 +1,9 @@
 """The proof `samples`: order statistics of the bounds on independent runs."""
 
 import hashlib
+from collections.abc import Callable, Iterator
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -21,26 +23,35 @@ from .system import Draw, Index, RandomSystem, Replay
 
 WORDS = 4  # from each value of Philox's counter
 STORE, MOST_RUNS = 2**23, 2**13  # ranges of draws, and runs, at once
+# Joins and forks are chosen discontinuously, so other rounding can fall short on many runs.
+ATTEMPTS = ((1, 0), (2, 0), (3, 2))  # how much richer the tubes are, and how many further splits there are
 
 
-def prove_by_samples(knowledge: Knowledge, learned: Learned, claim: LawClaim, proof: Samples) -> Facts:
+def prove_by_samples(
+    knowledge: Knowledge, learned: Learned, claim: LawClaim, proof: Samples, wanted: Callable[[], float]
+) -> Iterator[Facts]:
+    """First by the hints. Asked again, it tries harder on the runs below `wanted()`, and each keeps its best."""
     fits = proof.runs == learned.runs if learned.replays else proof.runs in SIZES
     require(fits, f"a proof by samples cannot have {proof.runs:,} runs")
     system = RandomSystem(knowledge, learned, by_levels=True)
-    runs, draws = Runs(system, claim, proof), [_as_sampled(system, proof, draw) for draw in system.draws]
+    draws = [_as_sampled(system, proof, draw) for draw in system.draws]
     size = min(STORE // (system.horizon * len(system.variables)), MOST_RUNS, proof.runs // threads())
     size = WORDS * (size // WORDS + 1)
+    counts = (learned.trials, learned.outside, 1) if learned.replays else (proof.runs, 0, len(SIZES))
+    values = np.full(proof.runs, -np.inf)
 
-    def bounds(first: int) -> np.ndarray:
-        count = min(size, proof.runs - first)
-        found = runs.bounds(*_ranges(system, draws, proof.seed, first, count))
-        advance(count / proof.runs)
-        return found
+    def improve(runs: Runs, goal: float, first: int) -> None:
+        own = values[first : first + size]
+        if len(short := np.flatnonzero(own < goal)):
+            starts, noise = _ranges(system, draws, proof.seed, first, len(own))
+            own[short] = np.maximum(own[short], runs.bounds(starts[:, short], noise[:, :, short]))
+        advance(len(own) / proof.runs)
 
-    values = np.sort(np.concatenate([[], *parallel(bounds, range(0, proof.runs, size))]))
-    if learned.replays:
-        return Facts(tails=_tails(proof, values, learned.trials, learned.outside, 1))
-    return Facts(tails=_tails(proof, values, proof.runs, 0, len(SIZES)))
+    for number, (richer, further) in enumerate(ATTEMPTS):
+        goal = wanted() if number else np.inf
+        runs = Runs(system, claim, proof, richer, further, goal)
+        parallel(partial(improve, runs, goal), range(0, proof.runs, size))
+        yield Facts(tails=_tails(proof, np.sort(values), *counts))
 
 
 def _as_sampled(system: RandomSystem, proof: Samples, draw: Draw) -> Draw:

@@ -1,7 +1,7 @@
 """Facts about the law of X: whether a proof's meet a claim's, and the quantiles and means that follow from them."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 from ...certificate.records import Facts, Tail
@@ -42,11 +42,14 @@ class Distribution:
         wanted = claimed.shortfall
         if wanted is not None and not any(at == wanted[0] and s >= wanted[1] for at, s in self.shortfalls):
             return "its shortfall"
-        for number, (bound, miss) in enumerate(claimed.tails):
+        return next((f"its tail {number}" for number in self.unmet(claimed.tails)), None)
+
+    def unmet(self, tails: Sequence[Tail]) -> Iterator[int]:
+        """The numbers of those that do not follow."""
+        for number, (bound, miss) in enumerate(tails):
             tick()
             if (tail := self.reaching(bound)) is None or tail[1] > miss:
-                return f"its tail {number}"
-        return None
+                yield number
 
 
 def _unbeaten(tails: Iterable[Tail]) -> Iterable[Tail]:

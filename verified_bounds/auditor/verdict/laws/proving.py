@@ -1,8 +1,10 @@
 """Proving the claims about laws."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
+from math import inf
 
 from ...backups.prove import attempts, prove_by_backups
 from ...certificate.fields import require
@@ -10,6 +12,7 @@ from ...certificate.records import Certificate, Facts, LawClaim, LawClaims, Samp
 from ...laws.learned import Learned
 from ...laws.samples import prove_by_samples
 from ...learning.knowledge import Knowledge
+from ...numbers.ranges import doubles_around
 from ..proving import NotProved
 from ..published import DIGITS
 from .facts import Distribution
@@ -35,15 +38,22 @@ class LawProver:
     def prove(self, claim: LawClaim, seed: int | None) -> LawClaim:
         """The claim itself or, if other runs are drawn, what those prove."""
         known, proof = (self.knowledge, self.learned, claim), claim.proof
+        facts: list[Facts] = []
+
+        def wanted() -> float:
+            """A run with this bound or more cannot help any tail that is still unmet."""
+            unmet = (claim.facts.tails[i][0] for i in Distribution(facts).unmet(claim.facts.tails))
+            return max((doubles_around(bound)[1] for bound in unmet), default=-inf)
+
+        found: Iterator[Facts]
         if not isinstance(proof, Samples):
             found = (prove_by_backups(*known, hints) for hints in attempts(proof))
         elif seed is None:
-            found = (prove_by_samples(*known, hints) for hints in [proof])
+            found = prove_by_samples(*known, proof, wanted)
         else:
-            tails = prove_by_samples(*known, replace(proof, seed=seed)).tails
+            tails = next(prove_by_samples(*known, replace(proof, seed=seed), wanted)).tails
             tails = [(x if x == proof.threshold else _claimed(x), miss) for x, miss in tails]
             return replace(claim, facts=Facts(tails=tails))
-        facts = []
         for each in found:
             facts.append(each)
             if not (lacking := Distribution(facts).lacks(claim.facts)):
