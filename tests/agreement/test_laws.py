@@ -23,6 +23,8 @@ from hypothesis import given
 
 import verified_bounds as vb
 from verified_bounds.auditor import Unreadable, audit
+from verified_bounds.auditor.laws.samples import tickets
+from verified_bounds.auditor.learning.ranks import rank_at
 from verified_bounds.proof.certificate.archive import read_archive
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -207,6 +209,38 @@ def test_a_stronger_tail_than_the_runs_show_is_refused(path):
     verdict = audit(rewritten(FIXTURES / "samples.vbc", path, raise_a_tail))
     assert "its tail 3" in verdict["reason"] and verdict["lower"] is None and not verdict["distribution"]
     assert audit(path, seed=1)["valid"]
+
+
+SWITCHING = """
+horizon = 12
+reward = "-x*x"
+start.x = [-1, 1]
+disturbance.w = { values = [-0.25, 0, 0.5], probabilities = [0.4, 0.4, 0.2] }
+next.x = "x + w + (-0.5 if x >= 0.5 else 0.25 if x < 0 else 0)"
+"""
+
+
+def test_it_tries_harder_on_the_runs_of_a_policy_that_switches(path):
+    """The product's bounds on these runs are better than those of the auditor's first pass."""
+    forged = Forge(path, problem_of(SWITCHING))
+    rows = vb.check(forged.samples([TUBE | {"pieces": 8}]), seed=0).to_json()["distribution"]
+    tails = [(Fraction(row["bound"]) - NEAR, 1 - Fraction(row["probability"]) + NEAR) for row in rows]
+    assert len(tails) > 10
+    assert_both_accept(forged.claiming(tails=tails))
+
+
+def test_trying_harder_never_lifts_a_run_above_its_return(path):
+    """Without ties at the thresholds, the later attempts come close to the truth."""
+    forged = Forge(path, problem_of(SWITCHING.replace("x >= 0.5", "x >= 0.45").replace("x < 0", "x < -0.05")))
+    forged.samples([TUBE | {"pieces": 8}])
+    levels = tickets(0, "#index of w", 0, 384 * 12).reshape(384, 12) / 2**52
+    x, total = np.linspace(-1, 1, 513)[:, None], 0
+    for w in np.select([levels < 0.4, levels < 0.8], [-0.25, 0], 0.5).T:
+        total, x = total - x * x, x + w + np.select([x >= 0.45, x < -0.05], [-0.5, 0.25])
+    miss = Fraction(1, 5)
+    reached = Fraction(np.sort(total.min(axis=0))[rank_at(384, miss, Fraction(1, 2**37)) - 1])
+    assert audit(forged.claiming(tails=[(reached - Fraction(1, 4), miss)]))["valid"]
+    assert "its tail 0" in audit(forged.claiming(tails=[(reached + HAIR, miss)]))["reason"]
 
 
 def test_the_command_takes_a_seed():

@@ -2,6 +2,8 @@
 
 from copy import copy
 from dataclasses import replace
+from itertools import cycle, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,11 +18,20 @@ from ..step.system import System
 from .system import RandomSystem
 
 
+class Effort(NamedTuple):
+    """How an attempt departs from the hints. Each of these is a free choice."""
+
+    richer: int = 1  # times the symbols and pieces
+    join: int = 1  # times `join`: with 0, branches that differ stay apart while there is room
+    splits: int = 0  # further ones, of what is below the goal
+
+
 class ByTubes(Tubes):
-    def __init__(self, system: System, claim: LawClaim, proof: Proof, richer: int) -> None:
+    def __init__(self, system: System, claim: LawClaim, proof: Proof, effort: Effort) -> None:
         assert proof.tubes is not None
-        hints = replace(proof.tubes, order=richer * proof.tubes.order, pieces=richer * proof.tubes.pieces)
-        proof = replace(proof, tubes=hints)  # `Tubes` would drop the products in its last attempt
+        order, pieces = effort.richer * proof.tubes.order, effort.richer * proof.tubes.pieces
+        hints = replace(proof.tubes, order=order, pieces=pieces, join=effort.join * proof.tubes.join)
+        proof = replace(proof, tubes=hints)
         super().__init__(system, Claim(False, claim.sign, None, None, None, None, claim.step, (proof,)), 0, 1)
 
     def bounds(self, boxes: Range, noise: Range, run: np.ndarray) -> np.ndarray:
@@ -94,18 +105,17 @@ class ByRanges:
 
 class Runs:
     def __init__(
-        self, system: RandomSystem, claim: LawClaim, proof: Samples, richer: int, further: int, goal: float
+        self, system: RandomSystem, claim: LawClaim, proof: Samples, effort: Effort, goal: float
     ) -> None:
-        """With so many times the hints' symbols and pieces, and `further` splits of what is below the goal."""
         self.system, self.proof = system, proof
         require(all(0 <= state < len(system.states) for state in proof.splits), "a split is not of a state")
         self.ways = [
-            ByTubes(system, claim, x, richer) if x else ByRanges(system, claim.sign) for x in proof.tubes
+            ByTubes(system, claim, x, effort) if x else ByRanges(system, claim.sign) for x in proof.tubes
         ]
         drawn = {draw.variables[0] for draw in system.draws}
-        wide = [x for x in np.flatnonzero(system.start.low < system.start.high) if x not in drawn]
+        wide = [x for x in np.flatnonzero(system.start.low < system.start.high).tolist() if x not in drawn]
         self.splits = [(state, proof.target) for state in proof.splits]
-        self.splits += [(state, goal) for state in (wide * further)[:further]]
+        self.splits += [(state, goal) for state in islice(cycle(wide), effort.splits)]
 
     def bounds(self, starts: Range, noise: Range) -> np.ndarray:
         """`starts` is states × runs, and `noise` steps × disturbances × runs."""

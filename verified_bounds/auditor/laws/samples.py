@@ -17,14 +17,14 @@ from ..numbers.ranges import Range, doubles_around
 from ..step.evaluation import constant_ranges
 from .learned import Learned
 from .named import Truncated
-from .runs import Runs
+from .runs import Effort, Runs
 from .staircase import TICKET, Staircase, of_index
 from .system import Draw, Index, RandomSystem, Replay
 
 WORDS = 4  # from each value of Philox's counter
 STORE, MOST_RUNS = 2**23, 2**13  # ranges of draws, and runs, at once
 # Joins and forks are chosen discontinuously, so other rounding can fall short on many runs.
-ATTEMPTS = ((1, 0), (2, 0), (3, 2))  # how much richer the tubes are, and how many further splits there are
+EFFORTS = (Effort(), Effort(join=0), Effort(richer=2), Effort(richer=3, join=0, splits=2))
 
 
 def prove_by_samples(
@@ -47,9 +47,9 @@ def prove_by_samples(
             own[short] = np.maximum(own[short], runs.bounds(starts[:, short], noise[:, :, short]))
         advance(len(own) / proof.runs)
 
-    for number, (richer, further) in enumerate(ATTEMPTS):
+    for number, effort in enumerate(EFFORTS):
         goal = wanted() if number else np.inf
-        runs = Runs(system, claim, proof, richer, further, goal)
+        runs = Runs(system, claim, proof, effort, goal)
         parallel(partial(improve, runs, goal), range(0, proof.runs, size))
         yield Facts(tails=_tails(proof, np.sort(values), *counts))
 
