@@ -2,7 +2,6 @@
 
 from copy import copy
 from dataclasses import replace
-from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +22,7 @@ class Effort(NamedTuple):
 
     richer: int = 1  # times the symbols and pieces
     join: int = 1  # times `join`: with 0, branches that differ stay apart while there is room
-    splits: int = 0  # further ones, of what is below the goal
+    splits: int = 0  # so many states are split once more, where the bound is below the goal
 
 
 class ByTubes(Tubes):
@@ -115,7 +114,7 @@ class Runs:
         drawn = {draw.variables[0] for draw in system.draws}
         wide = [x for x in np.flatnonzero(system.start.low < system.start.high).tolist() if x not in drawn]
         self.splits = [(state, proof.target) for state in proof.splits]
-        self.splits += [(state, goal) for state in islice(cycle(wide), effort.splits)]
+        self.splits += [(state, goal) for state in wide[: effort.splits]]
 
     def bounds(self, starts: Range, noise: Range) -> np.ndarray:
         """`starts` is states × runs, and `noise` steps × disturbances × runs."""

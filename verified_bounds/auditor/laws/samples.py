@@ -24,7 +24,7 @@ from .system import Draw, Index, RandomSystem, Replay
 WORDS = 4  # from each value of Philox's counter
 STORE, MOST_RUNS = 2**23, 2**13  # ranges of draws, and runs, at once
 # Joins and forks are chosen discontinuously, so other rounding can fall short on many runs.
-EFFORTS = (Effort(), Effort(join=0), Effort(richer=2), Effort(richer=3, join=0, splits=2))
+EFFORTS = (Effort(), Effort(join=0), Effort(richer=2), Effort(richer=2, join=0, splits=1))
 
 
 def prove_by_samples(
