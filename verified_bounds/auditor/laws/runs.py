@@ -1,6 +1,8 @@
 """Lower bounds on X for runs whose draws are known to lie in given ranges."""
 
 from copy import copy
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +14,23 @@ from ..proofs.trees import columns, joined
 from ..proofs.tubes import TubeJob, Tubes
 from ..step.monotone import Monotone
 from ..step.system import System
+from .system import RandomSystem
+
+
+class Effort(NamedTuple):
+    """How an attempt departs from the hints. Each of these is a free choice."""
+
+    richer: int = 1  # times the symbols and pieces
+    join: int = 1  # times `join`: with 0, branches that differ stay apart while there is room
+    splits: int = 0  # so many states are split once more, where the bound is below the goal
 
 
 class ByTubes(Tubes):
-    def __init__(self, system: System, claim: LawClaim, proof: Proof) -> None:
+    def __init__(self, system: System, claim: LawClaim, proof: Proof, effort: Effort) -> None:
+        assert proof.tubes is not None
+        order, pieces = effort.richer * proof.tubes.order, effort.richer * proof.tubes.pieces
+        hints = replace(proof.tubes, order=order, pieces=pieces, join=effort.join * proof.tubes.join)
+        proof = replace(proof, tubes=hints)
         super().__init__(system, Claim(False, claim.sign, None, None, None, None, claim.step, (proof,)), 0, 1)
 
     def bounds(self, boxes: Range, noise: Range, run: np.ndarray) -> np.ndarray:
@@ -88,20 +103,28 @@ class ByRanges:
 
 
 class Runs:
-    def __init__(self, system: System, claim: LawClaim, proof: Samples) -> None:
+    def __init__(
+        self, system: RandomSystem, claim: LawClaim, proof: Samples, effort: Effort, goal: float
+    ) -> None:
         self.system, self.proof = system, proof
         require(all(0 <= state < len(system.states) for state in proof.splits), "a split is not of a state")
-        self.ways = [ByTubes(system, claim, x) if x else ByRanges(system, claim.sign) for x in proof.tubes]
+        self.ways = [
+            ByTubes(system, claim, x, effort) if x else ByRanges(system, claim.sign) for x in proof.tubes
+        ]
+        drawn = {draw.variables[0] for draw in system.draws}
+        wide = [x for x in np.flatnonzero(system.start.low < system.start.high).tolist() if x not in drawn]
+        self.splits = [(state, proof.target) for state in proof.splits]
+        self.splits += [(state, goal) for state in wide[: effort.splits]]
 
     def bounds(self, starts: Range, noise: Range) -> np.ndarray:
         """`starts` is states × runs, and `noise` steps × disturbances × runs."""
-        count, target = starts.low.shape[1], self.proof.target
+        count = starts.low.shape[1]
         values = np.full(count, -np.inf)
         for way in self.ways:
-            if len(short := np.flatnonzero(values < target)):
+            if len(short := np.flatnonzero(values < self.proof.target)):
                 values[short] = np.fmax(values[short], way.bounds(columns(starts, short), noise, short))
         boxes, run = starts, np.arange(count)
-        for state in self.proof.splits:
+        for state, target in self.splits:
             width = boxes.high[state] - boxes.low[state]
             if (cut := (values < target) & (width > 0) & (width < np.inf)).any():
                 halves, parent = self._halves(boxes[:, cut], state), np.tile(np.flatnonzero(cut), 2)
