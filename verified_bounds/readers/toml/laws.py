@@ -41,8 +41,14 @@ def has_law(value: Any) -> bool:
     return isinstance(value, Mapping) and (any(key in value for key in _KEYS) or not _HINTS.isdisjoint(value))
 
 
-def has_whole_law(value: Any) -> bool:
-    if has_law(value) and "probabilities" in value and isinstance(values := value.get("values"), list):
+def has_whole_law(value: Any, is_start: bool) -> bool:
+    """A state may leave the values that it starts at."""
+    if (
+        not is_start
+        and has_law(value)
+        and "probabilities" in value
+        and isinstance(values := value.get("values"), list)
+    ):
         return all(type(own) is int for own in values)
     family = FAMILIES.get(str(value.get("law")).lower()) if has_law(value) else None
     return family is not None and family.is_whole

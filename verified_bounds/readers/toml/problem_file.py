@@ -184,7 +184,9 @@ class _Reader:
         Section(dict.fromkeys(sorted(self.integer)), "integer").allow(
             variables, "state, parameter or disturbance"
         )
-        self.integer |= {name for name, value in variables.items() if has_whole_law(value)}
+        self.integer |= {
+            name for name, value in variables.items() if has_whole_law(value, name in top.section("start"))
+        }
 
         self.scope.bind_input(STEP)
         for name in variables:

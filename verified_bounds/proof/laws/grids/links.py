@@ -1,5 +1,6 @@
 """Links: for each box, outcome and branch, where a step leads and what it pays, linear in the coordinates."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -140,7 +141,8 @@ def link(
             begin, room = begin + done, room if done == 0 else 0
         return found
 
-    size = max(_CHUNK // rows, 1)
+    # Equal chunks, in pairs, keep threads busy alike.
+    size = math.ceil(count / (2 * math.ceil(count * rows / (2 * _CHUNK)) if count * rows > _CHUNK / 8 else 1))
     return [links for found in in_parallel(run, range(0, count, size)) for links in found]
 
 
