@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,12 @@ settings.register_profile(
 # For seeded faults, where any failing example will do.
 settings.register_profile("unshrunk", settings.get_profile("seeded"), phases=[Phase.explicit, Phase.generate])
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Numba's heap is large, and sweeping it again and again takes a tenth of the time."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

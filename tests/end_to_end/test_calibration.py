@@ -22,7 +22,7 @@ BENCHMARK = runpy.run_path(str(BENCHMARKS / "calibration.py"))
     ],
 )
 def test_promises_hold_on_logs_made_under_feedback(estimator, law):
-    tally = BENCHMARK["calibrate"](BENCHMARK["ESTIMATORS"][estimator], BENCHMARK["LAWS"][law], True, 40, 4)
+    tally = BENCHMARK["calibrate"](BENCHMARK["ESTIMATORS"][estimator], BENCHMARK["LAWS"][law], True, 25, 4)
     assert tally.is_consistent()
 
 

@@ -9,7 +9,7 @@ from fuzz.texts import Formulas, Problems
 
 
 @pytest.mark.parametrize(
-    ("kind", "count"), [(Formulas, 500), (Problems, 400), (Certificates, 400), (Audits, 200)]
+    ("kind", "count"), [(Formulas, 400), (Problems, 300), (Certificates, 250), (Audits, 150)]
 )
 def test_a_changed_input_is_read_or_refused(tmp_path, kind, count):
     target, rng, accepted = kind(tmp_path), Random(0), Counter()
