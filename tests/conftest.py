@@ -1,8 +1,12 @@
 import gc
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+
+# The workers already fill the cores, and idle BLAS threads spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # Seeded, and patient with kernels that compile on first use.
 settings.register_profile(

@@ -206,7 +206,7 @@ def test_the_parts_of_a_sum_bound_every_run(case, rng):
 
 
 @pytest.mark.parametrize("kind", ["network", "deep", "log", "finite", "likely"])
-@examples(30)
+@examples(40)
 @given(randoms())
 def test_proofs_of_every_kind_agree_with_the_runs_and_each_other(kind, rng):
     case = random_case(rng, **{kind: True})
