@@ -15,8 +15,7 @@ from cases.random_hints import (
     random_quadratic,
 )
 from cases.random_problems import any_cases, cases, examples, randoms
-from cases.tampering import change_array, change_description, write_unchecked
-from drivers.audited import assert_both_accept, claiming, rewritten, save_claim
+from drivers.audited import assert_both_accept, claiming, rewritten, rows_after_a_change, save_claim
 from hypothesis import given
 from hypothesis import strategies as st
 from oracles.brute_force import BruteForce
@@ -24,7 +23,7 @@ from oracles.exact_formulas import ends
 from oracles.exact_runs import Case
 
 import verified_bounds as vb
-from verified_bounds.auditor import Unreadable, audit
+from verified_bounds.auditor import audit
 from verified_bounds.claims.scope import SIGNS, Runs
 from verified_bounds.proof.certificate.archive import read_archive
 from verified_bounds.proof.partition import Partition
@@ -171,15 +170,7 @@ def original(path):
 @given(randoms())
 def test_a_changed_file_is_unreadable_or_invalid_or_true(original, path, rng):
     truth, description, arrays = original[0], copy.deepcopy(original[1]), dict(original[2])
-    part = rng.choice(["claims", "problem", "arrays"])
-    change_array(rng, arrays, "claims") if part == "arrays" else change_description(rng, description[part])
-    write_unchecked(path, description, arrays)
-    try:
-        verdict = audit(path)
-    except Unreadable:
-        return
-    assert verdict["valid"] == (verdict["reason"] is None)
-    for row in verdict["curve"] if part != "problem" else ():
+    for row in rows_after_a_change(path, rng, description, arrays, "claims", "curve"):
         budget = min(row["excursions"], 2)
         assert row["lower"] is None or row["lower"] <= truth[1, budget]
         assert row["upper"] is None or row["upper"] >= -truth[-1, budget]

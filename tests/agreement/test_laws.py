@@ -16,8 +16,7 @@ import pytest
 from cases.chance_problems import FREE, LOGGED, NOISE, PAIR, STATED, SURE, WAYS, V, W, X, chance_problem
 from cases.logged_problems import problem_of
 from cases.random_problems import examples, randoms
-from cases.tampering import change_array, change_description, write_unchecked
-from drivers.audited import assert_both_accept, rewritten
+from drivers.audited import assert_both_accept, rewritten, rows_after_a_change
 from drivers.law_claims import PREFIX, TUBE, Forge, moved
 from hypothesis import given
 
@@ -364,16 +363,8 @@ def test_the_confidence_is_not_spent_on_both_boxes_and_laws(path):
 @given(randoms())
 def test_a_changed_file_is_unreadable_or_invalid_or_true(path, rng):
     description, arrays = map(copy.deepcopy, read_archive(FIXTURES / "lanes.vbc"))
-    part = rng.choice(["laws", "problem", "arrays"])
-    change_array(rng, arrays, "laws") if part == "arrays" else change_description(rng, description[part])
-    write_unchecked(path, description, arrays)
-    try:
-        verdict = audit(path)
-    except Unreadable:
-        return
-    assert verdict["valid"] == (verdict["reason"] is None)
     law = counter_returns(1, 0).items()
-    for row in verdict["distribution"] if part != "problem" else ():
+    for row in rows_after_a_change(path, rng, description, arrays, "laws", "distribution"):
         assert sum(p for x, p in law if SIDES[row["side"]] * (x - row["bound"]) >= 0) >= row["probability"]
 
 

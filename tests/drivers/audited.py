@@ -6,9 +6,11 @@ import zipfile
 from fractions import Fraction
 from pathlib import Path
 
+from cases.tampering import change_array, change_description, write_unchecked
+
 import verified_bounds as vb
 from verified_bounds.api.opening import read_certificate
-from verified_bounds.auditor import audit
+from verified_bounds.auditor import Unreadable, audit
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.certificate.archive import VERSION
 from verified_bounds.proof.certificate.claim import Claim, combined
@@ -29,6 +31,19 @@ def assert_both_accept(path):
     same |= {"verdict": "undecided"} if checked["verdict"] == "refuted" else {}
     assert verdict == {key: same[key] for key in verdict}
     return verdict
+
+
+def rows_after_a_change(path, rng, description, arrays, claims, key):
+    """Audits a file that is changed at random. The verdict's rows under `key`, if it is still of the same problem."""
+    part = rng.choice([claims, "problem", "arrays"])
+    change_array(rng, arrays, claims) if part == "arrays" else change_description(rng, description[part])
+    write_unchecked(path, description, arrays)
+    try:
+        verdict = audit(path)
+    except Unreadable:
+        return []
+    assert verdict["valid"] == (verdict["reason"] is None)
+    return verdict[key] if part != "problem" else []
 
 
 def migrated(path):

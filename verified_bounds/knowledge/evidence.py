@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from verified_bounds.errors import InputError
+from verified_bounds.knowledge.laws.tested_columns import unlearned_columns
 from verified_bounds.knowledge.learned.entry import Learned, name_of
 from verified_bounds.knowledge.learned.ridge import learn_linear_mean
 from verified_bounds.knowledge.learned.tolerance import learn_by_episodes, learn_by_steps
@@ -75,7 +76,7 @@ def weigh(problem: Problem) -> Evidence:
     if entries := learned_entries(problem):
         _refuse_copies(evidence, problem, problem.log)
     measured = {entry.name for entry in entries if isinstance(entry, Measured)}
-    measured |= {v.name for v in problem.disturbances if v.name in problem.laws and v.name in rows.log.values}
+    measured |= set(unlearned_columns(problem))
     evidence.objections += filter(
         None, (impossible_row(rows, v) for v in problem.variables if v.name in measured)
     )

@@ -7,6 +7,7 @@ from math import comb
 import numpy as np
 import pytest
 
+from verified_bounds.knowledge.laws.replay import Replay
 from verified_bounds.knowledge.statistics.ranks import (
     band_levels,
     band_ranks,
@@ -60,3 +61,10 @@ def test_many_trials_lose_at_most_one_rank():
     assert tail(rank - 1, trials, level) <= risk < tail(rank + 1, trials, level)
     for misses in np.arange(60, 140, 16).tolist():
         assert not is_supported(misses, trials, level, tail(misses, trials, level) * Fraction(999, 1000))
+
+
+@pytest.mark.parametrize("misses", [0, 3])
+def test_the_trials_needed_are_the_fewest(misses):
+    level, risk = Fraction(1, 10), Fraction(1, 100)
+    needed = Replay((), (), 0, 0, misses, "episode", risk, None).trials_needed(level, risk)
+    assert tail(misses, needed, level) <= risk < tail(misses, needed - 1, level)

@@ -1,6 +1,5 @@
 """One side's bound on a mean, a CVaR or a quantile, refined a turn at a time for as long as a decision needs it."""
 
-import itertools
 from fractions import Fraction
 
 from verified_bounds.api.certify_laws import LawJob
@@ -10,7 +9,6 @@ from verified_bounds.cluster.connection import Cluster
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.certificate.contents import Certificate
 from verified_bounds.proof.certificate.law_numbers import distribution_of
-from verified_bounds.proof.laws.facts import Distribution
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.laws.goals import Goal
 
@@ -65,17 +63,5 @@ class BracketEnd:
         elif self._side == "lower" or share == 1:
             found = distribution.mean_of_worst(share)
         else:
-            found = mean_of_best(distribution, share)
+            found = distribution.mean_between(1 - share, Fraction(1))
         self.history.append(None if found is None else SIGNS[self._side] * Fraction(found))
-
-
-def mean_of_best(distribution: Distribution, share: Fraction) -> Fraction | None:
-    """A lower bound on the mean of that share of best runs: above each tail's miss, they are at least its bound."""
-    if (first := distribution.quantile(1 - share)) is None:
-        return None
-    tails = distribution.tails[distribution.tails.index(first) :]
-    levels = itertools.pairwise([1 - share, *(Fraction(tail.miss) for tail in tails[1:]), Fraction(1)])
-    return (
-        sum(Fraction(tail.bound) * (stop - start) for tail, (start, stop) in zip(tails, levels, strict=True))
-        / share
-    )

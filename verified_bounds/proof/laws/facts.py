@@ -64,13 +64,18 @@ class Distribution:
         found += [
             own.shortfall.threshold + own.shortfall.mean / share for own in self._facts if own.shortfall
         ]
-        if self.tails and self.tails[0].miss == 0:
-            tails = self.tails[: bisect.bisect_left(self.tails, share, key=lambda tail: tail.miss)]
-            stops = [*(tail.miss for tail in tails[1:]), share]
-            found.append(
-                sum(tail.bound * (stop - tail.miss) for tail, stop in zip(tails, stops, strict=True)) / share
-            )
+        if (by_tails := self.mean_between(Fraction(0), share)) is not None:
+            found.append(by_tails)
         return max(found, default=None)
+
+    def mean_between(self, start: Value, stop: Value) -> Value | None:
+        """Of the runs between two levels, from the worst up: above each tail's miss, they are at least its bound."""
+        first = bisect.bisect_right(self.tails, start, key=lambda tail: tail.miss) - 1
+        if first < 0:
+            return None
+        tails = self.tails[first : bisect.bisect_left(self.tails, stop, key=lambda tail: tail.miss)]
+        levels = itertools.pairwise([start, *(tail.miss for tail in tails[1:]), stop])
+        return sum(tail.bound * (b - a) for tail, (a, b) in zip(tails, levels, strict=True)) / (stop - start)
 
     def flaw_in(self, claimed: Facts) -> str | None:
         """Which of these facts does not follow, if any."""
