@@ -6,7 +6,6 @@ from fractions import Fraction
 import numpy as np
 
 from verified_bounds.errors import InputError
-from verified_bounds.knowledge.laws.tested_columns import unlearned_columns
 from verified_bounds.knowledge.learned.entry import Learned, name_of
 from verified_bounds.knowledge.learned.ridge import learn_linear_mean
 from verified_bounds.knowledge.learned.tolerance import learn_by_episodes, learn_by_steps
@@ -17,7 +16,7 @@ from verified_bounds.knowledge.statistics.locality import Points, Tails
 from verified_bounds.model.figures import counted
 from verified_bounds.model.logs.log import Log
 from verified_bounds.model.problem import LinearMean, Measured, Problem, next_of
-from verified_bounds.model.regimes import formulas_of, learned_entries
+from verified_bounds.model.regimes import formulas_of, learned_entries, unlearned_columns
 from verified_bounds.model.rows import Rows, is_readable
 from verified_bounds.model.screening.repeats import copies
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.language.builders import floor_divide, piecewise, total
-from verified_bounds.model.laws import Banded
+from verified_bounds.model.laws import Banded, learned_names
 from verified_bounds.model.logs.log import Key
 from verified_bounds.model.problem import STEP, LinearMean, LipschitzMean, Measured, Noise, Problem
 
@@ -86,3 +86,13 @@ def _clocks(problem: Problem) -> set[str]:
         for state in moved:
             del reads[state]
     return {STEP, *reads}
+
+
+def unlearned_columns(problem: Problem) -> list[str]:
+    """The disturbances that are logged, but whose law is only stated."""
+    stated = problem.laws.keys() - learned_names(problem.laws)
+    return [
+        v.name
+        for v in problem.disturbances
+        if v.name in stated and problem.log and v.name in problem.log.values
+    ]

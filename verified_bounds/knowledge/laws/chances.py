@@ -14,13 +14,13 @@ from verified_bounds.knowledge.laws.experts import stated_band
 from verified_bounds.knowledge.laws.replay import Replay, replay_of
 from verified_bounds.knowledge.laws.samples import Samples, is_plain, samples_of
 from verified_bounds.knowledge.laws.staircase import Staircase
-from verified_bounds.knowledge.laws.tested_columns import require_fit, unlearned_columns
+from verified_bounds.knowledge.laws.tested_columns import require_fit
 from verified_bounds.knowledge.learned.entry import name_of
 from verified_bounds.knowledge.statistics.association import are_associated
 from verified_bounds.knowledge.statistics.locality import Tails
 from verified_bounds.model.laws import Banded, Named
 from verified_bounds.model.problem import LinearMean, Problem
-from verified_bounds.model.regimes import learned_entries
+from verified_bounds.model.regimes import learned_entries, unlearned_columns
 from verified_bounds.model.rows import Rows
 
 if TYPE_CHECKING:

@@ -8,25 +8,13 @@ import numpy as np
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.laws.bands import logged_band
 from verified_bounds.knowledge.laws.staircase import Staircase
-from verified_bounds.model.laws import learned_names
 from verified_bounds.model.logs.log import Log
-from verified_bounds.model.problem import Problem
 from verified_bounds.model.screening.rarity import resolution_of
 
 if TYPE_CHECKING:
     from verified_bounds.knowledge.laws.named import NamedLaw
 
 _EDGES = 129
-
-
-def unlearned_columns(problem: Problem) -> list[str]:
-    """The disturbances that are logged, but whose law is only stated."""
-    stated = problem.laws.keys() - learned_names(problem.laws)
-    return [
-        v.name
-        for v in problem.disturbances
-        if v.name in stated and problem.log and v.name in problem.log.values
-    ]
 
 
 def require_fit(name: str, law: "NamedLaw | Staircase", log: Log, false_alarm: Fraction) -> None:
