@@ -20,6 +20,7 @@ from verified_bounds.readers.onnx.operators.elementwise import ELEMENTWISE, cast
 from verified_bounds.readers.onnx.operators.fusions import Fusions
 from verified_bounds.readers.onnx.operators.integers import INTEGER_NAMES, WHOLE_NAMES, as_input, fitting
 from verified_bounds.readers.onnx.operators.layers import LAYERS
+from verified_bounds.readers.onnx.operators.legacy import OLDEST_OPSET, modernised
 from verified_bounds.readers.onnx.operators.plumbing import PLUMBING, Step, broadcast
 from verified_bounds.readers.onnx.operators.runtime import Arithmetic
 from verified_bounds.readers.onnx.outputs import chosen_output
@@ -28,7 +29,8 @@ from verified_bounds.readers.onnx.training import Training, training_of
 
 OPERATORS = PLUMBING | ELEMENTWISE | LAYERS
 CASTS = ("Cast", "CastLike")
-OLDEST_OPSET = 7  # before it, broadcasting had other rules
+# Before operator set 11, a Clip's missing limits are float32's largest numbers, even in float64.
+_OLD_CLIP = {"min": float(np.finfo(np.float32).min), "max": float(np.finfo(np.float32).max)}
 # Whatever the type of their input, unless `stash_type` says otherwise.
 _WORK_IN_FLOAT32 = (
     "LayerNormalization",
@@ -184,7 +186,10 @@ class _Reader:
         attributes = self._file.attributes(node)
         values = [value for value in given if value is not None]
         tensors = [value and value.tensor for value in given]
+        if name == "Clip" and self._file.opset < 11 and values[0].kind == TensorProto.DOUBLE:
+            attributes = _OLD_CLIP | attributes
         step = Step(self.circuit, tensors, attributes, self._file.opset, len(node.output), self._real)
+        step = modernised(name, step)
         if name in CASTS:
             name, step = "Cast", step.on(tensors[0])
             results = [self._cast(values[0], attributes["to"] if len(values) == 1 else values[1].kind)]
