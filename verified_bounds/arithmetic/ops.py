@@ -46,6 +46,9 @@ class Op(IntEnum):
     LT = auto()  # comparisons give 1 or 0
     LE = auto()
     EQ = auto()
+    TIME = (
+        auto()
+    )  # (step, period): their product. In a rate or a requirement, the part of the step so far counts too
 
     SELECT = auto()  # (condition, if 1, if 0); the condition is 0 or 1; only the branch taken must be defined
     SLACK = auto()  # (x, bound): any value within `bound` of x. It stands for a deployed program's rounding
@@ -53,8 +56,15 @@ class Op(IntEnum):
     NETWORK = auto()  # (inputs…), payload: a Network. Read through OUTPUT
     OUTPUT = auto()  # (call), payload: which output
 
-    # The rest never appear in a problem: knowledge/ and the tape introduce them.
+    # Conditions on a whole run. Each ends in its window's start and, if it has one, its end.
+    ALWAYS = auto()
+    EVENTUALLY = auto()
+    UNTIL = auto()
+    MARGIN = auto()  # (requirement): the reward of a problem that has one
+
+    # The rest never appear in a problem: knowledge/, lowering and the tape introduce them.
     ENVELOPE = auto()  # (inputs…), payload: an Envelope. OUTPUT 2i is a floor under gᵢ, 2i + 1 a ceiling
+    FLOW = auto()  # payload: a Field. See step/flows/integration.py
     BOTTOM = auto()  # below every number: the lower end of a range that nothing bounds
     WITHIN = auto()  # (x, low, high): x, which is known to lie in [low, high]
 

@@ -11,6 +11,7 @@ from verified_bounds.arithmetic.intervals import Range
 from verified_bounds.arithmetic.ops import Op
 
 UNKNOWN = (math.nan, math.nan)  # what a compiled rule gives where it has no answer
+ONE, TWO = Fraction(1), Fraction(2)
 FOLDED_BITS = 4096  # longer results stay as formulas, so that 9**9**9 costs nothing to read
 
 
@@ -61,6 +62,9 @@ class Primitive:
     slope: Callable[..., Range] = unknown
     # Likewise → the range of the second derivative in a.
     curvature: Callable[..., Range] = unknown
+
+    # Of (emit, y, a, b): its derivative in a, built by emit(op, *operands). A Fraction stands for a constant.
+    derivative: Callable[..., int] | None = None
 
     # Of Fractions: the value if it is defined and known to be rational, or else None.
     rational: Callable[..., Fraction | int | None] = lambda *_: None

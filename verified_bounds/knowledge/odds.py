@@ -9,7 +9,7 @@ from verified_bounds.knowledge.overlap import most_together
 from verified_bounds.knowledge.sources import Source, stated_sources
 from verified_bounds.knowledge.statistics.binomial import at_most, last_passing
 from verified_bounds.model.figures import rounded_down
-from verified_bounds.model.problem import Noise, Problem, next_of
+from verified_bounds.model.problem import Noise, Problem
 
 _RISK_GRID = 10**9
 _RISK_DIGITS = Context(prec=4, rounding=ROUND_FLOOR)
@@ -17,9 +17,7 @@ _RISK_DIGITS = Context(prec=4, rounding=ROUND_FLOOR)
 
 def transitions(problem: Problem) -> int:
     """How many of a run's transitions its return depends on."""
-    reads = problem.graph.reads(problem.reward)
-    reads_next = any(next_of(state.name) in reads for state in problem.states)
-    return problem.horizon - 1 + (reads_next or problem.final_reward is not None)
+    return problem.horizon - 1 + problem.pays_for_outcome
 
 
 def step_alpha(problem: Problem, sources: Sequence[Source]) -> Fraction:

@@ -12,6 +12,7 @@ from verified_bounds.halting import checkpoint
 from verified_bounds.model import limits
 
 COMPARISONS = (Op.LT, Op.LE, Op.EQ)
+TEMPORAL = (Op.ALWAYS, Op.EVENTUALLY, Op.UNTIL)
 _NEUTRAL = {Op.ADD: 0, Op.SUB: 0, Op.MUL: 1, Op.DIV: 1, Op.POWI: 1}
 _MOST_INPUTS = 8 * limits.VARIABLES  # with their next values and helpers
 
@@ -30,6 +31,7 @@ class Graph:
         self.nodes: list[Node] = []
         self._index: dict[Node, int] = {}
         self._conditions: set[int] = set()
+        self._temporal: set[int] = set()
         self._inputs: list[str] = []
         self._reads: list[int] = []  # for each node, a bit for each of `_inputs` that it reads
 
@@ -39,7 +41,7 @@ class Graph:
     def copy(self) -> "Graph":
         twin = Graph()
         twin.nodes, twin._index, twin._conditions = self.nodes[:], dict(self._index), set(self._conditions)
-        twin._inputs, twin._reads = self._inputs[:], self._reads[:]
+        twin._inputs, twin._reads, twin._temporal = self._inputs[:], self._reads[:], set(self._temporal)
         return twin
 
     def add(self, op: Op, *operands: int, payload: Hashable = None) -> int:
@@ -62,6 +64,8 @@ class Graph:
             self._inputs.append(str(payload))
         if self._gives_condition(node):
             self._conditions.add(index)
+        if op in TEMPORAL or (self._temporal and not self._temporal.isdisjoint(operands)):
+            self._temporal.add(index)
         return index
 
     def constant(self, value: Fraction | int | float) -> int:
@@ -78,6 +82,10 @@ class Graph:
     def is_condition(self, node: int) -> bool:
         """Whether the node is 0 or 1 wherever it is defined, by its form."""
         return node in self._conditions
+
+    def is_temporal(self, node: int) -> bool:
+        """Whether the node holds an operator of a requirement, and so has no value at any one instant."""
+        return node in self._temporal
 
     def negated(self, node: int) -> int | None:
         """`c`, if the node is `not c`."""
@@ -140,7 +148,7 @@ class Graph:
             return self._conditions.issuperset(node.operands[1:])
         if node.op is Op.CONST:
             return node.payload in (0, 1)
-        return node.op in COMPARISONS or node.op is Op.UNDEFINED
+        return node.op in COMPARISONS or node.op in TEMPORAL or node.op is Op.UNDEFINED
 
     def _simplified(self, op: Op, operands: tuple[int, ...]) -> int | None:
         if op is Op.SELECT:

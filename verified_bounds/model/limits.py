@@ -14,3 +14,9 @@ DECIMAL_DIGITS = 1_300
 CONSTANT_BITS = 6_000
 # The largest exponent of a POWI.
 WHOLE_EXPONENT = 2**31 - 1
+# Of a requirement: its temporal operators and the conditions that they join; how deep; the equal parts of a step that
+# nested windows may need; and the windows without an end inside one operator.
+REQUIREMENT_PARTS = 1_000
+REQUIREMENT_NESTING = 100
+CELLS_PER_STEP = 64
+OPEN_WINDOWS = 4

@@ -1,7 +1,7 @@
 """A problem as the user stated it. Every formula is a node of one graph.
 
-Formulas read these inputs: each state, parameter, disturbance and action by its name, `step`, and
-`next.STATE`. Actions stay inputs, so that a formula can be read at a logged row as well as under the policy.
+Formulas read these inputs: each state, parameter, disturbance and action by its name, `step`,
+`next.STATE` and `integrated.STATE`. Actions stay inputs, so that a formula can be read at a logged row as well as under the policy.
 """
 
 from collections.abc import Container, Mapping, Sequence
@@ -10,16 +10,25 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.laws import Law
 from verified_bounds.model.logs.log import Log
 from verified_bounds.model.whole import STEP as STEP
+
+TIME = "time"
+FOREVER = "forever"
 
 Files: TypeAlias = Mapping[Path | None, str]
 
 
 def next_of(state: str) -> str:
     return f"next.{state}"
+
+
+def integrated(state: str) -> str:
+    """Where its rate takes a state by the end of the step."""
+    return f"integrated.{state}"
 
 
 @dataclass(frozen=True)
@@ -148,6 +157,11 @@ class Problem:
     laws: Mapping[str, Law] = field(default_factory=dict)  # of the variables that are random
     policy: Mapping[str, int] = field(default_factory=dict)  # each action after those that it reads
     equations: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # equal ends for a formula
+    period: Fraction | None = None
+    rates: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # likewise
+    reward_rate: int | None = None
+    varying: tuple[str, ...] = ()  # the disturbances that are not held through a step
+    endless: bool = False  # then `horizon` counts the steps that are searched, listed and bounded one by one
     experts: tuple[Expert, ...] = ()
     lipschitz: Lipschitz | None = None
     noises: tuple[Noise, ...] = ()
@@ -179,16 +193,42 @@ class Problem:
 
     def __repr__(self) -> str:
         states = ", ".join(state.name for state in self.states)
-        return f"<Problem {self.title or self.name!r}: {self.horizon:,} steps of {states}>"
+        return f"<Problem {self.title or self.name!r}: {'endless' if self.endless else f'{self.horizon:,}'} steps of {states}>"
 
     @property
     def variables(self) -> tuple[Variable, ...]:
         return self.states + self.parameters + self.disturbances
 
     @property
+    def requirement(self) -> int | None:
+        """A condition on the whole run. Its margin is the `reward`, and `combine` is "min"."""
+        op, operands, _ = self.graph[self.reward]
+        return operands[0] if op is Op.MARGIN else None
+
+    @property
+    def flows(self) -> bool:
+        return bool(self.rates) or self.reward_rate is not None
+
+    @property
+    def jumps(self) -> dict[str, tuple[int, int]]:
+        """The equations, but for those that only follow a rate."""
+        return {
+            state: ends
+            for state, ends in self.equations.items()
+            if any(self.graph[end].payload != integrated(state) for end in ends)
+        }
+
+    @property
+    def pays_for_outcome(self) -> bool:
+        """Whether the return depends on where the last step leads."""
+        outcomes = {next_of(state.name) for state in self.states}
+        is_read = not outcomes.isdisjoint(self.graph.reads(self.reward))
+        return is_read or self.final_reward is not None or self.requirement is not None
+
+    @property
     def input_names(self) -> set[str]:
         """Every name that a formula may read."""
-        reached = (next_of(state.name) for state in self.states)
+        reached = [*(next_of(state.name) for state in self.states), *map(integrated, self.rates)]
         return {STEP, *self.actions, *(variable.name for variable in self.variables), *reached}
 
 

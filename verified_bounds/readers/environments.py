@@ -223,6 +223,8 @@ def with_ready_model(table: Mapping[str, Any]) -> Mapping[str, Any]:
         "choices": {ACTION: model.choices} if model.choices else {},
     }
     defaults = {"title": name, "horizon": model.horizon, "reward": model.reward, "terminal": model.terminal}
+    if "requirement" in table:
+        del defaults["reward"]
     for key in defaults.keys() & declared.keys() - table.keys():
         raise InputError(f"`{key}` is inside [{declared[key]}]; {MOVE_UP}")
     stated = {key: value for key, value in table.items() if key != KEY}

@@ -9,7 +9,7 @@ from verified_bounds.model.spelling import quoted, suggestion
 
 TOP_KEYS = (
     *("title", "horizon", "discount", "confidence", "independent_draws", "integer", "gymnasium"),
-    *("reward", "terminal", "final_reward", "return", "assume"),
+    *("reward", "terminal", "final_reward", "return", "assume", "period", "reward_rate", "requirement"),
 )
 # The tables whose keys are new names.
 DECLARING = ("start", "parameter", "disturbance", "define", "policy", "choices", "networks", "tables")

@@ -72,6 +72,10 @@ class Assembler:
         # Whole numbers are hashed much sooner than fractions.
         return self.emit(Op.CONST, detail=(float_down(value), float_up(value), value.as_integer_ratio()))
 
+    def rational(self, constant: int) -> Fraction:
+        """Of an instruction that `number` gave."""
+        return Fraction(*self.instructions[constant].detail[2])
+
     def lower(self, roots: Sequence[int]) -> list[int]:
         nodes = self.graph.ancestors(root for root in roots if root not in self.lowered)
         whole = whole_nodes(self.graph, self._whole_inputs, nodes)
@@ -140,7 +144,8 @@ class Assembler:
             return self._not(a)
         if self.comparison_in(b) and left.op is Op.CONST and 0 <= left.detail[0] <= left.detail[1] < 1:
             return b
-        if left.op is right.op is Op.OUTPUT and left.operands == right.operands and a != b:
+        is_readout = left.op is Op.OUTPUT and self.instructions[left.operands[0]].op is not Op.FLOW
+        if is_readout and right.op is Op.OUTPUT and left.operands == right.operands and a != b:
             # Two outputs of one network share most of their error, so bound their difference instead.
             i, j = left.detail[0], right.detail[0]
             difference = self.emit(Op.OUTPUT, *left.operands, detail=(min(i, j), max(i, j)))

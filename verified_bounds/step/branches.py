@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verified_bounds.arithmetic import intervals
 from verified_bounds.arithmetic.compiled.jit import (
     Floats,
     Ints,
@@ -19,24 +18,20 @@ from verified_bounds.arithmetic.compiled.jit import (
     routine,
 )
 from verified_bounds.arithmetic.forms.affine import (
-    absolute,
     clamp,
     combine,
     copy_row,
     extreme,
-    multiply,
     name_error,
     narrow_symbols,
-    scale,
     settle,
     subtract,
     write_range,
 )
-from verified_bounds.arithmetic.forms.curves import follow_angle, follow_curve
 from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, FIRST, HIGH, LOW
 from verified_bounds.arithmetic.forms.switches import SPARE_ROWS, bridge, relay
-from verified_bounds.arithmetic.networks.packing import AS_RUN, ESTIMATE, scratch_size
-from verified_bounds.arithmetic.ops import DEFINED, NEVER_DEFINED, Op
+from verified_bounds.arithmetic.networks.packing import ESTIMATE, scratch_size
+from verified_bounds.arithmetic.ops import DEFINED, NEVER_DEFINED, PERHAPS_UNDEFINED, Op
 from verified_bounds.arithmetic.rounding import LARGEST, add_down, add_up
 from verified_bounds.step.hints import MOST_BRANCHES, MOST_DEPTH
 from verified_bounds.step.interface import (
@@ -53,6 +48,7 @@ from verified_bounds.step.interface import (
     Workspace,
     count_work,
 )
+from verified_bounds.step.operations import compute
 from verified_bounds.step.tape import (
     ARITY,
     DETAIL,
@@ -60,8 +56,6 @@ from verified_bounds.step.tape import (
     OP,
     OPERANDS,
     ROWS,
-    SCALE,
-    SHIFT,
     STEERS,
     WHOLE,
     Tape,
@@ -101,6 +95,8 @@ def make_workspace(tape: Tape, symbols: int, prices: Ints, work: Ints) -> Worksp
         work=work,
         limits=np.empty((0, 2, 2)),
         step_at=0,
+        flow_at=0,
+        flow=0,
     )
     if not _step_address:
         _step_address.append(address_of(_take_step, tape, space, 0, False, False, 0))
@@ -140,8 +136,8 @@ def _fork(
 
 
 @inlined
-def _call(tape: Tape, space: Workspace, forms: Floats, row: int, at: int, symbols: int, mode: int) -> bool:
-    """Write the rows of a network or of the Lipschitz envelope."""
+def _call(tape: Tape, space: Workspace, forms: Floats, row: int, at: int, symbols: int, mode: int) -> int:
+    """Write the rows of a network, a flow or the Lipschitz envelope. Returns the status."""
     code, gathered, scratch = tape.code, space.gathered, space.scratch
     arity, results = code[at, ARITY], code[at, ROWS]
     for i in range(arity):
@@ -151,6 +147,9 @@ def _call(tape: Tape, space: Workspace, forms: Floats, row: int, at: int, symbol
             tape.network_at,
             (tape.networks, code[at, DETAIL], forms, gathered[:arity], row, symbols, mode, scratch),
         )
+    elif code[at, OP] == Op.FLOW:
+        if call_at(space.flow_at, (space.flow, forms, gathered[:arity], row, symbols, mode)) != DEFINED:
+            return PERHAPS_UNDEFINED
     else:
         low, high, faces = scratch[:arity], scratch[arity : 2 * arity], scratch[2 * arity :]
         for i in range(arity):
@@ -161,61 +160,7 @@ def _call(tape: Tape, space: Workspace, forms: Floats, row: int, at: int, symbol
     feasible = True
     for i in range(results):
         feasible &= settle(forms, row + i, symbols, tape.flatten)
-    return feasible
-
-
-@inlined
-def _compute(
-    tape: Tape,
-    at: int,
-    forms: Floats,
-    row: int,
-    a: int,
-    b: int,
-    c: int,
-    symbols: int,
-    mode: int,
-    scratch: Floats,
-) -> int:
-    """Write the row of an arithmetic instruction, and say whether it is defined."""
-    op, enclose, low, high = tape.code[at, OP], tape.enclose_at, tape.constants[at, 0], tape.constants[at, 1]
-    a_low, a_high, b_low, b_high = forms[a, LOW], forms[a, HIGH], forms[b, LOW], forms[b, HIGH]
-    if op == SCALE:
-        scale(forms, row, a, low, high, symbols)
-    elif op == SHIFT:
-        sign = float(tape.code[at, DETAIL])
-        a_low, a_high = (a_low, a_high) if sign > 0.0 else (-a_high, -a_low)
-        forms[row, LOW], forms[row, HIGH] = intervals.add(a_low, a_high, low, high)
-        combine(forms, row, sign, a, 0.0, a, low, high, symbols)
-    elif op == Op.ADD or op == Op.SUB:
-        sign = 1.0
-        if op == Op.SUB:
-            sign, b_low, b_high = -1.0, -b_high, -b_low
-        forms[row, LOW], forms[row, HIGH] = intervals.add(a_low, a_high, b_low, b_high)
-        combine(forms, row, 1.0, a, sign, b, 0.0, 0.0, symbols)
-    elif op == Op.MUL:
-        forms[row, LOW], forms[row, HIGH] = intervals.multiply(a_low, a_high, b_low, b_high)
-        multiply(forms, row, a, b, symbols)
-    elif op == Op.DIV:
-        forms[row, LOW], forms[row, HIGH] = intervals.divide(a_low, a_high, b_low, b_high)
-        multiply(forms, row, a, c, symbols)
-    elif op == Op.ABS:
-        absolute(forms, row, a, low or 1.0, symbols)
-    elif op == Op.WITHIN:
-        # Between its ends in either order: sources that conflict must not empty the set.
-        copy_row(forms, row, forms, a, symbols)
-        forms[row, LOW] = max(a_low, min(b_low, forms[c, LOW]))
-        forms[row, HIGH] = min(a_high, max(b_high, forms[c, HIGH]))
-    elif op == Op.SLACK:
-        slack = max(b_high, 0.0) if mode == AS_RUN else 0.0
-        forms[row, LOW], forms[row, HIGH] = add_down(a_low, -slack), add_up(a_high, slack)
-        combine(forms, row, 1.0, a, 0.0, a, -slack, slack, symbols)
-    elif op == Op.ATAN2:
-        return follow_angle(enclose, forms, row, a, b, symbols, tape.flatten, scratch)
-    else:
-        power = (low, high) if op == Op.POWI else (b_low, b_high)
-        return follow_curve(enclose, op, forms, row, a, power, symbols, tape.flatten, scratch)
-    return DEFINED
+    return DEFINED if feasible else _INFEASIBLE
 
 
 @inlined
@@ -311,8 +256,8 @@ def _execute(tape: Tape, space: Workspace, at: int, place: _Place, rules: _Rules
         status = NEVER_DEFINED
     elif op == Op.LT or op == Op.FLOOR:
         status, depth = _branch(tape, space, at, a, b, place, rules)
-    elif op == Op.NETWORK or op == Op.ENVELOPE:
-        status = DEFINED if _call(tape, space, forms, row, at, symbols, rules.mode) else _INFEASIBLE
+    elif op == Op.NETWORK or op == Op.ENVELOPE or op == Op.FLOW:
+        status = _call(tape, space, forms, row, at, symbols, rules.mode)
     elif op == Op.OUTPUT:
         copy_row(forms, row, forms, a + code[at, DETAIL], symbols)
     elif op == Op.SELECT and (forms[a, LOW] > 0.0 or forms[a, HIGH] < 1.0):
@@ -334,7 +279,9 @@ def _execute(tape: Tape, space: Workspace, at: int, place: _Place, rules: _Rules
             _limit(space.limits, at, GAP, forms, row)
             extreme(forms, row, a, b, 1.0 if op == Op.MAX else -1.0, tape.constants[at, 0] or 1.0, symbols)
         else:
-            status = _compute(tape, at, forms, row, a, b, c, symbols, rules.mode, space.scratch)
+            constant = (tape.constants[at, 0], tape.constants[at, 1])
+            rule = (op, code[at, DETAIL], constant, tape.enclose_at, tape.flatten)
+            status = compute(rule, forms, row, a, b, c, symbols, rules.mode, space.scratch)
         if op == Op.WITHIN and forms[b, LOW] > forms[c, HIGH]:
             space.conflict[0] = at
         if status == DEFINED and not _finish(forms, row, code[at, WHOLE] == 1, rules):

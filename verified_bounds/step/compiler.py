@@ -4,6 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from verified_bounds.arithmetic.compiled.meter import Meter
 from verified_bounds.arithmetic.ops import Op
@@ -63,14 +64,23 @@ class Step:
         key = f"{id(tape)} {symbols}"
         if key not in spaces:
             spaces[key] = make_workspace(tape, symbols, prices_of(tape), self.meter.counter())
+            if (field := self._system.field) is not None:
+                from verified_bounds.step.flows.field import flow_address
+
+                memory = spaces[f"{key} flow"] = field.memory(symbols, self.meter.counter())
+                spaces[key] = spaces[key]._replace(flow_at=flow_address(), flow=memory.address)
         return spaces[key]
+
+    def flow_memory(self, tape: Tape, symbols: int) -> Any:
+        """The `Flow` behind that workspace."""
+        return vars(self._local)[f"{id(tape)} {symbols} flow"].contents
 
     @cached_property
     def nodes(self) -> dict[Name, int]:
         """By name. A network's call is no value."""
         graph, origins = self._system.graph, self._system.origins
         named = {} if origins is None else origins.by_name()
-        return {name: node for name, node in named.items() if graph[node].op is not Op.NETWORK}
+        return {name: node for name, node in named.items() if graph[node].op not in (Op.NETWORK, Op.FLOW)}
 
     @cached_property
     def names(self) -> dict[int, Name]:

@@ -46,6 +46,8 @@ class Workspace(NamedTuple):
     # [instruction, OWN or GAP, end], or empty: what the caller knows of its value, and of its operands' difference.
     limits: Floats
     step_at: int
+    flow_at: int  # if the tape has a FLOW: its kernel, and the address of that kernel's memory
+    flow: int
 
 
 OWN, GAP = 0, 1

@@ -16,12 +16,14 @@ def worth_naming(assembler: Assembler, outputs: Sequence[int], sloped: Collectio
     """The first instructions that carry an error of linearisation and are used more than once."""
     instructions, live = assembler.instructions, sorted(assembler.needed_by(outputs))
     uses = Counter(itertools.chain(outputs, *(instructions[i].operands for i in live)))
+    # A flow spreads each operand over many states.
+    uses.update(x for i in live if instructions[i].op is Op.FLOW for x in instructions[i].operands)
     inexact: set[int] = set()
     named: list[int] = []
     for i in live:
         checkpoint()
         op, operands, _ = instructions[i]
-        if op in (Op.NETWORK, Op.ENVELOPE, Op.LT) and i not in sloped:
+        if op in (Op.NETWORK, Op.ENVELOPE, Op.FLOW, Op.LT) and i not in sloped:
             continue
         constant = [instructions[operand].op is Op.CONST for operand in operands]
         linear = op in _LINEAR or (op is Op.MUL and any(constant)) or (op is Op.DIV and constant[1])

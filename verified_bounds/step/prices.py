@@ -16,7 +16,7 @@ _FORK_ROW = (5, 0, 7)
 
 _PLAIN_OPS = (
     SCALE, SHIFT, Op.CONST, Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.ABS, Op.MIN, Op.MAX, Op.WITHIN, Op.SLACK, Op.LT,
-    Op.FLOOR, Op.SELECT, Op.OUTPUT,
+    Op.FLOOR, Op.SELECT, Op.OUTPUT, Op.FLOW,
 )  # fmt: skip
 
 

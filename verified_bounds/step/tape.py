@@ -129,6 +129,8 @@ def compile_step(
         op, operands, detail = instructions[i]
         if op is Op.ENVELOPE:
             envelope, code[i, ROWS] = detail.arrays, 0
+        elif op is Op.FLOW:
+            code[i, ROWS] = detail.results
         elif op is Op.OUTPUT:
             (call,) = operands
             if call in readouts:

@@ -14,6 +14,7 @@ from verified_bounds.model.language.phrasing import LONGEST_PART, Phrasing
 from verified_bounds.model.laws import ENDLESS, Finite, Named
 from verified_bounds.model.numerals import as_decimal, double_numeral, numeral
 from verified_bounds.model.problem import (
+    FOREVER,
     Expert,
     LinearMean,
     Lipschitz,
@@ -126,17 +127,22 @@ class _Tables:
         self.problem, self.text = problem, text
 
     def top(self, definitions: Mapping[str, str]) -> dict[str, Any]:
-        problem = self.problem
+        problem, is_required = self.problem, self.problem.requirement is not None
         return given(
             title=problem.title,
-            horizon=problem.horizon,
+            period=_number(problem.period),
+            horizon=FOREVER if problem.endless else problem.horizon,
             discount=None if problem.discount == 1 else _number(problem.discount),
             confidence=None if problem.confidence == Problem.confidence else _number(problem.confidence),
             independent_draws=problem.independent_draws or None,
             integer=[variable.name for variable in problem.variables if variable.whole],
-            reward=self.formula(problem.reward),
+            requirement=self.formula(problem.requirement),
+            reward=None
+            if is_required
+            else self.formula(problem.reward, None if problem.reward_rate is None else 0),
+            reward_rate=self.formula(problem.reward_rate),
             final_reward=self.formula(problem.final_reward),
-            **{"return": None if problem.combine == "sum" else problem.combine},
+            **{"return": None if problem.combine == "sum" or is_required else problem.combine},
             terminal=self.formula(problem.terminal, default=0),
             assume=[self.formula(condition) for condition in problem.assume],
             start=self.variables(problem.states),
@@ -145,7 +151,8 @@ class _Tables:
             policy={action: self.formula(node) for action, node in problem.policy.items()},
             choices={action: list(map(self.formula, nodes)) for action, nodes in problem.choices.items()},
             define=definitions,
-            next=self.ranges(problem.equations),
+            rate=self.ranges(problem.rates),
+            next=self.ranges(problem.jumps),
             expert=list(map(self.expert, problem.experts)),
             lipschitz=problem.lipschitz and self.lipschitz(problem.lipschitz),
             noise=list(map(self.noise, problem.noises)),
@@ -171,6 +178,8 @@ class _Tables:
     def variable(self, variable: Variable) -> Any:
         values = list(map(self.formula, variable.values))
         match law := self.problem.laws.get(variable.name):
+            case None if variable.name in self.problem.varying:
+                return {"range": [self.formula(variable.low), self.formula(variable.high)], "held": False}
             case None:
                 return {"values": values} if values else self.range(variable.low, variable.high)
             case Finite():

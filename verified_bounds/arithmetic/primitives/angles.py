@@ -1,5 +1,7 @@
 """The inverses of the sine, the cosine and the tangent."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import inlined, routine
@@ -7,7 +9,7 @@ from verified_bounds.arithmetic.functions.circular import PI_HIGH, PI_LOW, atan_
 from verified_bounds.arithmetic.functions.elementary import with_sign_of
 from verified_bounds.arithmetic.intervals import Range, line, over, squared, times
 from verified_bounds.arithmetic.ops import Op
-from verified_bounds.arithmetic.primitive import EVERYWHERE, Domain, Primitive, only_at, rising
+from verified_bounds.arithmetic.primitive import EVERYWHERE, ONE, TWO, Domain, Primitive, only_at, rising
 from verified_bounds.arithmetic.rounding import (
     INF,
     add_down,
@@ -114,6 +116,10 @@ def _atan_curvature(x: Range) -> Range:
     return over(line(0.0, -2.0, x), squared(line(1.0, 1.0, squared(x))))
 
 
+def _arc_derivative(f: Callable[..., int], x: int) -> int:
+    return f(Op.POW, f(Op.SUB, ONE, f(Op.POWI, x, TWO)), -ONE / 2)
+
+
 ASIN = Primitive(
     Op.ASIN,
     ufuncs=("asin", "arcsin"),
@@ -121,6 +127,7 @@ ASIN = Primitive(
     range=rising(_asin_at),
     slope=_asin_slope,
     curvature=_asin_curvature,
+    derivative=lambda f, y, x: _arc_derivative(f, x),
     rational=only_at(0, 0),
     ball=lambda x: x.asin(),
     floats=np.asin,
@@ -132,6 +139,7 @@ ACOS = Primitive(
     range=_acos,
     slope=_acos_slope,
     curvature=_acos_curvature,
+    derivative=lambda f, y, x: f(Op.NEG, _arc_derivative(f, x)),
     rational=only_at(1, 0),
     ball=lambda x: x.acos(),
     floats=np.acos,
@@ -143,6 +151,7 @@ ATAN = Primitive(
     range=rising(atan_at),
     slope=_atan_slope,
     curvature=_atan_curvature,
+    derivative=lambda f, y, x: f(Op.POWI, f(Op.ADD, ONE, f(Op.POWI, x, TWO)), -ONE),
     rational=only_at(0, 0),
     ball=lambda x: x.atan(),
     floats=np.atan,

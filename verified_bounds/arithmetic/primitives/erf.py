@@ -10,7 +10,7 @@ from verified_bounds.arithmetic.functions.constants import PI, as_doubles
 from verified_bounds.arithmetic.functions.elementary import around, exp_at, with_sign_of
 from verified_bounds.arithmetic.intervals import Range, squared, times
 from verified_bounds.arithmetic.ops import Op
-from verified_bounds.arithmetic.primitive import EVERYWHERE, Primitive, only_at, rising
+from verified_bounds.arithmetic.primitive import EVERYWHERE, ONE, TWO, Primitive, only_at, rising
 from verified_bounds.arithmetic.rounding import SMALLEST, UNIT, float_down, float_up, fma
 
 _FLAT = 6  # no double lies between erf 6 and 1
@@ -99,6 +99,11 @@ ERF = Primitive(
     range=rising(_erf_at),
     slope=_slope,
     curvature=_curvature,
+    derivative=lambda f, y, x: f(
+        Op.MUL,
+        f(Op.POW, f(Op.ACOS, -ONE), -ONE / 2),
+        f(Op.MUL, TWO, f(Op.EXP, f(Op.NEG, f(Op.POWI, x, TWO)))),
+    ),
     rational=only_at(0, 0),
     ball=lambda x: x.erf(),
     floats=_floats,

@@ -17,7 +17,16 @@ from verified_bounds.arithmetic.functions.elementary import (
 )
 from verified_bounds.arithmetic.intervals import Range, line, over, squared, times
 from verified_bounds.arithmetic.ops import Op
-from verified_bounds.arithmetic.primitive import EVERYWHERE, Domain, Primitive, only_at, rising, rising_lanes
+from verified_bounds.arithmetic.primitive import (
+    EVERYWHERE,
+    ONE,
+    TWO,
+    Domain,
+    Primitive,
+    only_at,
+    rising,
+    rising_lanes,
+)
 from verified_bounds.arithmetic.rounding import add_down, add_up, div_down, div_up
 
 
@@ -100,6 +109,7 @@ EXP = Primitive(
     lanes=rising_lanes(exp_at),
     slope=_own_value,
     curvature=_own_value,
+    derivative=lambda f, y, x: y,
     rational=only_at(0, 1),
     ball=lambda x: x.exp(),
     floats=np.exp,
@@ -112,6 +122,7 @@ LOG = Primitive(
     lanes=rising_lanes(log_at),
     slope=_log_slope,
     curvature=_log_curvature,
+    derivative=lambda f, y, x: f(Op.POWI, x, -ONE),
     rational=only_at(1, 0),
     ball=lambda x: x.log(),
     floats=np.log,
@@ -123,6 +134,7 @@ SINH = Primitive(
     range=rising(_sinh_at),
     slope=_sinh_slope,
     curvature=_own_value,
+    derivative=lambda f, y, x: f(Op.COSH, x),
     rational=only_at(0, 0),
     ball=lambda x: x.sinh(),
     floats=np.sinh,
@@ -134,6 +146,7 @@ COSH = Primitive(
     range=_cosh,
     slope=_cosh_slope,
     curvature=_own_value,
+    derivative=lambda f, y, x: f(Op.SINH, x),
     rational=only_at(0, 1),
     ball=lambda x: x.cosh(),
     floats=np.cosh,
@@ -146,6 +159,7 @@ TANH = Primitive(
     lanes=rising_lanes(tanh_at),
     slope=_tanh_slope,
     curvature=_tanh_curvature,
+    derivative=lambda f, y, x: f(Op.SUB, ONE, f(Op.POWI, y, TWO)),
     rational=only_at(0, 0),
     ball=lambda x: x.tanh(),
     floats=np.tanh,
@@ -158,6 +172,7 @@ SIGMOID = Primitive(
     lanes=rising_lanes(sigmoid_at),
     slope=_sigmoid_slope,
     curvature=_sigmoid_curvature,
+    derivative=lambda f, y, x: f(Op.SUB, ONE / 4, f(Op.POWI, f(Op.SUB, y, ONE / 2), TWO)),
     rational=only_at(0, Fraction(1, 2)),
     ball=lambda x: 1 / (1 + (-x).exp()),
     floats=lambda x: 1 / (1 + np.exp(-x)),

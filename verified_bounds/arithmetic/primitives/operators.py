@@ -1,6 +1,7 @@
 """Sums, products, quotients and remainders."""
 
 import operator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -85,6 +86,7 @@ NEG = Primitive(
 ADD = binary(Op.ADD, np.add, intervals.add, operator.add, operator.add)
 SUB = binary(Op.SUB, np.subtract, intervals.subtract, operator.sub, _ball_difference)
 MUL = binary(Op.MUL, np.multiply, intervals.multiply, operator.mul, operator.mul)
+TIME = replace(MUL, op=Op.TIME, parameters=("step", "period"), ufuncs=(), whole="never")
 DIV = binary(
     Op.DIV,
     np.divide,

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Callable
 from fractions import Fraction
 
 import numpy as np
@@ -11,7 +12,7 @@ from verified_bounds.arithmetic.compiled.jit import inlined, routine
 from verified_bounds.arithmetic.functions.elementary import log_parts, scaled_exp_at
 from verified_bounds.arithmetic.intervals import Range, line, over, times
 from verified_bounds.arithmetic.ops import Op
-from verified_bounds.arithmetic.primitive import Domain, Primitive, bits
+from verified_bounds.arithmetic.primitive import ONE, TWO, Domain, Primitive, bits
 from verified_bounds.arithmetic.rounding import (
     INF,
     UNIT,
@@ -181,6 +182,14 @@ def _power_bits(base: Fraction, exponent: Fraction) -> int:
     return abs(exponent.numerator) * (bits(base) - 1)
 
 
+def _whole_derivative(f: Callable[..., int], y: int, x: int, n: Fraction) -> int:
+    if n == -1:
+        return f(Op.NEG, f(Op.POWI, y, TWO))
+    if n < 0:
+        return f(Op.MUL, n, f(Op.MUL, y, f(Op.POWI, x, -ONE)))
+    return f(Op.MUL, n, x if n == 2 else f(Op.POWI, x, n - 1) if n > 2 else ONE)
+
+
 SQRT = Primitive(
     Op.SQRT,
     ufuncs=("sqrt",),
@@ -189,6 +198,7 @@ SQRT = Primitive(
     lanes=_root,
     slope=_root_slope,
     curvature=_root_curvature,
+    derivative=lambda f, y, x: f(Op.MUL, ONE / 2, f(Op.POWI, y, -ONE)),
     rational=_rational_root,
     ball=lambda x: x.sqrt(),
     floats=np.sqrt,
@@ -201,6 +211,7 @@ POWI = Primitive(
     range=_whole_power,
     slope=_power_slope,
     curvature=_power_curvature,
+    derivative=_whole_derivative,
     rational=_rational_power,
     least_bits=_power_bits,
     ball=operator.pow,
@@ -214,6 +225,7 @@ POW = Primitive(
     range=_real_power,
     slope=_power_slope,
     curvature=_power_curvature,
+    derivative=lambda f, y, x, b: f(Op.MUL, b, f(Op.MUL, y, f(Op.POWI, x, -ONE))),
     rational=lambda a, b: _rational_power(a, b) if a > 0 or a == 0 < b else None,
     least_bits=_power_bits,
     ball=operator.pow,

@@ -6,7 +6,7 @@ from verified_bounds.arithmetic.compiled.jit import routine
 from verified_bounds.arithmetic.functions.elementary import exp_at
 from verified_bounds.arithmetic.intervals import Range, line, over, plus, times
 from verified_bounds.arithmetic.ops import Op
-from verified_bounds.arithmetic.primitive import EVERYWHERE, Primitive, only_at
+from verified_bounds.arithmetic.primitive import EVERYWHERE, ONE, Primitive, only_at
 from verified_bounds.arithmetic.primitives.exponential import SIGMOID
 from verified_bounds.arithmetic.rounding import UNIT, add_down, add_up
 
@@ -55,6 +55,7 @@ SILU = Primitive(
     range=_silu,
     slope=_slope,
     curvature=_curvature,
+    derivative=lambda f, y, x: f(Op.ADD, y, f(Op.MUL, f(Op.SIGMOID, x), f(Op.SUB, ONE, y))),
     rational=only_at(0, 0),
     ball=lambda x: x / (1 + (-x).exp()),
     floats=lambda x: x / (1 + np.exp(-x)),

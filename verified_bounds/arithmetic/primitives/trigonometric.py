@@ -18,7 +18,7 @@ from verified_bounds.arithmetic.functions.circular import (
 )
 from verified_bounds.arithmetic.intervals import Range, line, over, squared, times
 from verified_bounds.arithmetic.ops import Op
-from verified_bounds.arithmetic.primitive import EVERYWHERE, UNKNOWN, Primitive, only_at
+from verified_bounds.arithmetic.primitive import EVERYWHERE, ONE, TWO, UNKNOWN, Primitive, only_at
 
 # Quarter turns ahead of the sine. Numba would compile a callee again for each plain int.
 _SINE, _COSINE = cast(int, np.int64(0)), cast(int, np.int64(1))
@@ -136,6 +136,7 @@ SIN = Primitive(
     lanes=_sin_lanes,
     slope=_sin_slope,
     curvature=_wave_curvature,
+    derivative=lambda f, y, x: f(Op.COS, x),
     rational=only_at(0, 0),
     ball=lambda x: x.sin(),
     floats=np.sin,
@@ -148,6 +149,7 @@ COS = Primitive(
     lanes=_cos_lanes,
     slope=_cos_slope,
     curvature=_wave_curvature,
+    derivative=lambda f, y, x: f(Op.NEG, f(Op.SIN, x)),
     rational=only_at(0, 1),
     ball=lambda x: x.cos(),
     floats=np.cos,
@@ -159,6 +161,7 @@ TAN = Primitive(
     range=_tan,
     slope=_tan_slope,
     curvature=_tan_curvature,
+    derivative=lambda f, y, x: f(Op.ADD, ONE, f(Op.POWI, y, TWO)),
     rational=only_at(0, 0),
     ball=lambda x: x.tan(),
     floats=np.tan,

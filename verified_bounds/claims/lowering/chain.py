@@ -4,11 +4,14 @@ from collections.abc import Callable, Sequence
 
 from verified_bounds.claims.lowering.draft import Draft
 from verified_bounds.claims.lowering.next_states import fold_sources
-from verified_bounds.claims.lowering.returns import add_final_reward, pay_reward, track_extreme
+from verified_bounds.claims.lowering.returns import EXTREME, add_final_reward, pay_reward, track_extreme
+from verified_bounds.claims.lowering.temporal.monitor import watch_requirement
+from verified_bounds.claims.lowering.temporal.rates import integrate_rates
 from verified_bounds.claims.lowering.variables import declare_variables, restrict_starts, settle_step
 from verified_bounds.knowledge.sources import Source
 from verified_bounds.model.language.builders import all_of
 from verified_bounds.model.problem import Problem
+from verified_bounds.model.requirements import TRUE
 from verified_bounds.model.rules.validation import require_policy
 from verified_bounds.step.hints import Origins
 from verified_bounds.step.system import System
@@ -18,15 +21,19 @@ Pass = Callable[[Draft], None]
 
 def lower(
     problem: Problem, sources: Sequence[Source], own: Sequence[Pass] = (), settle: Pass = settle_step,
-    pay: Pass = track_extreme,
+    pay: Pass = track_extreme, is_steady: bool = False,
 ) -> System:  # fmt: skip
-    """The last three are the passes of one kind of claim."""
+    """`own`, `settle` and `pay` are the passes of one kind of claim."""
     require_policy(problem)
-    draft = Draft(problem, sources)
+    draft = Draft(problem, sources, is_steady)
+    if problem.requirement is not None and pay is track_extreme:
+        draft.so_far = draft.at_start(draft.graph.constant(TRUE), draft.graph.variable(EXTREME))
     for apply in (
         declare_variables,
+        watch_requirement,
         settle,
         *own,
+        integrate_rates,
         fold_sources,
         pay_reward,
         add_final_reward,
@@ -50,6 +57,7 @@ def lower(
         limits=draft.limits,
         genuine=all_of(draft.graph, draft.compatible) if draft.compatible else None,
         origins=Origins(problem, draft.copy.copies, draft.final_copies, labelled),
+        field=draft.field,
     )
 
 
@@ -62,4 +70,5 @@ def _shown(draft: Draft) -> dict[str, dict[str, int]]:
         "disturbances": [disturbance.name for disturbance in problem.disturbances],
     }
     shown = {group: {name: draft.meanings[name] for name in names} for group, names in groups.items()}
-    return shown | {"rewards": {"reward": draft.copy(problem.reward)}}
+    # A requirement shows its margin so far.
+    return shown | {"rewards": {"reward": draft.own_reward if draft.so_far is None else draft.next[EXTREME]}}

@@ -11,6 +11,7 @@ from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.claims.lowering.draft import Draft
 from verified_bounds.claims.lowering.finite_laws import index_at
+from verified_bounds.claims.lowering.temporal.rates import integrate_rates
 from verified_bounds.claims.lowering.variables import index_of, settle_step
 from verified_bounds.knowledge.laws.bands import Bands
 from verified_bounds.knowledge.laws.chances import Chances
@@ -65,6 +66,7 @@ class Drawing:
         for variable in problem.states + problem.parameters:
             self._draw(variable)
         settle_step(draft, self._draw)
+        integrate_rates(draft)
         for bands in self.chances.bands:
             for state in () if _is_column(bands.samples) else sorted(bands.stated):
                 name = f"#noise {problem.noises.index(bands.samples.noise)} of {state}"

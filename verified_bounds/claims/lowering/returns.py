@@ -11,7 +11,14 @@ EXTREME = "#extreme so far"
 
 
 def pay_reward(draft: Draft) -> None:
-    draft.reward, draft.terminal = draft.copy(draft.problem.reward), draft.copy(draft.problem.terminal)
+    problem = draft.problem
+    if draft.pay is not None:
+        draft.terminal = draft.copy(problem.terminal)
+        draft.copy.copies[problem.reward] = draft.pay()
+    draft.reward, draft.terminal = draft.copy(problem.reward), draft.copy(problem.terminal)
+    if draft.earned is not None:
+        draft.reward = draft.graph.add(Op.ADD, draft.reward, draft.earned)
+    draft.own_reward = draft.reward
 
 
 def add_final_reward(draft: Draft) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.claims.lowering.draft import Draft
 from verified_bounds.claims.lowering.finite_laws import picked, possible_values
+from verified_bounds.claims.lowering.temporal.rates import position_in_rate
 from verified_bounds.model.language.builders import all_of
 from verified_bounds.model.laws import ENDLESS, Finite
 from verified_bounds.model.problem import Variable, next_of
@@ -36,6 +37,11 @@ def declare_variables(draft: Draft) -> None:
     exact = {name for name, (low, high) in problem.equations.items() if low == high}
     draft.disturbances += [
         draft.helper(position_of(s.name), 0, 1) for s in problem.states if s.name not in exact
+    ]
+    draft.disturbances += [
+        draft.helper(position_in_rate(state), 0, 1)
+        for state, (low, high) in problem.rates.items()
+        if low != high
     ]
 
 

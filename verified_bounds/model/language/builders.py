@@ -50,6 +50,10 @@ def logical_or(graph: Graph, left: int, right: int) -> int:
     return select(graph, left, graph.constant(1) if graph.is_condition(left) else left, right)
 
 
+def implies(graph: Graph, premise: int, conclusion: int) -> int:
+    return select(graph, premise, truth(graph, conclusion), graph.constant(1))
+
+
 def all_of(graph: Graph, items: Sequence[int]) -> int:
     """`a and b and …`, nested so that the first item is tested first and once."""
     return reduce(lambda rest, item: logical_and(graph, item, rest), reversed(items))

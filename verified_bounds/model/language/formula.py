@@ -44,6 +44,7 @@ _INSTEAD: dict[type, str] = {
     ast.MatMult: "write the products out",
     **dict.fromkeys((ast.Is, ast.IsNot, ast.In, ast.NotIn), "compare with `==` or `!=`"),
 }
+_MEANT = {"e": "write `exp(1)`", "time": "add `period`, the length of a step, or read `step`"}
 _IN_GENERAL = "use numbers, names, arithmetic, comparisons, `a if c else b`, lists and functions"
 
 
@@ -157,7 +158,7 @@ class _Builder:
             raise InputError(f"`{name}` is a function; call it, as in {name}(…)")
         known = [*self.names, "pi"]
         members = [other for other in known if other.startswith(f"{name}.")]
-        remedy = "write `exp(1)`" if name == "e" else suggestion(name, members or known)
+        remedy = _MEANT.get(name) or suggestion(name, members or known)
         raise InputError(f"unknown name {quoted(name)}; {remedy}")
 
     def _comparison(self, node: ast.Compare) -> int:

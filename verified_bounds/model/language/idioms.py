@@ -14,6 +14,7 @@ from verified_bounds.model.graph import Graph
 from verified_bounds.model.language import builders
 from verified_bounds.model.language.vocabulary import Value, call
 from verified_bounds.model.numerals import numeral
+from verified_bounds.model.problem import STEP, TIME
 
 Binding = IntEnum("Binding", "CHOICE OR AND NOT COMPARISON SUM PRODUCT SIGN POWER ATOM")
 
@@ -137,6 +138,14 @@ class _Idioms:
                 return _number(payload)
             case Op.PI | Op.INPUT:
                 return Form(Binding.ATOM, [payload or "pi"])
+            case Op.TIME if self.graph[operands[0]].payload == STEP:
+                return Form(Binding.ATOM, [TIME])
+            case Op.TIME:
+                return _infix(operands[0], "*", Binding.PRODUCT, operands[1])
+            case Op.ALWAYS | Op.EVENTUALLY | Op.UNTIL if len(operands) == 2 + (op is Op.UNTIL):
+                return _called(
+                    op.name.lower(), operands[: -1 if self.graph.value(operands[-1]) == 0 else None]
+                )
             case Op.UNDEFINED:
                 return Form(Binding.ATOM, ["[][0]"])
             case Op.NEG:
@@ -246,6 +255,8 @@ class _Idioms:
                 yield Form(Binding.OR, [Slot(test, Binding.AND), " or ", Slot(otherwise, Binding.OR)])
             case 0, None:
                 yield Form(Binding.AND, [*opposite.pieces, " and ", Slot(otherwise, Binding.AND)])
+            case None, 1 if self.graph.is_temporal(self.node):
+                yield _called("implies", (test, then))
             case None, 1:
                 yield Form(Binding.OR, [*opposite.pieces, " or ", Slot(then, Binding.OR)])
 

@@ -11,7 +11,7 @@ from verified_bounds.model.names import name_fault
 
 # Naming every longer part also keeps the text within the nesting limit.
 LONGEST_PART = 200
-_LEAVES = (Op.CONST, Op.PI, Op.INPUT, Op.UNDEFINED)
+_LEAVES = (Op.CONST, Op.PI, Op.INPUT, Op.UNDEFINED, Op.TIME)
 
 
 class Phrasing:

@@ -43,7 +43,19 @@ def primitive(op: Op) -> Callable[..., int]:
     return lambda graph, *operands: graph.add(op, *operands)
 
 
+def _temporal(op: Op, conditions: int) -> Callable[..., int]:
+    def build(graph: Graph, *given: int) -> int:
+        if not all(map(graph.is_condition, given[:conditions])):
+            raise InputError(
+                f"`{op.name.lower()}` takes a condition, and not a number; compare it, as in x >= 0"
+            )
+        return graph.add(op, *given, *[graph.constant(0)] * (len(given) == conditions))
+
+    return build
+
+
 _ITEMS = ("[a, b, …]",)
+_WINDOW = ("from", "to")  # either may be left off
 
 FUNCTIONS = {
     **{
@@ -65,6 +77,10 @@ FUNCTIONS = {
     "argmin": Function(builders.argmin, _ITEMS),
     "interp": Function(builders.interp, ("x", "[xs]", "[ys]")),
     "lookup": Function(builders.lookup, ("x", "[edges]", "[values]")),
+    "implies": Function(builders.implies, ("a", "b")),
+    "always": Function(_temporal(Op.ALWAYS, 1), ("a", *_WINDOW)),
+    "eventually": Function(_temporal(Op.EVENTUALLY, 1), ("a", *_WINDOW)),
+    "until": Function(_temporal(Op.UNTIL, 2), ("a", "b", *_WINDOW)),
 }
 
 # The same functions of a long column, given as multiples of a unit, without a node for each item.
@@ -81,7 +97,8 @@ def call(graph: Graph, name: str, arguments: Sequence[Value]) -> int:
     build, parameters = FUNCTIONS[name]
     if parameters == _ITEMS and len(arguments) > 1:
         arguments = [tuple(arguments)]
-    if len(arguments) != len(parameters) or not all(map(_fits, parameters, arguments)):
+    fewest = len(parameters) - len(_WINDOW) * (parameters[-2:] == _WINDOW)
+    if not fewest <= len(arguments) <= len(parameters) or not all(map(_fits, parameters, arguments)):
         raise InputError(f"wrong arguments for `{name}`; write {name}({', '.join(parameters)})")
     if name in ("clip", "wrap"):
         _require_ordered(graph, name, *arguments[1:])

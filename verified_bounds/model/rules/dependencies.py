@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model.laws import Banded, Finite, formulas_in
 from verified_bounds.model.names import dependency_order
@@ -14,6 +15,7 @@ from verified_bounds.model.problem import (
     Noise,
     Problem,
     Variable,
+    integrated,
     next_of,
 )
 from verified_bounds.model.regimes import learned_entries
@@ -97,11 +99,17 @@ class _Checker:
         self.states = [state.name for state in problem.states]
         self.observed = {STEP, *self.states, *problem.actions}
         self.beforehand = self.observed | {variable.name for variable in problem.variables}
-        self.declared = self.beforehand | set(map(next_of, self.states))
+        self.solved = set(map(integrated, problem.rates))
+        self.declared = self.beforehand | self.solved | set(map(next_of, self.states))
 
     def known(self, where: str, *nodes: int | None) -> list[str]:
         """What the nodes read, all of which must be declared."""
-        names = self.problem.graph.reads(*(node for node in nodes if node is not None))
+        graph, given = self.problem.graph, [node for node in nodes if node is not None]
+        if where != "requirement" and any(graph.is_temporal(n) or graph[n].op is Op.MARGIN for n in given):
+            raise InputError(
+                f"{where}: always, eventually and until belong in `requirement` alone; rewrite it"
+            )
+        names = graph.reads(*given)
         if unknown := names - self.declared:
             raise InputError(f"{where}: unknown name {quoted(min(unknown))}; declare it")
         return sorted(names)
@@ -118,7 +126,13 @@ class _Checker:
         fixed = {*self.states, *(parameter.name for parameter in problem.parameters)}
         for where, nodes in constant_formulas(problem):
             require_constant(where, self.known(where, *nodes))
-        self.known("reward", problem.reward)
+        if problem.requirement is None:
+            self.known("reward", problem.reward)
+        instants = {f"[rate] {state}": ends for state, ends in problem.rates.items()}
+        for where, nodes in (
+            instants | {"reward_rate": [problem.reward_rate], "requirement": [problem.requirement]}
+        ).items():
+            self.only(where, nodes, self.beforehand, "what is known at an instant")
         self.known("terminal", problem.terminal)
         self.only("final_reward", [problem.final_reward], {*fixed, STEP}, "states, parameters and `step`")
         self.only("assume", problem.assume, fixed, "states and parameters")
@@ -133,7 +147,10 @@ class _Checker:
         }
         for where, state, when, ends in stated_ranges(problem):
             needs.setdefault(next_of(state), []).extend(self.known(where, when, *ends))
-        self.check_one_law_each(needs)
+        rated = self.known("[rate]", *(end for ends in problem.rates.values() for end in ends))
+        self.check_one_law_each(
+            needs | {name: [n for n in rated if n not in self.states] for name in self.solved}
+        )
         settling_order(problem)
         later = set(problem.policy)
         for action in problem.policy:
@@ -158,14 +175,28 @@ class _Checker:
 
     def check_log(self) -> None:
         if (lipschitz := self.problem.lipschitz) is not None:
-            around = self.only("[lipschitz] around", lipschitz.around.values(), self.beforehand, _ROW)
+            around = self.at_rows("[lipschitz] around", lipschitz.around.values())
             needed = [*self.states, *self.problem.actions, *map(next_of, self.states), *around]
             self.require_columns("[lipschitz]", needed)
         for noise in learned_entries(self.problem):
             self.check_noise(noise, key_of(noise))
 
+    def at_rows(self, where: str, nodes: Iterable[int]) -> list[str]:
+        """The columns that the nodes need."""
+        problem, names = self.problem, self.only(where, nodes, self.beforehand | self.solved, _ROW)
+        if self.solved.isdisjoint(names):
+            return names
+        rated = self.known(where, *(end for ends in problem.rates.values() for end in ends))
+        if any(low != high for low, high in problem.rates.values()) or not set(problem.varying).isdisjoint(
+            rated
+        ):
+            raise InputError(
+                f"{where}: reads where the rates lead, so each must be one formula of held values"
+            )
+        return [name for name in (*names, *rated, *problem.rates) if name not in self.solved]
+
     def check_noise(self, noise: Noise, where: str) -> None:
-        needed = self.only(f"{where} around", noise.around.values(), self.beforehand, _ROW)
+        needed = self.at_rows(f"{where} around", noise.around.values())
         needed += self.only(f"{where} when", [noise.when], self.observed, _ROW)
         needed += self.only(f"{where} by", [noise.by], self.observed, _ROW)
         if isinstance(noise.mean, LinearMean):

@@ -22,6 +22,7 @@ from verified_bounds.model.rules.dependencies import (
 )
 from verified_bounds.model.rules.law_rules import law_faults
 from verified_bounds.model.rules.noise_rules import noise_faults
+from verified_bounds.model.rules.time_rules import time_faults
 from verified_bounds.model.spelling import quoted, suggestion
 from verified_bounds.model.whole import WholeNodes
 
@@ -48,6 +49,8 @@ def validate(problem: Problem) -> None:
     _check_actions(problem)
     _check_sources(problem)
     check_reads(problem)
+    for fault in time_faults(problem):
+        raise InputError(fault)
     _check_constants(problem)
     _check_conditions(problem)
     _check_wholeness(problem)
@@ -111,7 +114,8 @@ def _check_constants(problem: Problem) -> None:
                     law_faults(problem, variable, constants) if variable.name in problem.laws else ()
                 ):
                     raise InputError(f"{where}{fault}")
-    for where, _, _, ends in stated_ranges(problem):
+    rates = [(f"[rate] {state}", state, None, ends) for state, ends in problem.rates.items()]
+    for where, _, _, ends in [*stated_ranges(problem), *rates]:
         if all(problem.graph.value(end) is not None for end in ends):
             _require(constants.compare(*ends) <= 0, f"{where}: {_REVERSED}")
 

@@ -20,6 +20,9 @@ _FILE_KEYS = {
     "policy": "[policy]",
     "choices": "[choices]",
     "equations": "[next]",
+    "rates": "[rate]",
+    "varying": "`held` of",
+    "endless": "horizon",
     "experts": "[[expert]]",
     "lipschitz": "[lipschitz]",
     "noises": "[[noise]]",
@@ -49,6 +52,7 @@ def _first_key(a: Problem, b: Problem, weights: bool) -> str | None:
             kind.write(getattr(a, key), first.number), kind.write(getattr(b, key), second.number)
         )
         if path is not None:
+            key = "requirement" if key == "reward" and b.requirement is not None else key
             return " ".join(filter(None, [_FILE_KEYS.get(key, key), *path]))
     return None
 

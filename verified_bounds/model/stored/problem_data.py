@@ -12,7 +12,7 @@ from verified_bounds.arithmetic.registry import PRIMITIVES
 from verified_bounds.errors import InputError, UnreadableCertificate
 from verified_bounds.model import limits
 from verified_bounds.model.fields import Arrays, Fields, Key, Stored
-from verified_bounds.model.graph import Graph, Node
+from verified_bounds.model.graph import TEMPORAL, Graph, Node
 from verified_bounds.model.logs.log import Log
 from verified_bounds.model.network import Network
 from verified_bounds.model.problem import Problem, names_in_use
@@ -26,6 +26,8 @@ _ARITY = {
     Op.OUTPUT: 1,
     Op.SLACK: 2,
     Op.SELECT: 3,
+    Op.MARGIN: 1,
+    **{Op.ALWAYS: 3, Op.EVENTUALLY: 3, Op.UNTIL: 4},  # or one fewer, without an end
 }
 _OPS = {op.name: op for op in _ARITY}
 _WITH_PAYLOAD = (Op.CONST, Op.INPUT, Op.UNDEFINED, Op.NETWORK, Op.OUTPUT)
@@ -36,7 +38,7 @@ def problem_to_data(problem: Problem) -> Stored:
     """The same problem gives the same data, however its graph is numbered and whatever else that holds."""
     numbers, networks = node_numbers(problem), dict[Network, int]()
     data = {key: kind.write(getattr(problem, key), numbers.__getitem__) for key, kind in MEANING.items()}
-    data = {key: value for key, value in data.items() if value or key not in OPTIONAL}
+    data = {key: value for key, value in data.items() if key not in OPTIONAL or value != OPTIONAL[key]}
     labels = {name: node for name, node in problem.labels.items() if node in numbers}
     display = {"labels": labels, "title": problem.title, "name": problem.name}
     data |= {key: kind.write(display[key], numbers.__getitem__) for key, kind in DISPLAY.items()}
@@ -132,7 +134,8 @@ class _NodeReader:
         positions = entry.items(1)
         operands = [self.node_at(positions, k, call=op is Op.OUTPUT) for k in positions]
         payload = self._payload(op, entry) if op in _WITH_PAYLOAD else None
-        if len(operands) != (payload.inputs if isinstance(payload, Network) else _ARITY[op]):
+        arity = payload.inputs if isinstance(payload, Network) else _ARITY[op]
+        if len(operands) not in (arity, arity - (op in TEMPORAL)):
             entry.refuse("", f"wrong number of operands for {op.name}")
         self._check_operands(op, operands, payload, entry)
         return self.graph.add(op, *operands, payload=payload)
@@ -150,6 +153,8 @@ class _NodeReader:
     def _check_operands(self, op: Op, operands: list[int], payload: Any, entry: Fields) -> None:
         if op is Op.SELECT and not self.graph.is_condition(operands[0]):
             entry.refuse("", "the condition is not provably 0 or 1")
+        if any(self.graph[operand].op is Op.MARGIN for operand in operands):
+            entry.refuse("", "a MARGIN is no operand")
         if op is Op.OUTPUT and not 0 <= payload < self.graph[operands[0]].payload.outputs:
             entry.refuse("", "the network has no such output")
         if op is Op.POWI:

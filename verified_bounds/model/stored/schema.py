@@ -160,8 +160,17 @@ MEANING = {
     "final_reward": optional(NODE),
     "laws": by_name(one_of(_LAWS)),
     "independent_draws": FLAG,
+    "period": optional(RATIONAL),
+    "rates": _RANGES,
+    "reward_rate": optional(NODE),
+    "varying": several(TEXT),
+    "endless": FLAG,
 }
-OPTIONAL = ("laws", "independent_draws")  # left out if empty or false
+# Left out if they have these values.
+OPTIONAL = {
+    "laws": [], "independent_draws": False, "period": None, "rates": [], "reward_rate": None, "varying": [],
+    "endless": False,
+}  # fmt: skip
 DISPLAY = {"labels": by_name(NODE), "title": TEXT, "name": TEXT}
 # Written only if there are any, and absent from the first release's certificates.
 NETWORK_NAMES = several(

@@ -57,7 +57,7 @@ def summed(objective: Objective, bounds: Sequence[float]) -> StartBounds:
 def terms_of(objective: Objective) -> dict[Name, Fraction]:
     """The weight of each of the reward's terms. Empty if the return is no plain sum of rewards."""
     problem, graph = objective.problem, objective.problem.graph
-    if problem.combine != "sum" or problem.final_reward is not None:
+    if problem.combine != "sum" or problem.final_reward is not None or problem.reward_rate is not None:
         return {}
     weights: dict[int, Fraction] = defaultdict(Fraction, {problem.reward: Fraction(1)})
     for node in reversed(graph.ancestors([problem.reward])):

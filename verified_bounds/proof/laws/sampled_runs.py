@@ -149,7 +149,7 @@ class Sampler:
     def takes_intervals(self) -> bool:
         system = self.objective.system
         nodes = system.graph.ancestors([*system.next, system.reward, system.terminal])
-        return not any(system.graph[node].op in (Op.NETWORK, Op.ENVELOPE) for node in nodes)
+        return not any(system.graph[node].op in (Op.NETWORK, Op.ENVELOPE, Op.FLOW) for node in nodes)
 
     def _drawers_for(self, edges: Mapping[str, Floats]) -> tuple[Mapping[str, Floats], Drawer, Drawer]:
         if self._drawers is None or self._drawers[0] is not edges:

@@ -37,6 +37,7 @@ def obstacle(objective: Objective, needs_reward: bool) -> str | None:
     formulas = graph.ancestors([problem.reward, *problem.policy.values()])
     features = {
         "[lipschitz] `around`": any(graph.value(node) != 0 for node in rule.around.values()),
+        "[rate] or `reward_rate`": problem.flows,
         "[parameter]": problem.parameters,
         "[disturbance]": problem.disturbances,
         "a start with `values`": any(state.values for state in problem.states),

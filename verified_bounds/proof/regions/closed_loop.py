@@ -74,6 +74,7 @@ class ClosedLoop:
         problem, final = self.problem, self.problem.final_reward
         return (
             problem.combine == "sum"
+            and not problem.flows
             and not any(variable.values for variable in problem.variables)
             and not any(self.graph[node].op is Op.NETWORK for node in self.nodes)
             and (final is None or self.graph.reads(final) <= self.carried | {STEP})

@@ -43,8 +43,8 @@ class Anatomy:
         self.states = [self._places[state.name] for state in problem.states]
         outcomes = {next_of(state.name) for state in problem.states}
         # Whether the transition of a run's last step matters.
-        self.reads_next = problem.final_reward is not None or not outcomes.isdisjoint(
-            problem.graph.reads(problem.reward, problem.terminal)
+        self.reads_next = problem.pays_for_outcome or not outcomes.isdisjoint(
+            problem.graph.reads(problem.terminal)
         )
 
     @cached_property
@@ -129,7 +129,7 @@ class Confirmer:
 
     def exactly(self, start: Floats, noise: Floats, seconds: float = math.inf) -> "RealRun | None":
         """Far slower than `replay`, but it settles ties between decimals and outlasts chaos."""
-        if self.objective.problem.lipschitz is not None:
+        if self.objective.problem.lipschitz is not None or self.objective.problem.flows:
             return None
         from verified_bounds.proof.runs.real_run import real_run  # it imports Arb, which few runs need
 

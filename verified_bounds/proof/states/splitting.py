@@ -59,7 +59,7 @@ class SplittingEvaluator:
                 depths[node] += 1
                 if jumps:  # the input is undefined wherever the formula is
                     new[node] = graph.add(Op.WITHIN, graph.variable(_name(new[node])), new[node], new[node])
-            if op is Op.ENVELOPE or sum(map(len, staged.values())) > _MOST_STAGED:
+            if op in (Op.ENVELOPE, Op.FLOW) or sum(map(len, staged.values())) > _MOST_STAGED:
                 raise Uncountable
         self._stages = [self._stage(nodes) for _, nodes in sorted(staged.items())]
         self._last = BoxEvaluator(graph, [new[root] for root in roots])

@@ -76,6 +76,9 @@ class _TableWriter:
         match key:
             case "next":
                 return self._by_state(value, "[next]")
+            case "rate":
+                jumping = _names(self.given.get("next"))
+                return self._by_state(value, "[rate]", [name for name in self.states if name not in jumping])
             case "start" | "parameter" | "disturbance" if isinstance(value, Mapping):
                 value = {name: law_table(entry, f"[{key}] {name}") for name, entry in value.items()}
             case "policy":
@@ -129,10 +132,10 @@ class _TableWriter:
         shares = {name: [Share(source, name, names) for source in sources] for name in names}
         return {name: parts if len(parts) > 1 else parts[0] for name, parts in shares.items()}
 
-    def _by_state(self, value: Any, where: str) -> Any:
+    def _by_state(self, value: Any, where: str, states: Sequence[str] | None = None) -> Any:
         if isinstance(value, Mapping):
             return self._plain(value, where)
-        return self._shares(self.states, value, where)
+        return self._shares(self.states if states is None else states, value, where)
 
     def _source(self, entry: Any, where: str) -> dict[str, Any]:
         table = Section(entry, where).table

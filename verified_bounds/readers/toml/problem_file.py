@@ -11,13 +11,26 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model import limits
 from verified_bounds.model.language import builders
 from verified_bounds.model.language.formula import located
 from verified_bounds.model.laws import Law
 from verified_bounds.model.names import check_names, dependency_order
-from verified_bounds.model.problem import STEP, Expert, Lipschitz, LogFiles, Problem, Variable, next_of
+from verified_bounds.model.problem import (
+    FOREVER,
+    STEP,
+    TIME,
+    Expert,
+    Lipschitz,
+    LogFiles,
+    Problem,
+    Variable,
+    integrated,
+    next_of,
+)
+from verified_bounds.model.rules.time_rules import TIME_IS_TAKEN, no_period, prefix_length
 from verified_bounds.model.rules.validation import (
     NORMS,
     RETURNS,
@@ -35,7 +48,18 @@ from verified_bounds.readers.toml.noise_section import read_noise
 from verified_bounds.readers.toml.spans import input_spans
 
 _VARIABLES = ("start", "parameter", "disturbance")
-_TABLES = (*_VARIABLES, "policy", "choices", "define", "networks", "tables", "next", "data", "lipschitz")
+_TABLES = (
+    *_VARIABLES,
+    "policy",
+    "choices",
+    "define",
+    "networks",
+    "tables",
+    "next",
+    "rate",
+    "data",
+    "lipschitz",
+)
 _LIPSCHITZ = ("transition", "norm", "around", "scale", "noise", "discrete_actions", "reward", "policy")
 _DASHED_RANGE = re.compile(r" *(-?\d+\.?\d*) *- *(\d+\.?\d*) *")
 
@@ -93,6 +117,15 @@ def _toml_remedy(cause: str) -> str:
     return "put formulas and text in straight double quotes, and write numbers as in 0.5"
 
 
+def _flowing(problem: Problem) -> dict[str, tuple[int, int]]:
+    """A state goes where its rate leads, unless the log is to say how far it strays from there."""
+    graph, rule = problem.graph, problem.lipschitz
+    arounds = [*(noise.around for noise in problem.noises), *([rule.around] if rule else [])]
+    learned = {s for around in arounds for s, node in around.items() if integrated(s) in graph.reads(node)}
+    ends = {state: graph.variable(integrated(state)) for state in problem.rates if state not in learned}
+    return {state: (end, end) for state, end in ends.items()}
+
+
 class _Reader:
     def __init__(self, top: Section, folder: Path) -> None:
         self.top = top.allow((*TOP_KEYS, *_TABLES, "expert", "noise"))
@@ -103,22 +136,25 @@ class _Reader:
         self.declared: set[str] = set()
         self.picks: list[Variable] = []
         self.laws: dict[str, Law] = {}
+        self.varying: list[str] = []
 
     def problem(self, name: str) -> Problem:
         top, scope = self.top, self.scope
-        self._refuse_misplaced(("horizon", "reward", "gymnasium"))
-        horizon = self._horizon()
-        actions = self._declare()
+        self._refuse_misplaced(("horizon", "reward", "requirement", "gymnasium"))
+        is_endless = self._is_endless()
+        horizon = 1 if is_endless else self._horizon()
+        actions, period = self._declare(), self._period()
         if "tables" in top:
             scope.graph.spans = input_spans(top, scope, horizon)
         named = Definitions(top, scope, self.folder, actions)
         states, parameters, disturbances = (self._variables(top.section(key)) for key in _VARIABLES)
         equations = self._ranges(top.section("next"))
+        rates = top.section("rate").allow(self.states, "state")
         experts = tuple(map(self._expert, top.sections("expert")))
         problem = Problem(
             graph=scope.graph,
             horizon=horizon,
-            reward=scope.formula(top["reward"], "reward"),
+            reward=self._reward(),
             terminal=scope.condition(top.get("terminal", False), "terminal"),
             states=states,
             parameters=parameters,
@@ -128,13 +164,18 @@ class _Reader:
             policy=self._in_order(named.policy),
             choices={action: named.choices[action] for action in top.section("choices")},
             equations=equations,
+            period=period,
+            rates={state: scope.range(rates[state], rates.place(state)) for state in rates},
+            reward_rate=scope.formula(top["reward_rate"], "reward_rate") if "reward_rate" in top else None,
+            varying=tuple(self.varying),
+            endless=is_endless,
             experts=experts,
             lipschitz=self._lipschitz(actions) if "lipschitz" in top else None,
             noises=tuple(read_noise(section, scope, self.states) for section in top.sections("noise")),
             discount=scope.number(top.get("discount", 1), "discount"),
             confidence=scope.number(top.get("confidence", "0.99"), "confidence"),
             independent_draws=top.flag("independent_draws"),
-            combine=top.option("return", RETURNS, "sum"),
+            combine=top.option("return", RETURNS, "min" if "requirement" in top else "sum"),
             final_reward=scope.formula(top["final_reward"], "final_reward")
             if "final_reward" in top
             else None,
@@ -145,9 +186,46 @@ class _Reader:
             network_files=named.network_files,
             files=named.files,
         )
-        used = {*scope.used, *top.section("next"), *top.section("data").section("columns")}
+        used = {*scope.used, *top.section("next"), *rates, *top.section("data").section("columns")}
         self._refuse_misplaced([key for key in TOP_KEYS if key not in used])
+        problem = replace(problem, equations={**_flowing(problem), **equations})
+        problem = replace(problem, horizon=prefix_length(problem)) if is_endless else problem
         return self._with_log(problem) if "data" in top else problem
+
+    def _is_endless(self) -> bool:
+        written = self.top["horizon"]
+        return isinstance(written, str) and written.strip().lower() == FOREVER
+
+    def _period(self) -> Fraction | None:
+        """Binds the names that come with it."""
+        top, scope = self.top, self.scope
+        for state in top.section("rate"):
+            scope.bind_input(integrated(state))
+        if "rate" in top and "integrated" in top.section("tables"):
+            raise InputError("[tables] integrated: with a [rate] this name is taken; rename the table")
+        if "period" not in top:
+            if "rate" in top or "reward_rate" in top:
+                self._refuse_misplaced(["period"])
+                raise InputError(no_period("[rate]" if "rate" in top else "reward_rate"))
+            return None
+        if TIME in self.declared:
+            raise InputError(TIME_IS_TAKEN)
+        period = scope.number_at(top, "period")
+        scope.bind(TIME, scope.graph.add(Op.TIME, scope.graph.variable(STEP), scope.graph.constant(period)))
+        return period
+
+    def _reward(self) -> int:
+        top, scope = self.top, self.scope
+        if "requirement" not in top:
+            return scope.formula(top.get("reward", 0) if "reward_rate" in top else top["reward"], "reward")
+        if "reward" in top:
+            raise InputError(
+                "`requirement` stands in place of `reward`, and its margin is the return; keep one"
+            )
+        parts = [scope.formula(part, "requirement") for part in as_list(top["requirement"])]
+        if not parts or not all(map(scope.graph.is_condition, parts)):
+            raise top.mistake("requirement", 'a condition, such as "always(x <= 1)"')
+        return scope.graph.add(Op.MARGIN, builders.all_of(scope.graph, parts))
 
     def _refuse_misplaced(self, keys: Sequence[str]) -> None:
         """TOML files a key under the table above it, where it would pass for a variable or a definition."""
@@ -217,6 +295,10 @@ class _Reader:
             raise InputError(
                 f"{where}: `{value}` is a subtraction; write a range as [{dashed[1]}, {dashed[2]}]"
             )
+        if isinstance(value, Mapping) and "held" in value:
+            self.varying += [] if Section(value, where).flag("held") else [name]
+            value = {key: entry for key, entry in value.items() if key != "held"}
+            value = value["range"] if list(value) == ["range"] else value
         if has_law(value):
             variable, self.laws[name] = read_law(
                 name, name in self.integer, Section(value, where), self.scope

@@ -73,7 +73,7 @@ def _states(objective: Objective, finder: RunFinder) -> Weighted:
 def _only_states(objective: Objective, finder: RunFinder) -> Weighted:
     if not may_apply(objective):
         raise InputError(
-            "--method states needs whole states and no [lipschitz]: list them in `integer`, or use auto"
+            "--method states needs whole states and no [lipschitz] or [rate]: list them in `integer`, or use auto"
         )
     return _states(objective, finder)
 

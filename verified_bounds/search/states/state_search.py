@@ -33,7 +33,7 @@ _NOTHING = StateHints(Partition.whole(), np.zeros(0, np.int64), np.zeros(0, np.i
 def may_apply(objective: Objective) -> bool:
     """A test that costs nothing. Most systems of real states fail it."""
     own = objective.start.whole.astype(bool) | is_point(objective.start)
-    return objective.problem.lipschitz is None and bool(own.any())
+    return objective.problem.lipschitz is None and not objective.problem.flows and bool(own.any())
 
 
 class StateSearch:

@@ -8,7 +8,7 @@ from verified_bounds.model.problem import STEP
 from verified_bounds.proof.objective import Objective
 
 COMPARISONS = (Op.LT, Op.LE)
-_LINEAR = {Op.NEG, Op.ADD, Op.SUB, Op.WITHIN, Op.NETWORK, Op.ENVELOPE}
+_LINEAR = {Op.NEG, Op.ADD, Op.SUB, Op.WITHIN, Op.NETWORK, Op.ENVELOPE, Op.FLOW}
 
 
 def _roots(objective: Objective) -> list[int]:

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.evaluation.floating import Samples
-from verified_bounds.model.problem import STEP, Problem, Variable, next_of
+from verified_bounds.model.problem import STEP, Problem, Variable, integrated, next_of
 from verified_bounds.readers.python.agreement.likely_ranges import likely_range
 
 Inputs = dict[str, Floats]
@@ -14,6 +15,16 @@ Inputs = dict[str, Floats]
 _RUNS = 16
 _MOST_OPERATIONS = 10_000  # on all runs at once; a longer run is cut short
 _FEWEST_STEPS = 3
+
+
+def _by_euler(problem: Problem) -> dict[int, int]:
+    graph, period = problem.graph, problem.graph.constant(problem.period or 1)
+    return {
+        graph.variable(integrated(name)): graph.add(
+            Op.ADD, graph.variable(name), graph.add(Op.MUL, period, low)
+        )
+        for name, (low, _) in problem.rates.items()
+    }
 
 
 class Runs:
@@ -30,6 +41,11 @@ class Runs:
         guesses += [(noise.when, noise.around) for noise in problem.noises]
         self._rules = [(name, when, x, x) for when, around in guesses for name, x in around.items()]
         self._rules += [(name, always, *ends) for name, ends in problem.equations.items()]
+        self._rules = (
+            [(name, *problem.graph.substitute(nodes, _by_euler(problem))) for name, *nodes in self._rules]
+            if problem.rates
+            else self._rules
+        )
         self._limits = [(name, e.when, *ends) for e in problem.experts for name, ends in e.ranges.items()]
 
     def steps(self) -> Inputs:
@@ -52,6 +68,7 @@ class Runs:
             samples.work_out(dynamics)
             reached = self._reached(samples)
             taken.append({**samples.inputs, **{next_of(name): value for name, value in reached.items()}})
+            taken[-1] |= {integrated(name): reached[name] for name in problem.rates}
             now |= reached
         return {name: np.array([inputs[name] for inputs in taken]) for name in taken[0]}
 

@@ -1,0 +1,1 @@
+"""The passes for continuous time and for requirements."""

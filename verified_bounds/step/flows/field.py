@@ -1,0 +1,164 @@
+"""A problem's rates and watched formulas, and the tapes that enclose them."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from verified_bounds.arithmetic.compiled.jit import Ints, address_of
+from verified_bounds.arithmetic.compiled.parcels import Parcel
+from verified_bounds.arithmetic.exponential import make_response
+from verified_bounds.arithmetic.forms.layout import FIRST
+from verified_bounds.arithmetic.ops import Op
+from verified_bounds.arithmetic.registry import PRIMITIVES
+from verified_bounds.model.graph import Graph
+from verified_bounds.model.language.builders import piecewise
+from verified_bounds.step.assembly import Assembler
+from verified_bounds.step.branches import make_workspace
+from verified_bounds.step.flows import extremes, linear
+from verified_bounds.step.flows.integration import MOST_BLOCKS, PARCELS, SETTINGS, Flow, take_flow
+from verified_bounds.step.flows.path import MOST_ORDER, Path
+from verified_bounds.step.flows.series import Series
+from verified_bounds.step.flows.taylor import Taylor
+from verified_bounds.step.hints import MOST_TRACED, StepHints
+from verified_bounds.step.interface import Workspace
+from verified_bounds.step.prices import prices_of
+from verified_bounds.step.tape import ARITY, DETAIL, OP, OPERANDS, Tape, compile_step
+
+_WHICH = "#which"
+_HINTS = StepHints(depth=4, branches=8, traced=MOST_TRACED)
+_STEEPEST = 1e300
+_DERIVATIONS = 2 * MOST_ORDER  # a whole power's chain of derivatives may be far longer
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """The payload of a FLOW. The rates are per step, one for each moving value."""
+
+    graph: Graph
+    moving: tuple[str, ...]
+    held: tuple[str, ...]
+    varying: tuple[str, ...]
+    rates: tuple[int, ...]
+    watched: tuple[int, ...]
+
+    @property
+    def results(self) -> int:
+        return len(self.moving) + len(self.watched)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.moving + self.held + self.varying
+
+    @cached_property
+    def _rate_tapes(self) -> tuple[Series, Tape, Tape]:
+        """Then those with and without forks."""
+        assembler = Assembler(self.graph, self.inputs, ())
+        rates = assembler.lower(self.rates)
+        comparisons = [i for i, found in enumerate(assembler.instructions) if found.op is Op.LT]
+        moves, derivatives = _differentiate(assembler, rates, len(self.moving))
+        forked = _tape(assembler, rates, (), _HINTS)
+        bridged = _tape(assembler, rates, comparisons, replace(_HINTS, depth=0))
+        lines = []
+        for at in sorted(assembler.needed_by([*rates, *derivatives.values()]) - set(range(assembler.inputs))):
+            op, first, arity, sign = forked.code[at, [OP, OPERANDS, ARITY, DETAIL]].tolist()
+            operands = forked.operands[first : first + min(arity, 3)].tolist() or [0]
+            lines.append(
+                [at, op, *(operands + operands[:1] * 2)[:3], sign, at in moves, derivatives.get(at, -1)]
+            )
+        code = np.array(lines, np.int64).reshape(-1, 8)
+        series = Series(
+            code, forked.constants, np.array(rates), forked.enclose_at, forked.flatten, np.empty(0)
+        )
+        return series, forked, bridged
+
+    @cached_property
+    def _watch_tape(self) -> Tape:
+        graph = self.graph
+        edges = [graph.constant(k) for k in range(1, len(self.watched))]
+        chosen = piecewise(graph, graph.variable(_WHICH), edges, self.watched or [graph.constant(0)])
+        assembler = Assembler(graph, (*self.inputs, _WHICH), ())
+        return _tape(assembler, assembler.lower([chosen]), (), _HINTS)
+
+    @property
+    def cost(self) -> int:
+        """Roughly, in interpreted instructions."""
+        return 10 * len(self._rate_tapes[0].code) + 30 * len(self.watched) + 50
+
+    def memory(self, symbols: int, work: Ints) -> Parcel:
+        """For one thread, and forms with up to so many symbols."""
+        (series, forked, bridged), moving, inputs = self._rate_tapes, len(self.moving), len(self.inputs)
+        symbols += 2 * inputs + MOST_BLOCKS * moving + 16
+
+        def space(tape: Tape) -> Workspace:
+            return make_workspace(tape, symbols, prices_of(tape), work)
+
+        stride, read = len(forked.code), self.graph.reads(*self.watched)
+        rows = (MOST_ORDER + 1) * stride + 1
+        path = Path(
+            np.empty((rows, FIRST + symbols + 1)), stride, np.empty((3, moving, 2)), moving,
+            inputs - len(self.varying), inputs, work,
+        )  # fmt: skip
+        taylor = Taylor(
+            series._replace(scratch=np.empty(4)), np.empty((rows, FIRST + 1)), np.zeros((2, stride), np.int64),
+            np.zeros(1, np.int64),
+        )  # fmt: skip
+        linearised = linear.Linear(
+            bridged, space(bridged), forked, space(forked), make_response(moving),
+            np.empty((linear.NOTES, moving)), np.zeros(1, np.int64),
+        )  # fmt: skip
+        watching = extremes.Extremes(
+            self._watch_tape, space(self._watch_tape), np.array([name in read for name in self.inputs], np.int64),
+            np.empty((len(self.watched), extremes.COLUMNS)), np.empty((extremes.DEEPEST, 3)), np.zeros(1, np.int64),
+        )  # fmt: skip
+        settings = np.array([SETTINGS[mode] for mode in sorted(SETTINGS)], np.float64)
+        return PARCELS.pack(
+            Flow(path, taylor, linearised, watching, np.empty(len(self.watched)), settings, np.zeros(1))
+        )
+
+    def culprit(self, flow: Flow) -> int | None:
+        """A node that may have been undefined where the latest flow was lost."""
+        for tape, at in (
+            (flow.extremes.tape, flow.extremes.culprit[0]),
+            (flow.linear.forked, flow.linear.culprit[0]),
+        ):
+            if at >= 0:
+                return tape.node_of(at)
+        return None
+
+
+@functools.cache
+def flow_address() -> int:
+    """Only once some field has its memory."""
+    return address_of(take_flow, 0, np.empty((1, 1)), np.empty(1, np.int64), 0, 0, 0)
+
+
+def _tape(assembler: Assembler, results: Sequence[int], bridged: Sequence[int], hints: StepHints) -> Tape:
+    roots = [assembler.number(1), assembler.number(0), *results]
+    return compile_step(assembler, roots, 0, (), [(i, _STEEPEST) for i in bridged], hints)
+
+
+def _differentiate(
+    assembler: Assembler, rates: Sequence[int], moving: int
+) -> tuple[set[int], dict[int, int]]:
+    """The instructions that move, and for the smooth functions among them the instructions of their derivatives."""
+    instructions, moves, derivatives, done = assembler.instructions, set(range(moving)), dict[int, int](), 0
+
+    def emit(op: Op, *operands: int | Fraction) -> int:
+        return assembler.emit(op, *(x if isinstance(x, int) else assembler.number(x) for x in operands))
+
+    for derivation in range(_DERIVATIONS + 1):
+        fresh, done = range(done, len(instructions)), len(instructions)
+        for at in fresh:
+            op, operands, _ = instructions[at]
+            if moves.isdisjoint(operands):
+                continue
+            moves.add(at)
+            rule = PRIMITIVES[op].derivative if op in PRIMITIVES else None
+            if rule is not None and moves.isdisjoint(operands[1:]) and derivation < _DERIVATIONS:
+                exponent = [assembler.rational(operands[1])] if op is Op.POWI else operands[1:]
+                derivatives[at] = rule(emit, at, operands[0], *exponent)
+    return moves, derivatives
