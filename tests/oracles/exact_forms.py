@@ -1,5 +1,6 @@
 """Whether exact values fit affine rows, in fractions."""
 
+import math
 from fractions import Fraction
 from itertools import combinations
 
@@ -10,11 +11,25 @@ from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, FIRST, HIGH, 
 from verified_bounds.arithmetic.rounding import float_down, float_up
 
 
+def _dot(doubles, fractions):
+    """Reduced to lowest terms only once, which is most of the cost."""
+    terms = [
+        (a * x.numerator, b * x.denominator)
+        for (a, b), x in zip(map(float.as_integer_ratio, doubles.tolist()), fractions, strict=True)
+    ]
+    common = math.lcm(*(below for _, below in terms))
+    return Fraction(sum(above * (common // below) for above, below in terms), common)
+
+
+def _spread(row):
+    return _dot(abs(row[FIRST:-1]), [1] * len(row[FIRST:-1]))
+
+
 def is_well_formed(row):
     """As layout.py says, and with a spread that covers the coefficients."""
     if np.isnan(row).any() or not np.isfinite(row[FIRST:-1]).all() or not np.isfinite(row[CENTRE]):
         return False
-    spread = sum(abs(Fraction(coefficient)) for coefficient in row[FIRST:-1])
+    spread = _spread(row)
     return row[LOW] < np.inf and row[HIGH] > -np.inf and row[ERROR] >= 0 and spread <= float(row[-1])
 
 
@@ -81,7 +96,7 @@ def random_rows(rng, count, symbols):
         row[FIRST:-1] = [
             width * rng.choice([0, 1, rng.uniform(-1, 1), rng.uniform(-1, 1)]) for _ in range(symbols)
         ]
-        spread = sum(abs(Fraction(coefficient)) for coefficient in row[FIRST:-1])
+        spread = _spread(row)
         centre, radius = Fraction(row[CENTRE]), spread + Fraction(row[ERROR])
         row[[LOW, HIGH, -1]] = float_down(centre - radius), float_up(centre + radius), float_up(spread)
 
@@ -89,8 +104,7 @@ def random_rows(rng, count, symbols):
         return rng.choice([-1, 1, -1, 1, 0, Fraction(rng.randint(-999, 999), 1000)])
 
     def value(row, choice):
-        parts = zip(row[CENTRE:-1], [1, unit(), *choice], strict=True)
-        return sum(Fraction(part) * factor for part, factor in parts)
+        return _dot(row[CENTRE:-1], [1, unit(), *choice])
 
     choices = [[unit() for _ in range(symbols)] for _ in range(6)]
     return forms, [(choice, [value(row, choice) for row in forms]) for choice in choices]

@@ -4,10 +4,11 @@ It shares no code with the product, so it can serve as the truth that the produc
 """
 
 import ast
+import itertools
 import math
 import operator
 from fractions import Fraction
-from functools import cache, reduce
+from functools import cache, partial, reduce
 
 from flint import arb, ctx, fmpq
 
@@ -49,8 +50,11 @@ def _mixed(function):
         if isinstance(a, arb) or isinstance(b, arb):
             with ctx.workprec(_BITS):
                 return function(ball(a), ball(b))
-        result = Fraction(function(a, b))
-        if max(result.numerator.bit_length(), result.denominator.bit_length()) > _LONGEST_FRACTION:
+        result = function(a, b)
+        if type(result) is not Fraction:
+            result = Fraction(result)
+        above, below = result.as_integer_ratio()
+        if above.bit_length() > _LONGEST_FRACTION or below.bit_length() > _LONGEST_FRACTION:
             with ctx.workprec(_BITS):
                 return ball(result)
         return result
@@ -64,7 +68,7 @@ greatest = _mixed(lambda a, b: a.max(b) if isinstance(a, arb) else max(a, b))
 
 
 def sign(x):
-    low, high = ends(x)
+    low, high = ends(x.numerator if type(x) is Fraction else x)  # whole numbers compare faster
     if low <= 0 <= high and low != high:
         raise TooClose
     return (low > 0) - (high < 0)
@@ -190,55 +194,72 @@ def _parsed(text):
     for node in ast.walk(tree):
         if isinstance(node, ast.Constant):
             node.value = Fraction(text[node.col_offset : node.end_col_offset])
-    return tree
+    return _meaning(tree)
 
 
 def evaluate(formula, names):
     """A one-line formula's value. `names` gives a number or a list for each name, `next.x` included."""
-    return _value(_parsed(str(formula)), names)
+    return _parsed(str(formula))(names)
 
 
-def _value(node, names):
+def _meaning(node):
+    """The function from names to the node's value. A formula is evaluated many times, and taken apart once."""
     match node:
         case ast.Constant(number):
-            return number
+            return lambda names: number
         case ast.Name("pi"):
-            return multiply(4, FUNCTIONS["atan"](1))
+            return lambda names: multiply(4, FUNCTIONS["atan"](1))
         case ast.Name(name):
-            return names[name]
+            return operator.itemgetter(name)
         case ast.Attribute(attr=state):
-            return names[f"next.{state}"]
+            return operator.itemgetter(f"next.{state}")
         case ast.List(items):
-            return [_value(item, names) for item in items]
-        case ast.UnaryOp(op, operand):
-            x = _value(operand, names)
-            return subtract(0, x) if isinstance(op, ast.USub) else int(not sign(x))
+            parts = [*map(_meaning, items)]
+            return lambda names: [part(names) for part in parts]
+        case ast.UnaryOp(ast.USub(), ast.Constant(number)):
+            negative = subtract(0, number)
+            return lambda names: negative
+        case ast.UnaryOp(ast.USub(), operand):
+            x = _meaning(operand)
+            return lambda names: subtract(0, x(names))
+        case ast.UnaryOp(_, operand):
+            x = _meaning(operand)
+            return lambda names: int(not sign(x(names)))
         case ast.BinOp(left, op, right):
-            return _OPERATORS[type(op)](_value(left, names), _value(right, names))
+            apply, a, b = _OPERATORS[type(op)], _meaning(left), _meaning(right)
+            return lambda names: apply(a(names), b(names))
         case ast.Call(ast.Name(name), arguments):
-            return FUNCTIONS[name](*(_value(argument, names) for argument in arguments))
+            parts = [*map(_meaning, arguments)]
+            return lambda names: FUNCTIONS[name](*[part(names) for part in parts])
         case ast.IfExp(test, yes, no):
-            return _value(yes if sign(_value(test, names)) else no, names)
+            test, yes, no = map(_meaning, (test, yes, no))
+            return lambda names: (yes if sign(test(names)) else no)(names)
         case ast.BoolOp(op, operands):
-            for operand in operands[:-1]:
-                if bool(sign(x := _value(operand, names))) == isinstance(op, ast.Or):
-                    return x
-            return _value(operands[-1], names)
+            return partial(_deciding, isinstance(op, ast.Or), [*map(_meaning, operands)])
         case ast.Compare(left, ops, rights):
-            links = zip([left, *rights], ops, rights, strict=False)
-            return int(
-                all(
-                    sign(subtract(_value(a, names), _value(b, names))) in _SIGNS[type(op)]
-                    for a, op, b in links
-                )
+            sides = itertools.pairwise(map(_meaning, [left, *rights]))
+            links = [(a, _SIGNS[type(op)], b) for op, (a, b) in zip(ops, sides, strict=True)]
+            return lambda names: int(
+                all(sign(subtract(a(names), b(names))) in signs for a, signs, b in links)
             )
+        case ast.Subscript(ast.List(items), index):
+            parts, index = [*map(_meaning, items)], _meaning(index)
+            return lambda names: _item(index(names), parts)(names)  # the others need have no value
         case ast.Subscript(items, index):
-            return _item(items, _value(index, names), names)
+            items, index = _meaning(items), _meaning(index)
+            return lambda names: _item(index(names), items(names))
     raise ValueError(ast.unparse(node))
 
 
-def _item(items, index, names):
-    lazy = isinstance(items, ast.List)
-    choices, place = items.elts if lazy else _value(items, names), floor(index)
+def _deciding(truth, operands, names):
+    """The first operand with this truth, or else the last."""
+    for operand in operands[:-1]:
+        if bool(sign(x := operand(names))) == truth:
+            return x
+    return operands[-1](names)
+
+
+def _item(index, choices):
+    place = floor(index)
     _require(not sign(subtract(index, place)) and 0 <= place < len(choices))
-    return _value(choices[place], names) if lazy else choices[place]
+    return choices[place]
