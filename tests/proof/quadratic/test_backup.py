@@ -29,13 +29,15 @@ def least_of_runs(rows, errors, weight):
     least, runs = None, [(Fraction(start), 0) for start in (-1, 0, 1)]
     for row, error in zip(rows, errors.tolist(), strict=True):
         later = []
-        for (state, total), push, slips in product(runs, (-1, 1), product((-1, 1), repeat=2)):
-            signs = (slips[0], slips[1], slips[1], slips[0], 0)
-            moved, paid, x, y, z = (
-                value(r, (1, state, push)) + sign * Fraction(e)
-                for r, e, sign in zip(row, error, signs, strict=True)
-            )
-            later.append((moved, total + paid - weight * (x * y + z)))
+        slips = [
+            [sign * Fraction(e) for sign, e in zip((a, b, b, a, 0), error, strict=True)]
+            for a, b in product((-1, 1), repeat=2)
+        ]
+        for (state, total), push in product(runs, (-1, 1)):
+            centres = [value(r, (1, state, push)) for r in row]
+            for slip in slips:
+                moved, paid, x, y, z = (c + s for c, s in zip(centres, slip, strict=True))
+                later.append((moved, total + paid - weight * (x * y + z)))
         runs, least = later, min(total for _, total in later)
     return least
 
