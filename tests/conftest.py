@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,10 @@ from hypothesis import HealthCheck, Phase, settings
 
 # The workers already fill the cores, and idle BLAS threads spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+# Without bytecode, every worker and every subprocess would compile its modules again. It goes beside Numba's cache.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 # Seeded, and patient with kernels that compile on first use.
 settings.register_profile(
