@@ -22,6 +22,32 @@ settings.register_profile("unshrunk", settings.get_profile("seeded"), phases=[Ph
 settings.load_profile("seeded")
 
 
+# Under xdist the workers fill the cores, so a test has one thread unless it sets a number or is listed here.
+_RATIONS_THREADS = "PYTEST_XDIST_WORKER" in os.environ and "VERIFIED_BOUNDS_THREADS" not in os.environ
+_THREADED = (
+    "agreement/test_main.py",
+    "agreement/test_running.py",
+    "auditor/test_entry.py",
+    "cli/test_saving.py",
+    "cluster/",
+    "end_to_end/test_known_returns.py",
+    "proof/test_theorem.py",
+    "search/scheduler/",
+    "test_examples.py",
+    "test_halting.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if not _RATIONS_THREADS:
+        return
+    if item.nodeid.removeprefix("tests/").startswith(_THREADED):
+        os.environ.pop("VERIFIED_BOUNDS_THREADS", None)
+    else:
+        os.environ["VERIFIED_BOUNDS_THREADS"] = "1"
+
+
 def pytest_collection_finish():
     """Numba's heap is large, and sweeping it again and again takes a tenth of the time."""
     gc.freeze()
