@@ -24,7 +24,7 @@ class Translation:
         self.copies: dict[int, int] = {}
 
     def __call__(self, root: int) -> int:
-        pending = [root]
+        pending = [] if root in self.copies else [root]
         while pending:
             op, operands, payload = self._source[pending[-1]]
             if missing := [operand for operand in operands if operand not in self.copies]:
