@@ -10,7 +10,7 @@ from verified_bounds.advice.law_inspection import LawInspection
 from verified_bounds.advice.more_data import Advice, Trajectory, advise
 from verified_bounds.arithmetic.rounding import float_down
 from verified_bounds.claims.law_question import has_laws
-from verified_bounds.knowledge.evidence import Evidence, weigh
+from verified_bounds.knowledge.evidence import Evidence, integrated_at_rows, weigh
 from verified_bounds.knowledge.learned.entry import Learned
 from verified_bounds.knowledge.odds import run_probability
 from verified_bounds.knowledge.sources import LIPSCHITZ
@@ -123,6 +123,7 @@ def inspect_problem(
     problem: Problem, path: Trajectory | None = None, visited: Points | None = None
 ) -> Inspection:
     """`path` gives the states and actions at each step of a run under the policy, and `visited` of many."""
+    problem = integrated_at_rows(problem)
     evidence, log = weigh(problem), problem.log
     return Inspection(
         inputs=list(log.inputs) if log else [],

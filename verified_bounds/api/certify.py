@@ -14,7 +14,7 @@ from verified_bounds.api.result import Result
 from verified_bounds.api.saving import Checkpoints
 from verified_bounds.api.wrap_up import wrap_up
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
-from verified_bounds.claims.law_question import law_question
+from verified_bounds.claims.law_question import law_question, requirement_question
 from verified_bounds.claims.question import Number, Question, question_of
 from verified_bounds.claims.scope import Side
 from verified_bounds.cluster.connection import Scheduler, connected
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 Progress = Callable[[float, dict[str, float]], None]  # seconds, and the bounds so far by side
 
+_GAP = 0.01
 _SHOWING_SECONDS = 1.2e-6  # to replay and write out one variable of a run at one step
 _SHOWING_BYTES = 200  # likewise
 _LEAST_ROOM = 1e7
@@ -44,7 +45,8 @@ _LEAST_ROOM = 1e7
 def certify(
     problem: Problem,
     *,
-    gap: float = 0.01,
+    gap: float | None = None,
+    share: bool = False,
     time_limit: float = 60.0,
     memory_limit: float | None = None,
     side: str | None = None,
@@ -63,18 +65,25 @@ def certify(
 ) -> Result:
     """Prove bounds on the problem's return, and find its worst and best runs.
 
-    It refines until the relative `gap` is met, `at_least` or `at_most` is settled, or nothing improves. A threshold
+    It refines until the relative `gap` (0.01 by default) is met, `at_least` or `at_most` is settled, or nothing improves. A threshold
     speaks of every run. With `probability`, it and the bounds speak of a run with at least that probability.
     `mean` bounds the mean return, and `cvar` the mean of that share of worst runs. A problem with a law and none of
     these three gets a probability of 0.95, with the mean beside it.
+    A requirement is settled, as `at_least=0` is, and then the search stops. With `share` it goes on to prove a refuted
+    one for as many starts as it can, and with a `gap` to tighten the margin.
     At `time_limit` seconds, `memory_limit` GB or Ctrl-C it returns the best bounds so far. With `resume`, it carries on
     from a saved certificate of the same problem. With `output`, it saves the certificate there: at the end, about
     every minute, and before SIGTERM or SIGHUP ends the process. With `client`, a Dask client or a scheduler's
     address, large batches of tubes go to that cluster.
     """
     require_safe_arithmetic()
+    is_gap_asked, gap = gap is not None, _GAP if gap is None else gap
     _require_sensible(problem, gap, time_limit, memory_limit, excursions)
     question = question_of(at_least, at_most, probability, mean, cvar)
+    if is_required := problem.requirement is not None:
+        question = requirement_question(problem, question, side)
+    if problem.endless and (mean or cvar is not None):
+        raise InputError('horizon = "forever" speaks of every run: leave out --mean and --cvar')
     if excursions and question.probability is not None:
         raise InputError("--probability picks the excursions itself: leave out --excursions")
     if excursions and (mean or cvar is not None):
@@ -98,7 +107,10 @@ def certify(
                 agenda: Agenda | LawJob
                 if (of_laws := law_question(saved.knowledge, question, excursions, len(sides))) is None:
                     notes = notes_on(saved.knowledge.evidence, problem)
-                    agenda = Agenda(saved, question, sides, excursions, strategies, gap, budget, cluster)
+                    agenda = Agenda(
+                        saved, question, sides, excursions, strategies, gap, budget, cluster,
+                        wants_share=share or not is_required, tightens=is_required and is_gap_asked,
+                    )  # fmt: skip
                 else:
                     from verified_bounds.api import certify_laws  # Arb is slow to load
 

@@ -174,9 +174,11 @@ def _united(claim: Claim, old: Claim, knowledge: Knowledge, watch: Watch) -> Cla
         else [(hints, hints.prove(objective)) for hints in claim.proofs]
     )
 
+    floor, tail = max(((own.floor(objective), own.tail) for own in (claim, old)), key=lambda pair: pair[0])
+
     def made_of(proofs: list[tuple[Hints, StartBounds]]) -> Claim:
-        start_bounds = combined(objective, [start_bounds for _, start_bounds in proofs])
-        united = Claim(claim.scope, tuple(hints for hints, _ in proofs), threshold=threshold)
+        start_bounds = combined(objective, [start_bounds for _, start_bounds in proofs], floor)
+        united = Claim(claim.scope, tuple(hints for hints, _ in proofs), threshold=threshold, tail=tail)
         united = united.established_by(objective, start_bounds).with_share(objective, start_bounds)
         # Rounding may fall short of a bound that was once a threshold.
         return (

@@ -17,6 +17,15 @@ def has_laws(problem: Problem) -> bool:
     return bool(problem.laws) or not all(noise.has_box for noise in problem.noises)
 
 
+def requirement_question(problem: Problem, question: Question, side: str | None) -> Question:
+    """Whether its margin is 0 or more, unless something else is asked of the margin."""
+    if question.threshold is not None or question.mean or question.cvar is not None or side == "upper":
+        return question
+    return Question(
+        "lower", Fraction(0), question.probability or (DEFAULT.probability if has_laws(problem) else None)
+    )
+
+
 def law_question(knowledge: Knowledge, question: Question, excursions: int, sides: int) -> Question | None:
     """What to ask of the laws. None if the likely sets, or sure knowledge alone, are to answer."""
     problem = knowledge.problem

@@ -53,3 +53,8 @@ class Mean(Scope):
     def system(self, knowledge: Knowledge) -> System:
         sources = [source for source in knowledge.sources if not source.per_run]
         return lower(knowledge.problem, sources, [ByChance(knowledge.alpha)])
+
+
+def steady_system(knowledge: Knowledge) -> System:
+    """Of an endless problem, whose sources are all sure: it pays each step's own reward."""
+    return lower(knowledge.problem, knowledge.sources, pay=lambda _: None, is_steady=True)

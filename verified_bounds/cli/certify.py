@@ -1,6 +1,6 @@
 """Prove bounds on a problem's return, and write a certificate.
 
-Exit status: 0 for a finite bound, or a proved threshold; 1 otherwise; 2 for bad input.
+Exit status: 0 for a finite bound, or a proved threshold or requirement; 1 otherwise; 2 for bad input.
 """
 
 import argparse
@@ -21,7 +21,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     options.add_problem(parser)
     add("-o", "--output", metavar="FILE", help="the certificate (default: NAME.vbc in the current folder)")
-    add("--gap", type=float, default=0.01, help="stop this close to the worst run found (default: 0.01, 1%%)")
+    add(
+        "--gap",
+        type=float,
+        help="stop this close to the worst run found (default: 0.01, 1%%; a requirement is only settled)",
+    )
+    add(
+        "--share",
+        action="store_true",
+        help="go on to prove a refuted requirement for as many starts as possible",
+    )
     options.add_time_limit(parser)
     options.add_memory_limit(parser)
     add("--side", choices=["lower", "upper", "both"], help="which bounds to prove (default: both)")

@@ -8,6 +8,7 @@ from verified_bounds.knowledge.laws.wording import law_text
 from verified_bounds.knowledge.learned.entry import Learned, name_of
 from verified_bounds.knowledge.network_assumptions import network_assumptions
 from verified_bounds.knowledge.sources import stated_sources
+from verified_bounds.knowledge.time_assumptions import time_assumptions
 from verified_bounds.model.figures import counted, interval
 from verified_bounds.model.language.phrasing import LONGEST_PART, Phrasing
 from verified_bounds.model.laws import formulas_in
@@ -53,7 +54,7 @@ class _Writer:
     def __init__(self, problem: Problem, learned: Sequence[Learned], chances: Chances | None = None) -> None:
         self.problem, self.learned, self.chances = problem, learned, chances
         self.drawn = [] if chances is None else [samples.noise for samples in chances.samples]
-        self.ranged = {state: ends for state, ends in problem.equations.items() if ends[0] != ends[1]}
+        self.ranged = {state: ends for state, ends in problem.jumps.items() if ends[0] != ends[1]}
         roots = [*problem.assume, *(end for ends in self.ranged.values() for end in ends)]
         roots += [node for v in problem.variables for node in v.values or (v.low, v.high)]
         roots += [
@@ -69,7 +70,8 @@ class _Writer:
     def sentences(self) -> Iterator[str]:
         problem = self.problem
         yield from self.variables()
-        if exact := [next_of(state) for state in problem.equations if state not in self.ranged]:
+        yield from time_assumptions(problem)
+        if exact := [next_of(state) for state in problem.jumps if state not in self.ranged]:
             yield f"The formulas in [next] give {', '.join(exact)} exactly."
         if self.ranged:
             yield f"At every step, {self.ranges(self.ranged)}."
@@ -107,6 +109,13 @@ class _Writer:
                 law = problem.laws.get(variable.name)
                 own = span if law is None else span.removeprefix("chosen ")
                 own = "for a whole run at once" if getattr(law, "learn", None) == "episodes" else own
+                own = "and may vary freely within a step" if variable.name in problem.varying else own
+                own += ", and held through it" * (
+                    problem.flows
+                    and kind == "disturbance"
+                    and variable.name not in problem.varying
+                    and "step" in own
+                )
                 yield f"The {kind} {variable.name} is {self.allowed(variable)}, {own}."
                 if variable.name in seen:
                     yield f"The policy reads the {kind} {variable.name}."

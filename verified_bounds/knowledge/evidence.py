@@ -1,6 +1,6 @@
 """Every source of knowledge, and all that the log says for or against it. It reports; it refuses nothing."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 import numpy as np
@@ -19,6 +19,7 @@ from verified_bounds.model.problem import LinearMean, Measured, Problem, next_of
 from verified_bounds.model.regimes import formulas_of, learned_entries, unlearned_columns
 from verified_bounds.model.rows import Rows, is_readable
 from verified_bounds.model.screening.repeats import copies
+from verified_bounds.step.flows.logged import with_integrated_rows
 
 # The chance that some statistical test refuses a problem whose every statement is true. The tests of the whole
 # log take a part, those along the runs as much, and screening the log a little.
@@ -61,6 +62,13 @@ class Evidence:
                 for shortfall in entry.shortfalls()
             ),
         ]
+
+
+def integrated_at_rows(problem: Problem) -> Problem:
+    """The problem, with a log that knows where the rates lead from each row."""
+    if problem.log is None or not problem.rates:
+        return problem
+    return replace(problem, log=with_integrated_rows(problem, problem.log))
 
 
 def weigh(problem: Problem) -> Evidence:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from verified_bounds.errors import InputError
 from verified_bounds.knowledge.assumptions import assumptions_of
-from verified_bounds.knowledge.evidence import weigh
+from verified_bounds.knowledge.evidence import integrated_at_rows, weigh
 from verified_bounds.knowledge.laws.chances import Chances
 from verified_bounds.knowledge.odds import run_probability, step_alpha
 from verified_bounds.model.problem import Problem
@@ -15,7 +15,7 @@ class Knowledge:
     """Raises `InputError` if the log contradicts the problem. Every number is recomputed from the rows."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+        self.problem = problem = integrated_at_rows(problem)
         self.evidence = weigh(problem)
         if self.evidence.objections:
             raise InputError(self.evidence.objections[0])

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from verified_bounds.knowledge.sources import Source
+from verified_bounds.knowledge.sources import EQUATIONS, Source
 from verified_bounds.knowledge.statistics.binomial import part, refutes, supported_alpha
 from verified_bounds.knowledge.statistics.locality import Tails
 from verified_bounds.model.figures import counted, interval, rounded_down, rounded_up
@@ -53,13 +53,14 @@ def contradiction(rows: Rows, source: Source) -> str | None:
 def _describe(outside: Rows, among: int, source: Source, state: str) -> str:
     (low, _), (_, high) = outside.enclose(source.ranges[state])
     least, most = outside.column(next_of(state))
+    name = "[rate]" if source.name == EQUATIONS and state not in outside.problem.jumps else source.name
     below, above = low - least, most - high
     worst = int(np.argmax(np.maximum(below, above)))
     gaps = {"down": below.max(), "up": above.max()}
     moves = [f"{rounded_up(gap, 4)} further {way}" for way, gap in gaps.items() if gap > 0]
     others = "; ".join(outside.where(row) for row in range(min(len(outside), 4)) if row != worst)
     return (
-        f"{outside.where(worst)}: {next_of(state)} = {least[worst]:.10g} contradicts {source.name}, which "
+        f"{outside.where(worst)}: {next_of(state)} = {least[worst]:.10g} contradicts {name}, which "
         f"allows only [{low[worst]:.10g}, {high[worst]:.10g}] there. Rows outside it: {len(outside):,} of "
         f"{among:,}{f' (also {others})' if others else ''}. To hold them all, its range must reach "
         f"{' and '.join(moves) or 'a rounding error further'}. Widen it, correct the log, or list bad rows "

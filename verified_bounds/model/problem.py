@@ -227,8 +227,8 @@ class Problem:
 
     @property
     def input_names(self) -> set[str]:
-        """Every name that a formula may read."""
-        reached = [*(next_of(state.name) for state in self.states), *map(integrated, self.rates)]
+        """Every name that a formula may read and a log may hold."""
+        reached = (next_of(state.name) for state in self.states)
         return {STEP, *self.actions, *(variable.name for variable in self.variables), *reached}
 
 

@@ -102,6 +102,9 @@ class Rows:
         given = {
             name: self.column(name) for name in self.problem.graph.reads(*nodes) & self.log.values.keys()
         }
+        given |= {
+            name: (low[self.indices], high[self.indices]) for name, (low, high) in self.log.integrated.items()
+        }
         return enclose_at(self.problem, nodes, given, len(self))
 
     def decide(self, node: int, most: int | None = None) -> Ends:

@@ -73,6 +73,10 @@ def plan(
     require_safe_arithmetic()
     require_limits(time_limit, gap=gap or 0.0)
     require_problem(problem, "plan")
+    if problem.endless:
+        raise InputError(
+            'a plan says what to do at each step, so it needs a number of steps for horizon = "forever"'
+        )
     if output is not None:
         require_writable(output)
         if source is not None and Path(source).resolve() == Path(output).resolve():

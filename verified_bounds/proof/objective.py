@@ -1,7 +1,7 @@
 """What every prover bounds from below: a system's return, or its negative for an upper bound."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints, kernel
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.arithmetic.rounding import float_down, float_up, mul_down, mul_up
-from verified_bounds.claims.scope import SIGNS, Scope
+from verified_bounds.claims.scope import SIGNS, Scope, steady_system
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.problem import STEP, Problem, Variable
 from verified_bounds.proof.watch import Watch
@@ -35,6 +35,8 @@ class Box(NamedTuple):
 
 
 class Objective:
+    steady_system: Callable[[], System]  # of a claim on an endless problem
+
     def __init__(
         self,
         problem: Problem,
@@ -63,7 +65,9 @@ class Objective:
         cls, scope: Scope, knowledge: Knowledge, watch: Watch | None = None, hints: StepHints | None = None
     ) -> "Objective":
         """Without hints, the step picks its own."""
-        return cls(knowledge.problem, scope.system(knowledge), SIGNS[scope.side], watch, hints)
+        objective = cls(knowledge.problem, scope.system(knowledge), SIGNS[scope.side], watch, hints)
+        objective.steady_system = cache(partial(steady_system, knowledge))
+        return objective
 
     def _box(self, variables: Sequence[Variable]) -> Box:
         whole = np.array([v.whole for v in variables], np.int64)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, reduce
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -57,6 +57,11 @@ class StartBounds:
         lost = volumes(self.start, low[failing], high[failing]).sum() + 5e-324
         roundings = int(failing.sum()) + 8 * len(self.start.low) + 8
         return max(0.0, float_down(1 - Fraction(lost) * (1 + 2 * roundings * Fraction(UNIT))))
+
+
+def best_of(proved: list[StartBounds]) -> StartBounds:
+    """On the first one's pieces."""
+    return reduce(StartBounds.raised_by, proved)
 
 
 def occupied(partition: Partition, box: Box) -> tuple[Ints, Floats, Floats]:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from verified_bounds.claims.lowering.draft import Draft
 from verified_bounds.claims.lowering.next_states import fold_sources
 from verified_bounds.claims.lowering.returns import EXTREME, add_final_reward, pay_reward, track_extreme
+from verified_bounds.claims.lowering.temporal.flow import integrate_rates
 from verified_bounds.claims.lowering.temporal.monitor import watch_requirement
-from verified_bounds.claims.lowering.temporal.rates import integrate_rates
 from verified_bounds.claims.lowering.variables import declare_variables, restrict_starts, settle_step
 from verified_bounds.knowledge.sources import Source
 from verified_bounds.model.language.builders import all_of

@@ -11,7 +11,7 @@ from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.claims.lowering.draft import Draft
 from verified_bounds.claims.lowering.finite_laws import index_at
-from verified_bounds.claims.lowering.temporal.rates import integrate_rates
+from verified_bounds.claims.lowering.temporal.flow import integrate_rates
 from verified_bounds.claims.lowering.variables import index_of, settle_step
 from verified_bounds.knowledge.laws.bands import Bands
 from verified_bounds.knowledge.laws.chances import Chances

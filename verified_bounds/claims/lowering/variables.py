@@ -6,11 +6,11 @@ from dataclasses import replace
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.claims.lowering.draft import Draft
 from verified_bounds.claims.lowering.finite_laws import picked, possible_values
-from verified_bounds.claims.lowering.temporal.rates import position_in_rate
 from verified_bounds.model.language.builders import all_of
 from verified_bounds.model.laws import ENDLESS, Finite
 from verified_bounds.model.problem import Variable, next_of
 from verified_bounds.model.rules.dependencies import varying_formulas
+from verified_bounds.step.flows.rates import position_in_rate
 
 
 def index_of(name: str) -> str:

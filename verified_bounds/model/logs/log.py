@@ -58,6 +58,8 @@ class Log:
     # For each learned entry, its samples that count as outside, by regime. Those under () count in every regime.
     # None for a log stored in version 1, which did not tell exclusions apart.
     outside: tuple[Mapping[Key, int], ...] | None = ()
+    # The ends of each `integrated.STATE`, under one problem's rates. They are never stored, nor kept by a part.
+    integrated: Mapping[str, tuple[Floats, Floats]] = dataclasses.field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.row)

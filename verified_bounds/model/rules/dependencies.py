@@ -175,7 +175,7 @@ class _Checker:
 
     def check_log(self) -> None:
         if (lipschitz := self.problem.lipschitz) is not None:
-            around = self.at_rows("[lipschitz] around", lipschitz.around.values())
+            around = self.only("[lipschitz] around", lipschitz.around.values(), self.beforehand, _ROW)
             needed = [*self.states, *self.problem.actions, *map(next_of, self.states), *around]
             self.require_columns("[lipschitz]", needed)
         for noise in learned_entries(self.problem):

@@ -90,9 +90,8 @@ def _flow_faults(problem: Problem) -> Iterator[str]:
 
 
 def _outcomes(problem: Problem, state: str) -> list[int]:
-    """The formulas that say where a state goes. The log's come first, since [next] is then optional."""
+    """The formulas that say where a state goes."""
     learned = [noise.around[state] for noise in problem.noises if state in noise.around]
-    learned += [problem.lipschitz.around[state]] if problem.lipschitz else []
     return [*learned, *problem.equations.get(state, ())]
 
 

@@ -70,7 +70,7 @@ class SharedHints:
         """Only for an objective that it `suits`."""
         domain = Box.exactly(self.domain[0], self.domain[1], objective.start.whole)
         leaves, low, high = occupied(self.partition, domain)
-        links = self._link(objective, domain, leaves, low, high)
+        links = self.link(objective, domain, leaves, low, high)
         objective.watch.charge(3e-7 * len(leaves) + size_of(links) * (6e-8 + 2e-9 * objective.horizon))
         values, snapshots = _iterate(objective, links, len(leaves))
         by_node = np.full(len(self.partition), INF)
@@ -81,14 +81,12 @@ class SharedHints:
         start_bounds = StartBounds(objective.start, self.partition, self.partition.least_below(on_start))
         return Solved(start_bounds, leaves, low, high, links, snapshots)
 
-    def _link(
-        self, objective: Objective, domain: Box, leaves: Ints, low: Floats, high: Floats
-    ) -> list[Links]:
+    def link(self, objective: Objective, domain: Box, leaves: Ints, low: Floats, high: Floats) -> list[Links]:
         cells = empty_cells(self.partition, *self.partition.regions(domain))
         numbers = np.full(len(self.partition), -1)
         numbers[leaves] = np.arange(len(leaves))
 
-        def link(job: tuple[int, Images]) -> Links:
+        def linked(job: tuple[int, Images]) -> Links:
             offset, images = job
             first, room = np.zeros(len(images.kinds) + 1, np.int64), 8 * len(images.kinds)
             while True:
@@ -111,7 +109,7 @@ class SharedHints:
         for begin in range(0, len(leaves), _BATCH):
             part = slice(begin, begin + _BATCH)
             projected = project(objective, None, low[part], high[part], self.levels[leaves[part]])
-            links += in_parallel(link, [(begin, images) for images in projected])
+            links += in_parallel(linked, [(begin, images) for images in projected])
         return links
 
     def to_data(self) -> Stored:

@@ -4,15 +4,15 @@ import math
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
-from functools import reduce
 from typing import Any, ClassVar, Protocol, Self
 
 from verified_bounds.claims.scope import SIGNS, Scope
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.fields import Fields, Stored
 from verified_bounds.model.problem import Problem
+from verified_bounds.proof.endless.tails import Tail, with_tail
 from verified_bounds.proof.objective import Objective
-from verified_bounds.proof.start_bounds import StartBounds
+from verified_bounds.proof.start_bounds import StartBounds, best_of
 from verified_bounds.proof.starts.paving import IsLate, never
 from verified_bounds.proof.starts.share import proved_share
 from verified_bounds.proof.stored_hints import read_names
@@ -28,6 +28,7 @@ from verified_bounds.step.hints import (
 
 _DIGITS = Context(prec=11, rounding=ROUND_FLOOR)
 _MARGIN = Fraction(2, 10**11)  # room for a checker whose linearisations differ in the last bits
+FLOW_MARGIN = 1e-4
 _TINY = Fraction(1, 10**300)
 
 
@@ -54,17 +55,28 @@ class Claim:
     threshold: Fraction | None = None
     share: Fraction | None = None
     step: StepHints = field(default_factory=StepHints)
+    tail: Tail | None = None
 
     def objective(self, knowledge: Knowledge, watch: Watch | None = None) -> Objective:
         return Objective.of(self.scope, knowledge, watch, self.step)
 
     def start_bounds(self, objective: Objective) -> StartBounds:
-        return combined(objective, [hints.prove(objective) for hints in self.proofs])
+        return combined(objective, [hints.prove(objective) for hints in self.proofs], self.floor(objective))
 
-    def established_by(self, objective: Objective, start_bounds: StartBounds) -> "Claim":
-        """The claim with the bound that these prove, rounded outward to a short decimal, and no share yet."""
+    def floor(self, objective: Objective) -> float:
+        return -math.inf if self.tail is None else self.tail.floor(objective)
+
+    def established_by(
+        self, objective: Objective, start_bounds: StartBounds, room: float | None = None
+    ) -> "Claim":
+        """The claim with the bound that these prove, rounded outward to a short decimal, and no share yet.
+
+        That of a flow gives up `room`, for a checker that takes other sub-steps.
+        """
+        room = FLOW_MARGIN * abs(start_bounds.bound) if room is None else room
+        proved = start_bounds.bound - (room if objective.problem.flows else 0.0)
         sign, share = SIGNS[self.scope.side], None if self.threshold is None else Fraction(0)
-        bound = with_margin(start_bounds.bound) if math.isfinite(start_bounds.bound) else None
+        bound = with_margin(proved) if math.isfinite(proved) else None
         if (
             bound is not None
             and self.threshold is not None
@@ -107,9 +119,10 @@ def read_step(fields: Fields, problem: Problem) -> StepHints:
     )
 
 
-def combined(objective: Objective, proved: list[StartBounds]) -> StartBounds:
-    """On the first proof's pieces, the best that any of them gives."""
-    return reduce(StartBounds.raised_by, proved) if proved else StartBounds.flat(objective.start, -math.inf)
+def combined(objective: Objective, proved: list[StartBounds], floor: float = -math.inf) -> StartBounds:
+    """On the first proof's pieces, the best that any of them gives. `floor` is that of an endless problem's tail."""
+    prefix = best_of(proved) if proved else StartBounds.flat(objective.start, -math.inf)
+    return with_tail(objective, prefix, floor)
 
 
 def _floored(value: Fraction) -> Fraction:

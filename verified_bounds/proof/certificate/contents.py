@@ -22,6 +22,7 @@ from verified_bounds.proof.cells.shared import SharedHints
 from verified_bounds.proof.cells.terms import TermHints
 from verified_bounds.proof.certificate.archive import write_archive
 from verified_bounds.proof.certificate.claim import Claim, Hints, read_step, step_data
+from verified_bounds.proof.endless.tails import Tail
 from verified_bounds.proof.legs.cut_tubes import CutHints
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.quadratic.hints import QuadraticHints
@@ -169,12 +170,18 @@ def _claim_data(claim: Claim, prefix: str, arrays: Arrays) -> dict[str, Any]:
         proofs.append({"kind": hints.kind, **data})
         arrays |= {f"{prefix}proofs.{i}.{name}": array for name, array in own.items()}
     numbers = {"bound": _text(claim.bound), "threshold": _text(claim.threshold), "share": _text(claim.share)}
+    tail = {}
+    if claim.tail is not None:
+        data, own = claim.tail.to_data()
+        tail["tail"] = {"kind": claim.tail.kind, "step": step_data(claim.tail.step), **data}
+        arrays |= {f"{prefix}tail.{name}": array for name, array in own.items()}
     return {
         "kind": claim.scope.kind,
         **vars(claim.scope),
         **numbers,
         "step": step_data(claim.step),
         "proofs": proofs,
+        **tail,
     }
 
 
@@ -218,9 +225,21 @@ def read_claim(fields: Fields, knowledge: Knowledge, watch: Watch | None) -> Cla
     if not claim.scope.applies(knowledge):
         fields.refuse("kind", "this problem has no such bound")
     objective = claim.objective(knowledge, watch)
+    proofs = tuple(_read_hints(entry, objective) for entry in fields.objects("proofs", MOST_PROOFS))
+    has_tail = knowledge.problem.endless and fields.has("tail") and not fields.is_null("tail")
     return replace(
-        claim, proofs=tuple(_read_hints(entry, objective) for entry in fields.objects("proofs", MOST_PROOFS))
+        claim, proofs=proofs, tail=_read_tail(fields.object("tail"), objective) if has_tail else None
     )
+
+
+def _read_tail(fields: Fields, objective: Objective) -> Tail:
+    from verified_bounds.proof.endless.anchored_tubes import AnchoredTubes
+    from verified_bounds.proof.endless.closed_cells import ClosedCells
+
+    tails: list[type[Tail]] = [AnchoredTubes, ClosedCells]
+    kinds = {tail.kind: tail for tail in tails}
+    step = read_step(fields.object("step"), objective.problem)
+    return kinds[fields.choice("kind", list(kinds))].from_data(fields, objective, step)
 
 
 def _read_hints(fields: Fields, objective: Objective) -> Hints:

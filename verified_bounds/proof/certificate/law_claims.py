@@ -10,7 +10,7 @@ from verified_bounds.claims.question import Question
 from verified_bounds.claims.scope import SIGNS, Side
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.model.fields import Arrays, Fields
-from verified_bounds.proof.certificate.claim import read_step, step_data, with_margin
+from verified_bounds.proof.certificate.claim import FLOW_MARGIN, read_step, step_data, with_margin
 from verified_bounds.proof.laws.facts import Distribution, Facts, Shortfall, Tail, Value
 from verified_bounds.proof.laws.hints import BackupHints, LawHints, SampleHints, Setting, pair, text
 from verified_bounds.proof.laws.sampled_runs import Sampler
@@ -32,7 +32,7 @@ class LawClaim:
     step: StepHints
 
     @classmethod
-    def of(cls, side: Side, hints: LawHints, proved: Facts, step: StepHints) -> "LawClaim":
+    def of(cls, side: Side, hints: LawHints, proved: Facts, step: StepHints, flows: bool) -> "LawClaim":
         """With what was proved, rounded to short decimals on the safe side."""
         is_sloped = isinstance(hints, BackupHints) and any(
             a.is_sloped for axes in hints.grid[:3] for a in axes
@@ -41,7 +41,7 @@ class LawClaim:
         def lowered(value: Value) -> Fraction:
             if isinstance(value, Fraction):
                 return value
-            return with_margin(value - abs(value) * _SLOPED_MARGIN * is_sloped)
+            return with_margin(value - abs(value) * (FLOW_MARGIN if flows else _SLOPED_MARGIN * is_sloped))
 
         tails = Distribution([proved]).tails
         tails = tails[:: math.ceil(len(tails) / MOST_TAILS) or 1]
@@ -109,7 +109,11 @@ class Laws:
                     claim, hints=replace(claim.hints, enclosing=replace(claim.hints.enclosing, seed=seed))
                 )
                 claims[i] = LawClaim.of(
-                    claim.side, claim.hints, claim.proved(knowledge, watch, spread), claim.step
+                    claim.side,
+                    claim.hints,
+                    claim.proved(knowledge, watch, spread),
+                    claim.step,
+                    knowledge.problem.flows,
                 )
         return replace(self, claims=claims)
 

@@ -1,5 +1,6 @@
 """Whether a certificate's claims prove, or its counterexample refutes, exactly what was asked."""
 
+import math
 from fractions import Fraction
 from functools import cache
 
@@ -7,6 +8,7 @@ from verified_bounds.claims.question import Question
 from verified_bounds.claims.scope import SIGNS, Mean, Runs, Scope, Side
 from verified_bounds.knowledge.knowledge import Knowledge
 from verified_bounds.proof.certificate.contents import Certificate
+from verified_bounds.proof.endless.tails import most_added
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.runs.allowed_runs import Confirmer
 from verified_bounds.proof.watch import Watch
@@ -93,5 +95,10 @@ def is_refuted(certificate: Certificate, question: Question, watch: Watch | None
         return False
     if not can_refute(knowledge, question, run.scope.excursions):
         return False
-    confirmer = Confirmer(Objective.of(run.scope, knowledge, watch))
-    return confirmer.falls_below(run.start, run.noise, run.pinned, SIGNS[question.side] * question.threshold)
+    objective = Objective.of(run.scope, knowledge, watch)
+    opposite = [claim for claim in certificate.claims if claim.scope.side != question.side and claim.tail]
+    floor = max((claim.floor(claim.objective(knowledge, watch)) for claim in opposite), default=-math.inf)
+    if not math.isfinite(added := most_added(objective, floor)):
+        return False
+    goal = SIGNS[question.side] * question.threshold - Fraction(added)
+    return Confirmer(objective).falls_below(run.start, run.noise, run.pinned, goal)

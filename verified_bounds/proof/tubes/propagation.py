@@ -54,7 +54,7 @@ class Outcomes(NamedTuple):
     missed: Ints  # the steps that a lost tube did not reach: advice too
 
 
-class _Course(NamedTuple):
+class Course(NamedTuple):
     noise: Floats
     weights: Floats
     multipliers: Floats
@@ -142,31 +142,16 @@ class TubeHints:
 
         With a further first axis, each box has its own.
         """
-        tape, (boxes, states) = self._tape(objective), low.shape
-        taken_off = (
-            np.empty((0, 0, 0)) if self.products is None else self.products.multipliers.astype(np.float64)
-        )
+        tape, boxes = self._tape(objective), len(low)
         if noise is None:
             noise = np.stack([objective.noise.low, objective.noise.high], axis=1)[np.newaxis]
         noise = noise if noise.ndim == 4 else noise[np.newaxis]
-        symbols = 2 * states + 2 * self.order + noise.shape[2] + tape.named + 1
-        thinning = Thinning(self.order, float(self.join), float(self.lean), tape.flatten)
-        course, outcomes = (
-            _Course(noise, objective.weights, taken_off, thinning, self.give_up, mode, float(self.overhang)),
-            _blank(boxes),
-        )
+        course, outcomes = self.course(objective, tape, noise, mode), blank_outcomes(boxes)
 
         def run(span: range) -> None:
-            pools = np.empty((2, self.pieces, states + 1, FIRST + symbols + 1))
-            memory = Memory(
-                pools, np.empty(symbols), np.empty(states), np.empty((0, 0, 0)) if reach is None else reach
-            )
+            space, memory, ranges = self.memory(objective, tape, reach)
             part = Outcomes._make(column[span.start : span.stop] for column in outcomes)
             starts = (low[span.start : span.stop], high[span.start : span.stop])
-            space = objective.step.workspace(tape, symbols)
-            # Memory is taken as it is first written, and one step writes this much.
-            objective.watch.require_room(space.frames[0].nbytes + pools[:, 0].nbytes)
-            ranges = ranges_for(tape, space, objective.watch.require_room) if self.monotone else UNUSED
             own = course._replace(noise=noise[span.start : span.stop]) if len(noise) > 1 else course
             _follow(tape, space, memory, ranges, own, *starts, part, objective.watch.flag)
 
@@ -174,6 +159,32 @@ class TubeHints:
         in_parallel(run, [range(begin, begin + size) for begin in range(0, boxes, size)])
         objective.watch.check()
         return outcomes
+
+    def course(self, objective: Objective, tape: Tape, noise: Floats, mode: int) -> Course:
+        taken_off = (
+            np.empty((0, 0, 0)) if self.products is None else self.products.multipliers.astype(np.float64)
+        )
+        thinning = Thinning(self.order, float(self.join), float(self.lean), tape.flatten)
+        return Course(noise, objective.weights, taken_off, thinning, self.give_up, mode, float(self.overhang))
+
+    def memory(
+        self, objective: Objective, tape: Tape, reach: Floats | None, more: int = 0
+    ) -> tuple[Workspace, Memory, Ranges]:
+        """This thread's, with room for `more` symbols at the start."""
+        states = tape.states
+        symbols = 2 * states + 2 * self.order + len(objective.noise.low) + tape.named + 1 + more
+        pools = np.empty((2, self.pieces, states + 1, FIRST + symbols + 1))
+        memory = Memory(
+            pools, np.empty(symbols), np.empty(states), np.empty((0, 0, 0)) if reach is None else reach
+        )
+        space = objective.step.workspace(tape, symbols)
+        # Memory is taken as it is first written, and one step writes this much.
+        objective.watch.require_room(space.frames[0].nbytes + pools[:, 0].nbytes)
+        return (
+            space,
+            memory,
+            ranges_for(tape, space, objective.watch.require_room) if self.monotone else UNUSED,
+        )
 
     def _tape(self, objective: Objective) -> Tape:
         step = objective.step
@@ -198,7 +209,7 @@ class TubeProver:
         self.objective = objective
         self._last: TubeHints | None = None
         self._position: dict[bytes, int] = {}
-        self.outcomes = _blank(0)  # of the last proof's `StartBounds.pieces`
+        self.outcomes = blank_outcomes(0)  # of the last proof's `StartBounds.pieces`
 
     def prove(self, hints: TubeHints) -> StartBounds:
         leaves, low, high = occupied(hints.partition, self.objective.start)
@@ -217,7 +228,7 @@ class TubeProver:
         return StartBounds(self.objective.start, hints.partition, hints.partition.least_below(values))
 
 
-def _blank(boxes: int) -> Outcomes:
+def blank_outcomes(boxes: int) -> Outcomes:
     return Outcomes(
         np.full(boxes, INF),
         np.full(boxes, -INF),
@@ -269,8 +280,8 @@ def survey(pieces: Floats, count: int, step: int, memory: Memory) -> float:
 
 
 @inlined
-def _advance(
-    tape: Tape, space: Workspace, memory: Memory, ranges: Ranges, course: _Course, step: int, count: int,
+def advance(
+    tape: Tape, space: Workspace, memory: Memory, ranges: Ranges, course: Course, step: int, count: int,
     symbols: int, outcomes: Outcomes, box: int,
 ) -> tuple[int, int]:  # fmt: skip
     """Take every piece through a step. Returns the number of pieces that go on, and of their symbols."""
@@ -319,7 +330,7 @@ def renew(pieces: Floats, count: int, symbols: int, thinning: Thinning, scores: 
 
 @kernel
 def _follow(
-    tape: Tape, space: Workspace, memory: Memory, ranges: Ranges, course: _Course, low: Floats, high: Floats,
+    tape: Tape, space: Workspace, memory: Memory, ranges: Ranges, course: Course, low: Floats, high: Floats,
     outcomes: Outcomes, halt: Ints,
 ) -> None:  # fmt: skip
     states = low.shape[1]
@@ -331,9 +342,7 @@ def _follow(
         for step in range(len(course.weights)):
             blur, later = survey(memory.pools[step & 1], count, step, memory), memory.pools[1 - (step & 1)]
             outcomes.blur[box] += (blur - outcomes.blur[box]) / (step + 1)
-            count, symbols = _advance(
-                tape, space, memory, ranges, course, step, count, symbols, outcomes, box
-            )
+            count, symbols = advance(tape, space, memory, ranges, course, step, count, symbols, outcomes, box)
             lost = outcomes.kinds[box] & DOUBTFUL != 0 or halt[0] != 0
             for piece in range(count):
                 lost |= later[piece, states, LOW] < course.give_up

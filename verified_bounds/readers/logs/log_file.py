@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ from verified_bounds.readers.logs.sheets.sheet_frame import (
     minari_sheet,
     require_rows_within_limit,
 )
+from verified_bounds.step.flows.logged import with_integrated_rows
 
 
 def read_log(section: Mapping[str, Any], folder: Path, problem: Problem) -> Log:
@@ -72,8 +74,9 @@ def read_log(section: Mapping[str, Any], folder: Path, problem: Problem) -> Log:
 def _screened(problem: Problem, log: Log, parts: Sequence[Part]) -> Log:
     if not learned_names(problem.laws) <= log.values.keys():
         return log  # validation refuses it, and names the column
+    solved = partial(with_integrated_rows, problem) if problem.noises else lambda own: own
     stamps = [part.times for part in parts if part.times is not None]
-    repeated, suspect = copies(problem, log, np.concatenate(stamps) if stamps else None)
+    repeated, suspect = copies(problem, solved(log), np.concatenate(stamps) if stamps else None)
     log = replace(log, counted=~suspect)
     for part, kept in zip(
         parts, np.split(~repeated, np.cumsum([len(p.log) for p in parts[:-1]])), strict=True
@@ -86,7 +89,9 @@ def _screened(problem: Problem, log: Log, parts: Sequence[Part]) -> Log:
     rules, grounds = (
         np.concatenate(arrays) for arrays in zip(*((a.rule, a.ground) for a in asides), strict=True)
     )
-    return charged(problem, log, Excluded(_joined([aside.rows for aside in asides]), rules, grounds))
+    return charged(
+        problem, solved(log), Excluded(solved(_joined([aside.rows for aside in asides])), rules, grounds)
+    )
 
 
 def _sheets(rules: Rules, folder: Path) -> Iterator[tuple[Sheet, str | EpisodeFormula | None]]:

@@ -119,8 +119,7 @@ def _toml_remedy(cause: str) -> str:
 
 def _flowing(problem: Problem) -> dict[str, tuple[int, int]]:
     """A state goes where its rate leads, unless the log is to say how far it strays from there."""
-    graph, rule = problem.graph, problem.lipschitz
-    arounds = [*(noise.around for noise in problem.noises), *([rule.around] if rule else [])]
+    graph, arounds = problem.graph, [noise.around for noise in problem.noises]
     learned = {s for around in arounds for s, node in around.items() if integrated(s) in graph.reads(node)}
     ends = {state: graph.variable(integrated(state)) for state in problem.rates if state not in learned}
     return {state: (end, end) for state, end in ends.items()}

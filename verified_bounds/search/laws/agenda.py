@@ -134,7 +134,13 @@ class SideSearch:
     def _claim(self, searcher: Searcher) -> LawClaim:
         assert searcher.proof is not None
         hints, facts = searcher.proof
-        return LawClaim.of(self.side, hints, facts, hints.step(self.brief.setting))
+        return LawClaim.of(
+            self.side,
+            hints,
+            facts,
+            hints.step(self.brief.setting),
+            self.brief.setting.knowledge.problem.flows,
+        )
 
 
 def _searchers(brief: Brief, goals: Sequence[Goal], method: str, risk: Fraction) -> Iterator[Searcher]:

@@ -4,13 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
+from verified_bounds.arithmetic.forms.layout import CENTRE
 from verified_bounds.arithmetic.ops import Op
+from verified_bounds.model.graph import Graph
+from verified_bounds.model.requirements import TRUE
 from verified_bounds.proof.objective import Objective
 from verified_bounds.search.runs.simulation import BROKEN, UNBOUNDED, Runs, Simulator
 from verified_bounds.search.runs.worst_run import Choices, RunFinder
 from verified_bounds.step.interface import CONFLICT, UNDEFINED
 
-_SYMBOLS = {Op.DIV: "a division", Op.MOD: "a remainder (% or wrap)", Op.POW: "a power", Op.POWI: "a power"}
+_SYMBOLS = {
+    Op.DIV: "a division",
+    Op.MOD: "a remainder (% or wrap)",
+    Op.POW: "a power",
+    Op.POWI: "a power",
+    Op.FLOW: "the solution of the rates",
+}
 
 
 def breakdown_in(finder: RunFinder, run: Choices) -> str | None:
@@ -35,11 +44,38 @@ def breakdown_in(finder: RunFinder, run: Choices) -> str | None:
             "Add an equation, an expert's range or logged rows that apply there"
         )
     node = finder.simulator.tape.node_of(culprit)
+    if system.graph[node].op is Op.FLOW:
+        return _lost_flow(finder, runs, run)
     if kind & CONFLICT and node in system.limits:
         return _conflict(objective, node, runs, run, where)
     return (
         f"{operation_name(objective, node)} {'is' if kind & UNDEFINED else 'may be'} undefined {where}. "
         "Guard it with `a if condition else b`, or narrow the ranges"
+    )
+
+
+def _lost_flow(finder: RunFinder, runs: Runs, run: Choices) -> str:
+    """The step is taken again in this thread, whose memory then shows where it stopped."""
+    objective, step, simulator = finder.objective, int(runs.lengths[0]), finder.simulator
+    simulator.run(runs.states, run.noise[np.newaxis, step : step + 1], step)
+    field, flow, problem = (
+        objective.system.field,
+        objective.step.flow_memory(simulator.tape, 0),
+        objective.problem,
+    )
+    assert field is not None
+    values = dict(zip(problem.rates, flow.path.rows[:, CENTRE].tolist(), strict=False))
+    time = (step + float(flow.reached[0])) * float(problem.period or 1)
+    listed = ", ".join(f"{name} = {value:.6g}" for name, value in values.items())
+    begun = zip(objective.system.states, run.start, strict=True)
+    start = ", ".join(f"{state.name} = {value:.6g}" for state, value in begun if state.name.isidentifier())
+    where = f"at time {time:.6g}{listed and f', where {listed}'}, in the run from {start}"
+    before = max(1.0, float(np.abs(runs.states).max(where=np.abs(runs.states) < float(TRUE), initial=0.0)))
+    if (node := field.culprit(flow)) is None or max(map(abs, values.values()), default=0.0) > 1e6 * before:
+        return f"the solution blows up, or changes too fast to follow, {where}. Check the rates, or shorten the horizon"
+    return (
+        f"{_name_of(field.graph, node)} reaches the edge of its domain {where}. "
+        "Keep its argument inside, as in sqrt(max(x, 0)), or narrow the ranges"
     )
 
 
@@ -72,5 +108,9 @@ def _has_formula(objective: Objective, state: int) -> bool:
 
 
 def operation_name(objective: Objective, node: int) -> str:
-    op, _, payload = objective.system.graph[node]
+    return _name_of(objective.system.graph, node)
+
+
+def _name_of(graph: Graph, node: int) -> str:
+    op, _, payload = graph[node]
     return f"a formula ({payload})" if op is Op.UNDEFINED else _SYMBOLS.get(op, op.name.lower())

@@ -8,6 +8,7 @@ import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.errors import InputError
+from verified_bounds.model.requirements import TRUE
 from verified_bounds.proof.runs.allowed_runs import Confirmer
 from verified_bounds.proof.runs.point_tube import replay
 from verified_bounds.proof.runs.run_steps import SHARP, plainest
@@ -16,7 +17,7 @@ from verified_bounds.search.runs.simulation import Simulator
 from verified_bounds.search.runs.steering import Steering
 from verified_bounds.search.runs.traces import showing
 from verified_bounds.search.runs.worst_run import Choices, RunFinder, fitted
-from verified_bounds.step.interface import CONFLICT, UNDEFINED
+from verified_bounds.step.interface import CONFLICT, DOUBTFUL, UNDEFINED
 
 # A confirmed run may score this much more, relative to the scale, than one that is only allowed.
 _AS_GOOD = 1e-3
@@ -157,6 +158,11 @@ class Witnesses:
         run = self.finder.best
         if run is not None and (self._scale is None or self._scale[0] is not run):
             rewards = self._simulated(run)[:, -1]
+            rewards = (
+                rewards[np.abs(rewards) < float(TRUE)]
+                if self.objective.problem.requirement is not None
+                else rewards
+            )
             self._scale = run, float(np.abs(rewards).max(initial=abs(run.total)))
         return 0.0 if self._scale is None else self._scale[1]
 
@@ -213,7 +219,9 @@ class Witnesses:
             if steered is None:
                 return
             run = Choices(run.start, steered.noise, np.inf)
-        if replay(self.objective, run.start, run.noise).kinds & (UNDEFINED | CONFLICT) and (
+        # That a solution ends cannot be proved. It is enough that the validated one from a single point is lost too.
+        surely = UNDEFINED | CONFLICT | (DOUBTFUL if self.objective.problem.flows else 0)
+        if replay(self.objective, run.start, run.noise).kinds & surely and (
             message := breakdown_in(self.finder, run)
         ):
             raise InputError(message)

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from verified_bounds.claims.question import Question
-from verified_bounds.claims.scope import Mean, Runs, Scope, Side
+from verified_bounds.claims.scope import SIGNS, Mean, Runs, Scope, Side
 from verified_bounds.cluster.connection import Cluster
 from verified_bounds.cluster.tube_jobs import tube_spreader
 from verified_bounds.errors import InputError
@@ -44,9 +44,12 @@ class Agenda:
     def __init__(
         self, saved: Certificate, question: Question, sides: list[Side], excursions: int, strategies: Strategies,
         gap: float, budget: Budget, cluster: Cluster | None, is_sure_only: bool = False,
+        wants_share: bool = True, tightens: bool = False,
     ) -> None:  # fmt: skip
         self.knowledge = knowledge = saved.knowledge
         self.question, self._strategies, self._gap, self._budget = question, strategies, gap, budget
+        self._wants_share, self._tightens = wants_share, tightens
+        self._tails = {claim.scope: claim.tail for claim in saved.claims}
         self._spread, self._jobs = tube_spreader(cluster, knowledge.problem), dict[Scope, _Job]()
         self._saved = {claim.scope: claim.proofs for claim in saved.claims}
         self._steps = {claim.scope: claim.step for claim in saved.claims if claim.proofs}
@@ -71,7 +74,7 @@ class Agenda:
                 one.other_side = other
         # Before any limit applies, so that the result is never worse than the saved one.
         for scope, job in self._jobs.items():
-            job.claim_search.resume(self._saved.get(scope, ()))
+            job.claim_search.resume(self._saved.get(scope, ()), self._tails.get(scope))
             if scope not in scopes and not job.rung:
                 job.claim_search.stopped = "stalled"  # kept, but not refined
         self.headline = [
@@ -86,16 +89,23 @@ class Agenda:
             strategies = strategies_for("auto", None) if aside else self._strategies
             gap = max(self._gap, 0.01 * aside)
             claim_search = ClaimSearch(
-                scope, objective, strategies, self._budget, gap, threshold, wants_share=not rung
+                scope,
+                objective,
+                strategies,
+                self._budget,
+                gap,
+                threshold,
+                self._wants_share and not rung,
+                self._tightens and not self._jobs,
             )
             self._jobs[scope] = _Job(claim_search, aside, rung)
 
     def advance(self) -> bool:
         """Give one claim a turn, unless none wants one."""
-        if is_proved := self.is_proved():
-            self.headline[0].stopped = "settled"
-        else:
+        if not (is_proved := self.is_proved()):
             self._climb()
+        elif not self._tightens:
+            self.headline[0].stopped = "settled"
         waiting = [
             job for job in self._jobs.values() if self._is_waiting(job) and not (job.rung and is_proved)
         ]
@@ -174,9 +184,11 @@ class Agenda:
                 and isinstance(scope, Runs)
                 and can_refute(self.knowledge, question, scope.excursions)
             ):
-                witnesses, sign = job.claim_search.witnesses, job.claim_search.objective.sign
+                witnesses = job.claim_search.witnesses
                 witness = witnesses.best() if replaying else witnesses.least_confirmed
-                if witness is not None and witness.high < sign * (question.threshold or 0):
+                if witness is not None and job.claim_search.misses(
+                    witness, question.threshold or Fraction(0)
+                ):
                     found.append((job.claim_search, witness))
         return min(found, key=lambda pair: pair[1].high, default=None)
 
@@ -246,6 +258,9 @@ def _scopes(
 ) -> Iterator[tuple[Scope, bool]]:
     """The claims to search for, the headline first, each with whether it is only an aside."""
     yield from ((Runs(side, asked), False) for side in sides)
+    if knowledge.problem.endless and knowledge.problem.combine == "sum" and question.threshold is not None:
+        # A run refutes a sum only with a ceiling on its tail.
+        yield from ((Runs(side), True) for side in SIGNS if side not in sides)
     if knowledge.is_sure:
         return
     if excursions:

@@ -7,20 +7,22 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from verified_bounds.arithmetic.rounding import float_up
 from verified_bounds.claims.scope import Runs, Scope
-from verified_bounds.proof.certificate.claim import Claim, Hints, combined
+from verified_bounds.proof.certificate.claim import FLOW_MARGIN, Claim, Hints, combined
 from verified_bounds.proof.certificate.contents import MOST_PROOFS
+from verified_bounds.proof.endless.tails import Tail, most_added, needs_tail
 from verified_bounds.proof.objective import Objective
-from verified_bounds.proof.start_bounds import StartBounds
+from verified_bounds.proof.start_bounds import StartBounds, best_of
 from verified_bounds.proof.starts.paving import IsLate
+from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.runs.beam import follow_beam
-from verified_bounds.search.runs.witness import Witnesses
+from verified_bounds.search.runs.witness import Witness, Witnesses
 from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.scheduler.rough_starts import RoughStarts
 from verified_bounds.search.scheduler.time_sharing import (
@@ -32,6 +34,9 @@ from verified_bounds.search.scheduler.time_sharing import (
     whose_turn,
 )
 from verified_bounds.search.strategy import FEW_STATES, Aim, Proof, Resumable, Strategy
+
+if TYPE_CHECKING:
+    from verified_bounds.search.endless.tail_search import TailSearch
 
 # Each strategy comes with its share of the time, before anything is known.
 Strategies = Callable[[Objective, RunFinder], list[tuple[Strategy, float]]]
@@ -45,6 +50,7 @@ _DRAGGING = 0.5  # seconds
 _TOO_SOON = 5.0  # seconds, to say that more time will not help
 _TURN = 3e-4  # seconds: our own work in a round
 _LONGEST_GUESS = 1.0  # seconds
+_FLOW_ROOM = 0.05  # of the gap, that a claim about a flow leaves to other checkers
 _FINEST_GAP = 3e-10  # claims are rounded to about this
 
 
@@ -54,11 +60,27 @@ class Moment(NamedTuple):
     run: float
 
 
+def tail_search(objective: Objective, entries: Sequence[Entry]) -> "TailSearch | None":
+    if not needs_tail(objective):
+        return None
+    from verified_bounds.search.endless.tail_search import TailSearch
+
+    def tubes() -> TubeHints | None:
+        proofs = (
+            entry.proof for entry in entries if entry.proof and entry.proof.start_bounds.bound > -math.inf
+        )
+        return next((proof.hints for proof in proofs if isinstance(proof.hints, TubeHints)), None)
+
+    return TailSearch(objective, tubes)
+
+
 class ClaimSearch:
     def __init__(
         self, scope: Scope, objective: Objective, strategies: Strategies, budget: Budget, gap: float,
-        threshold: Fraction | None = None, wants_share: bool = True,
+        threshold: Fraction | None = None, wants_share: bool = True, tightens: bool = False,
     ) -> None:  # fmt: skip
+        """If it `tightens`, it goes on to close the gap once the threshold is settled."""
+        self.tightens = tightens
         self.scope, self.objective, self.budget = scope, objective, budget
         self._watch = objective.watch
         self.gap, self.threshold, self._wants_share = gap, threshold, wants_share
@@ -69,7 +91,9 @@ class ClaimSearch:
             Entry(strategy, prior, objective.horizon * getattr(strategy, "seconds_per_step", 0.0))
             for strategy, prior in strategies(objective, self.finder)
         ]
-        self.start_bounds = StartBounds.flat(objective.start, -math.inf)
+        # `_prefix` is what the strategies prove: the same, unless the problem is endless.
+        self.start_bounds = self._prefix = StartBounds.flat(objective.start, -math.inf)
+        self.tails = tail_search(objective, self.entries)
         self.claim = Claim(scope, (), threshold=threshold, share=None if threshold is None else Fraction(0))
         self._starts, self._share = RoughStarts(objective), 0.0
         self.other_side: ClaimSearch | None = None  # the gap is relative to the runs of both sides
@@ -81,8 +105,10 @@ class ClaimSearch:
         self._sampling, self._beam_due, self._share_due = 0.0, 1.0, 0.0
         self._truly_failing = 0.0  # the estimated share of starts that no proof could cover
 
-    def resume(self, proofs: Sequence[Hints]) -> None:
+    def resume(self, proofs: Sequence[Hints], tail: Tail | None = None) -> None:
         """Prove a certificate's hints again, and refine from them where a strategy can."""
+        if self.tails is not None and tail is not None:
+            self.tails.keep(tail, tail.floor(self.objective))
         for hints in proofs:
             able = (entry.strategy for entry in self.entries if isinstance(entry.strategy, Resumable))
             resumed = next(filter(None, (strategy.resume(hints) for strategy in able)), None)
@@ -94,10 +120,16 @@ class ClaimSearch:
         if self.threshold is None or self.finder.best is None:
             return False
         # A run that passes in floating point hardly ever fails in fact, so it is replayed only once the proof drags.
-        if self.finder.best.total > (self.goal or 0.0) and (self._share or self.seconds < _DRAGGING):
+        if self.finder.best.total > (self.witnesses.goal or 0.0) and (
+            self._share or self.seconds < _DRAGGING
+        ):
             return False
-        witness = self.witnesses.best()
-        return witness is not None and witness.high < self.objective.sign * self.threshold
+        return self.misses(self.witnesses.best(), self.threshold)
+
+    def misses(self, witness: Witness | None, threshold: Fraction) -> bool:
+        opposite = self.other_side and self.other_side.tails
+        added = most_added(self.objective, opposite.floor if opposite else -math.inf)
+        return witness is not None and witness.high + added < self.objective.sign * threshold
 
     def final_claim(self, is_late: IsLate) -> Claim:
         return self.claim.with_share(self.objective, self.start_bounds, is_late)
@@ -105,16 +137,40 @@ class ClaimSearch:
     def advance(self) -> None:
         began = self._watch.work
         try:
-            if not self.history or not self._reason_to_stop(sample=False):
+            if self._is_tail_due():
+                self._give_the_tail_a_turn()
+            elif not self.history or not self._reason_to_stop(sample=False):
                 self._give_a_turn()
             proved_at = self.budget.elapsed()
             self._look_for_runs()
             run = math.inf if self.finder.best is None else self.finder.best.total
             self.history.append(Moment(proved_at, self.start_bounds.bound, run))
             self._spent.append(self.seconds + self._watch.work - began)
+            self._establish()
             self.stopped = self._reason_to_stop(sample=True)
+            if self.stopped == "settled" and self.tightens and not (self._wants_share and self.refuted()):
+                self.goal, self.stopped, self.tightens = None, None, False
+                for entry in self.entries:
+                    entry.exhausted = False
         finally:
             self.seconds += self._watch.work - began
+
+    def _is_tail_due(self) -> bool:
+        """While it holds the bound back, it gets half of the time, or all once the prefix can do no more."""
+        if self.tails is None or self.tails.is_idle or self._prefix.bound == -math.inf or self.refuted():
+            return False
+        target = self._aim().target
+        if self.start_bounds.bound >= min(
+            target, self._prefix.bound - 0.1 * self._tolerance() * (self.goal is None)
+        ):
+            return False
+        is_done = self._prefix.bound >= target or all(entry.exhausted for entry in self.entries)
+        return is_done or 2 * self.tails.seconds <= self.seconds
+
+    def _give_the_tail_a_turn(self) -> None:
+        assert self.tails is not None
+        self.tails.advance()
+        self._assemble()
 
     def _look_for_runs(self) -> None:
         began = self._watch.work
@@ -149,7 +205,7 @@ class ClaimSearch:
         # With few states, cells close any gap in the end, however far behind they are.
         by_ceilings = self.goal is None and len(self.objective.start.low) > FEW_STATES
         entry = whose_turn(self.entries, self._distance, by_ceilings and self.finder.best is not None)
-        aim = replace(self._aim(), proved=self.start_bounds.bound)
+        aim = replace(self._aim(), proved=self._prefix.bound)
         aimed = self._watch.work
         proof = entry.strategy.advance(aim)
         if proof is not None and self._watch.work == aimed:
@@ -178,14 +234,29 @@ class ClaimSearch:
                 chosen = chosen + proofs
             proofs = chosen[:MOST_PROOFS]
         self.start_bounds = self._combined(proofs)
-        hints = tuple(proof.hints for proof in proofs)
-        self.claim = replace(self.claim, proofs=hints).established_by(self.objective, self.start_bounds)
+        self._prefix = (
+            self.start_bounds if self.tails is None else best_of([proof.start_bounds for proof in proofs])
+        )
+        self.claim = replace(
+            self.claim, proofs=tuple(proof.hints for proof in proofs), tail=self.tails and self.tails.tail
+        )
+        self._establish()
         if self.threshold is not None:
             self._share = self._starts.share(self.start_bounds, self.objective.sign * self.threshold)
 
+    def _establish(self) -> None:
+        bound, run = self.start_bounds.bound, self.finder.best
+        room = 0.0 if run is None else _FLOW_ROOM * (run.total - bound)
+        if self.goal is not None and bound >= self.goal:
+            room = min(room, (bound - self.goal) / 2)
+        room = max(room, min(FLOW_MARGIN, self.gap / 10) * abs(bound))
+        if self.claim.proofs:
+            self.claim = self.claim.established_by(self.objective, self.start_bounds, room)
+
     def _combined(self, proofs: list[Proof]) -> StartBounds:
         self._watch.charge(2e-7 * len(proofs) * len(proofs[0].start_bounds.values) if proofs else 0.0)
-        return combined(self.objective, [proof.start_bounds for proof in proofs])
+        floor = -math.inf if self.tails is None else self.tails.floor
+        return combined(self.objective, [proof.start_bounds for proof in proofs], floor)
 
     def _share_of(self, proofs: list[Proof]) -> float:
         return (
@@ -197,7 +268,7 @@ class ClaimSearch:
     def _aim(self) -> Aim:
         if self.goal is not None:
             # With no counterexample in sight, the least bound leads to one; but give the share its turn too.
-            return Aim(self.goal, not self.refuted() and len(self.history) % 2 == 0, self.start_bounds)
+            return Aim(self.goal, not self.refuted() and len(self.history) % 2 == 0, self._prefix)
         run, witness = self.finder.best, None if not isinstance(self.scope, Runs) else self.witnesses.best()
         if run is None:
             return Aim(math.inf, True, None)
@@ -206,7 +277,7 @@ class ClaimSearch:
                 math.inf if not isinstance(self.scope, Runs) else run.total - self._tolerance(), True, None
             )
         # Under Lipschitz knowledge no proof gets past `run`, although the knowledge may not quite allow it.
-        tolerance = self._tolerance()
+        tolerance = self._tolerance() * (0.8 if self.objective.problem.flows else 1.0)
         return Aim(
             min(witness.total - 0.98 * tolerance, run.total - 0.1 * tolerance) + self._rounding(), True, None
         )
@@ -266,7 +337,9 @@ class ClaimSearch:
                 300 * (witness.high - witness.total) if witness.high < math.inf else 0.0
             ):
                 return "stalled"
-        if all(entry.exhausted for entry in self.entries) or self._is_hopeless():
+        if (
+            all(entry.exhausted for entry in self.entries) and not self._is_tail_due()
+        ) or self._is_hopeless():
             return "settled" if self.refuted() else "stalled"
         return None
 
@@ -305,6 +378,8 @@ class ClaimSearch:
     def _is_hopeless(self) -> bool:
         if self.start_bounds.values[0] == math.inf:
             return True
+        if self._is_tail_due():
+            return False
         if self.start_bounds.bound == -math.inf and not self._share:
             if self.finder.broken is not None:
                 return len(self.history) >= 6

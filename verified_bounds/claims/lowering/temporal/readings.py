@@ -6,9 +6,9 @@ from functools import partial
 
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.claims.lowering.draft import Draft, Translation, Watched
-from verified_bounds.claims.lowering.temporal.rates import moving_nodes
 from verified_bounds.model.problem import STEP
 from verified_bounds.model.requirements import TRUE
+from verified_bounds.step.flows.rates import moving_nodes
 
 
 class Readings:

@@ -1,11 +1,14 @@
-"""The pass that turns the rates, and the formulas that are watched between steps, into one FLOW."""
+"""From a problem's rates to a field, and the operands of its FLOW."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from verified_bounds.arithmetic.ops import Op
-from verified_bounds.claims.lowering.draft import Draft
 from verified_bounds.model.graph import Graph
-from verified_bounds.model.problem import Problem, integrated
+from verified_bounds.model.problem import Problem
+
+if TYPE_CHECKING:
+    from verified_bounds.step.flows.field import Field
 
 _ELAPSED, _EARNED = "#elapsed", "#earned"
 
@@ -25,46 +28,48 @@ def moving_nodes(problem: Problem, roots: Sequence[int]) -> set[int]:
     return moving
 
 
-def integrate_rates(draft: Draft) -> None:
-    """Once the actions are settled. A second call does nothing."""
-    problem, graph = draft.problem, draft.graph
-    if not problem.flows or draft.field is not None:
-        return
-    from verified_bounds.step.flows.field import Field
+class Outside(NamedTuple):
+    """The graph that the operands are in, and how a formula of the problem gets there."""
 
-    earned = [] if problem.reward_rate is None else [problem.reward_rate]
-    inside = _Inside(draft, [*(end for ends in problem.rates.values() for end in ends), *earned])
+    graph: Graph
+    copy: Callable[[int], int]
+
+
+def field_of(problem: Problem, watched: Sequence[int], outside: Outside) -> tuple["Field", list[int]]:
+    """The operands lack those of the watched formulas. The integral of `reward_rate` follows the states."""
+    from verified_bounds.step.flows.field import Field  # its kernels take a while to import
+
+    (graph, copy), stated = outside, problem.graph
+    earned = {} if problem.reward_rate is None else {_EARNED: (problem.reward_rate, problem.reward_rate)}
+    ends = {**problem.rates, **earned}
+    inside = _Inside(problem, [end for pair in ends.values() for end in pair], watched, outside)
     inner, period = inside.graph, inside.graph.constant(problem.period or 1)
-    starts = {name: draft.meanings[name] for name in problem.rates}
-    rates = {
-        name: inner.add(Op.MUL, period, inside.rate(name, *ends)) for name, ends in problem.rates.items()
-    }
-    rates |= {_EARNED: inner.add(Op.MUL, period, inside(*earned))} if earned else {}
-    watched = [inside(watch.formula) for watch in draft.watches]
-    read = inner.reads(*rates.values(), *watched)
+    rates = {name: inner.add(Op.MUL, period, inside.rate(name, *pair)) for name, pair in ends.items()}
+    formulas = tuple(map(inside, watched))
+    read = inner.reads(*rates.values(), *formulas)
     rates |= {_ELAPSED: inner.constant(1)} if _ELAPSED in read else {}
-    varying = [v for v in draft.disturbances if v.name in read]
-    operands = [*(starts.get(name, graph.constant(0)) for name in rates), *inside.held]
-    operands += [node for v in varying for node in (graph.variable(v.name), v.low, v.high)]
-    operands += [node for watch in draft.watches for node in (watch.start, watch.end, watch.bar)]
-    draft.field = Field(
-        inner, tuple(rates), tuple(inside.held.values()), tuple(v.name for v in varying), tuple(rates.values()),
-        tuple(watched),
-    )  # fmt: skip
-    call = graph.add(Op.FLOW, *operands, payload=draft.field)
-    results = [graph.add(Op.OUTPUT, call, payload=i) for i in range(draft.field.results)]
-    draft.meanings |= {integrated(name): results[i] for i, name in enumerate(problem.rates)}
-    draft.earned = results[len(problem.rates)] if earned else None
-    draft.least = dict(zip(draft.watches, results[len(rates) :], strict=True))
+    varying = {v.name: (copy(v.low), copy(v.high)) for v in problem.disturbances if v.name in read}
+    varying |= {
+        name: (graph.constant(0), graph.constant(1)) for name in map(position_in_rate, ends) if name in read
+    }
+    operands = [copy(stated.variable(name)) if name in problem.rates else graph.constant(0) for name in rates]
+    operands += [
+        *inside.held,
+        *(node for name, pair in varying.items() for node in (graph.variable(name), *pair)),
+    ]
+    held = tuple(inside.held.values())
+    return Field(inner, tuple(rates), held, tuple(varying), tuple(rates.values()), formulas), operands
 
 
 class _Inside:
     """Copies formulas into the field's graph. What is held is worked out before the flow, where it may fork."""
 
-    def __init__(self, draft: Draft, rates: Sequence[int]) -> None:
-        self._draft, self._stated, self.graph = draft, draft.problem.graph, Graph()
-        self._moving = moving_nodes(draft.problem, [*rates, *(watch.formula for watch in draft.watches)])
-        self.held: dict[int, str] = {}  # by node of the system
+    def __init__(
+        self, problem: Problem, rates: Sequence[int], watched: Sequence[int], outside: Outside
+    ) -> None:
+        self._outside, self._stated, self.graph = outside, problem.graph, Graph()
+        self._moving = moving_nodes(problem, [*rates, *watched])
+        self.held: dict[int, str] = {}  # by node outside
         self._copies: dict[int, int] = {}
         # Under an `if`, or outside its window, a formula need not be defined.
         self._unguarded = set(rates)
@@ -85,8 +90,8 @@ class _Inside:
 
     def _copy_of(self, node: int) -> int:
         if node not in self._copies:
-            value = self._draft.copy(node)
-            if (number := self._draft.graph.value(value)) is not None:
+            value = self._outside.copy(node)
+            if (number := self._outside.graph.value(value)) is not None:
                 self._copies[node] = self.graph.constant(number)
             else:
                 self._copies[node] = self.graph.variable(

@@ -1,0 +1,1 @@
+"""Floors under the rewards that follow the prefix of an endless run. See docs/certificate-endless.md."""

@@ -1,0 +1,1 @@
+"""The search for the tail of an endless problem."""
