@@ -184,3 +184,15 @@ def _breakdown_in(layer: Layer) -> str | None:
                 f"we cannot tell whether {name} is defined {where}. Guard its argument with max, clip or `if`"
             )
     return None
+
+
+def about_the_tail(claim_search: ClaimSearch, floor: float) -> str:
+    side, steps = claim_search.scope.side, claim_search.objective.horizon
+    if floor == -math.inf:
+        return (
+            f"No {side} bound: the first {steps:,} steps have one, but no set of states was found that runs keep coming "
+            "back to. A state that drifts or grows for ever prevents that: limit it with clip, or give a number of steps."
+        )
+    return (
+        f"The {side} bound is set by the steps after the first {steps:,}, in which no run was searched for."
+    )

@@ -37,6 +37,7 @@ class Result(Solution):
     def save_quietly(self, path: str | os.PathLike[str], memory_limit: float | None = None) -> bool:
         """As `save`, with a note in place of the warning."""
         is_empty = self.lower is None and self.upper is None and not self.share and not self.proof.law_claims
+        is_empty = is_empty and self.verdict != "refuted"
         saved, note = save_unless_worse(
             self.proof, path, self.is_cut_short or is_empty, self.seconds, memory_limit
         )

@@ -56,7 +56,7 @@ def save_unless_worse(
     A certificate that proves nothing replaces none that claims something. An `unfinished` one keeps whatever an
     earlier, valid one of the same problem proves beyond it. `seconds` is the time that the run has taken.
     """
-    is_empty = Claimed(new.claims, bool(new.law_claims)).is_empty
+    is_empty = Claimed(new.claims, bool(new.law_claims)).is_empty and new.counterexample is None
     claimed = claims_at(path) if unfinished or is_empty else Claimed()
     if is_empty and not claimed.is_empty:
         return False, f"This run proved nothing, so {path} still holds the earlier certificate."

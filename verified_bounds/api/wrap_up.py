@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from verified_bounds.advice.loose_bounds import diagnose
+from verified_bounds.advice.loose_bounds import about_the_tail, diagnose
 from verified_bounds.api.result import Result
 from verified_bounds.claims.scope import Runs, Side
 from verified_bounds.model.problem import Problem
@@ -94,6 +94,11 @@ def _advice(claim_search: ClaimSearch, stopped: str, found: dict[str, Any]) -> s
         )
     if claim_search.goal is not None and found["verdict"] == "proved":
         return None
+    is_required = claim_search.objective.problem.requirement is not None
+    if is_required and found.get("verdict") == "refuted" and stopped == "settled":
+        return None
+    if (tails := claim_search.tails) is not None and stopped != "gap" and claim_search.is_held_back():
+        return about_the_tail(claim_search, tails.floor)
     advice = diagnose(claim_search, stopped)
     is_elsewhere = (
         advice and claim_search.scope == Runs(claim_search.scope.side) and found["excursions"] is not None
@@ -102,6 +107,8 @@ def _advice(claim_search: ClaimSearch, stopped: str, found: dict[str, Any]) -> s
 
 
 def _remark_on_runs(runs: dict[Side, Any], steps: int, problem: Problem) -> list[str]:
+    if problem.endless and any(len(run["rewards"]) == problem.horizon for run in runs.values()):
+        return [f"The bounds are for ever, but runs are searched and listed for {problem.horizon:,} steps."]
     if steps == problem.horizon or all(len(run["rewards"]) < steps for run in runs.values()):
         return []
     return [

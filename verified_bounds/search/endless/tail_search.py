@@ -30,6 +30,7 @@ Found = Iterator[tuple[Tail, float] | None]
 
 _FIRST_CELLS, _MOST_CELLS = 256, 2**21
 _SAMPLED_RUNS = 32
+_PATIENCE, _QUICK = 4, 0.25  # times the seconds until the latest gain, and these many more
 _LONGEST = 64  # times the prefix
 
 
@@ -76,6 +77,8 @@ class TailSearch:
             self.seconds + spent,
             self._cell_seconds + spent * bool(is_for_cells),
         )
+        if self.floor > self._gained + worth:
+            self._gained_at, self._gained = self.seconds, self.floor
 
     def _anchored_tubes(self, tubes: TubeHints) -> Found:
         objective = self.objective

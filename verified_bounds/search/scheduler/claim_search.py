@@ -15,7 +15,7 @@ from verified_bounds.arithmetic.rounding import float_up
 from verified_bounds.claims.scope import Runs, Scope
 from verified_bounds.proof.certificate.claim import FLOW_MARGIN, Claim, Hints, combined
 from verified_bounds.proof.certificate.contents import MOST_PROOFS
-from verified_bounds.proof.endless.tails import Tail, most_added, needs_tail
+from verified_bounds.proof.endless.tails import Tail, is_least, most_added, needs_tail
 from verified_bounds.proof.objective import Objective
 from verified_bounds.proof.start_bounds import StartBounds, best_of
 from verified_bounds.proof.starts.paving import IsLate
@@ -167,9 +167,15 @@ class ClaimSearch:
         is_done = self._prefix.bound >= target or all(entry.exhausted for entry in self.entries)
         return is_done or 2 * self.tails.seconds <= self.seconds
 
+    def is_held_back(self) -> bool:
+        """Whether the tail costs more than the prefix falls short by."""
+        run, prefix = self.finder.best, self._prefix.bound
+        return run is not None and prefix - self.start_bounds.bound > run.total - prefix
+
     def _give_the_tail_a_turn(self) -> None:
         assert self.tails is not None
-        self.tails.advance()
+        short = self._tolerance() if self.goal is None else 0.05 * (self.goal - self.start_bounds.bound)
+        self.tails.advance(short / 2 if is_least(self.objective) and short < math.inf else 0.0)
         self._assemble()
 
     def _look_for_runs(self) -> None:
