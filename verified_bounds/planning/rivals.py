@@ -51,8 +51,7 @@ class RunsRival:
 
     @property
     def worst_at_most(self) -> float:
-        witness = self.below.witnesses.best()
-        return math.inf if witness is None else witness.high
+        return self.below.at_most(self.below.witnesses.best())
 
     @property
     def worst(self) -> float:

@@ -10,6 +10,7 @@ from verified_bounds.arithmetic.compiled.jit import Floats, kernel
 from verified_bounds.proof.objective import Box, Objective
 from verified_bounds.search.runs.simulation import BROKEN, EXCLUDED, Runs, Simulator
 
+_INSTRUCTION_SECONDS = 5e-8
 _BATCH_WORK = 400_000  # interpreted instructions in one batch of trial runs: about 10 ms
 _PROBES = 6
 _STEP_SIZES = np.array([1.0, 0.5, 0.2, 0.08, 0.03, 0.01, 3e-3, 1e-3, 1e-4])
@@ -44,7 +45,7 @@ class RunFinder:
         self.best: Choices | None = None
         # The latest run that met an undefined formula, a conflict or no bound.
         self.broken: Choices | None = None
-        self.batch = int(np.clip(_BATCH_WORK // (objective.horizon * self.simulator.step_cost), 2, 512))
+        self.batch = self._affordable()
         self.random = np.random.default_rng(0)
         self._polished: Choices | None = None
         self._descended: Choices | None = None
@@ -52,8 +53,17 @@ class RunFinder:
         self._sides = len(objective.start.low) + len(objective.noise.low)
         self._bytes_per_run = 8 * objective.horizon * (2 * self._sides + 3 * len(objective.noise.low))
 
+    def _affordable(self) -> int:
+        return int(np.clip(_BATCH_WORK // (self.objective.horizon * self.simulator.step_cost), 2, 512))
+
     def attempt(self, starts: Floats, noise: Floats) -> Runs:
+        began = self.objective.watch.work
         runs = self.simulator.run(starts, noise)
+        if self.objective.problem.flows and len(starts):
+            # Only taking a flow shows how many sub-steps it needs.
+            seconds = (self.objective.watch.work - began) / (runs.lengths.sum() + len(starts))
+            self.simulator.step_cost = max(self.simulator.step_cost, int(seconds / _INSTRUCTION_SECONDS))
+            self.batch = self._affordable()
         if len(starts) and runs.totals.min() < (np.inf if self.best is None else self.best.total):
             i = int(runs.totals.argmin())
             self.best = Choices(starts[i], noise[i], float(runs.totals[i]))

@@ -44,6 +44,7 @@ Strategies = Callable[[Objective, RunFinder], list[tuple[Strategy, float]]]
 _SAMPLING = 0.05  # the share of time for looking for bad runs at random
 _BEAM = 0.05  # and for looking step by step
 _LAST_LOOKS = 3
+_GLANCE = 16  # runs
 _HEAD_START = 0.15  # seconds
 _QUICK_ROUNDS = 0.04  # seconds
 _DRAGGING = 0.5  # seconds
@@ -126,10 +127,19 @@ class ClaimSearch:
             return False
         return self.misses(self.witnesses.best(), self.threshold)
 
-    def misses(self, witness: Witness | None, threshold: Fraction) -> bool:
+    @property
+    def most_added(self) -> float:
+        """By what follows the steps of a run that are searched."""
         opposite = self.other_side and self.other_side.tails
-        added = most_added(self.objective, opposite.floor if opposite else -math.inf)
-        return witness is not None and witness.high + added < self.objective.sign * threshold
+        return most_added(self.objective, opposite.floor if opposite else -math.inf)
+
+    def at_most(self, witness: Witness | None) -> float:
+        """A ceiling on the objective of a run that begins as this one does."""
+        high, added = math.inf if witness is None else witness.high, self.most_added
+        return float_up(Fraction(high) + Fraction(added)) if math.isfinite(high + added) else math.inf
+
+    def misses(self, witness: Witness | None, threshold: Fraction) -> bool:
+        return self.at_most(witness) < self.objective.sign * threshold
 
     def final_claim(self, is_late: IsLate) -> Claim:
         return self.claim.with_share(self.objective, self.start_bounds, is_late)
@@ -180,6 +190,8 @@ class ClaimSearch:
 
     def _look_for_runs(self) -> None:
         began = self._watch.work
+        if not (self._wants_share or self.tightens) and self.goal is not None and self._glance():
+            return
         # A threshold may be about to be proved, so the search for runs starts small.
         early = self.goal is not None and self.seconds < _HEAD_START and self.start_bounds.bound < self.goal
         # So it does while quick rounds raise the bound: they need no more than a rough aim.
@@ -202,6 +214,15 @@ class ClaimSearch:
             self.finder.polish()
         if isinstance(self.scope, Runs):
             self.witnesses.refuse_broken()
+
+    def _glance(self) -> bool:
+        """Where only a verdict is wanted: whether it is in, after the few runs that go with it."""
+        assert self.goal is not None
+        is_proved = self.start_bounds.bound >= self.goal
+        if is_proved or not self.history:
+            self.finder.sample(min(self.finder.batch, _GLANCE))
+            self.finder.descend()
+        return is_proved or self.refuted()
 
     def _is_rising(self) -> bool:
         return self.start_bounds.bound > (self.history[-1].bound if self.history else -math.inf)

@@ -22,6 +22,7 @@ _SHORT_TUBE = 200  # steps × sides: such a tube is cheap enough to try every cu
 _ROUND_WORK = 16_000  # a round's own cost, in instructions that a tube interprets
 _MOST_TRIALS = 60  # tubes, in one tuning
 _FEW_LEAVES = 16  # with fewer, a trial from a single start would cost too much
+_FLOW_ORDER = 80  # beside the rest of a flow's step, these many symbols cost little
 _MANY_LEAVES = 64
 _MOST_HALVINGS = 4  # of one box in one round
 
@@ -43,7 +44,8 @@ class TubeSearch:
         self.objective, self.finder = objective, finder
         self.prover = TubeProver(objective)
         states, disturbances = len(objective.start.low), len(objective.noise.low)
-        self.hints = plain_tube(order=4 * states + 16 * disturbances, pieces=8)
+        order = max(4 * states + 16 * disturbances, _FLOW_ORDER * objective.problem.flows)
+        self.hints = plain_tube(order, pieces=8)
         self.start_bounds: StartBounds | None = None
         self._rounds = 0
         self._leaves_at_trial = 8  # of single starts

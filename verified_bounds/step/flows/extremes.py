@@ -22,10 +22,12 @@ from verified_bounds.step.interface import DOUBTFUL, Workspace, take_step, write
 from verified_bounds.step.tape import Tape
 
 # Columns of `Extremes.watches`. The window's ends are ranges. Values above the bar's range are of no interest.
-# FLOOR and CEILING enclose the least value so far, and BEST is the least low end at any instant.
-FROM, TO, BAR, FLOOR, CEILING, BEST, _PENDING = 0, 2, 4, 6, 7, 8, 9
-COLUMNS = 10
+# FLOOR and CEILING enclose the least value so far, and BEST is the least low end at an instant that is
+# known sharply.
+FROM, TO, BAR, FLOOR, CEILING, BEST, _SEEN, _PENDING = 0, 2, 4, 6, 7, 8, 9, 10
+COLUMNS = 11
 DEEPEST = 40
+REFUSED, SHARP, BLURRED = range(3)  # a shorter sub-step would do much better than a blurred one
 
 _OF_WIDTH = 0.01  # what may be lost, as a share of the formula's range at an instant
 _PATIENCE = 32  # evaluations, after each of which twice as much may be lost
@@ -105,8 +107,9 @@ def _over(extremes: Extremes, path: Path, sub: SubStep, which: int, first: float
 
 
 @inlined
-def _note_instant(watch: Floats, value: Range) -> float:
-    watch[CEILING], watch[_PENDING] = min(watch[CEILING], value[1]), min(watch[_PENDING], value[0])
+def _note_instant(watch: Floats, value: Range, is_sharp: bool) -> float:
+    watch[CEILING], watch[_SEEN] = min(watch[CEILING], value[1]), min(watch[_SEEN], value[0])
+    watch[_PENDING] = min(watch[_PENDING], value[0] if is_sharp else INF)
     return value[1] - value[0]
 
 
@@ -118,28 +121,35 @@ def _search(extremes: Extremes, path: Path, sub: SubStep, which: int) -> tuple[f
     if not first <= last:
         return INF, False
     whole = _over(extremes, path, sub, which, first, last)
-    watch[_PENDING], width = watch[BEST], 0.0
+    watch[_PENDING] = watch[_SEEN] = watch[BEST]
+    width, is_curved = 0.0, sub.order > 2
     if watch[TO + 1] <= end and sub.start <= watch[TO]:
-        width = _note_instant(watch, _over(extremes, path, sub, which, watch[TO], watch[TO + 1]))
+        width = _note_instant(
+            watch, _over(extremes, path, sub, which, watch[TO], watch[TO + 1]), is_curved or watch[TO] == end
+        )
     elif watch[FROM + 1] <= end <= watch[TO] and whole[0] < watch[BAR + 1]:
-        width = _note_instant(watch, _over(extremes, path, sub, which, end, end))
+        width = _note_instant(watch, _over(extremes, path, sub, which, end, end), True)
     if whole[0] >= watch[BAR + 1]:
         return whole[0], False
     if sub.start <= watch[FROM] and watch[FROM + 1] <= end:
-        width = _note_instant(watch, _over(extremes, path, sub, which, watch[FROM], watch[FROM + 1]))
+        width = _note_instant(
+            watch,
+            _over(extremes, path, sub, which, watch[FROM], watch[FROM + 1]),
+            is_curved or watch[FROM + 1] == sub.start,
+        )
     stack[0, 0], stack[0, 1], stack[0, 2] = first, last, whole[0]
     floor, top, count = INF, 1, 0
     while top > 0:
         top -= 1
         first, last, low = stack[top, 0], stack[top, 1], stack[top, 2]
-        bar = max(min(watch[BAR], watch[_PENDING]), min(watch[BAR + 1], watch[CEILING]) - width)
+        bar = max(min(watch[BAR], watch[_SEEN]), min(watch[BAR + 1], watch[CEILING]) - width)
         lost = (_OF_WIDTH * width + sub.tolerance * abs(bar)) * 2.0 ** (count // _PATIENCE)
         middle = 0.5 * first + 0.5 * last
         if not low < bar - lost or top + 2 > DEEPEST or count > 16 * _PATIENCE or not first < middle < last:
             floor = min(floor, low)
             continue
         if watch[FROM + 1] <= middle <= watch[TO]:
-            width = _note_instant(watch, _over(extremes, path, sub, which, middle, middle))
+            width = _note_instant(watch, _over(extremes, path, sub, which, middle, middle), is_curved)
         left = max(low, _over(extremes, path, sub, which, first, middle)[0])
         right = max(low, _over(extremes, path, sub, which, middle, last)[0])
         upper = top + (left < right)
@@ -147,7 +157,7 @@ def _search(extremes: Extremes, path: Path, sub: SubStep, which: int) -> tuple[f
         stack[upper, 0], stack[upper, 1], stack[upper, 2] = first, middle, left
         stack[lower, 0], stack[lower, 1], stack[lower, 2] = middle, last, right
         top, count = top + 2, count + 3
-    return floor, floor < min(watch[BAR], watch[BEST])
+    return floor, floor < min(watch[BAR], watch[BEST]) - sub.tolerance * abs(floor)
 
 
 @routine
@@ -164,15 +174,16 @@ def _bows(extremes: Extremes, path: Path, sub: SubStep) -> bool:
 
 
 @routine
-def watch_sub_step(extremes: Extremes, path: Path, sub: SubStep, floors: Floats) -> bool:
-    """Take in the sub-step, unless a formula may be undefined in it, or a shorter one would do much better."""
-    watches = extremes.watches
+def watch_sub_step(extremes: Extremes, path: Path, sub: SubStep, floors: Floats, is_strict: bool) -> int:
+    """Take in the sub-step, unless a formula may be undefined in it or, if `is_strict`, it is BLURRED."""
+    watches, verdict = extremes.watches, SHARP
     for which in range(len(watches)):
         floors[which], is_least = _search(extremes, path, sub, which)
-        if floors[which] == -INF or (is_least and sub.order == 2 and _bows(extremes, path, sub)):
-            return False
+        verdict = BLURRED if is_least and sub.order == 2 and _bows(extremes, path, sub) else verdict
+        if floors[which] == -INF or (is_strict and verdict == BLURRED):
+            return REFUSED
     for which in range(len(watches)):
         if floors[which] < INF:
             watches[which, FLOOR] = min(watches[which, FLOOR], floors[which])
             watches[which, BEST] = watches[which, _PENDING]
-    return True
+    return verdict

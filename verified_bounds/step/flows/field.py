@@ -12,6 +12,7 @@ from verified_bounds.arithmetic.compiled.jit import Ints, address_of
 from verified_bounds.arithmetic.compiled.parcels import Parcel
 from verified_bounds.arithmetic.exponential import make_response
 from verified_bounds.arithmetic.forms.layout import FIRST
+from verified_bounds.arithmetic.networks.packing import AS_RUN, ESTIMATE, REAL
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.arithmetic.registry import PRIMITIVES
 from verified_bounds.model.graph import Graph
@@ -19,7 +20,7 @@ from verified_bounds.model.language.builders import piecewise
 from verified_bounds.step.assembly import Assembler
 from verified_bounds.step.branches import make_workspace
 from verified_bounds.step.flows import extremes, linear
-from verified_bounds.step.flows.integration import MOST_BLOCKS, PARCELS, SETTINGS, Flow, take_flow
+from verified_bounds.step.flows.integration import MOST_BLOCKS, PARCELS, Flow, take_flow
 from verified_bounds.step.flows.path import MOST_ORDER, Path
 from verified_bounds.step.flows.series import Series
 from verified_bounds.step.flows.taylor import Taylor
@@ -30,6 +31,12 @@ from verified_bounds.step.tape import ARITY, DETAIL, OP, OPERANDS, Tape, compile
 
 _WHICH = "#which"
 _HINTS = StepHints(depth=4, branches=8, traced=MOST_TRACED)
+# The rows of `Flow.settings`. A replay is worth far more sub-steps than a bound or a simulation.
+SETTINGS = {
+    AS_RUN: (0.1, 1e-6, 1e-11, 0.25, 1e-3, 1e-6, 1e-6, 32, 0.2),
+    REAL: (0.1, 1e-6, 1e-14, 0.25, 1e-3, 1e-9, 1e-8, 2048, 0.2),
+    ESTIMATE: (0.0, 0.0, 1e-9, 0.0, 0.0, 1e-5, 1e-6, 32, 0.0),
+}
 _STEEPEST = 1e300
 _DERIVATIONS = 2 * MOST_ORDER  # a whole power's chain of derivatives may be far longer
 

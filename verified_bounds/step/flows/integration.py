@@ -11,13 +11,23 @@ from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kerne
 from verified_bounds.arithmetic.compiled.parcels import Parcels
 from verified_bounds.arithmetic.forms.affine import copy_row, name_error, settle, write_range
 from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, FIRST, HIGH, LOW
-from verified_bounds.arithmetic.forms.sums import whole_vectors
+from verified_bounds.arithmetic.forms.sums import radius_of, whole_vectors
 from verified_bounds.arithmetic.networks.packing import AS_RUN, ESTIMATE, REAL
 from verified_bounds.arithmetic.ops import DEFINED, PERHAPS_UNDEFINED
 from verified_bounds.arithmetic.rounding import INF, LARGEST, add_up
-from verified_bounds.step.flows.extremes import BAR, BEST, CEILING, FLOOR, Extremes, SubStep, watch_sub_step
+from verified_bounds.step.flows.extremes import (
+    BAR,
+    BEST,
+    BLURRED,
+    CEILING,
+    FLOOR,
+    REFUSED,
+    Extremes,
+    SubStep,
+    watch_sub_step,
+)
 from verified_bounds.step.flows.linear import Linear, linear_step
-from verified_bounds.step.flows.path import MOST_ORDER, ROUGH, TOO_LONG, Accuracy, Path, move_to_end
+from verified_bounds.step.flows.path import END_REST, MOST_ORDER, ROUGH, TOO_LONG, Accuracy, Path, move_to_end
 from verified_bounds.step.flows.taylor import Taylor, taylor_step
 
 # Each sub-step's errors get symbols. Every fourth block of them is merged with the three before it, as in counting,
@@ -26,15 +36,12 @@ _RADIX, _DIGITS = 4, 8
 MOST_BLOCKS = (_RADIX - 1) * _DIGITS
 _MOST_ATTEMPTS = _RADIX**_DIGITS - 1
 _SHORTEST = 2.0**-44  # sub-steps are whole multiples of this, so their sums are exact
+_SWELLINGS = 12  # in a row, after which a set is given up
 _STIFF = 1 / 32  # if Taylor's rule needs shorter sub-steps than this, the other is tried
 
-# Columns of `Flow.settings`, by mode. After each PATIENCE attempts in a step, twice as much may be lost.
-_TAYLOR, _LINEAR, _WATCH, _PATIENCE = 0, 3, 6, 7
-SETTINGS = {
-    AS_RUN: (0.1, 1e-6, 1e-11, 0.25, 1e-3, 1e-6, 1e-6, 32),
-    REAL: (0.1, 1e-6, 1e-14, 0.25, 1e-3, 1e-9, 1e-8, 2048),
-    ESTIMATE: (0.0, 0.0, 1e-9, 0.0, 0.0, 1e-5, 1e-6, 32),
-}
+# Columns of `Flow.settings`, by mode: each rule's `Accuracy`, and what a least value may lose. After each PATIENCE
+# attempts in a step, twice as much may be lost.
+_TAYLOR, _LINEAR, _WATCH, _PATIENCE, _COMPOUNDING = 0, 3, 6, 7, 8
 
 
 class Flow(NamedTuple):
@@ -54,7 +61,9 @@ _unpack = PARCELS.unpacker()
 
 
 @routine
-def _take_inputs(path: Path, watches: Floats, forms: Floats, operands: Ints, given: int, mode: int) -> int:
+def _take_inputs(
+    path: Path, watches: Floats, forms: Floats, operands: Ints, given: int, mode: int, again: bool
+) -> int:
     """Returns the number of symbols, with one for each error: those stay the same throughout the step."""
     rows, used = path.rows, given
     for i in range(path.inputs):
@@ -72,7 +81,12 @@ def _take_inputs(path: Path, watches: Floats, forms: Floats, operands: Ints, giv
         for part in range(3):
             operand = operands[len(operands) - 3 * (len(watches) - which) + part]
             watches[which, 2 * part], watches[which, 2 * part + 1] = forms[operand, LOW], forms[operand, HIGH]
-        watches[which, FLOOR] = watches[which, CEILING] = watches[which, BEST] = INF
+        if again:
+            watches[which, BAR] = min(watches[which, BAR], watches[which, BEST])
+            watches[which, BAR + 1] = min(watches[which, BAR + 1], watches[which, CEILING])
+        else:
+            watches[which, CEILING] = INF
+        watches[which, FLOOR] = watches[which, BEST] = INF
     return used
 
 
@@ -98,15 +112,32 @@ def _name_errors(path: Path, used: int, taken: int) -> int:
 
 @inlined
 def _accuracy(settings: Floats, first: int, slack: float) -> Accuracy:
-    return Accuracy(settings[first], slack * settings[first + 1], slack * settings[first + 2])
+    return Accuracy(
+        settings[first], slack * settings[first + 1], slack * settings[first + 2], settings[_COMPOUNDING]
+    )
+
+
+@routine
+def _swells(path: Path, h: float) -> bool:
+    """Whether a value that is mostly doubt gains much more. A set that blows up does so in ever shorter sub-steps."""
+    for i in range(path.moving):
+        radius = radius_of(path.rows, i)
+        if (
+            abs(path.rows[i, CENTRE])
+            < radius
+            < 200 * h * (path.rows[path.stride + i, ERROR] + path.ranges[END_REST, i, HIGH] / h)
+        ):
+            return True
+    return False
 
 
 @inlined
-def _integrate(flow: Flow, used: int, mode: int) -> int:
-    """Returns the number of symbols, or −1 if the path is lost."""
+def _integrate(flow: Flow, used: int, mode: int, is_strict: bool) -> tuple[int, bool]:
+    """Returns the number of symbols, or −1 if the path is lost; and whether a least value is blurred."""
     path, settings, inner = flow.path, flow.settings[mode], REAL if mode == ESTIMATE else mode
     varies = path.steady < path.inputs and mode == AS_RUN
     t, h, taken, linear_from, next_look, flow.taylor.known[0] = 0.0, 1.0, 0, INF, 0, 0
+    is_blurred, swelling = False, 0
     for attempt in range(_MOST_ATTEMPTS):
         h, flow.reached[0], symbols = min(h, 1.0 - t), t, whole_vectors(used)
         slack = 2.0 ** min(attempt // settings[_PATIENCE], 60.0)
@@ -120,16 +151,23 @@ def _integrate(flow: Flow, used: int, mode: int) -> int:
             order = linear_step(flow.linear, path, h, used, inner, _accuracy(settings, _LINEAR, slack))
             flow.taylor.known[0] = min(flow.taylor.known[0], 0)  # its rows are overwritten
         sub = SubStep(t, h, order, used, symbols, inner, slack * settings[_WATCH])
-        if order == TOO_LONG or not watch_sub_step(flow.extremes, path, sub, flow.floors):
+        seen = (
+            REFUSED if order == TOO_LONG else watch_sub_step(flow.extremes, path, sub, flow.floors, is_strict)
+        )
+        if seen == REFUSED:
             h = (0.5 * h) // _SHORTEST * _SHORTEST
             linear_from = linear_from if h >= linear_from else INF
             if h == 0.0:
                 break
             continue
+        swelling = swelling + 1 if 256 * h < t and _swells(path, h) else 0
+        if swelling == _SWELLINGS:
+            break
         move_to_end(path, order, h, symbols)
+        is_blurred |= seen == BLURRED
         t, taken, flow.taylor.known[0] = t + h, taken + 1, 0
         if t == 1.0:
-            return used
+            return used, is_blurred
         if mode == ESTIMATE:
             for i in range(path.moving):
                 write_range(path.rows, i, path.rows[i, CENTRE], path.rows[i, CENTRE], 0)
@@ -137,7 +175,7 @@ def _integrate(flow: Flow, used: int, mode: int) -> int:
             used = _name_errors(path, used, taken)
         h *= 2.0 if order < MOST_ORDER - 2 else 1.0
         linear_from = min(linear_from, 1.0 - t) if linear_from < INF else INF
-    return -1
+    return -1, False
 
 
 @kernel
@@ -145,7 +183,13 @@ def take_flow(parcel: int, forms: Floats, operands: Ints, row: int, symbols: int
     flow = _unpack(parcel)
     path, watches = flow.path, flow.extremes.watches
     flow.linear.culprit[0] = flow.extremes.culprit[0] = -1
-    used = _integrate(flow, _take_inputs(path, watches, forms, operands, symbols, mode), mode)
+    used, is_strict = -1, False
+    while True:
+        used = _take_inputs(path, watches, forms, operands, symbols, mode, is_strict)
+        used, is_blurred = _integrate(flow, used, mode, is_strict)
+        if is_strict or not is_blurred:
+            break
+        is_strict = True  # now that it is known where a formula is least, and where it need not be sharp
     if used < 0:
         return PERHAPS_UNDEFINED
     _give_up_symbols(path, symbols, used)

@@ -37,6 +37,7 @@ class Accuracy(NamedTuple):
     of_error: float  # as a share of what linearising the set loses anyway
     of_width: float  # in a whole step, as a share of the set's width
     of_size: float  # as a share of the value
+    compounding: float  # the errors of the later coefficients, as a multiple of those of the first two
 
 
 @inlined

@@ -25,8 +25,9 @@ from verified_bounds.step.flows.path import (
 )
 from verified_bounds.step.flows.series import Series, begin_series, extend_series
 
+_UNSEEN = 1e30  # tolerances: the remainder is the first sign that a value moves at all
+_FINE = 1 / 16  # in steps. A value that starts from nothing has only late errors, however short the sub-step
 _PROMISING = 10.0  # tolerances: after a term this small, the remainder is worth a look
-_COMPOUNDING = 0.3  # the errors of the later coefficients, against those of the first two
 _ENCLOSING_PRICE, _TERM_PRICE = 60, 4  # nanoseconds
 
 
@@ -81,7 +82,7 @@ def _errors_compound(path: Path, order: int, h: float, accuracy: Accuracy) -> bo
             )
         width += 1e-6 * size + 1e-200
         early, late = early + first / width, late + later / width
-    return late > _COMPOUNDING * early + 100 * accuracy.of_width * h
+    return h > _FINE and late > accuracy.compounding * early + 100 * accuracy.of_width * h
 
 
 @routine
@@ -99,7 +100,8 @@ def _extend(taylor: Taylor, path: Path, order: int, symbols: int) -> bool:
 
 
 @routine
-def _open_box(taylor: Taylor, path: Path, order: int, h: float) -> None:
+def _enclose_remainder(taylor: Taylor, path: Path, order: int, h: float) -> bool:
+    """Pick a box around the polynomial. Says whether the rates are smooth on it."""
     for i in range(path.inputs):
         low, high = path.rows[i, LOW], path.rows[i, HIGH]
         if i < path.moving:
@@ -113,6 +115,10 @@ def _open_box(taylor: Taylor, path: Path, order: int, h: float) -> None:
         write_range(taylor.boxes, i, low, high, 0)
     begin_series(taylor.series, taylor.boxes, taylor.sides[1], taylor.sides[0], 0)
     path.work[0] += len(taylor.series.code) * (_ENCLOSING_PRICE + order * order * _TERM_PRICE // 2)
+    for k in range(1, order + 1):
+        if not extend_series(taylor.series, taylor.boxes, taylor.sides[1], k, path.inputs, 0):
+            return False
+    return True
 
 
 @routine
@@ -140,17 +146,14 @@ def taylor_step(taylor: Taylor, path: Path, h: float, symbols: int, accuracy: Ac
         order += 1
         if order == MOST_ORDER or (symbols and _errors_compound(path, order - 1, h, accuracy)):
             return TOO_LONG
-    if taylor.known[0] < 0:
-        return ROUGH
-    _open_box(taylor, path, order, h)
-    for k in range(1, MOST_ORDER + 1):
-        if not extend_series(taylor.series, taylor.boxes, taylor.sides[1], k, path.inputs, 0):
+    for k in range(order, MOST_ORDER + 1):
+        if not (_extend(taylor, path, k, symbols) and _enclose_remainder(taylor, path, k, h)):
             return ROUGH
-        if k >= order:
-            if not _extend(taylor, path, k, symbols):
-                return ROUGH
-            if k > order + 3 or (symbols and _errors_compound(path, k, h, accuracy)):
-                break
-            if _excess(path, taylor.boxes, k, h, accuracy) <= 1.0 and _stays_inside(taylor, path, k, h):
-                return k
+        if symbols and _errors_compound(path, k, h, accuracy):
+            break
+        excess = _excess(path, taylor.boxes, k, h, accuracy)
+        if excess <= 1.0 and _stays_inside(taylor, path, k, h):
+            return k
+        if k >= order + 2 and excess < _UNSEEN:
+            break
     return TOO_LONG
