@@ -6,7 +6,7 @@ from fractions import Fraction
 from verified_bounds.model.numerals import numeral
 from verified_bounds.model.problem import Problem
 from verified_bounds.model.requirements import Atom, Temporal, last_time, nested, outermost
-from verified_bounds.model.rules.time_rules import requirement_of
+from verified_bounds.model.rules.time_rules import requirement_of, responding_actions
 
 
 def time_assumptions(problem: Problem) -> Iterator[str]:
@@ -39,6 +39,11 @@ def _requirement(problem: Problem) -> Iterator[str]:
     yield f"The requirement is read at every {'instant' if problem.rates else 'step'} {span}. The return is its margin."
     if any(isinstance(own, Atom) for own in outer):
         yield "A comparison outside always, eventually and until speaks of time 0 alone."
+    others = {*problem.actions, *(variable.name for variable in problem.disturbances)} - {
+        *responding_actions(problem)
+    }
+    if kept := sorted(others & problem.graph.reads(problem.reward)):
+        yield f"At the end of a run, the last step's value stands for {', '.join(kept)}."
     operators = [own for own in outer if isinstance(own, Temporal)]
     for own in operators if not problem.endless else ():
         if own.end is None and (end := last_time(own, problem.horizon)) < problem.horizon:

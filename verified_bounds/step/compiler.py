@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from verified_bounds.arithmetic.compiled.meter import Meter
 from verified_bounds.arithmetic.ops import Op
@@ -18,6 +18,9 @@ from verified_bounds.step.prices import prices_of
 from verified_bounds.step.system import System
 from verified_bounds.step.tape import Tape, compile_step
 
+if TYPE_CHECKING:
+    from verified_bounds.step.flows.field import Field
+
 _WEIGHT, _SO_FAR = "#discount so far", "#return so far"
 
 
@@ -30,6 +33,7 @@ class Step:
         self.paid = reward if system.discount == 1 else graph.add(Op.MUL, graph.variable(_WEIGHT), reward)
         self.total = graph.add(Op.ADD, graph.variable(_SO_FAR), self.paid)
         self._tapes: dict[tuple[tuple[int, ...], tuple[Name, ...], Slopes, bool], Tape] = {}
+        self.field: Field | None = None  # once a tape has a FLOW
 
     @cached_property
     def hints(self) -> StepHints:
@@ -46,6 +50,10 @@ class Step:
         key = tuple(results), self.hints.named if named is None else tuple(named), slopes, forks
         if key not in self._tapes:
             assembler, roots = self._assembled(results)
+            for op, _, detail in assembler.instructions:
+                if op is Op.FLOW:
+                    assert self.field in (None, detail)  # a workspace has the memory of one
+                    self.field = detail
             instructions = [self._instruction(assembler, name) for name in key[1]]
             found = [(self._instruction(assembler, name), slope) for name, slope in slopes]
             self._tapes[key] = compile_step(
@@ -64,16 +72,14 @@ class Step:
         key = f"{id(tape)} {symbols}"
         if key not in spaces:
             spaces[key] = make_workspace(tape, symbols, prices_of(tape), self.meter.counter())
-            if (field := self._system.field) is not None:
-                from verified_bounds.step.flows.field import flow_address
-
+            if (field := self.field) is not None:
                 memory = spaces[f"{key} flow"] = field.memory(symbols, self.meter.counter())
-                spaces[key] = spaces[key]._replace(flow_at=flow_address(), flow=memory.address)
+                spaces[key] = spaces[key]._replace(flow_at=memory.kernel_at, flow=memory.address)
         return spaces[key]
 
     def flow_memory(self, tape: Tape, symbols: int) -> Any:
         """The `Flow` behind that workspace."""
-        return vars(self._local)[f"{id(tape)} {symbols} flow"].contents
+        return vars(self._local)[f"{id(tape)} {symbols} flow"].flow
 
     @cached_property
     def nodes(self) -> dict[Name, int]:

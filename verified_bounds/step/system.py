@@ -1,17 +1,13 @@
 """The closed loop that proofs work on: policy and all knowledge folded into one step."""
 
-import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from verified_bounds.model.graph import Graph
 from verified_bounds.model.problem import Variable
 from verified_bounds.step.hints import Origins
-
-if TYPE_CHECKING:
-    from verified_bounds.step.flows.field import Field
 
 
 class Range(NamedTuple):
@@ -53,14 +49,13 @@ class System:
     allowed: int
     # The user's own variables, by "states", "parameters", "actions" and "disturbances", and the step's own
     # "reward" under "rewards": for showing a run.
-    shown: Mapping[str, Mapping[str, int]] = dataclasses.field(default_factory=dict)
+    shown: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     # If set, the last disturbance is whole, in [0, 1], and is 0 with at least this probability at each step.
     # Bounds are then on the mean return.
     chance: Fraction | None = None
     # For each WITHIN node, where its ends come from: for naming two sources that conflict.
-    limits: Mapping[int, Limits] = dataclasses.field(default_factory=dict)
+    limits: Mapping[int, Limits] = field(default_factory=dict)
     # If set, a run is one of the problem's only if this holds at every step. It fails where a disturbance
     # moves one source's range clear of another's, and the next state was clipped. Bounds can ignore it.
     genuine: int | None = None
     origins: Origins | None = None  # without them, hints can name no value
-    field: "Field | None" = None  # of every FLOW in the graph

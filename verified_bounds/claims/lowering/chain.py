@@ -57,7 +57,6 @@ def lower(
         limits=draft.limits,
         genuine=all_of(draft.graph, draft.compatible) if draft.compatible else None,
         origins=Origins(problem, draft.copy.copies, draft.final_copies, labelled),
-        field=draft.field,
     )
 
 

@@ -45,6 +45,15 @@ def prefix_length(problem: Problem) -> int:
     )
 
 
+def responding_actions(problem: Problem) -> list[str]:
+    """Those that a requirement sees worked out anew at the end of a run. One that goes by `step` may have run out."""
+    timed = {STEP}
+    for action, formula in problem.policy.items():
+        if not timed.isdisjoint(problem.graph.reads(formula)):
+            timed.add(action)
+    return [action for action in problem.policy if action not in timed]
+
+
 def cells_per_step(own: Temporal) -> int:
     """The fewest equal parts of a step such that an operator's windows, and those inside it, begin and end with one."""
     ends = [end for found in (own, *nested(own)) for end in (found.start, found.end) if end is not None]

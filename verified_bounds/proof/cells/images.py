@@ -83,7 +83,7 @@ def project(
             begin, room = begin + done, room if done == 0 else 0
         return found
 
-    cost = len(tape.code) + (200 if tape.network_at or tape.envelope_at or objective.system.field else 0)
+    cost = len(tape.code) + (200 if tape.network_at or tape.envelope_at or objective.step.field else 0)
     return [images for found in in_parallel(run, _spans(pieces, cost)) for images in found]
 
 

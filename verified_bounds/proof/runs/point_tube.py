@@ -7,7 +7,7 @@ import numpy as np
 from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.networks.packing import REAL
 from verified_bounds.proof.objective import Box, Objective
-from verified_bounds.proof.tubes.propagation import plain_tube
+from verified_bounds.proof.tubes.propagation import TubeHints, plain_tube
 from verified_bounds.step.interface import CONFLICT, DOUBTFUL, PERHAPS_EXCLUDED
 
 
@@ -31,7 +31,7 @@ def replay_within(objective: Objective, start: Floats, choices: Floats) -> Repla
     """`choices[step, disturbance]` is a range."""
     low, high = admissible(objective.start, start)
     reach = np.tile([np.inf, -np.inf], (objective.horizon, len(start), 1))
-    found = plain_tube(4 * len(start) + 8, 8).follow_here(
+    found = point_tube(objective).follow_here(
         objective, low[np.newaxis], high[np.newaxis], noise=choices, mode=REAL, reach=reach
     )
     least, most = float(found.lowest[0]), float(found.highest[0])
@@ -39,6 +39,11 @@ def replay_within(objective: Objective, start: Floats, choices: Floats) -> Repla
         not found.kinds[0] & (CONFLICT | DOUBTFUL | PERHAPS_EXCLUDED) and -np.inf < least <= most < np.inf
     )
     return Replay(exists, least, most, int(found.kinds[0]), reach)
+
+
+def point_tube(objective: Objective) -> TubeHints:
+    """No exact run can stand in for that of a flow, so it keeps more symbols."""
+    return plain_tube(4 * len(objective.start.low) + (96 if objective.problem.flows else 8), 8)
 
 
 def admissible(box: Box, point: Floats) -> tuple[Floats, Floats]:

@@ -10,8 +10,7 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.language.builders import select
 from verified_bounds.model.problem import STEP, Variable
 from verified_bounds.proof.objective import Objective
-from verified_bounds.proof.runs.point_tube import admissible
-from verified_bounds.proof.tubes.propagation import plain_tube
+from verified_bounds.proof.runs.point_tube import admissible, point_tube
 from verified_bounds.step.interface import DOUBTFUL
 from verified_bounds.step.system import System
 
@@ -31,7 +30,7 @@ def listed_by_tube(objective: Objective, start: Floats, choices: Floats) -> Floa
     recording = Objective(objective.problem, _recording(objective, recorded, steps), 1, objective.watch)
     low, high = admissible(recording.start, np.append(start, np.zeros(len(recorded) + 1)))
     reach = np.tile([np.inf, -np.inf], (steps + 1, len(low), 1))
-    found = plain_tube(4 * len(low) + 8, 8).follow_here(
+    found = point_tube(recording).follow_here(
         recording, low[None], high[None], noise=choices, mode=REAL, reach=reach
     )
     over = reach[:, -1]

@@ -59,7 +59,7 @@ def _lost_flow(finder: RunFinder, runs: Runs, run: Choices) -> str:
     objective, step, simulator = finder.objective, int(runs.lengths[0]), finder.simulator
     simulator.run(runs.states, run.noise[np.newaxis, step : step + 1], step)
     field, flow, problem = (
-        objective.system.field,
+        objective.step.field,
         objective.step.flow_memory(simulator.tape, 0),
         objective.problem,
     )

@@ -37,7 +37,7 @@ class Simulator:
         self.tape = tape._replace(named=0)
         # Roughly, in interpreted instructions.
         self.step_cost = len(tape.code) + (100 if tape.network_at else 0) + (400 if tape.envelope_at else 0)
-        self.step_cost += 0 if objective.system.field is None else objective.system.field.cost
+        self.step_cost += 0 if objective.step.field is None else objective.step.field.cost
 
     def run(self, starts: Floats, noise: Floats, first_steps: Ints | int = 0, trace: bool = False) -> Runs:
         """`noise[run, step, disturbance]` also sets how many steps to take."""

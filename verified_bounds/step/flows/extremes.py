@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, routine
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kernel, routine
+from verified_bounds.arithmetic.compiled.parcels import Parcels
 from verified_bounds.arithmetic.forms.affine import centre_and_radius, clamp, copy_row, padded
 from verified_bounds.arithmetic.forms.layout import CENTRE, FIRST, HIGH, LOW
 from verified_bounds.arithmetic.forms.sums import (
@@ -38,6 +39,7 @@ class Extremes(NamedTuple):
     space: Workspace
     is_read: Ints  # by input
     watches: Floats
+    floors: Floats  # in the latest sub-step
     stack: Floats  # of stretches
     culprit: Ints
 
@@ -173,10 +175,15 @@ def _bows(extremes: Extremes, path: Path, sub: SubStep) -> bool:
     return False
 
 
-@routine
-def watch_sub_step(extremes: Extremes, path: Path, sub: SubStep, floors: Floats, is_strict: bool) -> int:
+PARCELS = Parcels()  # of `Extremes` and their `Path`
+_unpack = PARCELS.unpacker()
+
+
+@kernel
+def watch_sub_step(parcel: int, sub: SubStep, is_strict: bool) -> int:
     """Take in the sub-step, unless a formula may be undefined in it or, if `is_strict`, it is BLURRED."""
-    watches, verdict = extremes.watches, SHARP
+    extremes, path = _unpack(parcel)
+    watches, floors, verdict = extremes.watches, extremes.floors, SHARP
     for which in range(len(watches)):
         floors[which], is_least = _search(extremes, path, sub, which)
         verdict = BLURRED if is_least and sub.order == 2 and _bows(extremes, path, sub) else verdict

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,11 +20,9 @@ from verified_bounds.model.graph import Graph
 from verified_bounds.model.language.builders import piecewise
 from verified_bounds.step.assembly import Assembler
 from verified_bounds.step.branches import make_workspace
-from verified_bounds.step.flows import extremes, linear
-from verified_bounds.step.flows.integration import MOST_BLOCKS, PARCELS, Flow, take_flow
-from verified_bounds.step.flows.path import MOST_ORDER, Path
+from verified_bounds.step.flows import extremes, integration, linear, taylor
+from verified_bounds.step.flows.path import MOST_ORDER, Accuracy, Path
 from verified_bounds.step.flows.series import Series
-from verified_bounds.step.flows.taylor import Taylor
 from verified_bounds.step.hints import MOST_TRACED, StepHints
 from verified_bounds.step.interface import Workspace
 from verified_bounds.step.prices import prices_of
@@ -95,52 +94,75 @@ class Field:
         """Roughly, in interpreted instructions."""
         return 10 * len(self._rate_tapes[0].code) + 30 * len(self.watched) + 50
 
-    def memory(self, symbols: int, work: Ints) -> Parcel:
+    def memory(self, symbols: int, work: Ints) -> "FlowMemory":
         """For one thread, and forms with up to so many symbols."""
         (series, forked, bridged), moving, inputs = self._rate_tapes, len(self.moving), len(self.inputs)
-        symbols += 2 * inputs + MOST_BLOCKS * moving + 16
+        symbols += 2 * inputs + integration.MOST_BLOCKS * moving + 16
 
         def space(tape: Tape) -> Workspace:
             return make_workspace(tape, symbols, prices_of(tape), work)
 
-        stride, read = len(forked.code), self.graph.reads(*self.watched)
-        rows = (MOST_ORDER + 1) * stride + 1
+        stride, read, watched = len(forked.code), self.graph.reads(*self.watched), len(self.watched)
+        rows, known, culprits = (MOST_ORDER + 1) * stride + 1, np.zeros(1, np.int64), np.zeros(2, np.int64)
         path = Path(
             np.empty((rows, FIRST + symbols + 1)), stride, np.empty((3, moving, 2)), moving,
             inputs - len(self.varying), inputs, work,
         )  # fmt: skip
-        taylor = Taylor(
-            series._replace(scratch=np.empty(4)), np.empty((rows, FIRST + 1)), np.zeros((2, stride), np.int64),
-            np.zeros(1, np.int64),
-        )  # fmt: skip
-        linearised = linear.Linear(
-            bridged, space(bridged), forked, space(forked), make_response(moving),
-            np.empty((linear.NOTES, moving)), np.zeros(1, np.int64),
+        expanding = taylor.Taylor(
+            series._replace(scratch=np.empty(4)),
+            np.empty((rows, FIRST + 1)),
+            np.zeros((2, stride), np.int64),
+            known,
+        )
+        linearising = linear.Linear(
+            bridged, space(bridged), forked, space(forked), make_response(moving), np.empty((linear.NOTES, moving)),
+            culprits[:1],
         )  # fmt: skip
         watching = extremes.Extremes(
             self._watch_tape, space(self._watch_tape), np.array([name in read for name in self.inputs], np.int64),
-            np.empty((len(self.watched), extremes.COLUMNS)), np.empty((extremes.DEEPEST, 3)), np.zeros(1, np.int64),
+            np.empty((watched, extremes.COLUMNS)), np.empty(watched), np.empty((extremes.DEEPEST, 3)), culprits[1:],
         )  # fmt: skip
+        parcels = [
+            taylor.PARCELS.pack((expanding, path)),
+            linear.PARCELS.pack((linearising, path)),
+            extremes.PARCELS.pack((watching, path)),
+        ]
+        rules = np.column_stack([_rule_addresses(), [parcel.address for parcel in parcels]])
         settings = np.array([SETTINGS[mode] for mode in sorted(SETTINGS)], np.float64)
-        return PARCELS.pack(
-            Flow(path, taylor, linearised, watching, np.empty(len(self.watched)), settings, np.zeros(1))
+        flow = integration.Flow(
+            path, rules, known, watching.watches, settings, culprits, np.zeros(moving), np.zeros(1)
         )
+        parcels.append(integration.PARCELS.pack(flow))
+        return FlowMemory(_flow_address(), parcels[-1].address, flow, parcels)
 
-    def culprit(self, flow: Flow) -> int | None:
+    def culprit(self, flow: integration.Flow) -> int | None:
         """A node that may have been undefined where the latest flow was lost."""
-        for tape, at in (
-            (flow.extremes.tape, flow.extremes.culprit[0]),
-            (flow.linear.forked, flow.linear.culprit[0]),
-        ):
-            if at >= 0:
-                return tape.node_of(at)
-        return None
+        found = zip((self._watch_tape, self._rate_tapes[1]), flow.culprits[::-1], strict=True)
+        return next((tape.node_of(at) for tape, at in found if at >= 0), None)
+
+
+class FlowMemory(NamedTuple):
+    """The addresses are valid while it lives."""
+
+    kernel_at: int
+    address: int
+    flow: integration.Flow
+    parcels: list[Parcel]
 
 
 @functools.cache
-def flow_address() -> int:
-    """Only once some field has its memory."""
-    return address_of(take_flow, 0, np.empty((1, 1)), np.empty(1, np.int64), 0, 0, 0)
+def _rule_addresses() -> tuple[int, ...]:
+    accuracy = Accuracy(0.0, 0.0, 0.0, 0.0)
+    return (
+        address_of(taylor.taylor_step, 0, 0.0, 0, accuracy),
+        address_of(linear.linear_step, 0, 0.0, 0, 0, accuracy),
+        address_of(extremes.watch_sub_step, 0, extremes.SubStep(0.0, 0.0, 0, 0, 0, 0, 0.0), False),
+    )
+
+
+@functools.cache
+def _flow_address() -> int:
+    return address_of(integration.take_flow, 0, np.empty((1, 1)), np.empty(1, np.int64), 0, 0, 0)
 
 
 def _tape(assembler: Assembler, results: Sequence[int], bridged: Sequence[int], hints: StepHints) -> Tape:

@@ -7,7 +7,9 @@ least value of each watched formula.
 
 from typing import NamedTuple
 
-from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kernel, routine
+import numpy as np
+
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints, call_at, inlined, kernel, routine
 from verified_bounds.arithmetic.compiled.parcels import Parcels
 from verified_bounds.arithmetic.forms.affine import copy_row, name_error, settle, write_range
 from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, FIRST, HIGH, LOW
@@ -22,13 +24,9 @@ from verified_bounds.step.flows.extremes import (
     CEILING,
     FLOOR,
     REFUSED,
-    Extremes,
     SubStep,
-    watch_sub_step,
 )
-from verified_bounds.step.flows.linear import Linear, linear_step
-from verified_bounds.step.flows.path import END_REST, MOST_ORDER, ROUGH, TOO_LONG, Accuracy, Path, move_to_end
-from verified_bounds.step.flows.taylor import Taylor, taylor_step
+from verified_bounds.step.flows.path import MOST_ORDER, ROUGH, TOO_LONG, Accuracy, Path, move_to_end
 
 # Each sub-step's errors get symbols. Every fourth block of them is merged with the three before it, as in counting,
 # so that no error is wrapped in a box more than a few times.
@@ -36,7 +34,7 @@ _RADIX, _DIGITS = 4, 8
 MOST_BLOCKS = (_RADIX - 1) * _DIGITS
 _MOST_ATTEMPTS = _RADIX**_DIGITS - 1
 _SHORTEST = 2.0**-44  # sub-steps are whole multiples of this, so their sums are exact
-_SWELLINGS = 12  # in a row, after which a set is given up
+_STRIDE, _SWELLINGS = 8, 3  # sub-steps between looks, and looks in a row after which a set is given up
 _STIFF = 1 / 32  # if Taylor's rule needs shorter sub-steps than this, the other is tried
 
 # Columns of `Flow.settings`, by mode: each rule's `Accuracy`, and what a least value may lose. After each PATIENCE
@@ -48,11 +46,12 @@ class Flow(NamedTuple):
     """One thread's memory."""
 
     path: Path
-    taylor: Taylor
-    linear: Linear
-    extremes: Extremes
-    floors: Floats
+    rules: Ints  # [Taylor's, the linear one, watching; kernel or parcel]: addresses, so that each is compiled once
+    known: Ints  # as in `Taylor`
+    watches: Floats  # as in `Extremes`
     settings: Floats
+    culprits: Ints  # of the linear rule, and of watching
+    radii: Floats
     reached: Floats  # how far the latest flow got
 
 
@@ -118,54 +117,52 @@ def _accuracy(settings: Floats, first: int, slack: float) -> Accuracy:
 
 
 @routine
-def _swells(path: Path, h: float) -> bool:
-    """Whether a value that is mostly doubt gains much more. A set that blows up does so in ever shorter sub-steps."""
+def _swells(path: Path, radii: Floats) -> bool:
+    """Whether a value that is mostly doubt has widened much since `radii`, which are then renewed."""
+    swells = False
     for i in range(path.moving):
         radius = radius_of(path.rows, i)
-        if (
-            abs(path.rows[i, CENTRE])
-            < radius
-            < 200 * h * (path.rows[path.stride + i, ERROR] + path.ranges[END_REST, i, HIGH] / h)
-        ):
-            return True
-    return False
+        swells |= radius > max(abs(path.rows[i, CENTRE]), 1.5 * radii[i])
+        radii[i] = radius
+    return swells
 
 
-@inlined
+@routine
 def _integrate(flow: Flow, used: int, mode: int, is_strict: bool) -> tuple[int, bool]:
     """Returns the number of symbols, or −1 if the path is lost; and whether a least value is blurred."""
-    path, settings, inner = flow.path, flow.settings[mode], REAL if mode == ESTIMATE else mode
+    path, rules, settings = flow.path, flow.rules, flow.settings[mode]
+    inner = np.int64(REAL if mode == ESTIMATE else mode)
     varies = path.steady < path.inputs and mode == AS_RUN
-    t, h, taken, linear_from, next_look, flow.taylor.known[0] = 0.0, 1.0, 0, INF, 0, 0
+    t, h, taken, linear_from, next_look, flow.known[0] = 0.0, 1.0, 0, INF, 0, 0
     is_blurred, swelling = False, 0
     for attempt in range(_MOST_ATTEMPTS):
         h, flow.reached[0], symbols = min(h, 1.0 - t), t, whole_vectors(used)
         slack = 2.0 ** min(attempt // settings[_PATIENCE], 60.0)
         order = ROUGH
         if not varies and h < linear_from:
-            order = taylor_step(flow.taylor, path, h, symbols, _accuracy(settings, _TAYLOR, slack))
+            order = call_at(rules[0, 0], (rules[0, 1], h, symbols, _accuracy(settings, _TAYLOR, slack)))
         if order == TOO_LONG and h <= _STIFF and attempt >= next_look and 8 * h <= 1.0 - t:
             h, linear_from, next_look = 32 * h, 4 * h, attempt + attempt // 2 + 16
             continue
         if order == ROUGH:
-            order = linear_step(flow.linear, path, h, used, inner, _accuracy(settings, _LINEAR, slack))
-            flow.taylor.known[0] = min(flow.taylor.known[0], 0)  # its rows are overwritten
-        sub = SubStep(t, h, order, used, symbols, inner, slack * settings[_WATCH])
-        seen = (
-            REFUSED if order == TOO_LONG else watch_sub_step(flow.extremes, path, sub, flow.floors, is_strict)
-        )
+            order = call_at(rules[1, 0], (rules[1, 1], h, used, inner, _accuracy(settings, _LINEAR, slack)))
+            flow.known[0] = min(flow.known[0], 0)  # its rows are overwritten
+        sub = SubStep(t, h, np.int64(order), used, symbols, inner, slack * settings[_WATCH])
+        seen = REFUSED if order == TOO_LONG else call_at(rules[2, 0], (rules[2, 1], sub, np.bool_(is_strict)))
         if seen == REFUSED:
             h = (0.5 * h) // _SHORTEST * _SHORTEST
             linear_from = linear_from if h >= linear_from else INF
             if h == 0.0:
                 break
             continue
-        swelling = swelling + 1 if 256 * h < t and _swells(path, h) else 0
-        if swelling == _SWELLINGS:
-            break
+        # A set that blows up does so in ever shorter sub-steps, and would take long to reach the shortest.
+        if taken % _STRIDE == 0:
+            swelling = swelling + 1 if _swells(path, flow.radii) and 256 * h < t else 0
+            if swelling == _SWELLINGS and mode == AS_RUN:
+                break
         move_to_end(path, order, h, symbols)
         is_blurred |= seen == BLURRED
-        t, taken, flow.taylor.known[0] = t + h, taken + 1, 0
+        t, taken, flow.known[0] = t + h, taken + 1, 0
         if t == 1.0:
             return used, is_blurred
         if mode == ESTIMATE:
@@ -181,8 +178,8 @@ def _integrate(flow: Flow, used: int, mode: int, is_strict: bool) -> tuple[int, 
 @kernel
 def take_flow(parcel: int, forms: Floats, operands: Ints, row: int, symbols: int, mode: int) -> int:
     flow = _unpack(parcel)
-    path, watches = flow.path, flow.extremes.watches
-    flow.linear.culprit[0] = flow.extremes.culprit[0] = -1
+    path, watches = flow.path, flow.watches
+    flow.culprits[0] = flow.culprits[1] = -1
     used, is_strict = -1, False
     while True:
         used = _take_inputs(path, watches, forms, operands, symbols, mode, is_strict)

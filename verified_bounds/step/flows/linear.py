@@ -6,7 +6,8 @@ depends on the start alone. If every solution of that stays strictly inside the 
 
 from typing import NamedTuple
 
-from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, routine
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kernel, routine
+from verified_bounds.arithmetic.compiled.parcels import Parcels
 from verified_bounds.arithmetic.exponential import (
     BOW,
     DOUBT,
@@ -40,7 +41,7 @@ from verified_bounds.arithmetic.forms.sums import (
 )
 from verified_bounds.arithmetic.intervals import plus, times
 from verified_bounds.arithmetic.rounding import INF, UNIT, add_up
-from verified_bounds.step.flows.path import END_REST, REACH, REST, TOO_LONG, Accuracy, Path, put
+from verified_bounds.step.flows.path import END_REST, REST, TOO_LONG, Accuracy, Path, put, put_reach
 from verified_bounds.step.interface import DOUBTFUL, Workspace, take_step, write_input
 from verified_bounds.step.tape import Tape
 
@@ -118,7 +119,7 @@ def _split(path: Path, rates: Floats, response: Response, notes: Floats, used: i
     return is_finite
 
 
-@inlined
+@routine
 def _linearise(linear: Linear, path: Path, used: int, symbols: int, mode: int) -> bool:
     space = linear.bridged_space
     _write_inputs(space.frames[0], path, linear.notes, used, symbols)
@@ -136,7 +137,9 @@ def _put_box(notes: Floats, rows: Floats, i: int, low: float, high: float, share
 
 
 @routine
-def _write_path(path: Path, response: Response, notes: Floats, h: float, symbols: int, share: float) -> int:
+def _write_path(
+    path: Path, rates: Floats, response: Response, notes: Floats, h: float, symbols: int, share: float
+) -> int:
     """1 if the path stays inside the box. If not, 0, and the box is made to hold it; or −1 if none does."""
     rows, verdict = path.rows, 1
     for i in range(path.moving):
@@ -156,7 +159,7 @@ def _write_path(path: Path, response: Response, notes: Floats, h: float, symbols
         moved = plus(times((0.0, h), (rows[row, LOW], rows[row, HIGH])), rest)
         put(path.ranges, REST, i, rest)
         put(path.ranges, END_REST, i, (-doubt, doubt))
-        put(path.ranges, REACH, i, plus((rows[i, LOW], rows[i, HIGH]), moved))
+        put_reach(path, i, h, plus((rows[i, LOW], rows[i, HIGH]), moved), (rates[i, LOW], rates[i, HIGH]))
         verdict &= notes[_LOW, i] < moved[0] and moved[1] < notes[_HIGH, i]
         _put_box(notes, rows, i, moved[0], moved[1], share)
     return verdict
@@ -185,8 +188,13 @@ def _is_accurate(path: Path, response: Response, notes: Floats, h: float, accura
     return True
 
 
-@routine
-def linear_step(linear: Linear, path: Path, h: float, used: int, mode: int, accuracy: Accuracy) -> int:
+PARCELS = Parcels()  # of a `Linear` and its `Path`
+_unpack = PARCELS.unpacker()
+
+
+@kernel
+def linear_step(parcel: int, h: float, used: int, mode: int, accuracy: Accuracy) -> int:
+    linear, path = _unpack(parcel)
     notes, response, n = linear.notes, linear.response, path.moving
     symbols = whole_vectors(used + n + path.inputs - path.steady)
     for i in range(n):
@@ -210,7 +218,11 @@ def linear_step(linear: Linear, path: Path, h: float, used: int, mode: int, accu
             continue
         products = respond(response, h)
         path.work[0] += (products + 2) * n * n * (2 * n + 6) + n * n * symbols // 2
-        verdict = _write_path(path, response, notes, h, symbols, 0.1 * tries) if products else -1
+        verdict = (
+            _write_path(path, linear.bridged_space.results[0], response, notes, h, symbols, 0.1 * tries)
+            if products
+            else -1
+        )
         if verdict < 0 or (verdict + tries > 1 and not _is_accurate(path, response, notes, h, accuracy)):
             break
         if verdict:

@@ -23,8 +23,6 @@ _BATCH = 2048
 def with_integrated_rows(problem: Problem, log: Log) -> Log:
     if not problem.rates or not len(log):
         return log
-    from verified_bounds.step.flows.field import flow_address  # its kernels take a while to import
-
     graph, plain = problem.graph, replace(problem, reward_rate=None)
     field, operands = field_of(plain, (), Outside(graph, lambda node: node))
     if not is_readable(graph, operands):
@@ -43,7 +41,7 @@ def with_integrated_rows(problem: Problem, log: Log) -> Log:
             field.memory(0, np.zeros(1, np.int64)),
             np.empty((len(given) + field.results, FIRST + 1)),
         )
-        _integrate(flow_address(), memory.address, given, chosen, forms, np.arange(len(given)), ends)
+        _integrate(memory.kernel_at, memory.address, given, chosen, forms, np.arange(len(given)), ends)
 
     for first in range(0, len(usable), 16 * _BATCH):
         checkpoint()

@@ -9,6 +9,7 @@ from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, routi
 from verified_bounds.arithmetic.forms.affine import sum_of
 from verified_bounds.arithmetic.forms.layout import HIGH, LOW
 from verified_bounds.arithmetic.forms.sums import add_range, add_scaled, begin_sum, end_with_range
+from verified_bounds.arithmetic.intervals import Range, plus, times
 
 MOST_ORDER = 14
 # Ranges, for each moving value: the rest at any s, the rest at s = h, and the value itself at any s.
@@ -43,6 +44,13 @@ class Accuracy(NamedTuple):
 @inlined
 def put(ranges: Floats, kind: int, i: int, ends: tuple[float, float]) -> None:
     ranges[kind, i, LOW], ranges[kind, i, HIGH] = ends
+
+
+@routine
+def put_reach(path: Path, i: int, h: float, reach: Range, rate: Range) -> None:
+    """The rate's range keeps a value that can only fall from rising, as a form cannot."""
+    low, high = plus((path.rows[i, LOW], path.rows[i, HIGH]), times((0.0, h), rate))
+    put(path.ranges, REACH, i, (max(low, reach[0]), min(high, reach[1])))
 
 
 @routine

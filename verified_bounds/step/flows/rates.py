@@ -71,6 +71,8 @@ class _Inside:
         self._moving = moving_nodes(problem, [*rates, *watched])
         self.held: dict[int, str] = {}  # by node outside
         self._copies: dict[int, int] = {}
+        ends = self.graph.constant(0), self.graph.constant(1)
+        self._elapsed = self.graph.add(Op.WITHIN, self.graph.variable(_ELAPSED), *ends)
         # Under an `if`, or outside its window, a formula need not be defined.
         self._unguarded = set(rates)
         for node in reversed(self._stated.ancestors(rates)):
@@ -105,7 +107,7 @@ class _Inside:
             op, operands, payload = self._stated[node]
             copied = [self._copy_of(operand) for operand in operands]
             if op is Op.TIME:
-                op, copied = Op.MUL, [graph.add(Op.ADD, copied[0], graph.variable(_ELAPSED)), copied[1]]
+                op, copied = Op.MUL, [graph.add(Op.ADD, copied[0], self._elapsed), copied[1]]
             self._copies[node] = graph.add(op, *copied, payload=payload)
         return self._copy_of(root)
 

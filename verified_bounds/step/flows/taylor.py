@@ -6,7 +6,8 @@ with that remainder stays strictly inside, the path never leaves. proofs/Taylor.
 
 from typing import NamedTuple
 
-from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, routine
+from verified_bounds.arithmetic.compiled.jit import Floats, Ints, inlined, kernel, routine
+from verified_bounds.arithmetic.compiled.parcels import Parcels
 from verified_bounds.arithmetic.forms.affine import padded, write_range
 from verified_bounds.arithmetic.forms.layout import CENTRE, ERROR, HIGH, LOW
 from verified_bounds.arithmetic.forms.sums import magnitude, radius_of
@@ -15,13 +16,13 @@ from verified_bounds.arithmetic.rounding import add_down, add_up, mul_down, mul_
 from verified_bounds.step.flows.path import (
     END_REST,
     MOST_ORDER,
-    REACH,
     REST,
     ROUGH,
     TOO_LONG,
     Accuracy,
     Path,
     put,
+    put_reach,
 )
 from verified_bounds.step.flows.series import Series, begin_series, extend_series
 
@@ -130,14 +131,20 @@ def _stays_inside(taylor: Taylor, path: Path, order: int, h: float) -> bool:
         last = _range_of(taylor.boxes, order * path.stride + i)
         reach = _swept(path, i, order, h, last)
         is_inside &= taylor.boxes[i, LOW] < reach[0] and reach[1] < taylor.boxes[i, HIGH]
-        put(path.ranges, REACH, i, reach)
+        rate = taylor.series.rates[i]
+        put_reach(path, i, h, reach, (taylor.boxes[rate, LOW], taylor.boxes[rate, HIGH]))
         put(path.ranges, REST, i, times((0.0, most), last))
         put(path.ranges, END_REST, i, times((least, most), last))
     return is_inside
 
 
-@routine
-def taylor_step(taylor: Taylor, path: Path, h: float, symbols: int, accuracy: Accuracy) -> int:
+PARCELS = Parcels()  # of a `Taylor` and its `Path`
+_unpack = PARCELS.unpacker()
+
+
+@kernel
+def taylor_step(parcel: int, h: float, symbols: int, accuracy: Accuracy) -> int:
+    taylor, path = _unpack(parcel)
     order = 3
     while (
         _extend(taylor, path, order, symbols)

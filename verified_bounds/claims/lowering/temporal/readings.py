@@ -8,6 +8,7 @@ from verified_bounds.arithmetic.ops import Op
 from verified_bounds.claims.lowering.draft import Draft, Translation, Watched
 from verified_bounds.model.problem import STEP
 from verified_bounds.model.requirements import TRUE
+from verified_bounds.model.rules.time_rules import responding_actions
 from verified_bounds.step.flows.rates import moving_nodes
 
 
@@ -35,14 +36,17 @@ class Readings:
         return self._stand_in(("now", formula), partial(self._draft.copy, formula))
 
     def after(self, formula: int) -> int:
-        """At the next states and the next step's time, with this step's actions and disturbances."""
+        """At the next states and the next step's time, with this step's disturbances."""
         return self._stand_in(("after", formula), partial(self._after, formula))
 
     def _after(self, formula: int) -> int:
         draft, graph = self._draft, self._draft.graph
         reached = {state.name: draft.next[state.name] for state in draft.problem.states}
         later = {STEP: graph.add(Op.ADD, draft.step, graph.constant(1))}
-        return Translation(draft.problem.graph, graph, draft.meanings | reached | later)(formula)
+        copy = Translation(draft.problem.graph, graph, draft.meanings | reached | later)
+        for action in responding_actions(draft.problem):
+            copy.meanings[action] = copy(draft.problem.policy[action])
+        return copy(formula)
 
     def least(self, formula: int, start: int | Fraction, end: int | Fraction, bar: int | None = None) -> int:
         """Between two parts of the step, which are nodes or numbers. Above the bar, it need not be sharp."""
