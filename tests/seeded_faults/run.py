@@ -32,9 +32,14 @@ THEOREMS = {
 MIRRORS = {
     "arithmetic/networks/passes.py": "test_readouts.py",
     "claims/lowering/finite_laws.py": "proof/laws/test_*.py",
+    "claims/lowering/temporal/cells.py": "lowering/test_requirements.py",
+    "claims/lowering/temporal/monitor.py": "lowering/test_requirements.py",
     "claims/lowering/utilities.py": "proof/laws/test_*.py",
     "knowledge/laws/bands.py": "laws/test_learned.py",
     "knowledge/laws/chances.py": "laws/test_learned.py",
+    "proof/endless/anchored_tubes.py": "endless/test_tails.py",
+    "proof/endless/anchors.py": "endless/test_tails.py",
+    "proof/endless/closed_cells.py": "endless/test_tails.py",
     "proof/legs/frames.py": "test_cut_tubes.py",
     "proof/legs/images.py": "test_cut_tubes.py",
     "proof/quadratic/facts.py": "quadratic/test_[fl]*.py",
@@ -45,6 +50,10 @@ MIRRORS = {
     "proof/regions/balls.py": "test_paper_methods.py",
     "proof/regions/infima.py": "test_sweep.py",
     "proof/tubes/monotone.py": "step/test_monotone.py",
+    "step/flows/extremes.py": "lowering/test_requirements.py",
+    "step/flows/integration.py": "step/test_flows.py",
+    "step/flows/linear.py": "step/test_flows.py",
+    "step/flows/series.py": "step/test_flows.py",
 }
 # The auditor also runs without the rest of the package.
 _OWN_SWITCH = 'import os\nseeded = int(os.environ.get("SEEDED_FAULT", "0")).__int__\n'
