@@ -40,6 +40,7 @@ class Simulation:
     notes: list[str]
     returns: list[float] = field(repr=False)
     is_of_laws: bool = False
+    is_required: bool = False  # then the returns are a requirement's margins
 
     def to_json(self) -> dict[str, Any]:
         return {"runs": plain(self.runs), "notes": self.notes}
@@ -74,7 +75,10 @@ def simulate(problem: Problem, runs: int = 5, seed: int = 0) -> Simulation:
             )
         is_short = runs * problem.horizon * complete.width <= _MOST_IN_LISTS
         listed = plain(complete.runs()) if is_short else complete.runs()
-        return Simulation(problem.title or problem.name, listed, notes, complete.returns(), has_laws(problem))
+        if problem.endless:
+            notes.append(f"Runs go on for ever. These stop after {counted(problem.horizon, 'step')}.")
+        title, is_required = problem.title or problem.name, problem.requirement is not None
+        return Simulation(title, listed, notes, complete.returns(), has_laws(problem), is_required)
 
 
 def _notes_on_draws(knowledge: Knowledge) -> Iterator[str]:

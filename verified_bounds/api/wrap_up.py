@@ -3,15 +3,19 @@
 import math
 from typing import Any
 
+from verified_bounds.advice.failure import failure_of
 from verified_bounds.advice.loose_bounds import about_the_tail, diagnose
 from verified_bounds.api.result import Result
 from verified_bounds.claims.scope import Runs, Side
 from verified_bounds.model.problem import Problem
 from verified_bounds.proof.certificate.published import published_by
 from verified_bounds.search.budget import Budget
+from verified_bounds.search.runs.listing import NO_WINDOW, times_of
+from verified_bounds.search.runs.witness import Witness
 from verified_bounds.search.scheduler.agenda import Agenda
 from verified_bounds.search.scheduler.claim_search import ClaimSearch
 from verified_bounds.search.scheduler.start_facts import remarks_on_starts, require_a_start
+from verified_bounds.search.solution import Unlisted
 
 BY_GRAVITY = ["gap", "settled", "stalled", "time", "memory", "interrupted"]
 
@@ -23,10 +27,11 @@ def wrap_up(agenda: Agenda, budget: Budget, steps: int, notes: list[str]) -> Res
     require_a_start(first)
     certificate = agenda.certificate(is_last=True)
     found = published_by(certificate, first.start_bounds)
-    runs = _runs(agenda, found["excursions"], steps)
-    scale = (
-        max((abs(x) for run in runs.values() for x in [run["return"], *run["rewards"]]), default=0.0) or 1.0
-    )
+    chosen = _witnesses(agenda, found["excursions"])
+    runs = {side: _listed(*own, steps) for side, own in chosen.items()}
+    unlisted = {side: _unlisted(*own) for side, own in chosen.items()}
+    sizes = (abs(x or 0.0) for run in runs.values() for x in [run["return"], *run["rewards"]])
+    scale = max(sizes, default=0.0) or 1.0
     gaps = {
         side: abs(run["return"] - found[side]) / scale
         for side, run in runs.items()
@@ -42,6 +47,7 @@ def wrap_up(agenda: Agenda, budget: Budget, steps: int, notes: list[str]) -> Res
         **found,
         worst=runs.get("lower"),
         best=runs.get("upper"),
+        failure=failure_of(knowledge, runs["lower"], unlisted["lower"]) if "lower" in runs else None,
         gap=gaps.get("lower"),
         upper_gap=gaps.get("upper"),
         stopped=max(reasons, key=BY_GRAVITY.index),
@@ -58,11 +64,13 @@ def wrap_up(agenda: Agenda, budget: Budget, steps: int, notes: list[str]) -> Res
         ],
         proof=certificate,
         side_bounds={p.scope.side: p.start_bounds for p in headline},
+        unlisted=unlisted,
+        is_share_sought=agenda._wants_share,
         seconds=budget.elapsed(),
     )
 
 
-def _runs(agenda: Agenda, excursions: int | None, steps: int) -> dict[Side, Any]:
+def _witnesses(agenda: Agenda, excursions: int | None) -> dict[Side, tuple[ClaimSearch, Witness]]:
     """Those of the published bounds' scope, but a run that refutes comes first."""
     sides = {claim_search.scope.side for claim_search in agenda.headline}
     chosen = {
@@ -72,10 +80,22 @@ def _runs(agenda: Agenda, excursions: int | None, steps: int) -> dict[Side, Any]
     }
     if refutation := agenda.refutation():
         chosen[agenda.question.side] = refutation
-    return {
-        side: claim_search.witnesses.describe(witness, steps)
-        for side, (claim_search, witness) in chosen.items()
-    }
+    return chosen
+
+
+def _listed(claim_search: ClaimSearch, witness: Witness, steps: int) -> dict[str, Any]:
+    run, problem = claim_search.witnesses.describe(witness, steps), claim_search.objective.problem
+    if problem.requirement is not None:
+        run["rewards"] = [margin if abs(margin) < NO_WINDOW else None for margin in run["rewards"]]
+    if problem.period is not None:
+        run["times"] = times_of(len(run["rewards"]), problem.period)
+    return run
+
+
+def _unlisted(claim_search: ClaimSearch, witness: Witness) -> Unlisted:
+    scope, names = claim_search.scope, [own.name for own in claim_search.objective.system.disturbances]
+    noise = dict(zip(names, witness.choices.noise.T, strict=True))
+    return Unlisted(scope.excursions if isinstance(scope, Runs) else None, noise)
 
 
 def _why_stopped(claim_search: ClaimSearch, found: dict[str, Any], gap: float, halted: str) -> str:

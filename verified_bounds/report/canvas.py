@@ -14,6 +14,7 @@ PROVED, PROVED_AREA, RUN, GUIDE, UNPROVED = "#1f5fa8", "#c5daf0", "#c8401e", "#5
 WIDTH = 8.0  # inches
 ABOVE: dict[str, Any] = {"loc": "outside upper center", "ncols": 3, "frameon": False}
 DRAWABLE = 1e150  # beyond this, matplotlib's own arithmetic overflows
+_FAR = 20.0  # times the run's own span: a range wider than that would flatten everything else
 
 
 class NothingToPlot(InputError):
@@ -45,3 +46,14 @@ def new_axes(figure: FigureBase, x: str, y: str, *place: int, **options: Any) ->
 def drawable(values: Any) -> Floats:
     array = np.array(values, float)
     return np.where(np.abs(array) < DRAWABLE, array, np.nan)
+
+
+def view(values: Floats, essential: Floats, far: float = _FAR) -> tuple[float, float]:
+    """Limits that show all that is essential, and the values that are not far from it."""
+    essential = essential[np.abs(essential) < DRAWABLE]
+    values = np.append(values[np.abs(values) < DRAWABLE], essential)
+    if len(essential) and (span := np.ptp(essential)) > 1e-9 * np.abs(essential).max():
+        values = values[(values >= essential.min() - far * span) & (values <= essential.max() + far * span)]
+    low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
+    margin = max(0.06 * (high - low), 1e-6 * abs(high)) or 1.0
+    return low - margin, high + margin

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from verified_bounds.model.figures import counted
 from verified_bounds.report import sentences
+from verified_bounds.report.failures import failure_text
 from verified_bounds.report.runs import run_name
-from verified_bounds.report.sentences import Facts, as_printed, down, number, odds, up
+from verified_bounds.report.sentences import Facts, as_printed, odds, scored, up
 
 if TYPE_CHECKING:
     from verified_bounds.search.solution import Solution
@@ -44,7 +45,9 @@ def headline(result: "Solution") -> str:
     if result.verdict is not None:
         # Under a law, one run refutes nothing.
         run = None if result.proof.laws else result.worst if result.at_least is not None else result.best
-        return sentences.answer(result, "" if run is None else f" One returns {number(run['return'], 9)}.")
+        if _leads_with_failure(result) and result.failure:
+            return sentences.answer(result, f" In one, {failure_text(result.problem, result.failure)}.")
+        return sentences.answer(result, "" if run is None else f" One {scored(result, run['return'], 9)}.")
     if claim := sentences.claim(result):
         return f"Proved{sentences.trusting(result)}: {claim}."
     if result.probability_asked is None:
@@ -55,36 +58,70 @@ def headline(result: "Solution") -> str:
     return f"No finite bound was proved with probability {asked}.{sentences.reached(result)}"
 
 
+def _leads_with_failure(result: "Solution") -> bool:
+    return result.verdict == "refuted" and result.proof.laws is None and sentences.asks_requirement(result)
+
+
+def _failure(result: "Solution") -> Facts:
+    if result.failure is None or _leads_with_failure(result) or result.verdict == "proved":
+        return []
+    run = run_name(result, "lower") + " found" + ", however unlikely" * (result.proof.laws is not None)
+    return [("Failure", f"in the {run}, {failure_text(result.problem, result.failure)}")]
+
+
 def result_facts(result: "Solution") -> Facts:
     if result.proof.laws is None:
         facts = [*_sides(result), *sentences.conclusions(result)]
     else:
-        facts = [*sentences.conclusions(result), *_extreme_runs(result), *_methods(result)]
+        facts = [
+            *_law_margin(result),
+            *sentences.conclusions(result),
+            *_extreme_runs(result),
+            *_methods(result),
+        ]
     stopped = ("Stopped", f"after {result.seconds:.2f} s: {_why_stopped(result)}")
+    facts = [*sentences.requirement_facts(result), *facts, *_failure(result)]
     return [*facts, stopped, *sentences.trusted_facts(result), *_certificate(result)]
 
 
 def _sides(result: "Solution") -> Facts:
     facts, digits, chance = [], sentences.digits_for(result.lower, result.upper), sentences.chance_of(result)
-    for (side, attribute, key), rounded in zip(_SIDES, (down, up), strict=True):
+    is_required = result.problem.requirement is not None
+    for side, attribute, key in _SIDES:
         if side in result.side_bounds:
             bound, run, gap = getattr(result, side), getattr(result, attribute), getattr(result, key)
-            text = "none" if bound is None else rounded(bound, digits)
+            text, word = (
+                sentences.bound_text(result, side, bound, digits),
+                "least" if side == "lower" else "most",
+            )
+            if is_required:
+                text = f"no {side} bound was proved" if bound is None else f"at {word} {text}"
             if bound is not None and result.verdict not in (None, "proved") and chance < 1:
                 text += f", with probability at least {odds(chance)}"
             if run is not None:
-                apart = "" if gap is None else f"; gap {_percent(gap)}"
-                text += (
-                    f" (the {run_name(result, side)} found returns {number(run['return'], digits)}{apart})"
+                # The search for a requirement stops at the verdict, whatever the gap is.
+                apart = (
+                    ""
+                    if gap is None or (is_required and result.stopped == "settled")
+                    else f"; gap {_percent(gap)}"
                 )
-            facts.append((f"{side.capitalize()} bound", text))
+                text += (
+                    f" (the {run_name(result, side)} found {scored(result, run['return'], digits)}{apart})"
+                )
+            facts.append(("Margin" if is_required else f"{side.capitalize()} bound", text))
     return facts
+
+
+def _law_margin(result: "Solution") -> Facts:
+    """A verdict's headline leaves out the bound behind it."""
+    is_told = result.problem.requirement is None or result.verdict is None
+    return [] if is_told or not (claim := sentences.claim(result)) else [("Margin", claim)]
 
 
 def _extreme_runs(result: "Solution") -> Facts:
     """They say how tight the sure bound is, and nothing of a quantile or a mean."""
     found = [
-        f"the {run_name(result, side)} found returns {number(run['return'])}"
+        f"the {run_name(result, side)} found {scored(result, run['return'])}"
         for side, run in (("lower", result.worst), ("upper", result.best))
         if run is not None
     ]

@@ -6,7 +6,7 @@ import hashlib
 import io
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -76,12 +76,15 @@ def _template(name: str) -> jinja2.Template:
 
 def _content(result: Solution) -> dict[str, Any]:
     result = outcome.as_stated(result)
-    name, run = shown_run(result)
+    (name, run), is_required = shown_run(result), result.problem.requirement is not None
     return {
         "title": result.problem.title or result.problem.name,
         "headline": outcome.headline(result),
         "standing": result.verdict or ("proved" if sentences.claim(result) else "undecided"),
         "horizon": result.problem.horizon,
+        "is_required": is_required,
+        "is_endless": result.problem.endless,
+        "has_rates": bool(result.problem.rates),
         "combine": result.problem.combine,
         "is_of_laws": result.proof.laws is not None,
         "has_odds": not sentences.is_sure(result),
@@ -98,7 +101,7 @@ def _content(result: Solution) -> dict[str, Any]:
         "covered_runs": sentences.covered_runs(result),
         "run_name": name,
         "run_caption": run and run_caption(result, name, run),
-        "run": run and run_rows(run, _MOST_STEPS),
+        "run": run and run_rows(run, _MOST_STEPS, is_required),
         "certificate": result.certificate,
     }
 
@@ -118,9 +121,9 @@ def _pictures(result: Solution) -> Iterator[tuple[str, str]]:
     from matplotlib import style
     from matplotlib.figure import Figure
 
-    from verified_bounds.report import canvas, law_plots, plots
+    from verified_bounds.report import canvas, law_plots, motion, motion_plots, plots
 
-    drawings = {
+    drawings: dict[str, Callable[[Solution, Figure], Any]] = {
         "distribution": law_plots.plot_distribution,
         "bands": law_plots.plot_bands,
         "map": plots.plot_start_map,
@@ -128,6 +131,14 @@ def _pictures(result: Solution) -> Iterator[tuple[str, str]]:
         "curve": plots.plot_curve,
         "progress": plots.plot_progress,
     }
+    if motion.has_motion(result.problem):  # these say most, and share one tube
+        found = motion.motion_of(result)
+        del drawings["ranges"]
+        drawings = {
+            "ranges": lambda result, figure: motion_plots.draw_over_time(result, found, figure),
+            "plane": lambda result, figure: motion_plots.draw_phase_plane(result, found, figure),
+            **drawings,
+        }
     for name, draw in drawings.items():
         svg = io.BytesIO()
         # Text stays text, so that the browser finds a font for any script.

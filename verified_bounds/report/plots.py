@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,23 +26,27 @@ from verified_bounds.report.canvas import (
     drawable,
     new_axes,
     sized,
+    view,
 )
+from verified_bounds.report.motion import MOST_STATES, has_motion, motion_of
+from verified_bounds.report.motion_plots import draw_over_time, draw_phase_plane
 from verified_bounds.report.outcome import as_stated, headline
 from verified_bounds.report.ranges import reachable_ranges
 from verified_bounds.report.runs import shown_run
 from verified_bounds.report.sentences import covered_runs
 from verified_bounds.report.start_map import StartMap, start_map
+from verified_bounds.report.subject import subject_of
 from verified_bounds.report.terminal import printable
+from verified_bounds.search.runs.listing import NO_WINDOW
 from verified_bounds.search.solution import Solution
 
-MOST_STATES = 12
-
 _MOST_POINTS = 2000
-_FAR = 20  # times the run's own span: a range wider than that would flatten everything else
 
 
 def plot_ranges(result: Solution, figure: FigureBase | None = None) -> Any:
     """The proved range of each state over time, with the worst run."""
+    if has_motion(result.problem):
+        return draw_over_time(result, motion_of(result), figure)
     names = [state.name for state in result.problem.states][:MOST_STATES]
     if not names:
         raise NothingToPlot("the problem has no states")
@@ -72,22 +77,24 @@ def _band(axes: Axes, low: Floats, high: Floats, path: Floats) -> None:
     steps = np.arange(0, len(low), size)
     low, high = np.minimum.reduceat(low, steps), np.maximum.reduceat(high, steps)
     reached = low <= high
-    bottom, top = _view(np.concatenate([low[reached], high[reached]]), np.append(path, [low[0], high[0]]))
+    bottom, top = view(np.concatenate([low[reached], high[reached]]), np.append(path, [low[0], high[0]]))
     low, high = np.clip([low, high], 2 * bottom - top, 2 * top - bottom)
     style: dict[str, Any] = {"facecolor": PROVED_AREA, "edgecolor": PROVED, "linewidth": 0.7}
     axes.fill_between(steps, low, high, reached, step="post" if size > 1 else None, **style)
     axes.set_ylim(bottom, top)
 
 
-def _view(values: Floats, essential: Floats) -> tuple[float, float]:
-    """Limits that show all that is essential, and the values that are not far from it."""
-    essential = essential[np.abs(essential) < DRAWABLE]
-    values = np.append(values[np.abs(values) < DRAWABLE], essential)
-    if len(essential) and (span := np.ptp(essential)) > 1e-9 * np.abs(essential).max():
-        values = values[(values >= essential.min() - _FAR * span) & (values <= essential.max() + _FAR * span)]
-    low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
-    margin = max(0.06 * (high - low), 1e-6 * abs(high)) or 1.0
-    return low - margin, high + margin
+def plot_phase_plane(result: Solution, figure: FigureBase | None = None) -> Any:
+    """The proved ranges and the worst run in the two most telling states, with the regions of a requirement."""
+    if len(result.problem.states) < 2:
+        raise NothingToPlot("a phase plane needs two states")
+    return draw_phase_plane(result, motion_of(result), figure)
+
+
+def _bounds(result: Solution, values: Any) -> Floats:
+    """A requirement's greatest margin stands for none."""
+    array = drawable(values)
+    return array if result.problem.requirement is None else np.where(np.abs(array) < NO_WINDOW, array, np.nan)
 
 
 def plot_start_map(result: Solution, figure: FigureBase | None = None) -> Any:
@@ -101,14 +108,15 @@ def plot_start_map(result: Solution, figure: FigureBase | None = None) -> Any:
 def _draw_map(result: Solution, found: StartMap, figure: FigureBase) -> FigureBase:
     exact, inward = result.question.threshold, float_up if found.side == "lower" else float_down
     threshold = None if exact is None or result.proof.laws else inward(exact)
-    label = f"{_standing(result)} {found.side} bound on the return"
-    axes = new_axes(figure, found.names[0], found.names[1] if found.names[1:] else "return")
+    noun = subject_of(result).noun
+    label = f"{_standing(result)} {found.side} bound on the {noun}"
+    axes = new_axes(figure, found.names[0], found.names[1] if found.names[1:] else noun)
     draw = _profile if len(found.names) == 1 else _heat_map
-    handles = draw(axes, found, threshold, label)
+    handles = draw(axes, replace(found, bounds=_bounds(result, found.bounds)), threshold, label)
     name, run = shown_run(result)
     start = run["start"] | run["parameters"] if run else {}
     if run and set(found.names) <= set(start):
-        place = [*(start[name] for name in found.names), run["return"]][:2]
+        place = [*(start[name] for name in found.names), *_bounds(result, [run["return"]])][:2]
         style: dict[str, Any] = {"color": RUN, "markeredgecolor": "white", "markersize": 11, "clip_on": False}
         handles += axes.plot(*place, "X", label=f"start of the {name}", zorder=5, **style)
     figure.legend(handles=handles, **ABOVE)
@@ -163,12 +171,12 @@ def _threshold_line(axes: Axes, threshold: float | None) -> list[Any]:
 def plot_progress(result: Solution, figure: FigureBase | None = None) -> Any:
     """How the proved bound and the worst run closed in on each other."""
     seconds, bound, run = (
-        drawable([point[key] for point in result.progress]) for key in ("seconds", "bound", "run")
+        _bounds(result, [point[key] for point in result.progress]) for key in ("seconds", "bound", "run")
     )
     if np.isnan(bound).all() or (result.proof.laws and result.proof.headline.excursions is not None):
         raise NothingToPlot("there is no progress to show: no bound was proved")
     figure = sized(figure, 3.4)
-    axes, side = new_axes(figure, "seconds", "return"), result.proof.claims[0].scope.side
+    axes, side = new_axes(figure, "seconds", subject_of(result).noun), result.proof.claims[0].scope.side
     style: dict[str, Any] = {"drawstyle": "steps-post", "marker": "." if len(seconds) <= 60 else ""}
     axes.fill_between(seconds, bound, run, step="post", color=UNPROVED, alpha=0.5, linewidth=0)
     handles = axes.plot(seconds, bound, color=PROVED, label=f"{_standing(result)} {side} bound", **style)
@@ -177,7 +185,7 @@ def plot_progress(result: Solution, figure: FigureBase | None = None) -> Any:
     handles += _threshold_line(axes, threshold)
     # The first bounds can be astronomically loose.
     last = np.array([bound[-1], run[-1], 0.9 * bound[-1], bound[-1] if threshold is None else threshold])
-    axes.set_ylim(*_view(np.concatenate([bound, run]), last))
+    axes.set_ylim(*view(np.concatenate([bound, run]), last))
     axes.set_xlim(left=0)
     figure.legend(handles=handles, **ABOVE)
     return figure
@@ -191,7 +199,10 @@ def plot_curve(result: Solution, figure: FigureBase | None = None) -> Any:
         raise NothingToPlot("there is no curve: the knowledge is sure, or no bound was proved")
     figure = sized(figure, 3.6)
     axes = new_axes(figure, "probability that a run meets the bound", f"proved {side} bound")
-    chances, bounds = [point["probability"] for point in points], drawable([point[side] for point in points])
+    chances, bounds = (
+        [point["probability"] for point in points],
+        _bounds(result, [point[side] for point in points]),
+    )
     handles = axes.plot(
         chances, bounds, "o-", color=PROVED, drawstyle="steps-pre", label="by excursions allowed"
     )
@@ -200,7 +211,7 @@ def plot_curve(result: Solution, figure: FigureBase | None = None) -> Any:
             str(point["excursions"]), (point["probability"], bound), xytext=(6, 3), textcoords="offset points"
         )
     if (sure := getattr(result, f"sure_{side}")) is not None:
-        handles += axes.plot(1, drawable([sure]), "s", color=GUIDE, label="from sure knowledge alone")
+        handles += axes.plot(1, _bounds(result, [sure]), "s", color=GUIDE, label="from sure knowledge alone")
     axes.margins(0.08, 0.12)
     figure.legend(handles=handles, **ABOVE)
     return figure

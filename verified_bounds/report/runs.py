@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from verified_bounds.report.sentences import Rows, number
+from verified_bounds.report.sentences import Rows, margin, number
 
 if TYPE_CHECKING:
     from verified_bounds.search.solution import Solution
@@ -28,7 +28,7 @@ def run_caption(result: "Solution", name: str, run: dict[str, Any]) -> str:
     return f"The {name} found{rarity}{values and f', with {values}'} ({standing})"
 
 
-def run_rows(run: dict[str, Any], most: int) -> Rows:
+def run_rows(run: dict[str, Any], most: int, is_required: bool = False) -> Rows:
     """Headings, then the steps. The middle of a long run is left out."""
     groups = ("states", "actions", "disturbances")
     count = len(run["rewards"])
@@ -36,11 +36,13 @@ def run_rows(run: dict[str, Any], most: int) -> Rows:
 
     def row(step: int) -> list[str]:
         values = [value for group in groups for value in run[group][step].values()]
-        return [str(step), *(number(value, 5) for value in [*values, run["rewards"][step]])]
+        time = [number(run["times"][step], 10)] if "times" in run else []
+        paid = (margin if is_required else number)(run["rewards"][step], 5)
+        return [str(step), *time, *(number(value, 5) for value in values), paid]
 
-    headings = ["step", *names, "reward"]
+    headings = ["step", *["time"] * ("times" in run), *names, "margin so far" if is_required else "reward"]
     if count <= most:
         return [headings, *map(row, range(count))]
     tail = (most - 1) // 3
     first, last = range(most - 1 - tail), range(count - tail, count)
-    return [headings, *map(row, first), ["..."] + [""] * (len(names) + 1), *map(row, last)]
+    return [headings, *map(row, first), ["..."] + [""] * (len(headings) - 1), *map(row, last)]

@@ -5,6 +5,8 @@ from fractions import Fraction
 
 from verified_bounds.model.figures import counted, rounded_down, rounded_up
 from verified_bounds.proof.certificate.published import Published
+from verified_bounds.report.subject import requirement_text, subject_of
+from verified_bounds.search.runs.listing import NO_WINDOW, is_tie
 
 Facts = list[tuple[str, str]]
 Rows = list[list[str]]
@@ -13,6 +15,8 @@ _DIGITS, _SHORT_DIGITS, _ALL_DIGITS = 6, 15, 17
 _NEARLY_SURE = Fraction(1, 10**6)  # past this, nobody can count the nines
 _SAMPLING_CONFIDENCE = 1 - 1e-9  # sampling alone never costs more
 _LISTED_CHANCES = (0.5, 0.75, 0.9, 0.95, 0.99, 0.999)
+_JUST_BELOW = "0 less a tie"
+BY_A_TIE = "only by a tie in a strict comparison"
 
 
 def as_printed(value: Fraction | float) -> Fraction:
@@ -33,6 +37,28 @@ def number(value: float, digits: int = _DIGITS) -> str:
     return f"{value + 0.0:.{digits}g}"
 
 
+def margin(value: float | None, digits: int = _DIGITS) -> str:
+    """Of one run. It is empty until a window opens."""
+    if value is None or abs(value) >= NO_WINDOW:
+        return "" if value is None else "unlimited" if value > 0 else "-unlimited"
+    return "a tie" if is_tie(value) else number(value, digits)
+
+
+def scored(found: Published, value: float, digits: int = _DIGITS) -> str:
+    """What one run does."""
+    if not subject_of(found).is_required:
+        return f"returns {number(value, digits)}"
+    return f"fails {BY_A_TIE}" if is_tie(value) else f"has margin {margin(value, digits)}"
+
+
+def bound_text(found: Published, side: str, bound: float | None, digits: int = _DIGITS) -> str:
+    if bound is None:
+        return "none"
+    if subject_of(found).is_required and is_tie(bound):
+        return _JUST_BELOW
+    return (down if side == "lower" else up)(bound, digits)
+
+
 def digits_for(lower: float | None, upper: float | None) -> int:
     """Enough to tell close bounds apart."""
     if lower is None or upper is None:
@@ -48,6 +74,39 @@ def between(lower: float | None, upper: float | None) -> str:
         return f"at least {down(lower)}"
     digits = digits_for(lower, upper)
     return f"between {down(lower, digits)} and {up(upper, digits)}"
+
+
+def _ranged(found: Published, lower: float | None, upper: float | None) -> str:
+    """`between`, for what may be a margin."""
+    if not subject_of(found).is_required or not any(is_tie(end or 0.0) for end in (lower, upper)):
+        return between(lower, upper)
+    ends = (("least", "lower", lower), ("most", "upper", upper))
+    return " and ".join(
+        f"at {word} {bound_text(found, side, end)}" for word, side, end in ends if end is not None
+    )
+
+
+def _returns(found: Published, amount: str) -> str:
+    """What a run does, given a bound in words."""
+    subject = subject_of(found)
+    if subject.is_required:
+        return f"has a margin {'of ' * (not amount.startswith('between'))}{amount}{' for ever' * subject.is_endless}"
+    return f"returns {amount}{' when followed for ever' * subject.is_endless}"
+
+
+def asks_requirement(found: Published) -> bool:
+    return (found.question.side, found.question.threshold) == ("lower", 0) and subject_of(found).is_required
+
+
+def _meets(found: Published, stronger: bool = False) -> str:
+    """What the question wants a run to do."""
+    if asks_requirement(found):
+        return f"meets the requirement{' for ever' * subject_of(found).is_endless}"
+    return _returns(found, _threshold(found, stronger) or "a bounded amount")
+
+
+def requirement_facts(found: Published) -> Facts:
+    return [] if (text := requirement_text(found)) is None else [("Requirement", text)]
 
 
 def odds(chance: Fraction | float, is_denied: bool = False) -> str:
@@ -95,32 +154,31 @@ def trust(found: Published) -> str:
 
 
 def _likely(what: str, chance: Fraction | float) -> str:
-    return f"a run returns {what}, with probability {'at least ' * (chance != 1)}{odds(chance)}"
+    return f"a run {what}, with probability {'at least ' * (chance != 1)}{odds(chance)}"
 
 
 def _runs_return(found: Published, what: str, chance: Fraction | float | None = None) -> str:
     """By default, with the probability of the published bounds."""
     if chance is None and is_sure(found):
-        return f"every run returns {what}"
+        return f"every run {what}"
     chance = chance_of(found) if chance is None else chance
     if chance == 1 and (found.excursions is not None or found.curve or is_sure(found)):
-        return f"every run returns {what}{trust(found)}"
+        return f"every run {what}{trust(found)}"
     return _likely(what, chance) + trust(found)
 
 
 def _asked(found: Published) -> str:
     """The question, as a clause. It is rounded to say more, so that a denial of it stays true."""
-    what, probability = _threshold(found, stronger=True), found.question.probability
+    what, probability = _meets(found, stronger=True), found.question.probability
     if probability is None:
-        return f"every run returns {what}"
-    return f"a run returns {what} with probability at least {odds(probability, is_denied=True)}"
+        return f"every run {what}"
+    return f"a run {what} with probability at least {odds(probability, is_denied=True)}"
 
 
 def reached(found: Published) -> str:
     """What is proved in place of what was asked, as a further sentence."""
     if found.probability_reached:
-        what = _threshold(found) or "a bounded amount"
-        return f" Proved only: {_runs_return(found, what, found.probability_reached)}."
+        return f" Proved only: {_runs_return(found, _meets(found), found.probability_reached)}."
     if found.verdict is None and (likeliest := _likeliest(found)):
         return f" Proved only: {likeliest}."
     return " The probability reached is 0." if found.curve or found.probability_asked else ""
@@ -131,7 +189,7 @@ def _likeliest(found: Published) -> str | None:
         return None
     point = max(found.distribution, key=lambda point: point["probability"])
     ends = (point["bound"], None) if point["side"] == "lower" else (None, point["bound"])
-    return _likely(between(*ends), point["probability"]) + trust(found)
+    return _likely(_returns(found, _ranged(found, *ends)), point["probability"]) + trust(found)
 
 
 def trusting(found: Published) -> str:
@@ -164,7 +222,11 @@ def claim(found: Published) -> str | None:
         return _averages(found, found.question.mean)
     if found.lower is None and found.upper is None:
         return None
-    return _runs_return(found, between(found.lower, found.upper))
+    amount = _ranged(found, found.lower, found.upper)
+    if found.lower is not None and found.lower >= 0 and (subject := subject_of(found)).is_required:
+        spare = f", with a margin {'of ' * (found.upper is None)}{amount}" * (found.lower < NO_WINDOW)
+        return _runs_return(found, f"meets the requirement{' for ever' * subject.is_endless}{spare}")
+    return _runs_return(found, _returns(found, amount))
 
 
 def any_claim(found: Published) -> str | None:
@@ -183,10 +245,11 @@ def _lowest_share(found: Published) -> str:
 
 
 def _averages(found: Published, with_mean: bool) -> str | None:
-    clauses = [f"the mean return is {_mean(found)}"] if with_mean and _mean(found) else []
+    noun = subject_of(found).noun
+    clauses = [f"the mean {noun} is {_mean(found)}"] if with_mean and _mean(found) else []
     if found.cvar_lower is not None:
         clauses.append(
-            f"the mean of the {_lowest_share(found)} of returns is at least {down(found.cvar_lower)}"
+            f"the mean of the {_lowest_share(found)} of {noun}s is at least {down(found.cvar_lower)}"
         )
     return ", and ".join(clauses) + trust(found) if clauses else None
 
@@ -194,14 +257,16 @@ def _averages(found: Published, with_mean: bool) -> str | None:
 def conclusions(found: Published) -> Facts:
     """What is proved besides the headline's bounds."""
     facts = []
-    if found.share is not None and found.verdict != "proved":
+    # The search stops once a requirement is settled, so a share of 0 may only mean that none was looked for.
+    is_sought = not subject_of(found).is_required or getattr(found, "is_share_sought", False)
+    if found.share is not None and found.verdict != "proved" and (found.share or is_sought):
         percent = rounded_down(100 * as_printed(found.share), _DIGITS)
-        met = _runs_return(found, str(_threshold(found)), found.question.probability)
+        met = _runs_return(found, _meets(found), found.question.probability)
         facts.append(("Share", f"from {percent}% of the allowed starts, {met}"))
     is_missing = claim(found) is None and (found.probability_asked is not None and found.excursions is None)
     if not is_sure(found) or leads_with_averages(found) or is_missing:
-        sure = between(found.sure_lower, found.sure_upper)
-        proved = "none was proved" if sure == "unbounded" else f"every run returns {sure}"
+        sure = _ranged(found, found.sure_lower, found.sure_upper)
+        proved = "none was proved" if sure == "unbounded" else f"every run {_returns(found, sure)}"
         facts.append(("Sure bound", f"{proved}, from sure knowledge alone"))
     return [*facts, *_average_facts(found)]
 
@@ -209,13 +274,14 @@ def conclusions(found: Published) -> Facts:
 def _average_facts(found: Published) -> Facts:
     """Those that the headline leaves out. Each names its confidence, unless a headline of likely sets does."""
     facts, leads, mean = [], leads_with_averages(found), _mean(found)
+    noun = subject_of(found).noun
     unnamed = trust(found) if found.excursions is None else ""
     if mean is None and found.question.mean:
-        facts.append(("Mean return", "no bound was proved"))
+        facts.append((f"Mean {noun}", "no bound was proved"))
     elif mean is not None and not (leads and found.question.mean):
-        facts.append(("Mean return", mean + unnamed))
+        facts.append((f"Mean {noun}", mean + unnamed))
     if found.cvar is not None and found.cvar_lower is None:
-        facts.append(("CVaR", f"no bound was proved on the mean of the {_lowest_share(found)} of returns"))
+        facts.append(("CVaR", f"no bound was proved on the mean of the {_lowest_share(found)} of {noun}s"))
     elif found.cvar is not None and not leads:
         facts.append(("CVaR", str(_averages(found, with_mean=False))))
     return facts
@@ -225,13 +291,11 @@ def curve_rows(found: Published) -> Rows:
     """The bounds by the number of excursions, under headings. The published point alone is no curve."""
     if all(point["excursions"] == found.excursions for point in found.curve):
         return []
-    ends = [
-        end for end in (("lower", down), ("upper", up)) if any(p[end[0]] is not None for p in found.curve)
-    ]
-    return [["excursions", *(f"{side} bound" for side, _ in ends), "probability"]] + [
+    sides = [side for side in ("lower", "upper") if any(p[side] is not None for p in found.curve)]
+    return [["excursions", *(f"{side} bound" for side in sides), "probability"]] + [
         [
             str(point["excursions"]),
-            *("none" if point[side] is None else rounded(point[side]) for side, rounded in ends),
+            *(bound_text(found, side, point[side]) for side in sides),
             down(point["probability"]),
         ]
         for point in found.curve
@@ -243,7 +307,7 @@ def distribution_rows(found: Published) -> Rows:
 
     def bound(side: str, chance: float) -> str:
         points = [p["bound"] for p in found.distribution if p["side"] == side and p["probability"] >= chance]
-        return "" if not points else down(max(points)) if side == "lower" else up(min(points))
+        return bound_text(found, side, (max if side == "lower" else min)(points)) if points else ""
 
     sides = [side for side in ("lower", "upper") if bound(side, _LISTED_CHANCES[0])]
     likeliest = {tuple(bound(side, chance) for side in sides): chance for chance in _LISTED_CHANCES}
@@ -275,7 +339,7 @@ def covered_runs(found: Published) -> str:
 def answer(found: Published, example: str = "") -> str:
     """The verdict on a threshold. `example` tells of the run that refutes it."""
     if found.verdict == "proved":
-        return f"Proved{trusting(found)}: {_runs_return(found, str(_threshold(found)))}."
+        return f"Proved{trusting(found)}: {_runs_return(found, _meets(found))}."
     if found.verdict == "undecided":
         return f"Undecided: that {_asked(found)} is neither proved nor refuted.{reached(found)}"
     if found.probability_asked is None:

@@ -1,15 +1,34 @@
 """Long lists whose items are made from arrays when they are asked for, and their JSON in small pieces."""
 
 import json
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats
+from verified_bounds.model.requirements import TRUE
 
 _VALUES_AT_ONCE = 50_000
+NO_WINDOW = float(TRUE) * (1 - 1e-5)  # a margin of this size stands for none, though a listing may round it
+_TINY = 1e-299  # a published bound goes no nearer to 0 than a tenth of this
+
+
+def is_tie(margin: float) -> bool:
+    """Whether it is only what a strict comparison loses where its sides are equal."""
+    return -_TINY < margin < 0
+
+
+def times_of(steps: int, period: Fraction) -> list[float]:
+    """Each is rounded once, so that three periods of 0.1 read 0.3."""
+    return [step * period.numerator / period.denominator for step in range(steps)]
+
+
+def or_none(value: float) -> float | None:
+    return None if math.isnan(value) else value
 
 
 class Listing(Sequence[Any]):
@@ -40,7 +59,7 @@ class Listing(Sequence[Any]):
 
 
 class Steps(Listing):
-    """The rows of an array: each a dict by `names`, or without names its one number."""
+    """The rows of an array: each a dict by `names`, or without names its one number, with None for NaN."""
 
     def __init__(self, values: Floats, names: Sequence[str] | None) -> None:
         self._values, self._names = values, names
@@ -48,7 +67,7 @@ class Steps(Listing):
 
     def _row(self, step: int) -> Any:
         row = self._values[step].tolist()
-        return row[0] if self._names is None else dict(zip(self._names, row, strict=True))
+        return or_none(row[0]) if self._names is None else dict(zip(self._names, row, strict=True))
 
     def _blocks(self) -> Iterator[Floats]:
         rows = 1 + _VALUES_AT_ONCE // (1 + self._values.shape[1])
@@ -57,7 +76,7 @@ class Steps(Listing):
     def __iter__(self) -> Iterator[Any]:
         for block in self._blocks():
             if self._names is None:
-                yield from block[:, 0].tolist()
+                yield from map(or_none, block[:, 0].tolist())
             else:
                 yield from (dict(zip(self._names, row, strict=True)) for row in block.tolist())
 

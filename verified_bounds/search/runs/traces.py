@@ -7,12 +7,13 @@ import numpy as np
 
 from verified_bounds.arithmetic.compiled.jit import Floats, Ints
 from verified_bounds.proof.objective import Objective
-from verified_bounds.search.runs.listing import Listing, Steps
+from verified_bounds.search.runs.listing import NO_WINDOW, Listing, Steps, or_none, times_of
 from verified_bounds.search.runs.simulation import Simulator
 from verified_bounds.step.interface import CONTINUES
 
 VALUES_AT_ONCE = 500_000  # in any array of work in progress
 _LISTED_STEPS = 20  # so few are listed sooner than they are wrapped
+_BY_STEP = ("times", "states", "actions", "disturbances", "rewards")
 
 
 class _Group(NamedTuple):
@@ -30,6 +31,8 @@ class Traces:
         for kind, nodes in objective.system.shown.items():
             self._columns[kind] = list(nodes), slice(self.width, self.width + len(nodes))
             self.width += len(nodes)
+        period, self._is_required = objective.problem.period, objective.problem.requirement is not None
+        self._times = None if period is None else np.array(times_of(objective.horizon, period))
         self._groups: list[_Group] = []
         self._firsts = [0]  # the number of each group's first run, then the count
 
@@ -48,6 +51,9 @@ class Traces:
             going, starts = going[part.kinds == CONTINUES], part.states[part.kinds == CONTINUES]
             if not len(going):
                 break
+        if self._is_required:
+            margins = values[:, :, self._columns["rewards"][1]]
+            margins[np.abs(margins) >= NO_WINDOW] = np.nan
         self._groups.append(_Group(values, lengths, totals + 0.0))
         self._firsts.append(len(self) + count)
 
@@ -67,17 +73,20 @@ class Traces:
                 kind: [dict(zip(names, row[span], strict=True)) for row in rows]
                 for kind, (names, span) in self._columns.items()
             }
-            steps["rewards"] = [step["reward"] for step in steps["rewards"]]
+            steps["rewards"] = [or_none(step["reward"]) for step in steps["rewards"]]
         else:
             steps = {
                 kind: Steps(values[:length, span], None if kind == "rewards" else names)
                 for kind, (names, span) in self._columns.items()
             }
+        if self._times is not None:
+            times = self._times[:length]
+            steps["times"] = times.tolist() if length <= _LISTED_STEPS else Steps(times[:, np.newaxis], None)
         return {
             "return": float(total),
             "start": steps["states"][0] if length else {},
             "parameters": steps["parameters"][0] if length else {},
-            **{kind: steps[kind] for kind in ("states", "actions", "disturbances", "rewards")},
+            **{kind: steps[kind] for kind in _BY_STEP if kind in steps},
             "confirmed": False,
         }
 
