@@ -22,7 +22,7 @@ _NEARLY_ZERO = 1e-9
 
 
 def failure_of(knowledge: Knowledge, run: dict[str, Any], unlisted: Unlisted) -> Failure | None:
-    """docs/commands.md lists the keys. None if the run meets the requirement, or its listed steps do not show why not."""
+    """docs/commands.md lists the keys. None if the run meets the requirement, or no failing part is found."""
     if knowledge.problem.requirement is None or not run["return"] < 0 or not run["states"]:
         return None
     found = _Blame(knowledge, run, unlisted).whole()

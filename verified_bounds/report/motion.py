@@ -8,9 +8,8 @@ from verified_bounds.advice.signals import Signals
 from verified_bounds.arithmetic.compiled.jit import Floats
 from verified_bounds.arithmetic.environment import require_safe_arithmetic
 from verified_bounds.model.problem import Problem
-from verified_bounds.proof.maps.between import Tube, proved_tube
+from verified_bounds.proof.maps.between import proved_tube
 from verified_bounds.proof.maps.reach import Ranges
-from verified_bounds.report.ranges import reachable_ranges
 from verified_bounds.report.regions import Region, regions_of
 from verified_bounds.report.runs import shown_run
 from verified_bounds.search.budget import Budget
@@ -18,7 +17,7 @@ from verified_bounds.search.solution import Solution
 
 MOST_STATES = 12
 
-_LEAST_SECONDS, _MOST_SECONDS = 2.0, 20.0
+_LEAST_SECONDS, _MOST_SECONDS = 2.0, 10.0
 _MOST_PARTS, _STRETCHES, _MOST_NOTES = 16, 400, 100
 _CURVE_POINTS = 600
 
@@ -50,23 +49,14 @@ def motion_of(result: Solution) -> Motion:
     while parts > 1 and (parts * problem.horizon > _STRETCHES or 2 * parts * moving > _MOST_NOTES):
         parts //= 2
     with np.errstate(all="ignore"):
-        with Budget(min(max(_LEAST_SECONDS, 2 * result.seconds), _MOST_SECONDS)) as budget:
+        with Budget(min(max(_LEAST_SECONDS, result.seconds), _MOST_SECONDS)) as budget:
             budget.enforce()
             tube = proved_tube(result.proof, result.excursions, names, parts, budget.watch)
         times, path = _curve(result, names)
     unit = float(problem.period or 1)
     edges = np.arange(problem.horizon * parts + 1) / parts * unit
-    ranges = tube.stretches if problem.rates else _at_steps(result, tube)
+    ranges = tube.stretches if problem.rates else tube.instants
     return Motion(names, edges, ranges, times * unit, path, regions)
-
-
-def _at_steps(result: Solution, tube: Tube) -> Ranges:
-    """Every kind of proof gives ranges at the steps, but only tubes give them at the end."""
-    own, other = tube.instants, reachable_ranges(result)
-    return Ranges(
-        {name: np.fmax(low, np.append(other.low[name], -np.inf)) for name, low in own.low.items()},
-        {name: np.fmin(high, np.append(other.high[name], np.inf)) for name, high in own.high.items()},
-    )
 
 
 def _curve(result: Solution, names: list[str]) -> tuple[Floats, dict[str, Floats]]:
@@ -101,4 +91,7 @@ def telling_states(result: Solution, regions: list[Region]) -> list[str]:
     ]
     first = next((name for name in found if name in states), states[0])
     drivers = read(*problem.rates.get(first, problem.equations.get(first, ())))
-    return [name for name in dict.fromkeys([*found, first, *drivers, *states]) if name in states]
+    # A mode or a counter makes a poor axis.
+    whole = {state.name for state in problem.states if state.whole}
+    others = sorted([first, *drivers, *states], key=lambda name: name in whole)
+    return [name for name in dict.fromkeys([*found, *others]) if name in states]

@@ -32,13 +32,8 @@ Span = tuple[float, float]
 
 _MOST_BOXES = 2000
 _NEAR = 3.0  # times the span of the run and the start: a range that is wider runs off the plot
-_FORBIDDEN: dict[str, Any] = {
-    "facecolor": "#55555522",
-    "edgecolor": "#777777",
-    "hatch": "////",
-    "linewidth": 0.8,
-}
-_REQUIRED: dict[str, Any] = {"facecolor": "#1d7a4630", "edgecolor": "#1d7a46", "linewidth": 1.3}
+_FORBIDDEN: dict[str, Any] = {"facecolor": "#a0306030", "edgecolor": "#a03060", "linewidth": 0.9}
+_REQUIRED: dict[str, Any] = {"facecolor": "#1d7a4622", "edgecolor": "#1d7a46", "linewidth": 1.3}
 _CROSS: dict[str, Any] = {"color": "black", "markeredgecolor": "white", "markersize": 10, "zorder": 6}
 
 
@@ -82,7 +77,7 @@ def draw_phase_plane(result: Solution, motion: Motion, figure: FigureBase | None
     if len(pair) < 2:
         raise NothingToPlot("a phase plane needs two states")
     figure, legend, shown = sized(figure, 5.6), _Legend(result), [_span(motion, name) for name in pair]
-    axes = new_axes(figure, *pair[:1], pair[1])
+    axes = new_axes(figure, pair[0], pair[1])
     (_, left, right), (_, bottom, top) = (_thinned(motion, *own) for own in zip(pair, shown, strict=True))
     corners = np.array([[left, bottom], [right, bottom], [right, top], [left, top]]).transpose(2, 0, 1)
     boxes = list(corners[(left <= right) & (bottom <= top)])
@@ -90,7 +85,7 @@ def draw_phase_plane(result: Solution, motion: Motion, figure: FigureBase | None
     axes.add_collection(PolyCollection(boxes, facecolor=PROVED, edgecolor=PROVED, linewidth=1.3))
     axes.add_collection(PolyCollection(boxes, facecolor=PROVED_AREA, edgecolor=PROVED_AREA, linewidth=0.3))
     for region in motion.regions:
-        _region_in_plane(axes, region, pair, shown, motion.edges[-1], legend)
+        _region_in_plane(axes, region, pair, shown, motion.edges[-1] * (1 - 1e-9), legend)
     x, y = (motion.path[name] for name in pair)
     legend.run(axes, x, y)
     if len(x):
@@ -133,7 +128,7 @@ class _Legend:
     def box(self, axes: Axes, x: Span, y: Span, label: str) -> None:
         style = _FORBIDDEN if label == "forbidden" else _REQUIRED
         if x[0] <= x[1] and y[0] <= y[1]:
-            wider = {"linewidth": 3.5} if x[0] == x[1] or y[0] == y[1] else {}
+            wider: dict[str, Any] = {"linewidth": 3.5} if x[0] == x[1] or y[0] == y[1] else {}
             axes.add_patch(Rectangle((x[0], y[0]), x[1] - x[0], y[1] - y[0], zorder=3, **style | wider))
             self.handles[label] = Patch(label=label, **style)
 
@@ -197,7 +192,7 @@ def _region_in_plane(
     ):
         return
     x, y = (_within(region.sides.get(n, (-math.inf, math.inf)), s) for n, s in zip(pair, shown, strict=True))
-    is_throughout = region.first == 0 and region.last >= end * (1 - 1e-9)
+    is_throughout = region.first == 0 and region.last >= end
     if region.kind == "stay" and is_throughout:
         (left, right), (bottom, top) = map(_beyond, shown)
         outside = [
@@ -214,7 +209,18 @@ def _region_in_plane(
     if not is_throughout and x[0] <= x[1] and y[0] <= y[1]:
         first, last = number(region.first, 4), number(region.last, 4)
         corner = max(x[0], shown[0][0]), min(y[1], shown[1][1])
-        text = f"at {first}" if first == last else f"from {first} to {last}"
+        text = (
+            f"at {first}"
+            if first == last
+            else f"from {first} " + ("on" if region.last >= end else f"to {last}")
+        )
+        above = sum(getattr(other, "xy", None) == corner for other in axes.texts)  # labels in the same corner
         axes.annotate(
-            text, corner, xytext=(4, -4), textcoords="offset points", va="top", fontsize=9, zorder=7
+            text,
+            corner,
+            xytext=(4, -4 - 12 * above),
+            textcoords="offset points",
+            va="top",
+            fontsize=9,
+            zorder=7,
         )

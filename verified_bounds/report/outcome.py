@@ -114,7 +114,7 @@ def _sides(result: "Solution") -> Facts:
 
 def _law_margin(result: "Solution") -> Facts:
     """A verdict's headline leaves out the bound behind it."""
-    is_told = result.problem.requirement is None or result.verdict is None
+    is_told = result.problem.requirement is None or result.verdict is None or result.lower == 0
     return [] if is_told or not (claim := sentences.claim(result)) else [("Margin", claim)]
 
 

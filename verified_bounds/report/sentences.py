@@ -15,7 +15,7 @@ _DIGITS, _SHORT_DIGITS, _ALL_DIGITS = 6, 15, 17
 _NEARLY_SURE = Fraction(1, 10**6)  # past this, nobody can count the nines
 _SAMPLING_CONFIDENCE = 1 - 1e-9  # sampling alone never costs more
 _LISTED_CHANCES = (0.5, 0.75, 0.9, 0.95, 0.99, 0.999)
-_JUST_BELOW = "0 less a tie"
+_JUST_BELOW = "0 but for ties"
 BY_A_TIE = "only by a tie in a strict comparison"
 
 
@@ -224,7 +224,8 @@ def claim(found: Published) -> str | None:
         return None
     amount = _ranged(found, found.lower, found.upper)
     if found.lower is not None and found.lower >= 0 and (subject := subject_of(found)).is_required:
-        spare = f", with a margin {'of ' * (found.upper is None)}{amount}" * (found.lower < NO_WINDOW)
+        is_telling = 0 < found.lower < NO_WINDOW or found.upper is not None
+        spare = f", with a margin {'of ' * (found.upper is None)}{amount}" * is_telling
         return _runs_return(found, f"meets the requirement{' for ever' * subject.is_endless}{spare}")
     return _runs_return(found, _returns(found, amount))
 

@@ -16,6 +16,7 @@ from verified_bounds.search.solution import Solution
 _PIXELS = {1: 600, 2: 160}  # along a side
 _BLOCK = 5  # pixels along a side that share a tube
 _TUBE_SECONDS = 3.0
+_FLOW_BLOCK, _FLOW_SECONDS = 20, 1.0  # a flow's tubes cost far more
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +44,10 @@ def start_map(result: Solution) -> StartMap | None:
     axes = sorted(sorted(wide, key=lambda i: -_influence(start_bounds, i))[:2])
     cuts = {i: _cuts(box, i, _PIXELS[len(axes)]) for i in axes}
     # A proof splits only where its claim gains, and may be flat. But a share must be shown as it is claimed.
-    blocks = [1 if len(along) * _BLOCK <= _PIXELS[len(cuts)] else _BLOCK for along in cuts.values()]
+    block, seconds = (_FLOW_BLOCK, _FLOW_SECONDS) if result.problem.flows else (_BLOCK, _TUBE_SECONDS)
+    blocks = [1 if len(along) * block <= _PIXELS[len(cuts)] else block for along in cuts.values()]
     detail = blocks if result.proof.laws or result.verdict in (None, "proved") else None
-    with Budget(_TUBE_SECONDS) as budget, np.errstate(all="ignore"):
+    with Budget(seconds) as budget, np.errstate(all="ignore"):
         budget.enforce()
         values = bounds_by_pixel(result.proof, start_bounds, cuts, detail, budget.watch)
     if not np.isfinite(values).any():

@@ -15,8 +15,9 @@ from verified_bounds.step.system import System
 def unpaid(problem: Problem, graph: Graph, **changes: Any) -> Problem:
     """It has the same runs, and so needs no monitor. `graph` is a copy of its own, which may have grown."""
     kept = {entry.name: getattr(problem, entry.name) for entry in fields(Problem)}
-    free = {"reward": graph.constant(0), "reward_rate": None, "final_reward": None, "combine": "sum"}
-    return Problem(**kept | free | {"graph": graph, "endless": False, "stored_nodes": ()} | changes)
+    kept.update(graph=graph, reward=graph.constant(0), reward_rate=None, final_reward=None, combine="sum")
+    kept.update(endless=False, stored_nodes=(), **changes)
+    return Problem(**kept)
 
 
 def view_of(
