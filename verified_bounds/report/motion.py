@@ -17,14 +17,14 @@ from verified_bounds.search.solution import Solution
 
 MOST_STATES = 12
 
-_LEAST_SECONDS, _MOST_SECONDS = 2.0, 10.0
+_LEAST_SECONDS, _MOST_SECONDS = 3.0, 10.0
 _MOST_PARTS, _STRETCHES, _MOST_NOTES = 16, 400, 100
 _CURVE_POINTS = 600
 
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    """With rates, range i holds from `edges[i]` to the next edge. Without, it holds at `edges[i]`."""
+    """With rates, range i holds up to the next edge. Otherwise, and for the last, it holds at `edges[i]`."""
 
     names: list[str]
     edges: Floats
@@ -55,7 +55,10 @@ def motion_of(result: Solution) -> Motion:
         times, path = _curve(result, names)
     unit = float(problem.period or 1)
     edges = np.arange(problem.horizon * parts + 1) / parts * unit
-    ranges = tube.stretches if problem.rates else tube.instants
+    ranges = tube.instants
+    if problem.rates:  # the end follows the last jump, and so lies in no stretch
+        pairs = (tube.stretches.low, ranges.low), (tube.stretches.high, ranges.high)
+        ranges = Ranges(*({n: np.append(inner[n], at[n][-1]) for n in names} for inner, at in pairs))
     return Motion(names, edges, ranges, times * unit, path, regions)
 
 
@@ -67,7 +70,7 @@ def _curve(result: Solution, names: list[str]) -> tuple[Floats, dict[str, Floats
     steps, graph = len(run["states"]), problem.graph.copy()
     count = max(1, _CURVE_POINTS // steps) if problem.rates else 1
     times = np.arange(steps * count + 1) / count
-    if count > 1:  # so that a jump is drawn upright
+    if problem.rates:  # so that a jump is drawn upright
         times = np.union1d(times, np.arange(1, steps + 1) - 1e-6)
     nodes = {name: graph.variable(name) for name in names}
     signals = Signals(result.proof.knowledge, run, result.unlisted[side], graph, list(nodes.values()))

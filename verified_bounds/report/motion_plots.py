@@ -25,7 +25,7 @@ from verified_bounds.report.canvas import (
 from verified_bounds.report.motion import Motion, telling_states
 from verified_bounds.report.regions import Region
 from verified_bounds.report.runs import shown_run
-from verified_bounds.report.sentences import covered_runs, number
+from verified_bounds.report.sentences import covered_runs, down, number
 from verified_bounds.search.solution import Solution
 
 Span = tuple[float, float]
@@ -34,6 +34,7 @@ _MOST_BOXES = 2000
 _NEAR = 3.0  # times the span of the run and the start: a range that is wider runs off the plot
 _FORBIDDEN: dict[str, Any] = {"facecolor": "#a0306030", "edgecolor": "#a03060", "linewidth": 0.9}
 _REQUIRED: dict[str, Any] = {"facecolor": "#1d7a4622", "edgecolor": "#1d7a46", "linewidth": 1.3}
+_OPEN: dict[str, Any] = {"facecolor": "#f1f1f1", "linewidth": 0, "label": "no range that fits"}
 _CROSS: dict[str, Any] = {"color": "black", "markeredgecolor": "white", "markersize": 10, "zorder": 6}
 
 
@@ -57,9 +58,10 @@ def draw_over_time(result: Solution, motion: Motion, figure: FigureBase | None) 
                 low.repeat(2),
                 high.repeat(2),
             )
-        axes.fill_between(
-            edges, low, high, low <= high, step="post" if len(motion.edges) > _MOST_BOXES else None, **style
-        )
+        is_open, step = _is_open(low, high, shown), "post" if len(motion.edges) > _MOST_BOXES else None
+        axes.fill_between(edges, low, high, (low <= high) & ~is_open, step=step, **style)
+        if is_open.any():
+            legend.handles["open"] = axes.fill_between(edges, low, high, is_open, step=step, **_OPEN)
         for region in motion.regions:
             _region_over_time(axes, region, name, shown, legend)
         legend.run(axes, motion.times, motion.path[name])
@@ -78,9 +80,13 @@ def draw_phase_plane(result: Solution, motion: Motion, figure: FigureBase | None
         raise NothingToPlot("a phase plane needs two states")
     figure, legend, shown = sized(figure, 5.6), _Legend(result), [_span(motion, name) for name in pair]
     axes = new_axes(figure, pair[0], pair[1])
-    (_, left, right), (_, bottom, top) = (_thinned(motion, *own) for own in zip(pair, shown, strict=True))
+    (edges, left, right), (_, bottom, top) = (_thinned(motion, *own) for own in zip(pair, shown, strict=True))
     corners = np.array([[left, bottom], [right, bottom], [right, top], [left, top]]).transpose(2, 0, 1)
-    boxes = list(corners[(left <= right) & (bottom <= top)])
+    # Once a box would fill the plot, the tube is cut short, and the legend says where.
+    is_lost = np.logical_or.accumulate(_is_open(left, right, shown[0]) | _is_open(bottom, top, shown[1]))
+    if is_lost.any():
+        legend.tube.set_label(f"{legend.tube.get_label()}, before time {down(edges[is_lost][0], 4)}")
+    boxes = list(corners[(left <= right) & (bottom <= top) & ~is_lost])
     # The outlines lie under all the faces, so that only the union's outline shows.
     axes.add_collection(PolyCollection(boxes, facecolor=PROVED, edgecolor=PROVED, linewidth=1.3))
     axes.add_collection(PolyCollection(boxes, facecolor=PROVED_AREA, edgecolor=PROVED_AREA, linewidth=0.3))
@@ -106,7 +112,8 @@ class _Legend:
     def __init__(self, result: Solution) -> None:
         is_plain = result.excursions is None and result.proof.laws is None
         label = "proved range" if is_plain else f"proved for {covered_runs(result)}"
-        self.handles: dict[str, Any] = {label: Patch(facecolor=PROVED_AREA, edgecolor=PROVED, label=label)}
+        self.tube = Patch(facecolor=PROVED_AREA, edgecolor=PROVED, label=label)
+        self.handles: dict[str, Any] = {"tube": self.tube}
         self._run_name, run = shown_run(result)
         self.has_failure = run is result.worst
 
@@ -153,6 +160,12 @@ def _beyond(shown: Span) -> Span:
 def _within(span: Span, shown: Span) -> Span:
     low, high = _beyond(shown)
     return max(span[0], low), min(span[1], high)
+
+
+def _is_open(low: Floats, high: Floats, shown: Span) -> Any:
+    """Whether each range runs far off the plot on both sides."""
+    bottom, top = _beyond(shown)
+    return (low <= bottom) & (high >= top)
 
 
 def _thinned(motion: Motion, name: str, shown: Span) -> tuple[Floats, Floats, Floats]:

@@ -130,7 +130,7 @@ def _after_step(single: Objective, step: int, box: Floats) -> Floats:
 def _covers(certificate: Certificate, objective: Objective) -> Iterator[tuple[TubeHints, Floats, Floats]]:
     """Boxes that hold every start, with the settings to follow them by. The cheapest come first."""
     start, order = objective.start, [state.name for state in objective.system.states]
-    problem, covers = objective.problem, [(WHOLE_TUBE, *_halved(start, count)) for count in (0, _HALVINGS)]
+    problem, covers = objective.problem, [(WHOLE_TUBE, *_halved(start, 0))]
     for claim in certificate.claims:
         tubes = [hints for hints in claim.proofs if isinstance(hints, TubeHints)]
         if not tubes or not isinstance(claim.scope, Runs):
@@ -149,6 +149,8 @@ def _covers(certificate: Certificate, objective: Objective) -> Iterator[tuple[Tu
             for source, target in shared:
                 low[:, target], high[:, target] = ends[0][:, source], ends[1][:, source]
             covers.append((hints, low, high))
+    if all(len(low) < 2**_HALVINGS for _, low, _ in covers):
+        covers.append((WHOLE_TUBE, *_halved(start, _HALVINGS)))
     yield from sorted(covers, key=lambda cover: len(cover[1]))
 
 
