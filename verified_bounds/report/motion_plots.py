@@ -58,7 +58,8 @@ def draw_over_time(result: Solution, motion: Motion, figure: FigureBase | None) 
                 low.repeat(2),
                 high.repeat(2),
             )
-        is_open, step = _is_open(low, high, shown), "post" if len(motion.edges) > _MOST_BOXES else None
+        is_open = _is_open(low, high, shown)
+        step: Any = "post" if len(motion.edges) > _MOST_BOXES else None
         axes.fill_between(edges, low, high, (low <= high) & ~is_open, step=step, **style)
         if is_open.any():
             legend.handles["open"] = axes.fill_between(edges, low, high, is_open, step=step, **_OPEN)

@@ -40,7 +40,7 @@ def number(value: float, digits: int = _DIGITS) -> str:
 def margin(value: float | None, digits: int = _DIGITS) -> str:
     """Of one run. It is empty until a window opens."""
     if value is None or abs(value) >= NO_WINDOW:
-        return "" if value is None else "unlimited" if value > 0 else "-unlimited"
+        return "" if value is None else "infinity" if value > 0 else "-infinity"
     return "a tie" if is_tie(value) else number(value, digits)
 
 
@@ -56,6 +56,8 @@ def bound_text(found: Published, side: str, bound: float | None, digits: int = _
         return "none"
     if subject_of(found).is_required and is_tie(bound):
         return _JUST_BELOW
+    if subject_of(found).is_required and abs(bound) >= NO_WINDOW:
+        return margin(bound)
     return (down if side == "lower" else up)(bound, digits)
 
 
@@ -78,7 +80,9 @@ def between(lower: float | None, upper: float | None) -> str:
 
 def _ranged(found: Published, lower: float | None, upper: float | None) -> str:
     """`between`, for what may be a margin."""
-    if not subject_of(found).is_required or not any(is_tie(end or 0.0) for end in (lower, upper)):
+    if not subject_of(found).is_required or not any(
+        is_tie(end) or abs(end) >= NO_WINDOW for end in (lower or 0.0, upper or 0.0)
+    ):
         return between(lower, upper)
     ends = (("least", "lower", lower), ("most", "upper", upper))
     return " and ".join(
