@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from verified_bounds.report.page import write_report
     from verified_bounds.report.plots import (
         plot_curve,
+        plot_phase_plane,
         plot_progress,
         plot_ranges,
         plot_result,
@@ -55,6 +56,7 @@ _HOMES = {
     "plot_bands": "report.law_plots",
     "plot_curve": "report.plots",
     "plot_distribution": "report.law_plots",
+    "plot_phase_plane": "report.plots",
     "plot_progress": "report.plots",
     "plot_ranges": "report.plots",
     "plot_result": "report.plots",
@@ -89,6 +91,7 @@ __all__ = [
     "plot_bands",
     "plot_curve",
     "plot_distribution",
+    "plot_phase_plane",
     "plot_progress",
     "plot_ranges",
     "plot_result",

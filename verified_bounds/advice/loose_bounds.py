@@ -179,7 +179,13 @@ def _breakdown_in(layer: Layer) -> str | None:
             where = f"at step {layer.step}, where {region(objective, layer.low[box], layer.high[box])}"
             if not doubtful[branch]:
                 return f"the reward is unbounded {where}. Limit it with clip"
-            name = operation_name(objective, objective.cell_tape.node_of(images.culprits[branch]))
+            node = objective.cell_tape.node_of(images.culprits[branch])
+            if objective.system.graph[node].op is Op.FLOW:
+                return (
+                    f"the enclosure of the flow is lost {where}. It may blow up there, or be very sensitive: a smaller "
+                    "start region or a shorter `period` would help"
+                )
+            name = operation_name(objective, node)
             return (
                 f"we cannot tell whether {name} is defined {where}. Guard its argument with max, clip or `if`"
             )
@@ -190,8 +196,9 @@ def about_the_tail(claim_search: ClaimSearch, floor: float) -> str:
     side, steps = claim_search.scope.side, claim_search.objective.horizon
     if floor == -math.inf:
         return (
-            f"No {side} bound: the first {steps:,} steps have one, but no set of states was found that runs keep coming "
-            "back to. A state that drifts or grows for ever prevents that: limit it with clip, or give a number of steps."
+            f"No {side} bound: the first {steps:,} steps have one, but no set of states was found that runs keep "
+            "coming back to. A state that drifts or grows for ever prevents that: limit it with clip, or give a "
+            "number of steps."
         )
     return (
         f"The {side} bound is set by the steps after the first {steps:,}, in which no run was searched for."

@@ -65,8 +65,9 @@ def certify(
 ) -> Result:
     """Prove bounds on the problem's return, and find its worst and best runs.
 
-    It refines until the relative `gap` (0.01 by default) is met, `at_least` or `at_most` is settled, or nothing improves. A threshold
-    speaks of every run. With `probability`, it and the bounds speak of a run with at least that probability.
+    It refines until the relative `gap` (0.01 by default) is met, `at_least` or `at_most` is settled, or nothing
+    improves. A threshold speaks of every run.
+    With `probability`, it and the bounds speak of a run with at least that probability.
     `mean` bounds the mean return, and `cvar` the mean of that share of worst runs. A problem with a law and none of
     these three gets a probability of 0.95, with the mean beside it.
     A requirement is settled, as `at_least=0` is, and then the search stops. With `share` it goes on to prove a refuted

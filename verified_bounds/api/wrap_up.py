@@ -65,7 +65,7 @@ def wrap_up(agenda: Agenda, budget: Budget, steps: int, notes: list[str]) -> Res
         proof=certificate,
         side_bounds={p.scope.side: p.start_bounds for p in headline},
         unlisted=unlisted,
-        is_share_sought=agenda._wants_share,
+        is_share_sought=agenda.wants_share,
         seconds=budget.elapsed(),
     )
 

@@ -48,7 +48,8 @@ def _requirement(problem: Problem) -> Iterator[str]:
     for own in operators if not problem.endless else ():
         if own.end is None and (end := last_time(own, problem.horizon)) < problem.horizon:
             name = problem.graph[own.node].op.name.lower()
-            yield f"The `{name}` without an end stops at time {numeral(Fraction(end) * unit)}, so that the windows inside it fit."
+            time = numeral(Fraction(end) * unit)
+            yield f"The `{name}` without an end stops at time {time}, so that the windows inside it fit."
     has_open = any(inner.end is None and inner.lookahead for own in operators for inner in nested(own))
     if has_open or problem.graph.value(problem.terminal) != 0:
         yield "For a window that reaches past the end of a run, the run stays as it ended."

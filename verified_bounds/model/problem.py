@@ -1,7 +1,8 @@
 """A problem as the user stated it. Every formula is a node of one graph.
 
 Formulas read these inputs: each state, parameter, disturbance and action by its name, `step`,
-`next.STATE` and `integrated.STATE`. Actions stay inputs, so that a formula can be read at a logged row as well as under the policy.
+`next.STATE` and `integrated.STATE`. Actions stay inputs, so that a formula can be read at a logged row as well
+as under the policy.
 """
 
 from collections.abc import Container, Mapping, Sequence
@@ -193,7 +194,8 @@ class Problem:
 
     def __repr__(self) -> str:
         states = ", ".join(state.name for state in self.states)
-        return f"<Problem {self.title or self.name!r}: {'endless' if self.endless else f'{self.horizon:,}'} steps of {states}>"
+        count = "endless" if self.endless else f"{self.horizon:,}"
+        return f"<Problem {self.title or self.name!r}: {count} steps of {states}>"
 
     @property
     def variables(self) -> tuple[Variable, ...]:

@@ -14,7 +14,7 @@ from verified_bounds.model.graph import COMPARISONS, Graph
 from verified_bounds.model.numerals import numeral
 
 TRUE = Fraction(2**100)  # the margin of what cannot fail. No return is larger in size
-# What a strict comparison loses at a tie. It is the least double, so a margin that is proved negative is at most minus this.
+# What a strict comparison loses at a tie. It is the least double, so a margin proved negative is at most minus this.
 TIE = Fraction(1, 2**1074)
 
 
@@ -167,7 +167,7 @@ def margin_of(graph: Graph, atom: Atom) -> int:
                 graph, outer, [_extreme(graph, inner, [margins[p] for p in case]) for case in cases]
             )
         elif op in COMPARISONS:
-            margin = _compared(graph, op, *operands, holds)
+            margin = _compared(graph, op, operands[0], operands[1], holds)
         else:
             margin = node if op is Op.UNDEFINED else graph.constant(TRUE if bool(payload) == holds else -TRUE)
         margins[pending.pop()] = margin

@@ -128,11 +128,13 @@ class _Checker:
             require_constant(where, self.known(where, *nodes))
         if problem.requirement is None:
             self.known("reward", problem.reward)
-        instants = {f"[rate] {state}": ends for state, ends in problem.rates.items()}
-        for where, nodes in (
-            instants | {"reward_rate": [problem.reward_rate], "requirement": [problem.requirement]}
-        ).items():
-            self.only(where, nodes, self.beforehand, "what is known at an instant")
+        instants = [(f"[rate] {state}", end) for state, ends in problem.rates.items() for end in ends]
+        for where, node in [
+            *instants,
+            ("reward_rate", problem.reward_rate),
+            ("requirement", problem.requirement),
+        ]:
+            self.only(where, [node], self.beforehand, "what is known at an instant")
         self.known("terminal", problem.terminal)
         self.only("final_reward", [problem.final_reward], {*fixed, STEP}, "states, parameters and `step`")
         self.only("assume", problem.assume, fixed, "states and parameters")

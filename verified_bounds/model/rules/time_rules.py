@@ -76,7 +76,7 @@ def _flow_faults(problem: Problem) -> Iterator[str]:
     if problem.period is not None and TIME in {*problem.actions, *(v.name for v in problem.variables)}:
         yield TIME_IS_TAKEN
     if problem.reward_rate is not None and problem.combine != "sum":
-        yield "reward_rate: it is added up, so the return must be a sum; for an extreme at every instant, write a `requirement`"
+        yield "reward_rate: the return must be a sum; for an extreme over every instant, write a `requirement`"
     states = {state.name: state for state in problem.states}
     for name in problem.rates:
         if name not in states:
@@ -152,7 +152,7 @@ def _endless_faults(problem: Problem) -> Iterator[str]:
         yield "has no end for `final_reward`; leave that out"
     if problem.laws or problem.noises or any(expert.alpha not in (None, 1) for expert in problem.experts):
         yield "speaks of every run, so it takes ranges, and no law, [[noise]] or `alpha`; give a number of steps"
-    stated = [*problem.equations.values(), *problem.rates.values()]
+    stated: list[tuple[int, ...]] = [*problem.equations.values(), *problem.rates.values()]
     stated += [(expert.when, *ends) for expert in problem.experts for ends in expert.ranges.values()]
     roots = [
         problem.reward,

@@ -1,4 +1,4 @@
-"""An anchor is a zonotope cut by a box. A tube's piece is inside if its columns are short enough sums of the anchor's."""
+"""An anchor is a zonotope cut by a box. A piece is inside if its columns are short enough sums of the anchor's."""
 
 from typing import NamedTuple
 

@@ -56,7 +56,7 @@ class ClosedCells:
 
     def solve(self, loop: Objective, prefix: int) -> tuple[float, Ints, Floats, Floats]:
         """With the leaves that are ever in use, and their boxes."""
-        cells, domain = self.cells, Box.exactly(*self.cells.domain, loop.start.whole)
+        cells, domain = self.cells, Box.exactly(self.cells.domain[0], self.cells.domain[1], loop.start.whole)
         leaves, low, high = occupied(cells.partition, domain)
         if not cells.suits(loop):
             return -INF, leaves, low, high

@@ -14,8 +14,13 @@ from verified_bounds.proof.runs.point_tube import admissible, point_tube
 from verified_bounds.step.interface import DOUBTFUL
 from verified_bounds.step.system import System
 
-SHARP = 1e-6  # the widest enclosure that stands for one number, relative to its column's largest
+_SHARP = 1e-6  # the widest enclosure that stands for one number, relative to its column's largest
+_SHARP_FLOW = 1e-4  # the same, where sub-steps and not rounding set the width
 _NEGLIGIBLE = 1e-6  # a column is taken to be at least this large, relative to the largest
+
+
+def sharpness(objective: Objective) -> float:
+    return _SHARP_FLOW if objective.problem.flows else _SHARP
 
 
 def listed_by_tube(objective: Objective, start: Floats, choices: Floats) -> Floats | None:
@@ -43,7 +48,7 @@ def listed_by_tube(objective: Objective, start: Floats, choices: Floats) -> Floa
     places = {node: place for place, node in enumerate(given + recorded)}
     listed = columns[:, [places[node] for node in shown]]
     scales = np.abs(listed).max(axis=(0, 2))
-    tolerances = SHARP * np.maximum(scales, _NEGLIGIBLE * scales.max())
+    tolerances = sharpness(objective) * np.maximum(scales, _NEGLIGIBLE * scales.max())
     return listed if np.isfinite(scales).all() and (np.ptp(listed, axis=2) <= tolerances).all() else None
 
 

@@ -58,10 +58,10 @@ def _groups(pieces: Sequence[Floats], count: int) -> list[list[Floats]]:
         if spans.max() < 1e-3:
             break
         which, state = np.unravel_index(spans.argmax(), spans.shape)
-        group = groups.pop(which)
+        group = groups.pop(int(which))
         is_low = centres[group, state] < centres[group, state].min() + spans.max() / 2
         groups += [group[is_low], group[~is_low]]
-    return [[pieces[i] for i in group] for group in groups]
+    return [[pieces[i] for i in group.tolist()] for group in groups]
 
 
 def _around(pieces: Sequence[Floats], fixed: Ints, loop: Objective) -> Anchor:

@@ -111,7 +111,8 @@ class TailSearch:
         domain = _visited_box(loop, self.objective.horizon, limited)
         if not np.isfinite(domain).all() or len(whole) > 3 * FEW_STATES:
             return
-        partition = grid(*domain, whole, grid_counts(*domain, whole, _FIRST_CELLS))
+        low, high = domain
+        partition = grid(low, high, whole, grid_counts(low, high, whole, _FIRST_CELLS))
         while len(partition) < _MOST_CELLS:
             tail, floor, (leaves, low, high) = solved(domain, partition)
             yield tail, floor

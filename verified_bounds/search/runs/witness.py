@@ -11,7 +11,7 @@ from verified_bounds.errors import InputError
 from verified_bounds.model.requirements import TRUE
 from verified_bounds.proof.runs.allowed_runs import Confirmer
 from verified_bounds.proof.runs.point_tube import replay
-from verified_bounds.proof.runs.run_steps import SHARP, plainest
+from verified_bounds.proof.runs.run_steps import plainest, sharpness
 from verified_bounds.search.runs.breakdowns import breakdown_in
 from verified_bounds.search.runs.simulation import Simulator
 from verified_bounds.search.runs.steering import Steering
@@ -86,7 +86,10 @@ class Witnesses:
         logged = self.objective.problem.lipschitz is not None
         if not logged:
             witness = self._replayed(run, np.zeros(len(run.noise), np.bool_))
-            self.misled = witness.confirmed and abs(witness.total - run.total) > SHARP * self.scale()
+            self.misled = (
+                witness.confirmed
+                and abs(witness.total - run.total) > sharpness(self.objective) * self.scale()
+            )
             if witness.high < np.inf or not self._steering.is_needed:
                 self._keep(witness)
                 if self.misled or not witness.confirmed:
@@ -144,13 +147,13 @@ class Witnesses:
     def _replayed(self, run: Choices, pinned: np.ndarray) -> Witness:
         tube, listed = self._confirmer.replay(run.start, run.noise, pinned), None
         low, high = (tube.low, tube.high) if tube.exists else (-np.inf, np.inf)
-        if high - low > SHARP * self.scale() and self._patience() > 0:
+        if high - low > sharpness(self.objective) * self.scale() and self._patience() > 0:
             began = self.objective.watch.work
             if real := self._confirmer.exactly(run.start, run.noise, self._patience()):
                 low, high, listed = real
             self._settling += self.objective.watch.work - began
         total = min(max(run.total, low), high)
-        confirmed = listed is not None or high - low <= SHARP * self.scale()
+        confirmed = listed is not None or high - low <= sharpness(self.objective) * self.scale()
         return Witness(Choices(run.start, run.noise, total), total, high, confirmed, pinned, listed)
 
     def scale(self) -> float:

@@ -48,7 +48,7 @@ class Agenda:
     ) -> None:  # fmt: skip
         self.knowledge = knowledge = saved.knowledge
         self.question, self._strategies, self._gap, self._budget = question, strategies, gap, budget
-        self._wants_share, self._tightens = wants_share, tightens
+        self.wants_share, self._tightens = wants_share, tightens
         self._tails = {claim.scope: claim.tail for claim in saved.claims}
         self._spread, self._jobs = tube_spreader(cluster, knowledge.problem), dict[Scope, _Job]()
         self._saved = {claim.scope: claim.proofs for claim in saved.claims}
@@ -95,7 +95,7 @@ class Agenda:
                 self._budget,
                 gap,
                 threshold,
-                self._wants_share and not rung,
+                self.wants_share and not rung,
                 self._tightens and not self._jobs,
             )
             self._jobs[scope] = _Job(claim_search, aside, rung)

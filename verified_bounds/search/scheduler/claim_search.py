@@ -265,7 +265,9 @@ class ClaimSearch:
             self.start_bounds if self.tails is None else best_of([proof.start_bounds for proof in proofs])
         )
         self.claim = replace(
-            self.claim, proofs=tuple(proof.hints for proof in proofs), tail=self.tails and self.tails.tail
+            self.claim,
+            proofs=tuple(proof.hints for proof in proofs),
+            tail=self.tails.tail if self.tails else None,
         )
         self._establish()
         if self.threshold is not None:
@@ -374,7 +376,7 @@ class ClaimSearch:
         """Whether that is all that lies between the bound and a run which refutes nothing."""
         run = self.finder.best
         is_near = run is not None and run.total - self.start_bounds.bound <= _FINEST_GAP * abs(run.total)
-        return is_near and not self.refuted()
+        return is_near and not self.objective.problem.endless and not self.refuted()
 
     def _gain_since(self, seconds: float, rounds: int) -> float:
         """How far the bound has risen since both that time and that many rounds ago."""

@@ -32,10 +32,11 @@ _WHICH = "#which"
 _HINTS = StepHints(depth=4, branches=8, traced=MOST_TRACED)
 # The rows of `Flow.settings`. A replay is worth far more sub-steps than a bound or a simulation.
 SETTINGS = {
-    AS_RUN: (0.1, 1e-6, 1e-11, 0.25, 1e-3, 1e-6, 1e-6, 32, 0.2),
-    REAL: (0.1, 1e-6, 1e-14, 0.25, 1e-3, 1e-9, 1e-8, 2048, 0.2),
-    ESTIMATE: (0.0, 0.0, 1e-9, 0.0, 0.0, 1e-5, 1e-6, 32, 0.0),
+    AS_RUN: (0.1, 1e-6, 1e-11, 0.25, 1e-3, 1e-6, 1e-6, 0.2, 32, 2.0**-17, 2.0**-8),
+    REAL: (0.1, 1e-6, 1e-14, 0.25, 1e-3, 1e-7, 1e-8, 0.2, 32, 2.0**-28, 2.0**-10),
+    ESTIMATE: (0.0, 0.0, 1e-9, 0.0, 0.0, 1e-5, 1e-6, 0.0, 8, 2.0**-17, 2.0**-7),
 }
+_COARSE, _SLIDING = 2.0**-5, 2.0**-9  # a set that slides along a jump stays a few sub-steps wide
 _STEEPEST = 1e300
 _DERIVATIONS = 2 * MOST_ORDER  # a whole power's chain of derivatives may be far longer
 
@@ -116,7 +117,7 @@ class Field:
         )
         linearising = linear.Linear(
             bridged, space(bridged), forked, space(forked), make_response(moving), np.empty((linear.NOTES, moving)),
-            culprits[:1],
+            _SLIDING if np.isin(forked.code[:, OP], (Op.LT, Op.FLOOR)).any() else _COARSE, culprits[:1],
         )  # fmt: skip
         watching = extremes.Extremes(
             self._watch_tape, space(self._watch_tape), np.array([name in read for name in self.inputs], np.int64),

@@ -37,9 +37,9 @@ _SHORTEST = 2.0**-44  # sub-steps are whole multiples of this, so their sums are
 _STRIDE, _SWELLINGS = 8, 3  # sub-steps between looks, and looks in a row after which a set is given up
 _STIFF = 1 / 32  # if Taylor's rule needs shorter sub-steps than this, the other is tried
 
-# Columns of `Flow.settings`, by mode: each rule's `Accuracy`, and what a least value may lose. After each PATIENCE
-# attempts in a step, twice as much may be lost.
-_TAYLOR, _LINEAR, _WATCH, _PATIENCE, _COMPOUNDING = 0, 3, 6, 7, 8
+# Columns of `Flow.settings`, by mode: each rule's `Accuracy`, and what a least value may lose. A sub-step as short
+# as FINEST may lose anything. That length doubles after each PATIENCE attempts in a step, up to COARSEST.
+_TAYLOR, _LINEAR, _WATCH, _COMPOUNDING, _PATIENCE, _FINEST, _COARSEST = 0, 3, 6, 7, 8, 9, 10
 
 
 class Flow(NamedTuple):
@@ -110,10 +110,9 @@ def _name_errors(path: Path, used: int, taken: int) -> int:
 
 
 @inlined
-def _accuracy(settings: Floats, first: int, slack: float) -> Accuracy:
-    return Accuracy(
-        settings[first], slack * settings[first + 1], slack * settings[first + 2], settings[_COMPOUNDING]
-    )
+def _accuracy(settings: Floats, first: int, is_short: bool) -> Accuracy:
+    of_size = INF if is_short else settings[first + 2]
+    return Accuracy(settings[first], settings[first + 1], of_size, settings[_COMPOUNDING])
 
 
 @routine
@@ -131,24 +130,30 @@ def _swells(path: Path, radii: Floats) -> bool:
 def _integrate(flow: Flow, used: int, mode: int, is_strict: bool) -> tuple[int, bool]:
     """Returns the number of symbols, or −1 if the path is lost; and whether a least value is blurred."""
     path, rules, settings = flow.path, flow.rules, flow.settings[mode]
-    inner = np.int64(REAL if mode == ESTIMATE else mode)
+    inner = REAL if mode == ESTIMATE else mode
     varies = path.steady < path.inputs and mode == AS_RUN
     t, h, taken, linear_from, next_look, flow.known[0] = 0.0, 1.0, 0, INF, 0, 0
     is_blurred, swelling = False, 0
     for attempt in range(_MOST_ATTEMPTS):
         h, flow.reached[0], symbols = min(h, 1.0 - t), t, whole_vectors(used)
-        slack = 2.0 ** min(attempt // settings[_PATIENCE], 60.0)
+        is_short = h <= min(settings[_FINEST] * 2.0 ** (attempt // settings[_PATIENCE]), settings[_COARSEST])
         order = ROUGH
         if not varies and h < linear_from:
-            order = call_at(rules[0, 0], (rules[0, 1], h, symbols, _accuracy(settings, _TAYLOR, slack)))
+            order = call_at(rules[0, 0], (rules[0, 1], h, symbols, _accuracy(settings, _TAYLOR, False)))
         if order == TOO_LONG and h <= _STIFF and attempt >= next_look and 8 * h <= 1.0 - t:
             h, linear_from, next_look = 32 * h, 4 * h, attempt + attempt // 2 + 16
             continue
         if order == ROUGH:
-            order = call_at(rules[1, 0], (rules[1, 1], h, used, inner, _accuracy(settings, _LINEAR, slack)))
+            order = call_at(
+                rules[1, 0], (rules[1, 1], h, used, inner, _accuracy(settings, _LINEAR, is_short))
+            )
             flow.known[0] = min(flow.known[0], 0)  # its rows are overwritten
-        sub = SubStep(t, h, np.int64(order), used, symbols, inner, slack * settings[_WATCH])
-        seen = REFUSED if order == TOO_LONG else call_at(rules[2, 0], (rules[2, 1], sub, np.bool_(is_strict)))
+        sub = SubStep(t, h, order, used, symbols, inner, settings[_WATCH])
+        seen = (
+            REFUSED
+            if order == TOO_LONG
+            else call_at(rules[2, 0], (rules[2, 1], sub, np.bool_(is_strict and not is_short)))
+        )
         if seen == REFUSED:
             h = (0.5 * h) // _SHORTEST * _SHORTEST
             linear_from = linear_from if h >= linear_from else INF

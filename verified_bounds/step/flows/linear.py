@@ -51,7 +51,6 @@ _LOW, _HIGH, _OWN, _NOISE, _INHERENT = range(5)
 NOTES = 5
 
 _TRIES = 5
-_COARSE = 1 / 32  # in steps: a longer sub-step must not wrap its errors much
 
 
 class Linear(NamedTuple):
@@ -61,6 +60,7 @@ class Linear(NamedTuple):
     forked_space: Workspace
     response: Response
     notes: Floats
+    coarse: float  # in steps: a longer sub-step must not wrap its errors much, nor add much to the width
     culprit: Ints  # the instruction that was last found to be perhaps undefined
 
 
@@ -166,7 +166,9 @@ def _write_path(
 
 
 @routine
-def _is_accurate(path: Path, response: Response, notes: Floats, h: float, accuracy: Accuracy) -> bool:
+def _is_accurate(
+    path: Path, response: Response, notes: Floats, h: float, coarse: float, accuracy: Accuracy
+) -> bool:
     """Whether shorter sub-steps would gain little: by a smaller box, or by wrapping the errors less."""
     for i in range(path.moving):
         whole, avoidable, own, unwrapped = path.ranges[END_REST, i, HIGH], 0.0, 0.0, 0.0
@@ -182,7 +184,7 @@ def _is_accurate(path: Path, response: Response, notes: Floats, h: float, accura
         size = magnitude(path.rows, i) + magnitude(path.rows, path.stride + i)
         allowed = accuracy.of_width * h * width + accuracy.of_size * max(h, 1 / 256) * size
         if avoidable > allowed or (
-            h > _COARSE and max(whole - 1.02 * unwrapped, own - 0.25 * width) > allowed
+            h > coarse and max(whole - 1.02 * unwrapped, own - 0.25 * width) > allowed
         ):
             return False
     return True
@@ -223,7 +225,9 @@ def linear_step(parcel: int, h: float, used: int, mode: int, accuracy: Accuracy)
             if products
             else -1
         )
-        if verdict < 0 or (verdict + tries > 1 and not _is_accurate(path, response, notes, h, accuracy)):
+        if verdict < 0 or (
+            verdict + tries > 1 and not _is_accurate(path, response, notes, h, linear.coarse, accuracy)
+        ):
             break
         if verdict:
             return 2

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.model.graph import Graph
+from verified_bounds.model.language.builders import sign
 from verified_bounds.model.problem import Problem
 
 if TYPE_CHECKING:
     from verified_bounds.step.flows.field import Field
 
 _ELAPSED, _EARNED = "#elapsed", "#earned"
+_ROOTS = (Op.SQRT, Op.POW, Op.ASIN, Op.ACOS)  # defined up to the very edge of their domains
 
 
 def position_in_rate(state: str) -> str:
@@ -71,6 +73,7 @@ class _Inside:
         self._moving = moving_nodes(problem, [*rates, *watched])
         self.held: dict[int, str] = {}  # by node outside
         self._copies: dict[int, int] = {}
+        self._rooted: set[int] = set()  # the copies that hold a root
         ends = self.graph.constant(0), self.graph.constant(1)
         self._elapsed = self.graph.add(Op.WITHIN, self.graph.variable(_ELAPSED), *ends)
         # Under an `if`, or outside its window, a formula need not be defined.
@@ -108,8 +111,22 @@ class _Inside:
             copied = [self._copy_of(operand) for operand in operands]
             if op is Op.TIME:
                 op, copied = Op.MUL, [graph.add(Op.ADD, copied[0], self._elapsed), copied[1]]
-            self._copies[node] = graph.add(op, *copied, payload=payload)
+            copy = self._chosen(*copied) if op is Op.SELECT else graph.add(op, *copied, payload=payload)
+            if op in _ROOTS or not self._rooted.isdisjoint(copied):
+                self._rooted.add(copy)
+            self._copies[node] = copy
         return self._copy_of(root)
+
+    def _chosen(self, test: int, *sides: int) -> int:
+        """An `if`, written so that its form is good where nothing forks."""
+        graph, (op, compared, _), guarded = self.graph, self.graph[test], list(sides)
+        if op is Op.LT and graph.add(Op.SELECT, test, *sides) == sign(graph, compared[0]):
+            return graph.add(Op.SUB, graph.add(Op.LT, *compared[::-1]), test)
+        for side in (side for side in (0, 1) if op in (Op.LT, Op.LE) and sides[side] in self._rooted):
+            for place in (place for place in (0, 1) if graph.value(compared[1 - place]) is not None):
+                kept = graph.add(Op.MIN if place == side else Op.MAX, compared[place], compared[1 - place])
+                (guarded[side],) = graph.substitute([sides[side]], {compared[place]: kept})
+        return graph.add(Op.SELECT, test, *guarded)
 
     def rate(self, state: str, low: int, high: int) -> int:
         graph, low, high = self.graph, self(low), self(high)

@@ -82,7 +82,7 @@ class Cells:
         return self._known[key]
 
     def joined(self, op: Op, a: int | None, b: int) -> int:
-        return b if a in (None, b) else self._graph.add(op, a, b)  # type: ignore[arg-type]
+        return b if a is None or a == b else self._graph.add(op, a, b)
 
     def term(self, own: Temporal, cell: int) -> int:
         """What a whole cell of the window gives, if the guard lets it count."""

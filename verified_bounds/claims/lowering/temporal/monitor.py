@@ -126,10 +126,9 @@ class Monitor:
         draft, graph, readings = self._draft, self._graph, self._readings
         formula = Cells(draft, readings, self._memory, 1, 1, None).margin(atom, 1 if own.is_all else -1)
         first, last = math.floor(own.start), end if end == math.inf else math.floor(end)
-        so_far = draft.so_far if is_paid else self._memory.state(object(), TRUE)
-        going = self._true if is_paid else so_far
+        going = before = self._true if is_paid else self._memory.state(object(), TRUE)
 
-        def part(step: float, own_part: Fraction | float, other: int) -> int:
+        def part(step: Fraction | float, own_part: Fraction | float, other: int) -> int:
             constant = graph.constant(own_part if step < math.inf else other)
             return constant if graph.value(constant) == other else select(
                 graph, self._during(step, step), constant, graph.constant(other)
@@ -143,11 +142,12 @@ class Monitor:
         if graph.value(is_open := self._during(first, last)) != 0:
             start = select(graph, is_open, part(first, own.start - first, 0), graph.constant(2))
             stop = graph.constant(0) if end == first else part(last, end - last, 1)
-            going = taking(is_open, readings.least(formula, start, stop, so_far), going)
+            going = taking(
+                is_open, readings.least(formula, start, stop, draft.so_far if is_paid else before), going
+            )
         ending = taking(self._during(0, end - 1), readings.after(formula), going)
         if not is_paid:
-            assert so_far is not None
-            self._memory.next[so_far] = going
+            self._memory.next[before] = going
         return (going, ending) if own.is_all else (graph.add(Op.NEG, going), graph.add(Op.NEG, ending))
 
     def _by_cells(self, own: Temporal, end: Fraction | float, count: int, sign: int, is_paid: bool) -> Values:

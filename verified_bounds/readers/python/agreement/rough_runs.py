@@ -41,11 +41,9 @@ class Runs:
         guesses += [(noise.when, noise.around) for noise in problem.noises]
         self._rules = [(name, when, x, x) for when, around in guesses for name, x in around.items()]
         self._rules += [(name, always, *ends) for name, ends in problem.equations.items()]
-        self._rules = (
-            [(name, *problem.graph.substitute(nodes, _by_euler(problem))) for name, *nodes in self._rules]
-            if problem.rates
-            else self._rules
-        )
+        for place, (name, when, *ends) in enumerate(self._rules) if problem.rates else ():
+            low, high = problem.graph.substitute(ends, _by_euler(problem))
+            self._rules[place] = name, when, low, high
         self._limits = [(name, e.when, *ends) for e in problem.experts for name, ends in e.ranges.items()]
 
     def steps(self) -> Inputs:
