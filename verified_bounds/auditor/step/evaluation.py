@@ -15,7 +15,7 @@ from ..numbers.ranges import Range, add_up, doubles_around
 from ..numbers.symbols import Symbols, ranges, variables
 from .branches import Branches
 from .formulas import SWAPPED, Graph
-from .operations import Constants, Operation, call, operation
+from .operations import Constants, Flow, Operation, call, operation
 from .slopes import bridge, ramp
 
 LEAVES = {"VARIABLE", "STEP", "UNDEFINED", "NETWORK", "CALL"}
@@ -168,6 +168,11 @@ class Evaluation:
             readers, source = self.program.readers[operands[0]], graph.nodes[operands[0]]
             inputs = [self.read(x) for x in source.operands]
             outputs = [graph.nodes[x] for x in readers]
+            if isinstance(source.payload, Flow):
+                stack = np.reshape([x.data for x in inputs], (-1, HEAD + self.symbols, branches.count))
+                results, defined = source.payload.advance(stack, [x.payload for x in outputs])
+                self._write(readers, [Form(data) for data in results], defined)
+                return
             self._write(readers, call(source, outputs, inputs, self.symbols, self.program.traced))
             if source.op == "CALL":
                 self._cut_late()

@@ -12,7 +12,7 @@ from ..control import Unreadable, tick
 
 Result = TypeVar("Result")
 
-NEVER_FOLDED = {"SELECT", "WITHIN", "NETWORK", "CALL"}
+NEVER_FOLDED = {"SELECT", "WITHIN", "NETWORK", "CALL", "TIME"}
 ALWAYS_WHOLE = {"STEP", "FLOOR", "LT", "INFINITE", "UNDEFINED"}
 KEEP_WHOLE = {"NEG", "ABS", "ADD", "SUB", "MUL", "MOD", "MIN", "MAX", "SELECT"}
 KEEP_POSITIVE = {"PI", "ADD", "MUL", "DIV", "POWI", "POW", "SQRT", "EXP"}
@@ -24,7 +24,7 @@ class Graph:
 
     VARIABLE: the payload is its number, and whether it is whole.    STEP: the step's number.
     NAME: stands for a formula that is put in later.                 WITHIN: x, known to lie between two ends.
-    CALL: a function of ranges, which `OUTPUT` reads.                DIFFERENCE: one network output less another.
+    CALL: a function of ranges, or a flow. `OUTPUT` reads it.        DIFFERENCE: one network output less another.
     INFINITE: a constant beyond all doubles.
 
     A `SELECT` on 1 - (a < b) is kept as one on a < b, with its sides swapped and the payload `SWAPPED`.
@@ -134,13 +134,23 @@ class Graph:
         rest = self.table(x, edges[half + 1 :], entries[half + 1 :])
         return self.make("SELECT", self.make("LT", x, self.number(edges[half])), below, rest)
 
-    def call(self, function: Callable[..., Any], operands: Sequence[int], count: int) -> list[int]:
-        """The flat values of a function from a list of ranges to a list of `count` ranges."""
+    def call(self, function: Any, operands: Sequence[int], count: int) -> list[int]:
+        """The results of a flow, or the flat values of a function from a list of ranges to one of `count` ranges."""
         call = self.add("CALL", *operands, payload=function)
         return [self.add("OUTPUT", call, payload=i) for i in range(count)]
 
     def remake(self, node: int, operands: list[int]) -> int:
-        return self.make(self.nodes[node].op, *operands, payload=self.nodes[node].payload)
+        """The node on other operands, outside any flow: so `TIME` is a product."""
+        op, old, payload = self.nodes[node]
+        for i in (0, 1) if op == "LT" else ():
+            # A step's number is exact in doubles, and its time is not.
+            time, product, limit = self.nodes[old[i]], self.nodes[operands[i]], self.value(operands[1 - i])
+            if time.op == "TIME" and product.op == "MUL" and limit is not None:
+                period, unit = time.operands[1], self.value(time.operands[1]) or 0
+                if unit > 0 and period in product.operands:
+                    sides = [sum(product.operands) - period, self.number(limit / unit)]
+                    return self.make("LT", sides[i], sides[1 - i])
+        return self.make("MUL" if op == "TIME" else op, *operands, payload=payload)
 
     def operands(self, node: int) -> Sequence[int]:
         return self.nodes[node].operands

@@ -1,6 +1,7 @@
 """The form of each operation that cannot fork, and where it is defined."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -18,6 +19,14 @@ from .formulas import Graph
 # From the operands to the result, and where that is surely defined (None for everywhere).
 Operation = Callable[..., tuple[Form, np.ndarray | None]]
 Constants = dict[int, tuple[float, float]]
+
+
+class Flow(ABC):
+    """The payload of a `CALL` that takes forms and gives forms."""
+
+    @abstractmethod
+    def advance(self, operands: np.ndarray, wanted: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """From a stack of the operands to one of the results that are wanted, and where they have a bound."""
 
 
 def _within(x: Form, a: Form, b: Form) -> Form:

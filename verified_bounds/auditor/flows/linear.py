@@ -1,0 +1,84 @@
+"""The linear rule."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..numbers.forms import CENTRE, ERROR, HEAD
+from ..numbers.ranges import TINY, UNIT, Range, where
+from . import blocks
+from .enclosures import Formulas
+from .exponential import respond
+from .paths import Attempt, Path, scales
+from .taylor import SHORT
+
+TRIES = 4  # of a box, for one length of sub-step
+
+
+class Linearised(NamedTuple):
+    """h times the rates are A·d + w ± e, in the range `speed`. Members are the last axis."""
+
+    a: np.ndarray  # column, row
+    w: np.ndarray  # term, row
+    e: np.ndarray
+    free: np.ndarray  # the part of e that varies freely
+    speed: Range
+
+
+def _linearise(rates: Formulas, x: np.ndarray, held: np.ndarray, h: np.ndarray, box: Range) -> Linearised:
+    rows, n = x.shape[:2]
+    d = blocks.named(box, rows - HEAD, rows - HEAD + n)
+    middle, radius = (part[:, None] for part in box.ball())  # as in d
+    y = rates.forms(blocks.add(blocks.widened(x, rows + n), d), held)
+    terms = y[CENTRE:] * h  # exact but for underflow, as h is a power of 2
+    w, slopes, free = np.split(terms, [rows - CENTRE, rows - CENTRE + n])
+    a, free = slopes / radius, np.abs(free).sum(axis=0)
+    w[0] -= (a * middle).sum(axis=0)
+    sizes = (np.abs(a) + TINY) * (np.abs(middle) + radius)
+    rounding = (n + 4) * UNIT * (sizes.sum(axis=0) + np.abs(w[0]))
+    e = (y[ERROR] * h + free + rounding + TINY) * (1 + 2 * (len(y) + 4) * UNIT)
+    return Linearised(a, w, e, free, blocks.span(y) * h)
+
+
+def _path(x: np.ndarray, rates: Linearised, wanted: np.ndarray) -> tuple[Path, Range, np.ndarray]:
+    """The path, a range of its displacements, and the effect of a further error."""
+    moved, bend, drifts = respond(rates.a.T, rates.w.T, np.array([rates.e, wanted]).T)
+    error = moved.radius.sum(axis=-1).T * (1 + 2 * len(x) * UNIT)
+    chord = blocks.rounded(np.full((2, *error.shape), np.inf), moved.middle.T, error)
+    bend, (drift, effect) = np.array([-bend[0].T, bend[1].T]), drifts.T
+    reach = blocks.span(np.maximum(chord, 0.0)) + Range(*bend) + Range(-drift, drift)
+    path = Path(np.array([x, chord]), bend, drift, np.array([rates.speed.low, rates.speed.high]))
+    return path, reach, effect
+
+
+def linear(rates: Formulas, x: np.ndarray, held: np.ndarray, h: np.ndarray, ease: float) -> Attempt:
+    # A first look, with hardly any displacement, says how far to look and which errors no sub-step avoids.
+    near = 1e-9 * blocks.span(x).magnitude() + 1e-100
+    box = Range(-near, near)
+    found = still = _linearise(rates, x, held, h, box)
+    _, reach, _ = _path(x, still, still.e)
+    radius, size = scales(x, reach)
+    allowed = ease * np.maximum(h, SHORT) * (5e-4 * radius + 5e-7 * size)
+    proved = np.zeros(len(h), bool)
+    for attempt in range(TRIES):
+        room = 0.1 * 2**attempt * (reach.high - reach.low) + 1e-9 * size
+        wider = reach + Range(-room, room)
+        box = where(proved | ~np.isfinite(wider.magnitude()), box, wider)
+        found = _linearise(rates, x, held, h, box)
+        avoidable = np.maximum(found.e - 1.2 * still.e + 0.19 * still.free, 0.0)
+        path, reach, effect = _path(x, found, avoidable)
+        # Neither bound on the displacement fails before the solution leaves the box.
+        reach = reach.cut(found.speed.hull(Range(0.0, 0.0)))
+        proved = ((box.low < reach.low) & (reach.high < box.high) & (path.drift < np.inf)).all(axis=0)
+        strain = (effect / allowed).max(axis=0)
+        if (proved | ~(strain <= 1)).all():
+            break
+    return Attempt(path, proved, np.maximum(strain, _mixing(found, path, h, allowed)))
+
+
+def _mixing(rates: Linearised, path: Path, h: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """Above 1 where a box around the errors' effect loses much, because they turn within the sub-step."""
+    n = len(rates.e)
+    steady = respond(rates.a.T, rates.e.T[..., None] * np.eye(n), rates.e.T[..., None])[0]
+    least = np.abs(steady.middle).sum(axis=-1).T
+    return np.where(h > SHORT, ((path.drift - least) / (0.02 * least + allowed / 8)).max(axis=0), 0.0)
