@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..numbers.forms import ERROR, HEAD, ends_of
+from ..numbers.forms import ERROR, HEAD
 from ..numbers.ranges import Range
 from . import blocks
 from .paths import Attempt, Path, scales
@@ -59,9 +59,9 @@ def taylor(
     shares = [(error / (radius + (c[1][0] + c[1][1]) / 2 + 1e-6 * size)).sum(axis=0) for error in errors]
     late = sum(shares[2:]) / (0.25 * sum(shares[:2]) + 1e-5 * ease * h)
     strain = np.where(excess <= 1, np.maximum(late, p / 24), np.inf)
-    speed, none = ends_of(blocks.span(over_box.rates) * h), np.zeros((2, *size.shape))
-    speed[0] *= -1
-    return Attempt(Path(np.array(c), none, none[0], speed), proved, strain), unsuited
+    speed, none = blocks.span(over_box.rates) * h, np.zeros((2, *size.shape))
+    path = Path(np.array(c), none, none[0], np.array([speed.low, speed.high]))
+    return Attempt(path, proved, strain), unsuited
 
 
 def _excess(c: list[np.ndarray]) -> np.ndarray:
