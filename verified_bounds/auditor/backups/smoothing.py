@@ -9,6 +9,7 @@ from flint import arb
 
 from ..certificate.exact import Number, apply, ball
 from ..certificate.fields import require
+from ..certificate.graph import rate_formulas, uses
 from ..control import tick
 from ..laws.named import Truncated, enclosed
 from ..laws.system import Index, RandomSystem
@@ -29,6 +30,10 @@ def added_noises(system: RandomSystem) -> dict[int, tuple[int, Number, Truncated
     parts = [graph.reached([node]) for node in following]
     if any(graph.nodes[node].op == "SLACK" for node in others.union(*parts)):
         return {}  # it could answer the noise, as could a disturbance without a precise law
+    problem = system.problem
+    free = problem.varying or any(low != high for low, high in problem.rates.values())
+    if free or uses(problem, "SLACK", *rate_formulas(problem)):
+        return {}  # so could what varies freely within a flow
     added: dict[int, tuple[int, Number, Truncated]] = {}
     for i, node in list(enumerate(system.variables))[states:]:
         law, readers = laws.get(i), [state for state, part in enumerate(parts) if node in part]
@@ -48,12 +53,12 @@ def added_noises(system: RandomSystem) -> dict[int, tuple[int, Number, Truncated
 def _factor(system: RandomSystem, formula: list[int], node: int) -> Number | None:
     """Of a node in a formula, which is listed with its root last. None unless one linear path leads to it."""
     graph = system.graph
-    uses = Counter(operand for part in formula for operand in graph.operands(part))
+    readers = Counter(operand for part in formula for operand in graph.operands(part))
     reader = {operand: part for part in formula for operand in graph.operands(part)}
     factor: Number | None = Fraction(1)
     while node != formula[-1] and factor is not None:
         op, operands, _ = graph.nodes[reader[node]]
-        if uses[node] > 1 or op not in ("NEG", "ADD", "SUB", "MUL", "DIV"):
+        if readers[node] > 1 or op not in ("NEG", "ADD", "SUB", "MUL", "DIV"):
             return None
         if op in ("MUL", "DIV"):
             other = _constant(system, operands[operands[0] == node])

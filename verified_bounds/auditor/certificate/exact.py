@@ -12,6 +12,7 @@ from ..control import tick
 from ..numbers.functions.balls import above, below
 from ..numbers.functions.table import primitive
 from ..numbers.ranges import doubles_around
+from .graph import TEMPORAL
 from .records import Problem
 
 Number = Fraction | arb
@@ -56,10 +57,12 @@ def exact(problem: Problem, node: int, inputs: Mapping[str, Number]) -> Number |
         arguments: list[Any] = [values[operand] for operand in operands]
         if op in ("CONST", "INPUT"):
             value = payload if op == "CONST" else inputs.get(payload)
-        elif op in ("UNDEFINED", "NETWORK") or any(argument is None for argument in arguments):
+        elif op in ("UNDEFINED", "NETWORK", "MARGIN", *TEMPORAL) or any(
+            argument is None for argument in arguments
+        ):
             value = None
         else:
-            value = arguments[0] if op == "SELECT" else apply(op, *arguments)
+            value = arguments[0] if op == "SELECT" else apply("MUL" if op == "TIME" else op, *arguments)
         values[stack.pop()] = value
     return values[node]
 

@@ -6,6 +6,7 @@ from ..control import tick
 from .records import Finite, Law, Named, Node, Problem
 
 COMPARISONS = ("LT", "LE", "EQ")
+TEMPORAL = {"ALWAYS": 1, "EVENTUALLY": 1, "UNTIL": 2}  # so many operands come before the window
 KEEP_WHOLE = ("NEG", "ABS", "ADD", "SUB", "MUL", "MOD", "MIN", "MAX")
 
 
@@ -39,7 +40,9 @@ def conditions(nodes: list[Node]) -> list[bool]:
         if op == "SELECT":
             found.append(all(found[operand] for operand in operands))
         else:
-            found.append(op in (*COMPARISONS, "UNDEFINED") or (op == "CONST" and payload in (0, 1)))
+            found.append(
+                op in (*COMPARISONS, *TEMPORAL, "UNDEFINED") or (op == "CONST" and payload in (0, 1))
+            )
     return found
 
 
@@ -66,6 +69,11 @@ def law_formulas(law: Law) -> list[int]:
     return [end for _, pair in law.percentiles for end in pair] + ([] if law.by is None else [law.by])
 
 
+def rate_formulas(problem: Problem) -> list[int]:
+    ends = [end for pair in problem.rates.values() for end in pair]
+    return ends if problem.reward_rate is None else [*ends, problem.reward_rate]
+
+
 def formulas(problem: Problem) -> list[int]:
     """Every formula that the problem states."""
     roots = [
@@ -74,6 +82,7 @@ def formulas(problem: Problem) -> list[int]:
         problem.final_reward,
         *problem.assume,
         *problem.policy.values(),
+        *rate_formulas(problem),
     ]
     for variable in problem.states + problem.parameters + problem.disturbances:
         roots += variable.values or (variable.low, variable.high)

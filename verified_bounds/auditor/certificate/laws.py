@@ -164,7 +164,7 @@ def _banded(problem: Problem, x: Variable, law: Banded, what: str, whole: set[st
 
 
 def _stated_reads(problem: Problem, states: set[str]) -> set[str]:
-    """What the stated ranges of these states read, also through `next.*`."""
+    """What the stated ranges of these states read, also through `next.*` and `integrated.*`."""
     found = {f"next.{state}" for state in states}
     waiting = list(found)
     while waiting:
@@ -173,4 +173,6 @@ def _stated_reads(problem: Problem, states: set[str]) -> set[str]:
         fresh = reads(problem, *problem.equations.get(state, ()), *roots) - found
         found |= fresh
         waiting += [name for name in fresh if name.startswith("next.")]
+    if any(name.startswith("integrated.") for name in found):
+        found |= reads(problem, *(end for pair in problem.rates.values() for end in pair))
     return found

@@ -11,16 +11,17 @@ from ..numbers.ranges import LARGEST
 from . import fields as f
 from .archive import Arrays
 from .fields import anything, list_of, map_of, one_of, optional, record, require, text, whole
-from .laws import law_reader
+from .graph import TEMPORAL
+from .laws import HUGE, law_reader
 from .log import read_log
 from .records import Expert, LinearMean, Lipschitz, Node, Noise, Problem, Variable
 
 OPERANDS = {
     **dict.fromkeys(["CONST", "PI", "INPUT", "UNDEFINED"], 0),
-    **dict.fromkeys(["NEG", "ABS", "FLOOR", "OUTPUT", *PRIMITIVES], 1),
+    **dict.fromkeys(["NEG", "ABS", "FLOOR", "OUTPUT", "MARGIN", *PRIMITIVES], 1),
     **dict.fromkeys(["ADD", "SUB", "MUL", "DIV", "MIN", "MAX", "MOD", "POWI", "POW", "ATAN2"], 2),
-    **dict.fromkeys(["LT", "LE", "EQ", "SLACK"], 2),
-    "SELECT": 3,
+    **dict.fromkeys(["LT", "LE", "EQ", "SLACK", "TIME", "ALWAYS", "EVENTUALLY"], 2),
+    **dict.fromkeys(["SELECT", "UNTIL"], 3),
     "NETWORK": None,
 }
 PAYLOADS = {"CONST": f.rational, "INPUT": text, "UNDEFINED": text, "NETWORK": whole(), "OUTPUT": whole()}
@@ -99,7 +100,13 @@ def read_problem(stored: Any, arrays: Arrays) -> Problem:
         title=optional(text),
         name=anything,
         network_names=list_of(name),
+        period=optional(f.such(f.rational, lambda x: 1 / HUGE <= x <= HUGE, "from 1e-100 to 1e100")),
+        rates=ranges,
+        reward_rate=optional(node),
+        varying=list_of(text),
+        endless=f.flag,
     )
+    problem = f.defaults(problem, period=None, rates=[], reward_rate=None, varying=[], endless=False)
     found = f.defaults(problem, network_names=[], laws=[], independent_draws=False)(stored, "problem")
     del found["name"]
     stated = Problem(**found | {"log": None})
@@ -119,7 +126,8 @@ def _nodes(entries: tuple[Any, ...], networks: tuple[Network, ...]) -> list[Node
         if count is None:
             require(payload < len(networks), f"{path} calls a network that does not exist")
             count = networks[payload].layers[0].weights.shape[1]
-        operands = list_of(whole(0, len(nodes) - 1), count, count)(operands, f"{path}'s operands")
+        most = count + (op in TEMPORAL)  # a window may have an end
+        operands = list_of(whole(0, len(nodes) - 1), count, most)(operands, f"{path}'s operands")
         for source in (nodes[i] for i in operands):
             require((source.op == "NETWORK") == (op == "OUTPUT"), f"{path}: NETWORK and OUTPUT go together")
         if op == "OUTPUT":

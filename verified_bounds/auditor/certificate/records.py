@@ -124,6 +124,19 @@ class Problem:
     network_names: Sequence[dict[str, Any]]
     laws: dict[str, Law] = field(default_factory=dict)
     independent_draws: bool = False
+    period: Fraction | None = None
+    rates: Ranges = field(default_factory=dict)
+    reward_rate: int | None = None
+    varying: tuple[str, ...] = ()
+    endless: bool = False
+
+    @property
+    def flows(self) -> bool:
+        return bool(self.rates) or self.reward_rate is not None
+
+    @property
+    def has_requirement(self) -> bool:
+        return self.nodes[self.reward].op == "MARGIN"
 
     @property
     def variables(self) -> tuple[Variable, ...]:

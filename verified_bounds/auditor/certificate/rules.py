@@ -9,9 +9,11 @@ from fractions import Fraction
 from ..control import Unreadable
 from .exact import apply
 from .fields import require, shown
-from .graph import conditions, is_whole, reads, uses
+from .graph import TEMPORAL, conditions, is_whole, reads, uses
 from .laws import constant, require_laws
 from .records import Lipschitz, Noise, Problem, Variable
+from .requirement import require_requirement
+from .time import require_endless, require_rates
 
 
 def is_name(name: str) -> bool:
@@ -27,6 +29,7 @@ def require_rules(problem: Problem) -> None:
     for name in names:
         require(is_name(name), f"{shown(name)} cannot be the name of a variable or action")
     known = {*names, "step", *(f"next.{state.name}" for state in problem.states)}
+    known |= {f"integrated.{state}" for state in problem.rates}
     _may_read(problem, "a formula", range(len(problem.nodes)), known)
     fixed = {variable.name for variable in problem.states + problem.parameters}
     _may_read(problem, "`assume`", problem.assume, fixed)
@@ -34,8 +37,13 @@ def require_rules(problem: Problem) -> None:
 
     is_condition = conditions(problem.nodes)
     wanted = [problem.terminal, *problem.assume, *(x.when for x in problem.experts + problem.noises)]
-    for node in wanted + [node.operands[0] for node in problem.nodes if node.op == "SELECT"]:
+    tested = {"SELECT": 1, "MARGIN": 1, **TEMPORAL}
+    for node in wanted + [x for op, operands, _ in problem.nodes for x in operands[: tested.get(op, 0)]]:
         require(is_condition[node], f"node {node} must be a condition")
+    require_requirement(problem)
+    require_rates(problem)
+    if problem.endless:
+        require_endless(problem)
     for variable in variables:
         _variable(problem, variable)
 
@@ -91,11 +99,18 @@ def _logged(problem: Problem, what: str, names: set[str], around: dict[str, int]
     """The log has these columns, the outcomes, and all that the formulas need of a row before its outcome."""
     if problem.log is None:
         raise Unreadable(f"{what} needs a log")
+    before = {name for name in problem.log.columns if not name.startswith("next.")}
+    integrated = {f"integrated.{state}" for state in problem.rates}
+    _may_read(problem, what, around.values(), before | integrated)
+    if reads(problem, *around.values()) & integrated:
+        rates = tuple(low for low, high in problem.rates.values() if low == high)
+        fixed = len(rates) == len(problem.rates) and reads(problem, *rates).isdisjoint(problem.varying)
+        require(fixed, f"{what} is around a flow, so no rate can vary freely")
+        names, roots = names | set(problem.rates), roots + rates
     for name in sorted(names | {f"next.{state}" for state in around}):
         require(name in problem.log.columns, f"{what} needs {shown(name)} in the log")
-    roots += tuple(around.values())
-    _may_read(problem, what, roots, {name for name in problem.log.columns if not name.startswith("next.")})
-    require(not uses(problem, "NETWORK", *roots), f"{what} cannot read a network")
+    _may_read(problem, what, roots, before)
+    require(not uses(problem, "NETWORK", *roots, *around.values()), f"{what} cannot read a network")
 
 
 def _lipschitz(problem: Problem, known: Lipschitz) -> None:

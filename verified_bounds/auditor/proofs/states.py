@@ -201,6 +201,9 @@ def _greater(reward: np.ndarray, later: np.ndarray) -> np.ndarray:
 
 def prove_by_states(task: Task) -> Iterator[StartBounds]:
     system, bounds = task.system, StartBounds.unproved(task.system, task.proof.trees[0])
+    if system.problem.flows:
+        yield bounds
+        return
     denominators = Denominators(system, task.proof.arrays["denominators"].tolist())
     formulas, following = system.stepwise()
     roots = [*map(denominators.rewritten, formulas), *denominators.next_states(following)]

@@ -52,7 +52,8 @@ def terms_of(problem: Problem) -> dict[int, Fraction] | None:
 def prove_by_terms(task: Task) -> Iterator[StartBounds]:
     system, graph, problem = task.system, task.system.graph, task.system.problem
     bounds = StartBounds.unproved(system, ONE_LEAF)
-    weights = terms_of(problem) if problem.combine == "sum" and problem.final_reward is None else None
+    plain = problem.combine == "sum" and problem.final_reward is None and problem.reward_rate is None
+    weights = terms_of(problem) if plain else None
     if weights is None:
         yield bounds
         return

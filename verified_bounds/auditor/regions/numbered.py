@@ -59,7 +59,7 @@ class Numbered:
             if op == "INPUT" and children and children[0] == children[1]:
                 op, children = "ADD", (children[0], 0)
             self.numbers[key] = len(self.nodes)
-            self.nodes.append(Node(op, children, payload))
+            self.nodes.append(Node("MUL" if op == "TIME" else op, children, payload))
             varies = op in ("SLACK", "UNDEFINED") or (op == "INPUT" and payload != "step")
             self.fixed.append(not varies and all(self.fixed[child] for child in children))
         self.problem = replace(problem, nodes=self.nodes)

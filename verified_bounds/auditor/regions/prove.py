@@ -32,6 +32,7 @@ def prove(system: System, claim: Claim, proof: Proof) -> float:
         "fonteneau": _fonteneau,
     }
     try:
+        require(not system.problem.flows)
         return ends(kinds[proof.kind](system, claim, proof))[0]
     except Unmet:
         return -math.inf

@@ -100,7 +100,7 @@ class NextStates:
     """Builds next states, while actions and `next.*` are still names."""
 
     def __init__(self, graph: Graph, moving: dict[int, Pair | None], names: Names, sure: bool) -> None:
-        """`moving` has the ends of each disturbance's name, and None for each name `next.*`.
+        """`moving` has the ends of each disturbance's name, and None for each name `next.*` or `integrated.*`.
 
         `sure` says that all ranges are sure, those of other states too, which `next.*` can bring in.
         """

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import arb, fmpq
 
+from ..certificate.graph import TEMPORAL
 from ..certificate.laws import endless
 from ..certificate.records import Finite, Problem, Ranges, Variable
+from ..flows.field import flow
 from ..learning.records import Scope
 from ..numbers.functions.balls import above, below
 from ..numbers.ranges import Range
@@ -53,6 +55,7 @@ class System:
         self.declared: list[Declared] = []
         following = self._declare_states()
         count = len(self.declared)
+        self._define_flow()
         positions, likely = self._declare_disturbances()
         self._define_next_states(positions, likely)
         if scope.excursions:
@@ -133,12 +136,15 @@ class System:
         graph, problem = self.graph, self.problem
         whole = {x.name: x.whole for x in problem.states + problem.parameters + problem.disturbances}
         whole |= {f"next.{x.name}": x.whole for x in problem.states} | dict.fromkeys(problem.actions, False)
+        whole |= {f"integrated.{state}": False for state in problem.rates}
         self._inputs = {name: graph.add("NAME", payload=(name, flag)) for name, flag in whole.items()}
         self._inputs["step"] = self._step
         self.stored: list[int] = []
         for op, operands, payload in problem.nodes:
             if op == "INPUT":
                 node = self._inputs[payload]
+            elif op in (*TEMPORAL, "MARGIN"):  # these have no value within one step
+                node = graph.add("UNDEFINED")
             else:
                 payload = problem.networks[payload] if op == "NETWORK" else payload
                 node = graph.make(op, *(self.stored[x] for x in operands), payload=payload)
@@ -226,6 +232,14 @@ class System:
         if self.problem.combine != "sum":
             self._extreme = self._declare("#extreme so far", self.graph.zero, self.graph.zero, False)
 
+    def _define_flow(self) -> None:
+        """Say what `integrated.*` stands for, and what a step pays."""
+        self._reward = self.stored[self.problem.reward]
+        if self.problem.flows:
+            results = flow(self.graph, self.problem, self.stored, self._inputs)
+            self._meanings |= {self._inputs[f"integrated.{x}"]: end for x, end in results.integrated.items()}
+            self._reward = self.graph.make("ADD", self._reward, results.integral)
+
     def _declare_disturbances(self) -> tuple[dict[str, int], int]:
         """Returns the position of each state that has one, and the condition that a step is likely."""
         graph, positions = self.graph, {}
@@ -235,6 +249,9 @@ class System:
             ends = self.problem.equations.get(x.name)
             if ends is None or ends[0] != ends[1]:
                 positions[x.name] = self._declare(f"#position {x.name}", graph.zero, graph.one, False)
+        for state, (low, high) in self.problem.rates.items():
+            if low != high:  # It only keeps its place: the flow takes the whole range.
+                self._declare(f"#rate of {state}", graph.zero, graph.one, False)
         self._declare_helpers()
         likely = graph.one
         if self.scope.excursions or self.scope.mean:
@@ -277,6 +294,7 @@ class System:
         for state, span in self._spans(likely):
             spans[state].append(span)
         moving: dict[int, Pair | None] = {inputs[f"next.{x.name}"]: None for x in problem.states}
+        moving |= {inputs[f"integrated.{state}"]: None for state in problem.rates}
         for x in problem.disturbances:
             if values := [self.stored[value] for value in x.values]:
                 least, most = (reduce(partial(graph.make, op), values) for op in ("MIN", "MAX"))
@@ -299,7 +317,7 @@ class System:
     def _pay(self) -> tuple[int, list[int]]:
         """The reward, and the next `#extreme so far` if there is one."""
         graph, problem, make, last = self.graph, self.problem, self.graph.make, self._last
-        reward, discount = self.stored[problem.reward], graph.number(problem.discount)
+        reward, discount = self._reward, graph.number(problem.discount)
         final = None if problem.final_reward is None else self._at_the_end(self.stored[problem.final_reward])
         if problem.combine == "sum":
             if final is not None:

@@ -15,6 +15,7 @@ GIVEN = "whatever the past and the step's state and action"
 def assumptions(words: Wording, claims: Sequence[Claim], laws: LawClaims | None) -> Iterator[str]:
     problem = words.problem
     yield from _model(words)
+    yield from _time(words)
     yield from stated_laws(words)
     if laws and laws.claims:
         yield from claimed_laws(words, laws)
@@ -57,6 +58,38 @@ def _model(words: Wording) -> Iterator[str]:
             "Each `slack` is wide enough for all rounding of the value that it stands for. Within a step, "
             "`final_reward` included, those with equal arguments have one value."
         )
+
+
+def _time(words: Wording) -> Iterator[str]:
+    problem = words.problem
+    if problem.period and problem.flows:
+        yield (
+            f"A step lasts {number(problem.period)}. Within it, `time` runs on, and `step`, the actions and all "
+            "variables that are not said to move are held."
+        )
+    for state, (low, high) in problem.rates.items():
+        rate = words[low] if low == high else f"anything in [{words[low]}, {words[high]}] at each moment"
+        yield (
+            f"Within a step, {escaped(state)} moves at the rate {rate}, and ends at integrated.{escaped(state)}."
+        )
+    yield from (
+        f"Within a step, {escaped(name)} may move in any way in its range." for name in problem.varying
+    )
+    if problem.reward_rate is not None:
+        yield f"A step also pays the integral of {words[problem.reward_rate]} over its time."
+    if problem.has_requirement:
+        times = "at every moment, and just before each jump" if problem.rates else "at the steps alone"
+        last = (
+            ""
+            if problem.endless
+            else " An outermost window with no end stops where it would look past the horizon."
+        )
+        yield (
+            f"The return is the margin of the requirement, cut to 2^100 in size. It is judged {times}. Once a run "
+            f"has ended, it stays at its last next state, with its last actions and disturbances.{last}"
+        )
+    if problem.endless:
+        yield "Runs go on for ever, unless `terminal` ends them."
 
 
 def _where(words: Wording, when: int) -> str:

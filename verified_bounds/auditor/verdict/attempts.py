@@ -42,7 +42,7 @@ def attempts(system: System, claim: Claim, spread: Spread | None = None) -> Iter
     """Better and better bounds from all of a claim's proofs. Pieces that meet the claim are not improved."""
     claimed = [claim.bound, claim.threshold if (claim.share or 0) > 0 else None]
     goals = [doubles_around(claim.sign * x)[1] for x in claimed if x is not None]
-    if not goals:
+    if not goals or system.problem.endless:
         yield StartBounds.unproved(system, ONE_LEAF)
         return
     goal = max(goals)

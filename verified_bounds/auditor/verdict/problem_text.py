@@ -29,6 +29,8 @@ def problem_text(words: Wording) -> str:
         return {x.name: drawn(x) if x.name in problem.laws else chosen(x) for x in group}
 
     def chosen(x: Variable) -> Any:
+        if x.name in problem.varying:
+            return {"range": several([x.low, x.high]), "held": False}
         return {"values": several(x.values)} if x.values else span(x.low, x.high)
 
     def drawn(x: Variable) -> dict[str, Any]:
@@ -45,12 +47,13 @@ def problem_text(words: Wording) -> str:
             "by": None if law.by is None else words[law.by],
         }
 
+    paid = {"discount": problem.discount, "return": problem.combine, "reward": words[problem.reward]}
     top = {
         "title": problem.title and escaped(problem.title),
-        "horizon": problem.horizon,
-        "discount": problem.discount,
-        "return": problem.combine,
-        "reward": words[problem.reward],
+        "period": problem.period,
+        "horizon": "forever" if problem.endless else problem.horizon,
+        **({"requirement": words[problem.reward]} if problem.has_requirement else paid),
+        "reward_rate": None if problem.reward_rate is None else words[problem.reward_rate],
         "terminal": None if words[problem.terminal] == "0" else words[problem.terminal],
         "final_reward": None if problem.final_reward is None else words[problem.final_reward],
         "assume": several(problem.assume) or None,
@@ -65,6 +68,7 @@ def problem_text(words: Wording) -> str:
         ("[policy]", {action: words[problem.policy[action]] for action in problem.actions}),
         ("[choices]", {action: several(nodes) for action, nodes in problem.choices.items()}),
         ("[define]", words.defined),
+        ("[rate]", {state: span(*pair) for state, pair in problem.rates.items()}),
         ("[next]", {state: span(*pair) for state, pair in problem.equations.items()}),
     ]
     for expert in problem.experts:

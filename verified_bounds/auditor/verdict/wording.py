@@ -110,6 +110,12 @@ class Wording:
             return text, PRODUCT if "/" in text else SIGN if text.startswith("-") else ATOM
         if op == "INPUT":
             return escaped(payload), ATOM
+        if op == "TIME" and self.problem.period:
+            usual = [("INPUT", (), "step"), ("CONST", (), self.problem.period)]
+            if [self.problem.nodes[x] for x in operands] == usual:
+                return "time", ATOM
+        if op == "MARGIN":
+            return self._texts[operands[0]]
         if op == "OUTPUT":
             return f"{self[operands[0]]}[{payload}]", ATOM
         form: tuple | None = FORMS.get(op)
