@@ -21,6 +21,8 @@ from ..numbers.ranges import Range
 from .evaluation import constant_ranges
 from .formulas import Graph, fold
 from .lipschitz import lipschitz_ends
+from .monitor.outermost import Monitor
+from .monitor.signal import Signal
 from .sources import Names, NextStates, Pair, Span, box_spans, ridge_spans
 
 
@@ -35,6 +37,8 @@ class Declared(NamedTuple):
 
 class System:
     """Formulas are built on names such as `u` and `next.x`. `finish` puts in what those stand for."""
+
+    steady = False  # as the tail of an endless problem has it
 
     def __init__(self, problem: Problem, scope: Scope) -> None:
         self.problem, self.scope = problem, scope
@@ -221,22 +225,40 @@ class System:
         for x in self.problem.parameters:
             variable, self._meanings[self._inputs[x.name]] = self._declare_choice(x)
             following.append(variable)
+        following += self._declare_monitor()
         if self.scope.excursions:
             most = graph.number(self.scope.excursions)
             self._left = self._declare("#excursions left", most, most, True)
         self._declare_tallies()
         return following
 
+    def _declare_monitor(self) -> list[int]:
+        """Put the monitor's reward in place of a requirement. Returns the next values of its helpers."""
+        graph, problem = self.graph, self.problem
+        self._signal = signal = Signal(
+            graph, problem, self.stored, self._inputs, self._at_the_end, self._declare
+        )
+        self._bar = graph.add("NAME", payload=("#least reward so far", False))
+        self._meanings[self._bar] = signal.neutral["MIN"]
+        if problem.has_requirement:
+            monitor = Monitor(signal, self.steady, self._bar)
+            self.stored[problem.reward] = monitor.reward(self._last, self._terminal)
+        return list(signal.following.values())
+
     def _declare_tallies(self) -> None:
         """The states that keep what has been paid. `_pay` gives their next values."""
         if self.problem.combine != "sum":
             self._extreme = self._declare("#extreme so far", self.graph.zero, self.graph.zero, False)
+            top = self._meanings[self._bar]
+            self._meanings[self._bar] = self.graph.make("SELECT", self._first, top, self._extreme)
 
     def _define_flow(self) -> None:
-        """Say what `integrated.*` stands for, and what a step pays."""
+        """Say what `integrated.*` and the monitor's watches stand for, and what a step pays."""
         self._reward = self.stored[self.problem.reward]
         if self.problem.flows:
-            results = flow(self.graph, self.problem, self.stored, self._inputs)
+            watches = self._signal.watches
+            results = flow(self.graph, self.problem, self.stored, self._inputs, list(watches))
+            self._meanings |= dict(zip(watches.values(), results.least, strict=True))
             self._meanings |= {self._inputs[f"integrated.{x}"]: end for x, end in results.integrated.items()}
             self._reward = self.graph.make("ADD", self._reward, results.integral)
 
