@@ -20,7 +20,7 @@ from .fields import (
     require,
     whole,
 )
-from .records import Claim, Proof, StepHints, Tree, TubeHints
+from .records import Claim, Ending, Proof, StepHints, Tree, TubeHints
 
 # For each kind of proof, its arrays besides the trees.
 KINDS = {
@@ -58,6 +58,7 @@ CLAIM = record(
     step=defaults(STEP, traced=0),
     proofs=list_of(anything, 0, 8),
 )
+TAIL = record(dict, False, kind=one_of("anchored tubes", "closed cells"), step=defaults(STEP, traced=0))
 PAIR = list_of(anything, 2, 2)
 ROUNDS = list_of(list_of(list_of(anything, 1, 2)))
 PARTS = list_of(record(dict, False, terms=NAMED), 1, 64)
@@ -116,7 +117,7 @@ def read_claims(entries: Any, arrays: Arrays, horizon: int) -> tuple[Claim, ...]
 def require_fit(proof: Proof, states: int, disturbances: int) -> None:
     """Check the shapes that depend on the claim's system."""
     require(all(tree.axes.max() < states for tree in proof.trees), "a tree cuts a state that does not exist")
-    widths = dict.fromkeys(("slopes", "domain", "shears", "denominators"), states)
+    widths = dict.fromkeys(("slopes", "domain", "shears", "denominators", "centres"), states)
     widths["levels"] = 0 if proof.kind == "cut tubes" else disturbances
     for name, width in widths.items():
         if name in proof.arrays:
@@ -138,7 +139,23 @@ def _claim(entry: Any, path: str, arrays: Arrays, horizon: int) -> Claim:
     excursions = optional(whole(0, 10**6))(entry.get("excursions"), f"{path}.excursions")
     proofs = tuple(read_proof(x, f"{path}.proofs.{j}", arrays, horizon, step) for j, x in enumerate(proofs))
     sign = 1 if side == "lower" else -1
-    return Claim(kind == "mean", sign, excursions, bound, threshold, share, step, proofs)
+    tail = None if entry.get("tail") is None else _tail(entry["tail"], f"{path}.tail", arrays, horizon)
+    return Claim(kind == "mean", sign, excursions, bound, threshold, share, step, proofs, tail)
+
+
+def _tail(entry: Any, path: str, arrays: Arrays, horizon: int) -> Ending:
+    kind, step = TAIL(entry, path).values()
+    if kind == "closed cells":
+        return Ending(step, read_proof({"kind": "shared cells"}, path, arrays, horizon, step))
+    steps = record(dict, False, entry=whole(horizon, 10**6), lap=whole(1, 10**6))(entry, path)
+    require(not entry.get("products"), f"{path} cannot have `products`")
+    proof = read_proof(entry | {"kind": "tubes"}, path, arrays, horizon, step)
+    n, d, q = arrays.take(f"{path}.directions", "float64", None, None, None).shape
+    shapes = {"centres": (d,), "directions": (d, q), "margins": (d,), "ranges": (2, d), "metrics": (d, d)}
+    found = {name: arrays.take(f"{path}.{name}", "float64", n, *shape) for name, shape in shapes.items()}
+    require(1 <= n <= 64 and q <= 4096, f"{path} needs 1 to 64 anchors, with at most 4,096 directions")
+    require((found["margins"] >= 0).all(), f"{path}.margins cannot be negative")
+    return Ending(step, replace(proof, arrays=proof.arrays | found), **steps)
 
 
 def read_proof(entry: Any, path: str, arrays: Arrays, horizon: int, step: StepHints) -> Proof:

@@ -212,6 +212,16 @@ class Proof:
 
 
 @dataclass(frozen=True, eq=False)
+class Ending:
+    """A claim's `tail`. Its proof is by tubes, with the arrays of the anchors too, or by shared cells."""
+
+    step: StepHints
+    proof: Proof
+    entry: int = 0
+    lap: int = 0
+
+
+@dataclass(frozen=True, eq=False)
 class Claim:
     mean: bool
     sign: int  # σ: 1 for the lower side, -1 for the upper
@@ -221,6 +231,7 @@ class Claim:
     share: Fraction | None
     step: StepHints
     proofs: tuple[Proof, ...]
+    tail: Ending | None = None
 
 
 class Facts(NamedTuple):

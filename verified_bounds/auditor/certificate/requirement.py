@@ -87,10 +87,8 @@ def conjuncts(problem: Problem) -> list[Part]:
         return several[0] if len(several) == 1 else Junction(join, tuple(several))
 
     def tree(x: Atom, depth: int) -> Part:
-        while (
-            x.node in temporal and nodes[x.node].op == "SELECT" and len(only := sum(cases(nodes, x), [])) == 1
-        ):  # noqa: RUF017
-            x = only[0]
+        while x.node in temporal and nodes[x.node].op == "SELECT" and list(map(len, cases(nodes, x))) == [1]:
+            x = cases(nodes, x)[0][0]  # a `not` is no part
         require(next(parts) <= 1000 and depth <= 100, "the requirement has too many parts, or is too deep")
         if x.node not in temporal:
             return x
@@ -132,7 +130,7 @@ def conjuncts(problem: Problem) -> list[Part]:
 
 def _temporal(problem: Problem) -> set[int]:
     """The nodes that hold a temporal operator or a `MARGIN`, each of which must be in its place."""
-    nodes, found = problem.nodes, set()
+    nodes, found = problem.nodes, set[int]()
     for i in below(nodes, formulas(problem)):
         op, operands, _ = nodes[i]
         if op in TEMPORAL:

@@ -14,6 +14,8 @@ from .images import HALVINGS, Cells, confine
 from .start_bounds import StartBounds, Task
 from .trees import Partition, inside
 
+ENDED, OUTSIDE = -1, -2  # the targets for the end of the run, and for the outside of the domain
+
 
 def prove_by_shared_cells(task: Task) -> Iterator[StartBounds]:
     system, claim, proof = task.system, task.claim, task.proof
@@ -27,19 +29,19 @@ def prove_by_shared_cells(task: Task) -> Iterator[StartBounds]:
     levels = proof.arrays["levels"][leaves].astype(np.int64)
     for halvings in HALVINGS:
         cells = Cells(step, None, claim.sign, boxes, levels, halvings)
-        moves = parallel(partial(_moves, cells, partition, domain), cells.batches())
+        moves = parallel(partial(moves_of, cells, partition, domain), cells.batches())
         yield pieces.with_values(_iterate(task, moves, leaves, len(partition.rows))[pieces.leaves])
 
 
-def _moves(cells: Cells, partition: Partition, domain: Range, batch: np.ndarray) -> list[np.ndarray]:
+def moves_of(cells: Cells, partition: Partition, domain: Range, batch: np.ndarray) -> list[np.ndarray]:
     """Each branch's cell and least reward; the undefined cells; and pairs of a branch and one of its targets.
 
-    A target is a leaf, or else -1 for the end of the run, or -2 for the outside of the domain.
+    A target is a leaf, or else `ENDED` or `OUTSIDE`.
     """
     branches = cells.branches(batch)
     reached = ranges(branches.next)
     sources = [np.flatnonzero(branches.may_end), branches.going[~inside(reached, domain[:, None])]]
-    targets = [np.full(len(sources[0]), -1), np.full(len(sources[1]), -2)]
+    targets = [np.full(len(sources[0]), ENDED), np.full(len(sources[1]), OUTSIDE)]
     for going, leaf, parts in partition.cover(reached):
         _, empty = confine(branches.next.take(going, axis=2), parts)
         sources.append(branches.going[going[~empty]])
@@ -47,13 +49,19 @@ def _moves(cells: Cells, partition: Partition, domain: Range, batch: np.ndarray)
     return [branches.cell, branches.reward.low, branches.undefined, *map(np.concatenate, (sources, targets))]
 
 
-def _iterate(task: Task, moves: list[list[np.ndarray]], leaves: np.ndarray, count: int) -> np.ndarray:
-    """Each leaf's value for the whole horizon; -∞ if it is no cell."""
+def gathered(moves: list[list[np.ndarray]]) -> list[np.ndarray]:
+    """The moves of several batches as one."""
     starts = np.cumsum([0, *(len(move[0]) for move in moves)])
     cell, reward, undefined, _, target = map(np.concatenate, zip(*moves, strict=True))
     source = np.concatenate([move[3] + start for move, start in zip(moves, starts, strict=False)])
+    return [cell, reward, undefined, source, target]
+
+
+def _iterate(task: Task, moves: list[list[np.ndarray]], leaves: np.ndarray, count: int) -> np.ndarray:
+    """Each leaf's value for the whole horizon; -∞ if it is no cell."""
+    cell, reward, undefined, source, target = gathered(moves)
     empty = np.full(count + 2, -np.inf)
-    empty[leaves], empty[-1] = np.inf, 0.0
+    empty[leaves], empty[ENDED] = np.inf, 0.0
     empty[leaves[undefined]] = -np.inf
     leaf, (least_discount, most_discount) = leaves[cell], doubles_around(task.system.discount)
     values = empty.copy()

@@ -212,7 +212,7 @@ def prove_by_tubes(task: Task) -> Iterator[StartBounds]:
             worst = short[np.argsort(values[short])[: max(MOST_CUT, len(bounds.values) // 2)]]
             others, parts = np.setdiff1d(np.arange(len(piece)), worst), columns(boxes, worst)
             for _ in range(2):
-                parent, parts = _halves(parts, task.system)
+                parent, parts = halves(parts, task.system)
                 worst = worst[parent]
             boxes, source = joined(columns(boxes, others), parts), np.append(others, worst)
             piece, values, short = piece[source], values[source], np.arange(len(others), len(source))
@@ -222,7 +222,7 @@ def prove_by_tubes(task: Task) -> Iterator[StartBounds]:
         yield bounds.with_values(least)
 
 
-def _halves(boxes: Range, system: System) -> tuple[np.ndarray, Range]:
+def halves(boxes: Range, system: System) -> tuple[np.ndarray, Range]:
     """Cut each box that can be, across the side that is longest beside the start box's. Also gives the parents."""
     middle = boxes.ball()[0]
     can = (boxes.low < middle) & (middle < boxes.high)
@@ -231,8 +231,8 @@ def _halves(boxes: Range, system: System) -> tuple[np.ndarray, Range]:
     lower = Range(boxes.low, np.where(cut, middle, boxes.high))
     upper = Range(np.where(cut, middle, boxes.low), boxes.high)
     parents = np.flatnonzero(cut.any(axis=0))
-    halves = joined(lower, columns(upper, parents)).inward(system.whole[:, None])
-    return np.append(np.arange(cut.shape[1]), parents), halves
+    both = joined(lower, columns(upper, parents)).inward(system.whole[:, None])
+    return np.append(np.arange(cut.shape[1]), parents), both
 
 
 def _follow(task: Task, boxes: Range, richer: int) -> np.ndarray:

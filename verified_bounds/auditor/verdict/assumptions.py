@@ -90,6 +90,9 @@ def _time(words: Wording) -> Iterator[str]:
         )
     if problem.endless:
         yield "Runs go on for ever, unless `terminal` ends them."
+        if problem.combine != "sum":
+            side = "an upper" if problem.combine == "min" else "a lower"
+            yield f"For {side} bound, the formulas stay defined beyond the first {problem.horizon:,} steps."
 
 
 def _where(words: Wording, when: int) -> str:

@@ -1,10 +1,12 @@
 """The kinds of proof, and how a claim's proofs are combined."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from ..certificate.records import Claim
+from ..endless.tail import with_tail
 from ..numbers.ranges import Range, doubles_around
 from ..proofs.cells import prove_by_cells
 from ..proofs.cut_tubes import prove_by_cut_tubes
@@ -42,10 +44,17 @@ def attempts(system: System, claim: Claim, spread: Spread | None = None) -> Iter
     """Better and better bounds from all of a claim's proofs. Pieces that meet the claim are not improved."""
     claimed = [claim.bound, claim.threshold if (claim.share or 0) > 0 else None]
     goals = [doubles_around(claim.sign * x)[1] for x in claimed if x is not None]
-    if not goals or system.problem.endless:
+    if not goals:
         yield StartBounds.unproved(system, ONE_LEAF)
-        return
-    goal = max(goals)
+    elif system.problem.endless:
+        yield from with_tail(system, claim, max(goals), partial(_to_the_horizon, system, claim, spread))
+    else:
+        yield from _to_the_horizon(system, claim, spread, max(goals))
+
+
+def _to_the_horizon(
+    system: System, claim: Claim, spread: Spread | None, goal: float
+) -> Iterator[StartBounds]:
     best: StartBounds | None = None
 
     def wanted() -> Range:

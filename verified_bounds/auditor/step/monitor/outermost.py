@@ -18,7 +18,7 @@ class Values(NamedTuple):
 
 class Monitor:
     def __init__(self, signal: Signal, steady: bool, bar: int) -> None:
-        """If `steady`, only the windows with no end are kept, as if they had begun. `bar` is the least reward so far."""
+        """If `steady`, only windows with no end are kept, as if they had begun. `bar` is the least reward so far."""
         self.signal, self.graph, self.steady, self.bar = signal, signal.graph, steady, bar
         self.step, self.top = signal.inputs["step"], signal.neutral["MIN"]
 
