@@ -124,6 +124,19 @@ class Problem:
     network_names: Sequence[dict[str, Any]]
     laws: dict[str, Law] = field(default_factory=dict)
     independent_draws: bool = False
+    period: Fraction | None = None
+    rates: Ranges = field(default_factory=dict)
+    reward_rate: int | None = None
+    varying: tuple[str, ...] = ()
+    endless: bool = False
+
+    @property
+    def flows(self) -> bool:
+        return bool(self.rates) or self.reward_rate is not None
+
+    @property
+    def has_requirement(self) -> bool:
+        return self.nodes[self.reward].op == "MARGIN"
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -199,6 +212,16 @@ class Proof:
 
 
 @dataclass(frozen=True, eq=False)
+class Ending:
+    """A claim's `tail`. Its proof is by tubes, with the arrays of the anchors too, or by shared cells."""
+
+    step: StepHints
+    proof: Proof
+    entry: int = 0
+    lap: int = 0
+
+
+@dataclass(frozen=True, eq=False)
 class Claim:
     mean: bool
     sign: int  # σ: 1 for the lower side, -1 for the upper
@@ -208,6 +231,7 @@ class Claim:
     share: Fraction | None
     step: StepHints
     proofs: tuple[Proof, ...]
+    tail: Ending | None = None
 
 
 class Facts(NamedTuple):

@@ -1,10 +1,12 @@
 """The kinds of proof, and how a claim's proofs are combined."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from ..certificate.records import Claim
+from ..endless.tail import with_tail
 from ..numbers.ranges import Range, doubles_around
 from ..proofs.cells import prove_by_cells
 from ..proofs.cut_tubes import prove_by_cut_tubes
@@ -44,8 +46,15 @@ def attempts(system: System, claim: Claim, spread: Spread | None = None) -> Iter
     goals = [doubles_around(claim.sign * x)[1] for x in claimed if x is not None]
     if not goals:
         yield StartBounds.unproved(system, ONE_LEAF)
-        return
-    goal = max(goals)
+    elif system.problem.endless:
+        yield from with_tail(system, claim, max(goals), partial(_to_the_horizon, system, claim, spread))
+    else:
+        yield from _to_the_horizon(system, claim, spread, max(goals))
+
+
+def _to_the_horizon(
+    system: System, claim: Claim, spread: Spread | None, goal: float
+) -> Iterator[StartBounds]:
     best: StartBounds | None = None
 
     def wanted() -> Range:
