@@ -54,10 +54,10 @@ Part = Atom | Junction | Operator
 
 
 def operators(part: Part | None) -> list[Operator]:
-    """Each after those inside it."""
+    """Each after those in its body, and then those in its guard."""
     if isinstance(part, Junction):
         return [x for each in part.parts for x in operators(each)]
-    return [*operators(part.guard), *operators(part.body), part] if isinstance(part, Operator) else []
+    return [*operators(part.body), *operators(part.guard), part] if isinstance(part, Operator) else []
 
 
 def lookahead(part: Part | None) -> Fraction:
