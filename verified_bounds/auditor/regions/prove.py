@@ -32,7 +32,7 @@ def prove(system: System, claim: Claim, proof: Proof) -> float:
         "fonteneau": _fonteneau,
     }
     try:
-        require(not system.problem.flows)
+        require(proof.kind == "boxes" or not system.problem.flows)
         return ends(kinds[proof.kind](system, claim, proof))[0]
     except Unmet:
         return -math.inf
@@ -61,7 +61,7 @@ def _charged(graph: Numbered, k: int, left: Linear) -> Real:
 def _floors(system: System, claim: Claim, proof: Proof, boxes: list[Range], balls: list[Ball]) -> list[Real]:
     """The infimum of each step: over its ball if there are balls, and else over its box."""
     problem, multipliers, graph = system.problem, multipliers_by_step(proof), None
-    if multipliers and problem.final_reward is None:
+    if multipliers and problem.final_reward is None and not problem.flows:  # a sweep cannot read a flow
         with suppress(Unmet):
             numbered = _numbered(system, proof, boxes)
             graph, reward = numbered, numbered.number(problem.reward)
