@@ -27,7 +27,7 @@ def named(x: Range, first: int, symbols: int) -> np.ndarray:
 
 def widened(x: np.ndarray, rows: int) -> np.ndarray:
     """With unused symbols added."""
-    return np.concatenate([x, np.zeros((rows - len(x), *x.shape[1:]))])
+    return x if len(x) == rows else np.concatenate([x, np.zeros((rows - len(x), *x.shape[1:]))])
 
 
 def cut(x: np.ndarray, to: Range) -> np.ndarray:
@@ -45,15 +45,15 @@ def add(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def products(left: Sequence[np.ndarray], right: Sequence[np.ndarray], weights: Any) -> np.ndarray:
     """Σ w·a·b, as in `forms.multiply`. A weight is in (0, 1], and may be off by one rounding. NaN stays NaN."""
-    a, b = np.stack(left, axis=1), np.stack(right, axis=1)
+    a, b = (x[0][:, None] if len(x) == 1 else np.array(x).swapaxes(0, 1) for x in (left, right))
     w, pad = np.reshape(weights, (-1,) + (1,) * (a.ndim - 2)), (2 * len(left) + 8) * UNIT
-    (p, a_radius), (q, b_radius) = span(a).ball(), span(b).ball()
-    wp, wq = w * p, w * q
+    p, q = (a[1] - a[0]) / 2, (b[1] - b[0]) / 2
+    wp, wq, rest = w * p, w * q, np.maximum(a[1] - p, a[0] + p) * np.maximum(b[1] - q, b[0] + q) * w
     terms = np.einsum("j...,sj...->s...", wq, a[TERMS]) + np.einsum("j...,sj...->s...", wp, b[TERMS])
     terms[0] -= (wp * q).sum(axis=0)
     wp, wq = np.abs(wp) + TINY, np.abs(wq) + TINY  # these may have underflowed
     sizes = wq * np.abs(a[TERMS]).sum(axis=0) + wp * (np.abs(b[TERMS]).sum(axis=0) + np.abs(q))
-    error = (wq * a[ERROR] + wp * b[ERROR] + a_radius * b_radius * w + pad * sizes).sum(axis=0) * (1 + pad)
+    error = (wq * a[ERROR] + wp * b[ERROR] + rest + pad * sizes).sum(axis=0) * (1 + pad)
     alike, unlike = a[ENDS] * b[ENDS], a[ENDS] * b[1::-1]
     ends = np.array([np.maximum(unlike, -alike), np.maximum(alike, -unlike)]).max(axis=1) * w
     return rounded(ends.sum(axis=1) + (pad * np.abs(ends).sum(axis=1) + TINY), terms, error)

@@ -95,7 +95,7 @@ class Integration(Flow):
                     x[..., moved] = end = path.end()
                     yield Piece(member[moved], start[moved], h[moved], path), end
                     start[moved] += h[moved]
-                    easy = (attempt.strain[good] < 0.45) & (start[moved] % (2 * h[moved]) == 0)
+                    easy = (attempt.strain[good] < 0.3) & (start[moved] % (2 * h[moved]) == 0)
                     following[moved] = h[moved] * (1 + easy)
             left = (start < 1) & (following >= SHORTEST) & np.isfinite(x[ERROR]).all(axis=0)
             member, x, start, h = member[left], x[..., left], start[left], following[left]

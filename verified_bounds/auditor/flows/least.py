@@ -72,7 +72,7 @@ class Least:
             stretch, instant = found[:count], found[count : 2 * count]
 
             # Halve where that may move an end of the result by more than the tolerance.
-            tolerance = 0.004 * (instant.high - instant.low) + 4e-7 * instant.magnitude()
+            tolerance = 0.007 * (instant.high - instant.low) + 4e-7 * instant.magnitude()
             fall = instant.low - stretch.low
             lowers = stretch.low < np.minimum(self.seen[window] - tolerance, self.bar.low[window])
             lowers |= instant.high - fall < np.minimum(self.high[window] - tolerance, self.bar.high[window])

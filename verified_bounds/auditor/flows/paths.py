@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numbers.forms import HEAD
-from ..numbers.ranges import Range, where
+from ..numbers.forms import ERROR, HEAD, TERMS, ends_of
+from ..numbers.ranges import TINY, UNIT, Range, where
 from . import blocks
 
 
@@ -28,14 +28,20 @@ class Path(NamedTuple):
 
     def over(self, u: Range) -> np.ndarray:
         """The values on a stretch of each member's path. Time is one more symbol."""
-        symbols = self.coefficients.shape[1] - HEAD + 1
-        time = blocks.named(u[None], symbols - 1, symbols)
-        total, *lower = (blocks.widened(c, HEAD + symbols) for c in self.coefficients[::-1])
-        for c in lower:
-            total = blocks.add(blocks.products([total], [time], 1.0), c)
-        rest = where(u.low < 1, Range(*self.bend), Range(0.0, 0.0)) + Range(-self.drift, self.drift)
-        total = blocks.add(total, blocks.flat(rest, symbols))
-        return blocks.cut(total, blocks.span(self.coefficients[0]) + Range(*self.speed) * u)
+        c, (middle, radius) = self.coefficients, u.ball()
+        k, pad = np.arange(len(c))[:, None], (3 * len(c) + c.shape[1] + 8) * UNIT
+        # Each uᵏ is its tangent at the middle, plus at most k(k - 1)/2·radius², since u is in [0, 1].
+        powers = np.cumprod(np.where(k > 0, middle, 1.0), axis=0)
+        tangents = k * np.roll(powers, 1, axis=0) * radius
+        value, slope = (np.einsum("km,ksvm->svm", x, c[:, TERMS]) for x in (powers, tangents))
+        curved = k * (k - 1) / 2 * radius * radius + TINY
+        weights = (curved + pad * (powers + tangents))[:, None], (powers + tangents + curved)[:, None]
+        error = (weights[0] * np.abs(c[:, TERMS]).sum(axis=1) + weights[1] * c[:, ERROR]).sum(axis=0)
+        shift, blur = where(u.low < 1, Range(*self.bend), Range(0.0, 0.0)).ball()
+        value[0] += shift
+        error = (error + np.abs(slope[1:]).sum(axis=0) + blur + self.drift) * (1 + pad)
+        reach = blocks.span(c[0]) + Range(*self.speed) * u
+        return blocks.rounded(ends_of(reach), np.concatenate([value, slope[:1]]), error)
 
 
 class Attempt(NamedTuple):

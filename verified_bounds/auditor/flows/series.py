@@ -89,7 +89,7 @@ class Recurrences:
 
 
 class Series:
-    """The solution from x, in a time that runs h times as fast. `solution` has a block for each order so far."""
+    """The solution from x, in a time that runs h times as fast."""
 
     def __init__(self, recurrences: Recurrences, x: np.ndarray, held: np.ndarray, h: np.ndarray) -> None:
         self.recurrences, self.graph, self.solution = recurrences, recurrences.graph, [x]
@@ -190,17 +190,17 @@ class Series:
         terms = (self._term(rate, k) for rate in self.recurrences.rates)
         return np.stack([self.zero if x is None else x for x in terms], axis=1)
 
-    def extend(self) -> np.ndarray:
-        """The solution's next coefficient."""
-        k = len(self.solution) - 1
-        for node in self.recurrences.moving if k else ():
-            tick()
-            y = self._coefficient(node, k)
-            if node in self.rough and self.rough[node].any():
-                y = np.where(self.rough[node], np.nan, self.zero if y is None else y)
-            self.of[node].append(y)
-        self.solution.append(blocks.products([self._rates(k)], [self.h], 1 / (k + 1)))
-        return self.solution[-1]
+    def up_to(self, order: int) -> list[np.ndarray]:
+        """The solution's coefficients from 0 to this one, each a block."""
+        for k in range(len(self.solution) - 1, order):
+            for node in self.recurrences.moving if k else ():
+                tick()
+                y = self._coefficient(node, k)
+                if node in self.rough and self.rough[node].any():
+                    y = np.where(self.rough[node], np.nan, self.zero if y is None else y)
+                self.of[node].append(y)
+            self.solution.append(blocks.products([self._rates(k)], [self.h], 1 / (k + 1)))
+        return self.solution[: order + 1]
 
 
 def _negated(x: Coefficient) -> Coefficient:

@@ -3,13 +3,14 @@
 import numpy as np
 
 from ..numbers.forms import ERROR, HEAD
-from ..numbers.ranges import Range
+from ..numbers.ranges import Range, where
 from . import blocks
 from .paths import Attempt, Path, scales
 from .series import Recurrences, Series
 
 MOST_ORDER = 16
-SHORT = 1 / 32
+SHORT = 1 / 32  # below this length of sub-step, the linear rule may do better
+FAST = 6  # a series of a greater pace converges too late
 
 
 def _reach(coefficients: list[np.ndarray]) -> Range:
@@ -18,53 +19,57 @@ def _reach(coefficients: list[np.ndarray]) -> Range:
     return blocks.span(ends * (1 + 2.0**-40))
 
 
+def _pace(c: list[np.ndarray]) -> np.ndarray:
+    """About h times the fastest eigenvalue. It is NaN where the rates are not smooth."""
+    first, second, third = (blocks.span(x).magnitude().max(axis=0) for x in c[1:4])
+    return 3 * third / (second + first / 8 + 1e-100)
+
+
+def _matters(c: list[np.ndarray]) -> np.ndarray:
+    """Where the last coefficient still matters to the box."""
+    reach = _reach(c[1:])
+    return (blocks.span(c[-1]).magnitude() > 0.03 * (reach.high - reach.low) + 1e-100).any(axis=0)
+
+
+def _late_errors(c: list[np.ndarray], size: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """Above 1 where high orders have much of the error, which shorter sub-steps would avoid."""
+    scale = (c[0][0] + c[0][1] + c[1][0] + c[1][1]) / 2 + 1e-6 * size
+    shares = [(x[ERROR] / scale).sum(axis=0) for x in c[1:]]
+    return sum(shares[2:]) / (0.3 * sum(shares[:2]) + floor)
+
+
 def taylor(
     recurrences: Recurrences, x: np.ndarray, held: np.ndarray, h: np.ndarray, ease: float
 ) -> tuple[Attempt | None, np.ndarray]:
     """An attempt, unless it is hopeless; and the members for which the linear rule is worth trying if it fails."""
-    series = Series(recurrences, x, held, h)
-    c = series.solution
-    sizes = [blocks.span(series.extend()).magnitude().max(axis=0) for _ in range(3)]
-    pace = np.sqrt(6 * sizes[2] / (sizes[0] + sizes[1] + 1e-100))  # about h times the fastest eigenvalue
-    hopeful, unsuited = pace < 6, ~(pace < np.maximum(2 * h / SHORT, 6)) | (h <= SHORT)
-    if not hopeful.any():
-        return None, unsuited
-    while len(c) < 9 and (hopeful & (_excess(c) > 1)).any():
-        series.extend()
+    series, stiff = Series(recurrences, x, held, h), np.maximum(2 * h / SHORT, FAST)
+    c = series.up_to(3)
+    hopeful, unsuited = _pace(c) < FAST, ~(_pace(c) < stiff) | (h <= SHORT)
+    while len(c) < 9 and (hopeful & _matters(c)).any():
+        c = series.up_to(len(c))
     reach = _reach(c[1:])
     radius, size = scales(x, reach)
-    floor = ease * (3e-7 * h * radius + 1e-13 * size)
+    hopeful &= _late_errors(c, size, 1e-5 * ease * h) <= 1
+    if not hopeful.any():
+        return None, unsuited
+
+    floor = ease * (5e-7 * h * radius + 1e-13 * size)
     room = 0.05 * (reach.high - reach.low) + 4 * floor
     box = blocks.span(x) + reach + Range(-room, room)
-    usable = np.isfinite(box.magnitude())
-    box = Range(np.where(usable, box.low, 0.0), np.where(usable, box.high, 0.0))
-
+    box = where(np.isfinite(box.magnitude()), box, Range(0.0, 0.0))
     over_box = Series(recurrences, blocks.flat(box, 0), blocks.flat(blocks.span(held), 0), h)
-    over_box.extend()
-    history = [np.inf, np.inf, np.inf]
-    for p in range(2, MOST_ORDER + 1):  # only from 2 on does a remainder show that the rates are smooth
-        if len(c) < p:
-            series.extend()
-        rest = blocks.span(over_box.extend())
-        errors = [term[ERROR] for term in c[1:p]]
-        allowed = np.minimum(0.03 * sum(errors) + floor, room / 2)
-        history.append(excess := ((rest.high - rest.low) / (2 * allowed)).max(axis=0))
-        if not (hopeful & (excess > 1) & ((excess < history[-3] / 2) | (p < 7))).any():
+    unsuited |= _pace(over_box.up_to(3)) > stiff
+    excess = [np.full(len(h), np.inf)] * 2
+    for p in range(3, MOST_ORDER + 1):
+        c, rest = series.up_to(p - 1), blocks.span(over_box.up_to(p)[p])
+        allowed = np.minimum(0.05 * sum(term[ERROR] for term in c[1:]) + floor, room / 2)
+        excess.append(((rest.high - rest.low) / (2 * allowed)).max(axis=0))
+        if not (hopeful & (excess[-1] > 1) & ((excess[-1] < excess[-3] / 2) | (p < 7))).any():
             break
-    c = [*c[:p], blocks.flat(rest, len(x) - HEAD)]
+    strain = np.where(excess[-1] <= 1, np.maximum(_late_errors(c, size, 1e-5 * ease * h), p / 30), np.inf)
+    c.append(blocks.flat(rest, len(x) - HEAD))
     swept = blocks.span(x) + _reach(c[1:])
     proved = ((box.low < swept.low) & (swept.high < box.high)).all(axis=0)
-
-    # Errors of high orders are an artefact of a long sub-step.
-    shares = [(error / (radius + (c[1][0] + c[1][1]) / 2 + 1e-6 * size)).sum(axis=0) for error in errors]
-    late = sum(shares[2:]) / (0.25 * sum(shares[:2]) + 1e-5 * ease * h)
-    strain = np.where(excess <= 1, np.maximum(late, p / 24), np.inf)
     speed, none = blocks.span(over_box.rates) * h, np.zeros((2, *size.shape))
     path = Path(np.array(c), none, none[0], np.array([speed.low, speed.high]))
     return Attempt(path, proved, strain), unsuited
-
-
-def _excess(c: list[np.ndarray]) -> np.ndarray:
-    """Above 1 where the last coefficient still matters to the box."""
-    reach = _reach(c[1:])
-    return (blocks.span(c[-1]).magnitude() / (0.03 * (reach.high - reach.low) + 1e-100)).max(axis=0)
