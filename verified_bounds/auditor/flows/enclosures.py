@@ -18,6 +18,7 @@ class Formulas:
 
     def __init__(self, graph: Graph, roots: Sequence[int], free: int) -> None:
         self.roots, self.free = list(roots), free
+        self.reads = [graph.nodes[x].payload[0] for x in graph.reached(roots) if graph.nodes[x].op == "VARIABLE"]
         ramps = {node: np.inf for node in graph.reached(roots) if graph.nodes[node].op == "LT"}
         # The error of a comparison is as wide as its range, so it must not be flattened for that.
         self.unforked = Program(graph, [graph.one, *roots], flatten=2 if ramps else 1, slopes=ramps)

@@ -61,8 +61,11 @@ def _mean_exponential(m: np.ndarray) -> Ball:
     return Ball(total.middle, _up(total.radius + TAIL))
 
 
-def respond(a: np.ndarray, w: np.ndarray, e: np.ndarray) -> tuple[Ball, np.ndarray, np.ndarray]:
-    """Φ(1)·w, for the terms of forms w; -low and high of b(1); and ψ for each column of e. NaN if A is too large."""
+def respond(a: np.ndarray, w: np.ndarray, e: np.ndarray) -> tuple[np.ndarray, Ball, np.ndarray, np.ndarray]:
+    """About Φ(1); Φ(1)·w, for the terms of forms w; -low and high of b(1); and ψ for each column of e.
+
+    They are NaN where A is too large.
+    """
     n = a.shape[-1]
     norm = _up(np.abs(a).sum(axis=-1).max(axis=-1), n)
     usable = norm < 2.0 ** (MOST_DOUBLINGS - SMALL)
@@ -75,7 +78,8 @@ def respond(a: np.ndarray, w: np.ndarray, e: np.ndarray) -> tuple[Ball, np.ndarr
     size = _up(np.abs(w * t).sum(axis=-1, keepdims=True), w.shape[-1])
     bend = np.array([_up(_up(np.abs(m)) @ _up(most @ size, n), n)] * 2)
     # E - I and Φ·w, side by side. Doubling multiplies both by I + E.
-    both = _mean_exponential(m).times(_scaled(np.concatenate([m, w * t], axis=-1), 1.0))
+    mean = _mean_exponential(m)
+    total, both = mean.middle * t, mean.times(_scaled(np.concatenate([m, w * t], axis=-1), 1.0))
     for _ in range(doublings):
         tick()
         change = both.columns(slice(n))
@@ -85,5 +89,5 @@ def respond(a: np.ndarray, w: np.ndarray, e: np.ndarray) -> tuple[Ball, np.ndarr
         sag = np.maximum(change.times(both.columns(slice(n, None))).ends()[::-1], 0.0) / 2
         bend = _up(np.maximum(bend, moved) + sag)
         drift = _up(drift + exponential.size() @ drift, n + 1)
-        both = change.plus(2 * identity).times(both)
-    return both.columns(slice(n, None)), bend[..., 0], drift
+        total, both = total + exponential.middle @ total, change.plus(2 * identity).times(both)
+    return total, both.columns(slice(n, None)), bend[..., 0], drift

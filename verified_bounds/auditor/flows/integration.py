@@ -31,10 +31,8 @@ class Integration(Flow):
         self.rates = Formulas(graph, rates, free)
         self.formulas = {node: Formulas(graph, [node], free) for node in dict.fromkeys(watched)}
         self.recurrences = Recurrences(graph, rates)
-        read = [graph.nodes[node] for node in graph.reached(rates)]
-        self.may_be_smooth = not any(
-            op == "NETWORK" or (op == "VARIABLE" and 0 <= payload[0] - len(rates) < free) for op, _, payload in read
-        )
+        ops = {graph.nodes[node].op for node in graph.reached(rates)}
+        self.may_be_smooth = "NETWORK" not in ops and not any(0 <= i - len(rates) < free for i in self.rates.reads)
 
     def advance(self, operands: np.ndarray, wanted: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         block = operands.swapaxes(0, 1)
@@ -65,7 +63,7 @@ class Integration(Flow):
                 watches.append((own, Least(formula, held, *ends)))
         waiting: list[Piece] = []
         finished = np.zeros(count, bool)
-        for piece, end in self._pieces(x, held):
+        for piece, end in self._pieces(x, held, [least for _, least in watches]):
             last = piece.start + piece.h == 1
             finished[piece.member[last]] = True
             results[:, : self.moving, piece.member[last]] = blocks.given_up(end[..., last], rows)
@@ -79,7 +77,7 @@ class Integration(Flow):
             results[:, self.moving + np.array(own)] = found.reshape(rows, -1, count)
         return np.where(finished, results[:, wanted], np.nan)
 
-    def _pieces(self, x: np.ndarray, held: np.ndarray) -> Iterator[tuple[Piece, np.ndarray]]:
+    def _pieces(self, x: np.ndarray, held: np.ndarray, watches: list[Least]) -> Iterator[tuple[Piece, np.ndarray]]:
         """Sub-steps in order, and the values at their ends. Each h is a power of 2, so times are exact."""
         member = np.flatnonzero(np.isfinite(x[ERROR]).all(axis=0))
         x, start, h = x[..., member], np.zeros(len(member)), np.ones(len(member))
@@ -89,7 +87,12 @@ class Integration(Flow):
                 return
             x = blocks.with_errors_named(x, len(held), OWN_SYMBOLS * self.moving)
             following, ease = h / 2, 2.0 ** min(attempts // 32, 60)
-            for tried, attempt in self._attempts(x, blocks.widened(held[..., member], len(x)), h, ease):
+            watched = np.zeros(x.shape[1:], bool)
+            for least in watches:
+                read = [i for i in least.formula.reads if i < self.moving]
+                watched[np.ix_(read, least.meets(member, start, h)[1])] = True
+            operands = blocks.widened(held[..., member], len(x))
+            for tried, attempt in self._attempts(x, operands, h, ease, watched):
                 if len(good := np.flatnonzero(_accepted(attempt))):
                     path, moved = attempt.path.take(good), tried[good]
                     x[..., moved] = end = path.end()
@@ -101,7 +104,7 @@ class Integration(Flow):
             member, x, start, h = member[left], x[..., left], start[left], following[left]
 
     def _attempts(
-        self, x: np.ndarray, held: np.ndarray, h: np.ndarray, ease: float
+        self, x: np.ndarray, held: np.ndarray, h: np.ndarray, ease: float, watched: np.ndarray
     ) -> list[tuple[np.ndarray, Attempt]]:
         """Each with the members that it is for. No member has two that are accepted."""
         attempts, left = [], np.arange(len(h))
@@ -114,7 +117,8 @@ class Integration(Flow):
                 unsuited &= ~_accepted(attempt)
             left = left[unsuited]
         if len(left):
-            attempts.append((left, linear(self.rates, x[..., left], held[..., left], h[left], ease)))
+            attempt = linear(self.rates, x[..., left], held[..., left], h[left], ease, watched[:, left])
+            attempts.append((left, attempt))
         return attempts
 
 

@@ -40,23 +40,26 @@ def _linearise(rates: Formulas, x: np.ndarray, held: np.ndarray, h: np.ndarray, 
     return Linearised(a, w, e, free, blocks.span(y) * h)
 
 
-def _path(x: np.ndarray, rates: Linearised, wanted: np.ndarray) -> tuple[Path, Range, np.ndarray]:
-    """The path, a range of its displacements, and the effect of a further error."""
-    moved, bend, drifts = respond(rates.a.T, rates.w.T, np.array([rates.e, wanted]).T)
+def _path(x: np.ndarray, rates: Linearised, wanted: np.ndarray) -> tuple[Path, Range, np.ndarray, np.ndarray]:
+    """The path, and a range of its displacements. Then, to judge it by, ψ for another error, and |Φ|·e."""
+    total, moved, bend, drifts = respond(rates.a.T, rates.w.T, np.array([rates.e, wanted]).T)
     error = moved.radius.sum(axis=-1).T * (1 + 2 * len(x) * UNIT)
     chord = blocks.rounded(np.full((2, *error.shape), np.inf), moved.middle.T, error)
     bend, (drift, effect) = np.array([-bend[0].T, bend[1].T]), drifts.T
     reach = blocks.span(np.maximum(chord, 0.0)) + Range(*bend) + Range(-drift, drift)
     path = Path(np.array([x, chord]), bend, drift, np.array([rates.speed.low, rates.speed.high]))
-    return path, reach, effect
+    return path, reach, effect, (np.abs(total.T) * rates.e[:, None]).sum(axis=0)
 
 
-def linear(rates: Formulas, x: np.ndarray, held: np.ndarray, h: np.ndarray, ease: float) -> Attempt:
+def linear(
+    rates: Formulas, x: np.ndarray, held: np.ndarray, h: np.ndarray, ease: float, watched: np.ndarray
+) -> Attempt:
+    """`watched` says which values of each member matter within the sub-step, and not only at its end."""
     # A first look, with hardly any displacement, says how far to look and which errors no sub-step avoids.
     near = 1e-9 * blocks.span(x).magnitude() + 1e-100
     box = Range(-near, near)
-    found = still = _linearise(rates, x, held, h, box)
-    _, reach, _ = _path(x, still, still.e)
+    still = _linearise(rates, x, held, h, box)
+    reach = _path(x, still, still.e)[1]
     radius, size = scales(x, reach)
     allowed = ease * np.maximum(h, SHORT) * (5e-4 * radius + 5e-7 * size)
     proved = np.zeros(len(h), bool)
@@ -66,19 +69,14 @@ def linear(rates: Formulas, x: np.ndarray, held: np.ndarray, h: np.ndarray, ease
         box = where(proved | ~np.isfinite(wider.magnitude()), box, wider)
         found = _linearise(rates, x, held, h, box)
         avoidable = np.maximum(found.e - 1.2 * still.e + 0.19 * still.free, 0.0)
-        path, reach, effect = _path(x, found, avoidable)
+        path, reach, effect, steady = _path(x, found, avoidable)
         # Neither bound on the displacement fails before the solution leaves the box.
         reach = reach.cut(found.speed.hull(Range(0.0, 0.0)))
         proved = ((box.low < reach.low) & (reach.high < box.high) & (path.drift < np.inf)).all(axis=0)
         strain = (effect / allowed).max(axis=0)
         if (proved | ~(strain <= 1)).all():
             break
-    return Attempt(path, proved, np.maximum(strain, _mixing(found, path, h, allowed)))
-
-
-def _mixing(rates: Linearised, path: Path, h: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """Above 1 where a box around the errors' effect loses much, because they turn within the sub-step."""
-    n = len(rates.e)
-    steady = respond(rates.a.T, rates.e.T[..., None] * np.eye(n), rates.e.T[..., None])[0]
-    least = np.abs(steady.middle).sum(axis=-1).T
-    return np.where(h > SHORT, ((path.drift - least) / (0.02 * least + allowed / 8)).max(axis=0), 0.0)
+    # Shorter sub-steps also bend less, and lose less by a box around errors that turn.
+    bent = watched * (path.bend[1] - path.bend[0]) / (0.015 * radius + 0.005 * reach.magnitude() + 2e-6 * size)
+    turned = (path.drift - steady) / (0.02 * steady + allowed / 8)
+    return Attempt(path, proved, np.maximum(strain, (h > SHORT) * np.maximum(bent, turned).max(axis=0)))

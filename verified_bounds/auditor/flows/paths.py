@@ -10,7 +10,7 @@ from . import blocks
 
 
 class Path(NamedTuple):
-    """x(u) is in Σ cₖuᵏ + bend ± drift, with no bend at u = 1, and in c₀ + u·speed. Members are the last axis."""
+    """x(u) is in Σ cₖuᵏ + bend ± drift, with no bend at 0 or 1, and in c₀ + u·speed. Members are the last axis."""
 
     coefficients: np.ndarray  # a block of the moving values for each k
     bend: np.ndarray  # low and high ends, like `speed`
@@ -37,7 +37,7 @@ class Path(NamedTuple):
         curved = k * (k - 1) / 2 * radius * radius + TINY
         weights = (curved + pad * (powers + tangents))[:, None], (powers + tangents + curved)[:, None]
         error = (weights[0] * np.abs(c[:, TERMS]).sum(axis=1) + weights[1] * c[:, ERROR]).sum(axis=0)
-        shift, blur = where(u.low < 1, Range(*self.bend), Range(0.0, 0.0)).ball()
+        shift, blur = where((u.low < 1) & (u.high > 0), Range(*self.bend), Range(0.0, 0.0)).ball()
         value[0] += shift
         error = (error + np.abs(slope[1:]).sum(axis=0) + blur + self.drift) * (1 + pad)
         reach = blocks.span(c[0]) + Range(*self.speed) * u

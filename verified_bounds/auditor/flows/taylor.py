@@ -58,7 +58,8 @@ def taylor(
     box = blocks.span(x) + reach + Range(-room, room)
     box = where(np.isfinite(box.magnitude()), box, Range(0.0, 0.0))
     over_box = Series(recurrences, blocks.flat(box, 0), blocks.flat(blocks.span(held), 0), h)
-    unsuited |= _pace(over_box.up_to(3)) > stiff
+    pace = _pace(over_box.up_to(3))  # a fast mode that has died away shows only here
+    hopeful, unsuited = hopeful & (pace < 2 * FAST), unsuited | (pace > stiff)
     excess = [np.full(len(h), np.inf)] * 2
     for p in range(3, MOST_ORDER + 1):
         c, rest = series.up_to(p - 1), blocks.span(over_box.up_to(p)[p])

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..certificate.graph import below, reads
 from ..certificate.log import CHUNK, Log, group_rows
 from ..certificate.records import Node, Problem
 from ..control import tick
+from ..flows.logged import integrated
 from ..numbers.functions.binary import atan2, mod, real_power
 from ..numbers.functions.table import power, primitive
 from ..numbers.ranges import Range, where
@@ -24,6 +26,10 @@ class Rows:
     def __init__(self, problem: Problem, log: Log) -> None:
         self.problem = replace(problem, nodes=list(problem.nodes))
         self.log = log
+
+    @cached_property
+    def integrated(self) -> dict[str, Range]:
+        return integrated(self.problem, self.log)
 
     def node(self, op: str, *operands: int, payload: Any = None) -> int:
         self.problem.nodes.append(Node(op, operands, payload))
@@ -58,7 +64,10 @@ class Rows:
         """Cut the ranges of these rows by exact arithmetic, once for each different set of inputs."""
         if not len(rows):
             return
-        columns = {name: self.log.columns[name] for name in reads(self.problem, root)}
+        names = reads(self.problem, root)
+        if any(name.startswith("integrated.") for name in names):
+            return  # a flow has no exact value
+        columns = {name: self.log.columns[name] for name in names}
         identities = [column.identity()[rows] for column in columns.values()]
         first, group = group_rows(np.column_stack([np.empty((len(rows), 0), np.int64), *identities]))
         sharp = np.empty((len(first), 2))
@@ -75,7 +84,11 @@ class Rows:
             tick()
             op, operands, payload = self.problem.nodes[i]
             x = [values[operand] for operand in operands]
-            if op == "INPUT":
+            if op == "INPUT" and payload.startswith("integrated."):
+                y = self.integrated[payload][part]
+                defined[i] = y.low <= y.high
+                values[i] = where(defined[i], y, Range(0.0, 0.0))
+            elif op == "INPUT":
                 column = self.log.columns[payload]
                 values[i], defined[i] = Range(column.low[part], column.high[part]), True
             elif not operands:
@@ -103,7 +116,7 @@ def operation(op: str, x: list[Range], exponent: Any) -> tuple[Range, Any]:
             return Range(np.floor(a.low), np.floor(a.high)), True
         case "ADD" | "SUB":
             return a + b if op == "ADD" else a - b, True
-        case "MUL":
+        case "MUL" | "TIME":
             return a * b, True
         case "DIV":
             return a / b, abs(b).low > 0
