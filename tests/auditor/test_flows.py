@@ -96,7 +96,7 @@ def test_smooth_rates(rate):
     (wide,), (point,) = (step({"x": (0.75, high)}, {"x": rate}) for high in (0.8125, 0.75))
     solution = SOLVED[rate]
     assert holds_from_each_start(wide, 0.75, 0.8125, solution) and holds(point, solution(mp.mpf(0.75)))
-    assert width(wide) < 1.15 * abs(solution(0.8125) - solution(0.75)) and width(point) < 1e-11
+    assert width(wide) < 1.15 * abs(solution(0.8125) - solution(0.75)) and width(point) < 1e-10
 
 
 INTEGRANDS = {
@@ -110,7 +110,7 @@ INTEGRANDS = {
 @pytest.mark.parametrize("integrand", INTEGRANDS)
 def test_integrals(integrand):
     _, total = step({"x": (0.25, 0.25)}, {"x": "1"}, period="1/4", reward_rate=integrand)
-    assert holds(total, mp.quad(INTEGRANDS[integrand], [0.25, 0.5])) and width(total) < 1e-11
+    assert holds(total, mp.quad(INTEGRANDS[integrand], [0.25, 0.5])) and width(total) < 1e-10
 
 
 def test_a_held_value_keeps_its_symbol_and_time_moves():
@@ -191,7 +191,7 @@ def test_doubling_holds_the_exponential():
     matrix = mp.matrix(a.tolist())
     path = [matrix**-1 * (mp.expm(matrix * s / 8) - mp.eye(2)) * mp.matrix(w.tolist()) for s in range(9)]
     for i in range(2):
-        assert abs(path[8][i] - moved.middle[0, i, 0]) <= moved.radius[0, i, 0] < 1e-11
+        assert abs(path[8][i] - moved.middle[0, i, 0]) <= moved.radius[0, i, 0] < 1e-10
         assert all(-bend[0, 0, i] <= x[i] - path[8][i] * s / 8 <= bend[1, 0, i] for s, x in enumerate(path))
         assert all(abs(x[i]) <= drift[0, i, 0] for x in path)
 
@@ -208,5 +208,5 @@ def test_the_flow_at_logged_rows():
     rows = Rows(stated, stated.log)
     found = rows.enclose(rows.node("INPUT", payload="integrated.x"))
     for i, value in enumerate([(mp.sqrt(0.5) + 0.5) ** 2, (mp.sqrt(2) + mp.mpf(1) / 20) ** 2]):
-        assert found.low[i] <= value <= found.high[i] < found.low[i] + 1e-11
+        assert found.low[i] <= value <= found.high[i] < found.low[i] + 1e-10
     assert (found.low[2], found.high[2]) == (-np.inf, np.inf)

@@ -47,6 +47,11 @@ class Ball(NamedTuple):
         return np.array([radius - centre, radius + centre])
 
 
+def _between(low: np.ndarray, high: np.ndarray) -> Ball:
+    """Each end may be off by one rounding."""
+    return Ball((low + high) / 2, _up((high - low) / 2 + 2 * UNIT * (np.abs(low) + np.abs(high))))
+
+
 def _scaled(x: np.ndarray, factor: float) -> Ball:
     """The factor may be off by one rounding."""
     return Ball(x * factor, 3 * UNIT * np.abs(x * factor) + TINY)
@@ -76,18 +81,30 @@ def respond(a: np.ndarray, w: np.ndarray, e: np.ndarray) -> tuple[np.ndarray, Ba
     drift = _up(most @ _up(e * t), n)
     # Term k of Φ(s) - Φ(t)·s/t is at most t·|m|ᵏ/(k + 1)!, and term 0 is 0.
     size = _up(np.abs(w * t).sum(axis=-1, keepdims=True), w.shape[-1])
-    bend = np.array([_up(_up(np.abs(m)) @ _up(most @ size, n), n)] * 2)
+    first = np.array([_up(_up(np.abs(m)) @ _up(most @ size, n), n)] * 2)
     # E - I and Φ·w, side by side. Doubling multiplies both by I + E.
-    mean = _mean_exponential(m)
+    mean, levels = _mean_exponential(m), []
     total, both = mean.middle * t, mean.times(_scaled(np.concatenate([m, w * t], axis=-1), 1.0))
     for _ in range(doublings):
         tick()
         change = both.columns(slice(n))
         exponential = change.plus(identity)
-        middle, radius = (bend[1] - bend[0]) / 2, _up((bend[0] + bend[1]) / 2)
-        moved = exponential.times(Ball(middle, radius)).ends()
         sag = np.maximum(change.times(both.columns(slice(n, None))).ends()[::-1], 0.0) / 2
-        bend = _up(np.maximum(bend, moved) + sag)
+        levels.append((exponential, sag))
         drift = _up(drift + exponential.size() @ drift, n + 1)
         total, both = total + exponential.middle @ total, change.plus(2 * identity).times(both)
-    return total, both.columns(slice(n, None)), bend[..., 0], drift
+    return total, both.columns(slice(n, None)), _bend(first, levels)[..., 0], drift
+
+
+def _bend(first: np.ndarray, levels: list[tuple[Ball, np.ndarray]]) -> np.ndarray:
+    """b(2t) = hull(b, E·b) + sag, unrolled: each sag is carried by a product of some of the later E.
+
+    The hull of those products forgets a fast mode that has died away, and one of b would not.
+    """
+    identity = np.eye(first.shape[-2])
+    carried, bend = Ball(identity, 0 * identity), np.zeros(first.shape)
+    for exponential, sag in reversed(levels):
+        bend = _up(bend + np.maximum(carried.times(_between(-sag[0], sag[1])).ends(), 0.0))
+        (a, r), (b, s) = carried, carried.times(exponential)
+        carried = _between(np.minimum(a - r, b - s), np.maximum(a + r, b + s))
+    return _up(bend + carried.times(_between(-first[0], first[1])).ends())

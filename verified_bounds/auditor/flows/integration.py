@@ -98,8 +98,9 @@ class Integration(Flow):
                     x[..., moved] = end = path.end()
                     yield Piece(member[moved], start[moved], h[moved], path), end
                     start[moved] += h[moved]
-                    easy = (attempt.strain[good] < 0.3) & (start[moved] % (2 * h[moved]) == 0)
-                    following[moved] = h[moved] * (1 + easy)
+                    # A longer one is tried now and then in any case: the other rule may allow it.
+                    every = np.where(attempt.strain[good] < 0.3, 2, 8) * h[moved]
+                    following[moved] = h[moved] * (1 + (start[moved] % every == 0))
             left = (start < 1) & (following >= SHORTEST) & np.isfinite(x[ERROR]).all(axis=0)
             member, x, start, h = member[left], x[..., left], start[left], following[left]
 

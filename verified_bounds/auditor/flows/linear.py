@@ -59,12 +59,12 @@ def linear(
     near = 1e-9 * blocks.span(x).magnitude() + 1e-100
     box = Range(-near, near)
     still = _linearise(rates, x, held, h, box)
-    reach = _path(x, still, still.e)[1]
-    radius, size = scales(x, reach)
+    first, reach, _, _ = _path(x, still, still.e)
+    radius, size = scales(x, reach * (1 / h))
     allowed = ease * np.maximum(h, SHORT) * (5e-4 * radius + 5e-7 * size)
     proved = np.zeros(len(h), bool)
     for attempt in range(TRIES):
-        room = 0.1 * 2**attempt * (reach.high - reach.low) + 1e-9 * size
+        room = 0.1 * 2**attempt * (reach.high - reach.low) + 1e-9 * h * size
         wider = reach + Range(-room, room)
         box = where(proved | ~np.isfinite(wider.magnitude()), box, wider)
         found = _linearise(rates, x, held, h, box)
@@ -77,6 +77,9 @@ def linear(
         if (proved | ~(strain <= 1)).all():
             break
     # Shorter sub-steps also bend less, and lose less by a box around errors that turn.
-    bent = watched * (path.bend[1] - path.bend[0]) / (0.015 * radius + 0.005 * reach.magnitude() + 2e-6 * size)
+    bent = watched * (path.bend[1] - path.bend[0]) / (0.01 * radius + 0.005 * reach.magnitude() + 2e-6 * size)
     turned = (path.drift - steady) / (0.02 * steady + allowed / 8)
-    return Attempt(path, proved, np.maximum(strain, (h > SHORT) * np.maximum(bent, turned).max(axis=0)))
+    # Across a jump e hardly depends on the box, but the pull towards the jump does.
+    slid = (h > SHORT / 2) * (path.drift - first.drift) / (0.25 * first.drift + allowed)
+    strains = np.maximum((h > SHORT) * np.maximum(bent, turned), slid)
+    return Attempt(path, proved, np.maximum(strain, strains.max(axis=0)))

@@ -53,7 +53,7 @@ def taylor(
     if not hopeful.any():
         return None, unsuited
 
-    floor = ease * (5e-7 * h * radius + 1e-13 * size)
+    floor = ease * (5e-7 * h * radius + 3e-12 * size)
     room = 0.05 * (reach.high - reach.low) + 4 * floor
     box = blocks.span(x) + reach + Range(-room, room)
     box = where(np.isfinite(box.magnitude()), box, Range(0.0, 0.0))
