@@ -16,8 +16,8 @@ from verified_bounds.auditor.learning.rows import Rows
 from verified_bounds.auditor.numbers.forms import CENTRE, ERROR, HEAD
 from verified_bounds.auditor.numbers.ranges import Range
 from verified_bounds.auditor.numbers.symbols import variables
-from verified_bounds.auditor.step.evaluation import Evaluation, Program
-from verified_bounds.auditor.step.formulas import Graph, fold
+from verified_bounds.auditor.formulas.evaluation import Evaluation, Program
+from verified_bounds.auditor.formulas.graph import Graph, fold
 
 
 @pytest.fixture(autouse=True)

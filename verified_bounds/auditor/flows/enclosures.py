@@ -7,9 +7,9 @@ import numpy as np
 
 from ..numbers.forms import ENDS, HEAD
 from ..numbers.ranges import Range
-from ..step.branches import TooMany
-from ..step.evaluation import Evaluation, Program
-from ..step.formulas import Graph
+from ..formulas.branches import TooMany
+from ..formulas.evaluation import Evaluation, Program
+from ..formulas.graph import Graph
 from . import blocks
 
 

@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from ..certificate.records import Problem
-from ..step.formulas import Graph, fold
+from ..formulas.graph import Graph, fold
 from .integration import Integration
 
 VARIABLES = ("NAME", "STEP", "VARIABLE")

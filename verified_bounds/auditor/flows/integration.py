@@ -6,8 +6,8 @@ import numpy as np
 
 from ..control import tick
 from ..numbers.forms import ERROR, HEAD
-from ..step.formulas import Graph
-from ..step.operations import Flow
+from ..formulas.graph import Graph
+from ..formulas.operations import Flow
 from . import blocks
 from .enclosures import Formulas
 from .least import STORE, Least, Piece

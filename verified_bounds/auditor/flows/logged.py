@@ -8,7 +8,7 @@ from ..certificate.graph import below
 from ..certificate.log import Log
 from ..certificate.records import Problem
 from ..numbers.ranges import Range
-from ..step.formulas import Graph, fold
+from ..formulas.graph import Graph, fold
 from . import blocks
 from .enclosures import Formulas
 from .field import flow

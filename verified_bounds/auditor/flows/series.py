@@ -13,8 +13,8 @@ from ..control import tick
 from ..numbers import forms
 from ..numbers.forms import HEAD, Form
 from ..numbers.ranges import Range
-from ..step.evaluation import Program
-from ..step.formulas import Graph
+from ..formulas.evaluation import Program
+from ..formulas.graph import Graph
 from . import blocks
 
 Coefficient = np.ndarray | None  # None is 0

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 
-from .formulas import fold
+from ..formulas.graph import fold
 from .system import System
 
 MOST = 2**30

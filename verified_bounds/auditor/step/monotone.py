@@ -13,8 +13,8 @@ from ..numbers.functions import binary
 from ..numbers.functions.elementary import PI
 from ..numbers.functions.table import EVERYTHING, power, primitive
 from ..numbers.ranges import Range, where
-from .evaluation import Program
-from .formulas import Graph
+from ..formulas.evaluation import Program
+from ..formulas.graph import Graph
 
 ZERO, MARGIN = Range(0.0, 0.0), 2.0**-30
 

@@ -12,9 +12,9 @@ from ..control import tick
 from ..numbers import forms
 from ..numbers.forms import ENDS, Form
 from ..numbers.ranges import add_up
-from .branches import TooMany
-from .evaluation import Evaluation, Program
-from .operations import call
+from ..formulas.branches import TooMany
+from ..formulas.evaluation import Evaluation, Program
+from ..formulas.operations import call
 from .step import STORE
 from .system import System
 

@@ -10,8 +10,8 @@ from ..certificate.records import StepHints
 from ..numbers.forms import HEAD, Form
 from ..numbers.ranges import Range
 from ..numbers.symbols import variables
-from .branches import TooMany
-from .evaluation import Evaluation, Limits, Program
+from ..formulas.branches import TooMany
+from ..formulas.evaluation import Evaluation, Limits, Program
 from .system import System
 
 STORE = 2**22  # about the most doubles that a batch's values take before any fork

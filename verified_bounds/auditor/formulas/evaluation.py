@@ -14,7 +14,7 @@ from ..numbers.functions.elementary import PI
 from ..numbers.ranges import Range, add_up, doubles_around
 from ..numbers.symbols import Symbols, ranges, variables
 from .branches import Branches
-from .formulas import SWAPPED, Graph
+from .graph import SWAPPED, Graph
 from .operations import Constants, Flow, Operation, call, operation
 from .slopes import bridge, ramp
 

@@ -14,7 +14,7 @@ from ..numbers.functions.table import Image, Primitive, power, primitive
 from ..numbers.network.bounds import Batch, bound
 from ..numbers.network.layers import Network
 from ..numbers.ranges import Range, add_up, where
-from .formulas import Graph
+from .graph import Graph
 
 # From the operands to the result, and where that is surely defined (None for everywhere).
 Operation = Callable[..., tuple[Form, np.ndarray | None]]
