@@ -12,12 +12,12 @@ from verified_bounds.auditor.certificate.records import Variable
 from verified_bounds.auditor.flows import blocks
 from verified_bounds.auditor.flows.exponential import respond
 from verified_bounds.auditor.flows.field import Watch, flow
+from verified_bounds.auditor.formulas.evaluation import Evaluation, Program
+from verified_bounds.auditor.formulas.graph import Graph, fold
 from verified_bounds.auditor.learning.rows import Rows
 from verified_bounds.auditor.numbers.forms import CENTRE, ERROR, HEAD
 from verified_bounds.auditor.numbers.ranges import Range
 from verified_bounds.auditor.numbers.symbols import variables
-from verified_bounds.auditor.formulas.evaluation import Evaluation, Program
-from verified_bounds.auditor.formulas.graph import Graph, fold
 
 
 @pytest.fixture(autouse=True)

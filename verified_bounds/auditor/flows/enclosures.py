@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..numbers.forms import ENDS, HEAD
-from ..numbers.ranges import Range
 from ..formulas.branches import TooMany
 from ..formulas.evaluation import Evaluation, Program
 from ..formulas.graph import Graph
+from ..numbers.forms import ENDS, HEAD
+from ..numbers.ranges import Range
 from . import blocks
 
 
@@ -18,7 +18,9 @@ class Formulas:
 
     def __init__(self, graph: Graph, roots: Sequence[int], free: int) -> None:
         self.roots, self.free = list(roots), free
-        self.reads = [graph.nodes[x].payload[0] for x in graph.reached(roots) if graph.nodes[x].op == "VARIABLE"]
+        self.reads = [
+            graph.nodes[x].payload[0] for x in graph.reached(roots) if graph.nodes[x].op == "VARIABLE"
+        ]
         ramps = {node: np.inf for node in graph.reached(roots) if graph.nodes[node].op == "LT"}
         # The error of a comparison is as wide as its range, so it must not be flattened for that.
         self.unforked = Program(graph, [graph.one, *roots], flatten=2 if ramps else 1, slopes=ramps)
@@ -42,7 +44,9 @@ class Formulas:
             with suppress(TooMany):
                 origin, values = self._evaluate(self.forking, x, held)
                 ends = np.full((count, 2, len(self.roots)), np.nan)
-                np.fmax.at(ends, origin, np.where(values[ENDS] < np.inf, values[ENDS], np.inf).transpose(2, 0, 1))
+                np.fmax.at(
+                    ends, origin, np.where(values[ENDS] < np.inf, values[ENDS], np.inf).transpose(2, 0, 1)
+                )
                 return blocks.span(ends.transpose(1, 2, 0))
         a, b = (self.hull(x[..., part], held[..., part]) for part in np.array_split(np.arange(count), 2))
         return Range(np.hstack([a.low, b.low]), np.hstack([a.high, b.high]))

@@ -74,7 +74,7 @@ def flow(
 
 def _held_parts(graph: Graph, rates: list[int], moving: set[int]) -> list[int]:
     """The largest parts that are held, read a variable, and are not under a side of a `SELECT`."""
-    order, variable = graph.reached(rates), set()
+    order, variable = graph.reached(rates), set[int]()
     for node in order:
         op, operands, _ = graph.nodes[node]
         if op == "TIME" or moving.intersection(operands):
@@ -124,7 +124,9 @@ class _Inside:
         if op in VARIABLES:
             return self.hold(node)
         if op == "TIME":
-            return graph.make("MUL", graph.make("ADD", operands[0], self.variable(self.moving - 1)), operands[1])
+            return graph.make(
+                "MUL", graph.make("ADD", operands[0], self.variable(self.moving - 1)), operands[1]
+            )
         if op == "SELECT" and graph.nodes[operands[0]].op != "LT":
             payload = None  # only a comparison has an opposite
         return graph.make(op, *operands, payload=payload)

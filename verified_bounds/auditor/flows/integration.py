@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..control import tick
-from ..numbers.forms import ERROR, HEAD
 from ..formulas.graph import Graph
 from ..formulas.operations import Flow
+from ..numbers.forms import ERROR, HEAD
 from . import blocks
 from .enclosures import Formulas
 from .least import STORE, Least, Piece
@@ -32,7 +32,9 @@ class Integration(Flow):
         self.formulas = {node: Formulas(graph, [node], free) for node in dict.fromkeys(watched)}
         self.recurrences = Recurrences(graph, rates)
         ops = {graph.nodes[node].op for node in graph.reached(rates)}
-        self.may_be_smooth = "NETWORK" not in ops and not any(0 <= i - len(rates) < free for i in self.rates.reads)
+        self.may_be_smooth = "NETWORK" not in ops and not any(
+            0 <= i - len(rates) < free for i in self.rates.reads
+        )
 
     def advance(self, operands: np.ndarray, wanted: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         block = operands.swapaxes(0, 1)
@@ -77,7 +79,9 @@ class Integration(Flow):
             results[:, self.moving + np.array(own)] = found.reshape(rows, -1, count)
         return np.where(finished, results[:, wanted], np.nan)
 
-    def _pieces(self, x: np.ndarray, held: np.ndarray, watches: list[Least]) -> Iterator[tuple[Piece, np.ndarray]]:
+    def _pieces(
+        self, x: np.ndarray, held: np.ndarray, watches: list[Least]
+    ) -> Iterator[tuple[Piece, np.ndarray]]:
         """Sub-steps in order, and the values at their ends. Each h is a power of 2, so times are exact."""
         member = np.flatnonzero(np.isfinite(x[ERROR]).all(axis=0))
         x, start, h = x[..., member], np.zeros(len(member)), np.ones(len(member))

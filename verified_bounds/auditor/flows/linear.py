@@ -9,7 +9,7 @@ from ..numbers.ranges import TINY, UNIT, Range, where
 from . import blocks
 from .enclosures import Formulas
 from .exponential import respond
-from .paths import Attempt, Path, scales
+from .paths import Attempt, Path, scales, strictly_inside
 from .taylor import SHORT
 
 TRIES = 4  # of a box, for one length of sub-step
@@ -72,7 +72,7 @@ def linear(
         path, reach, effect, steady = _path(x, found, avoidable)
         # Neither bound on the displacement fails before the solution leaves the box.
         reach = reach.cut(found.speed.hull(Range(0.0, 0.0)))
-        proved = ((box.low < reach.low) & (reach.high < box.high) & (path.drift < np.inf)).all(axis=0)
+        proved = strictly_inside(reach, box)
         strain = (effect / allowed).max(axis=0)
         if (proved | ~(strain <= 1)).all():
             break

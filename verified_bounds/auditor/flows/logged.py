@@ -7,8 +7,8 @@ import numpy as np
 from ..certificate.graph import below
 from ..certificate.log import Log
 from ..certificate.records import Problem
-from ..numbers.ranges import Range
 from ..formulas.graph import Graph, fold
+from ..numbers.ranges import Range
 from . import blocks
 from .enclosures import Formulas
 from .field import flow

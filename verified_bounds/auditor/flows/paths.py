@@ -59,6 +59,11 @@ def joined(paths: list[Path]) -> Path:
     return Path(*(np.concatenate(parts, axis=-1) for parts in zip(*padded, strict=True)))
 
 
+def strictly_inside(x: Range, box: Range) -> np.ndarray:
+    """For each member. NaN is inside nothing."""
+    return np.logical_and.reduce((box.low < x.low) & (x.high < box.high))
+
+
 def scales(x: np.ndarray, reach: Range) -> tuple[np.ndarray, np.ndarray]:
     """The radius and the size that tolerances refer to, for values that go from x to x + reach.
 

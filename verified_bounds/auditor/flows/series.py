@@ -4,17 +4,16 @@ Where a formula may be undefined or not smooth, its coefficients are NaN, and so
 """
 
 from collections.abc import Sequence
-from fractions import Fraction
 from functools import partial
 
 import numpy as np
 
 from ..control import tick
+from ..formulas.evaluation import Program
+from ..formulas.graph import Graph
 from ..numbers import forms
 from ..numbers.forms import HEAD, Form
 from ..numbers.ranges import Range
-from ..formulas.evaluation import Program
-from ..formulas.graph import Graph
 from . import blocks
 
 Coefficient = np.ndarray | None  # None is 0
@@ -25,6 +24,7 @@ def _derivatives(graph: Graph, y: int) -> list[int]:
     op, operands, _ = graph.nodes[y]
     make, number, inverse, one = graph.make, graph.number, graph.inverse, graph.one
     times, a, b = partial(make, "MUL"), operands[0], operands[-1]
+    n = graph.nodes[b].payload  # of a whole power
     match op:
         case "EXP":
             return [y]
@@ -53,10 +53,10 @@ def _derivatives(graph: Graph, y: int) -> list[int]:
         case "ATAN2":
             scale = inverse(make("ADD", times(a, a), times(b, b)))
             return [times(b, scale), make("NEG", times(a, scale))]
-        case "POWI" if (n := graph.nodes[b].payload) == -1:
+        case "POWI" if n == -1:
             return [make("NEG", times(y, y))]
         case "POWI" if 0 <= n <= 64:
-            return [times(b, make("POWI", a, number(max(n - 1, Fraction(0)))))]
+            return [times(b, make("POWI", a, number(max(n - 1, 0))))]
         case "POWI" | "POW":
             by_base = times(b, times(y, inverse(a)))
             return [by_base] if graph.value(b) is not None else [by_base, times(y, make("LOG", a))]
@@ -153,7 +153,9 @@ class Series:
 
     def _chosen(self, node: int, a: Coefficient, b: Coefficient) -> np.ndarray:
         (first, second), (a, b) = self.sides[node], (self.zero if x is None else x for x in (a, b))
-        either = 0.0 if (first | second).all() else blocks.flat(Form(a).range.hull(Form(b).range), self.symbols)
+        either = (
+            0.0 if (first | second).all() else blocks.flat(Form(a).range.hull(Form(b).range), self.symbols)
+        )
         return np.where(first, a, np.where(second, b, either))
 
     def _term(self, node: int, k: int) -> Coefficient:

@@ -5,7 +5,7 @@ import numpy as np
 from ..numbers.forms import ERROR, HEAD
 from ..numbers.ranges import Range, where
 from . import blocks
-from .paths import Attempt, Path, scales
+from .paths import Attempt, Path, scales, strictly_inside
 from .series import Recurrences, Series
 
 MOST_ORDER = 16
@@ -70,7 +70,7 @@ def taylor(
     strain = np.where(excess[-1] <= 1, np.maximum(_late_errors(c, size, 1e-5 * ease * h), p / 30), np.inf)
     c.append(blocks.flat(rest, len(x) - HEAD))
     swept = blocks.span(x) + _reach(c[1:])
-    proved = ((box.low < swept.low) & (swept.high < box.high)).all(axis=0)
+    proved = strictly_inside(swept, box)
     speed, none = blocks.span(over_box.rates) * h, np.zeros((2, *size.shape))
     path = Path(np.array(c), none, none[0], np.array([speed.low, speed.high]))
     return Attempt(path, proved, strain), unsuited

@@ -9,12 +9,12 @@ from functools import reduce
 import numpy as np
 
 from ..control import tick
+from ..formulas.evaluation import Program
+from ..formulas.graph import Graph
 from ..numbers.functions import binary
 from ..numbers.functions.elementary import PI
 from ..numbers.functions.table import EVERYTHING, power, primitive
 from ..numbers.ranges import Range, where
-from ..formulas.evaluation import Program
-from ..formulas.graph import Graph
 
 ZERO, MARGIN = Range(0.0, 0.0), 2.0**-30
 

@@ -9,12 +9,12 @@ from operator import methodcaller
 import numpy as np
 
 from ..control import tick
-from ..numbers import forms
-from ..numbers.forms import ENDS, Form
-from ..numbers.ranges import add_up
 from ..formulas.branches import TooMany
 from ..formulas.evaluation import Evaluation, Program
 from ..formulas.operations import call
+from ..numbers import forms
+from ..numbers.forms import ENDS, Form
+from ..numbers.ranges import add_up
 from .step import STORE
 from .system import System
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..certificate.records import StepHints
+from ..formulas.branches import TooMany
+from ..formulas.evaluation import Evaluation, Limits, Program
 from ..numbers.forms import HEAD, Form
 from ..numbers.ranges import Range
 from ..numbers.symbols import variables
-from ..formulas.branches import TooMany
-from ..formulas.evaluation import Evaluation, Limits, Program
 from .system import System
 
 STORE = 2**22  # about the most doubles that a batch's values take before any fork
