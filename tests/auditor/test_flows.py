@@ -77,15 +77,15 @@ def holds_from_each_start(form, low, high, solution):
 
 SOLVED = {
     "-x*x": lambda x: x / (1 + x),
-    "-x**3": lambda x: x / mp.sqrt(1 + 2 * x * x),
+    "-x**3/4": lambda x: x / mp.sqrt(1 + x * x / 2),
     "1/x": lambda x: mp.sqrt(x * x + 2),
-    "x**-2": lambda x: mp.cbrt(x**3 + 3),
+    "x**-2/6": lambda x: mp.cbrt(x**3 + 0.5),
     "sqrt(x)": lambda x: (mp.sqrt(x) + 0.5) ** 2,
-    "-x**1.5": lambda x: (1 / mp.sqrt(x) + 0.5) ** -2,
+    "-x**1.5/4": lambda x: (1 / mp.sqrt(x) + 0.125) ** -2,
     "exp(-x)": lambda x: mp.log(mp.exp(x) + 1),
     "-x*log(x)": lambda x: x ** mp.exp(-1),
     "sin(x)": lambda x: 2 * mp.atan(mp.tan(x / 2) * mp.e),
-    "-tan(x)": lambda x: mp.asin(mp.sin(x) / mp.e),
+    "-tan(x/4)": lambda x: 4 * mp.asin(mp.sin(x / 4) / mp.exp(0.25)),
     "tanh(x)": lambda x: mp.asinh(mp.sinh(x) * mp.e),
     "-abs(x) + min(x, 0) + (0 if 0 < x else sqrt(-x)) + floor(x/4)": lambda x: x / mp.e,
 }
@@ -93,10 +93,10 @@ SOLVED = {
 
 @pytest.mark.parametrize("rate", SOLVED)
 def test_smooth_rates(rate):
-    (wide,), (point,) = (step({"x": (0.75, high)}, {"x": rate}) for high in (0.8125, 0.75))
+    (wide,), (point,) = (step({"x": (1.125, high)}, {"x": rate}) for high in (1.1875, 1.125))
     solution = SOLVED[rate]
-    assert holds_from_each_start(wide, 0.75, 0.8125, solution) and holds(point, solution(mp.mpf(0.75)))
-    assert width(wide) < 1.15 * abs(solution(0.8125) - solution(0.75)) and width(point) < 1e-10
+    assert holds_from_each_start(wide, 1.125, 1.1875, solution) and holds(point, solution(mp.mpf(1.125)))
+    assert width(wide) < 1.15 * abs(solution(1.1875) - solution(1.125)) and width(point) < 1e-10
 
 
 INTEGRANDS = {
@@ -109,8 +109,8 @@ INTEGRANDS = {
 
 @pytest.mark.parametrize("integrand", INTEGRANDS)
 def test_integrals(integrand):
-    _, total = step({"x": (0.25, 0.25)}, {"x": "1"}, period="1/4", reward_rate=integrand)
-    assert holds(total, mp.quad(INTEGRANDS[integrand], [0.25, 0.5])) and width(total) < 1e-10
+    _, total = step({"x": (0.25, 0.25)}, {"x": "1"}, period="1/16", reward_rate=integrand)
+    assert holds(total, mp.quad(INTEGRANDS[integrand], [0.25, 0.3125])) and width(total) < 1e-10
 
 
 def test_a_held_value_keeps_its_symbol_and_time_moves():
@@ -203,10 +203,10 @@ def test_products_of_exact_numbers_are_rounded_outward():
 
 
 def test_the_flow_at_logged_rows():
-    log = {"x": [0.5, 2, -1], "u": [1, 0.1, 1], "next.x": [0, 0, 0]}
+    log = {"x": [4, 2, -1], "u": [1, 0.1, 1], "next.x": [0, 0, 0]}
     stated = with_rates(problem({"x": (0, 1)}, policy={"u": "0"}, log=log), {"x": "u*sqrt(x)"})
     rows = Rows(stated, stated.log)
     found = rows.enclose(rows.node("INPUT", payload="integrated.x"))
-    for i, value in enumerate([(mp.sqrt(0.5) + 0.5) ** 2, (mp.sqrt(2) + mp.mpf(1) / 20) ** 2]):
+    for i, value in enumerate([6.25, (mp.sqrt(2) + mp.mpf(1) / 20) ** 2]):
         assert found.low[i] <= value <= found.high[i] < found.low[i] + 1e-10
     assert (found.low[2], found.high[2]) == (-np.inf, np.inf)

@@ -97,6 +97,7 @@ class Integration(Flow):
                 watched[np.ix_(read, least.meets(member, start, h)[1])] = True
             operands = blocks.widened(held[..., member], len(x))
             for tried, attempt in self._attempts(x, operands, h, ease, watched):
+                following[tried] *= np.logical_not(attempt.stuck)
                 if len(good := np.flatnonzero(_accepted(attempt))):
                     path, moved = attempt.path.take(good), tried[good]
                     x[..., moved] = end = path.end()

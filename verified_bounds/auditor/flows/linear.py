@@ -82,4 +82,4 @@ def linear(
     # Across a jump e hardly depends on the box, but the pull towards the jump does.
     slid = (h > SHORT / 2) * (path.drift - first.drift) / (0.25 * first.drift + allowed)
     strains = np.maximum((h > SHORT) * np.maximum(bent, turned), slid)
-    return Attempt(path, proved, np.maximum(strain, strains.max(axis=0)))
+    return Attempt(path, proved, np.maximum(strain, strains.max(axis=0)), np.isnan(still.e.sum(axis=0)))

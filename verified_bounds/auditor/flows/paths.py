@@ -48,6 +48,7 @@ class Attempt(NamedTuple):
     path: Path
     proved: np.ndarray  # for each member. The path of any other means nothing
     strain: np.ndarray  # above 1 where a shorter sub-step would be worth its cost
+    stuck: np.ndarray | bool = False  # no shorter one would do
 
 
 def joined(paths: list[Path]) -> Path:

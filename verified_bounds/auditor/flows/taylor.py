@@ -31,11 +31,11 @@ def _matters(c: list[np.ndarray]) -> np.ndarray:
     return (blocks.span(c[-1]).magnitude() > 0.03 * (reach.high - reach.low) + 1e-100).any(axis=0)
 
 
-def _late_errors(c: list[np.ndarray], size: np.ndarray, floor: np.ndarray) -> np.ndarray:
+def _late_errors(c: list[np.ndarray], size: np.ndarray, h: np.ndarray) -> np.ndarray:
     """Above 1 where high orders have much of the error, which shorter sub-steps would avoid."""
     scale = (c[0][0] + c[0][1] + c[1][0] + c[1][1]) / 2 + 1e-6 * size
     shares = [(x[ERROR] / scale).sum(axis=0) for x in c[1:]]
-    return sum(shares[2:]) / (0.3 * sum(shares[:2]) + floor)
+    return (h > 2 * SHORT) * sum(shares[2:]) / (0.2 * sum(shares[:2]) + 1e-5 * h)
 
 
 def taylor(
@@ -49,7 +49,7 @@ def taylor(
         c = series.up_to(len(c))
     reach = _reach(c[1:])
     radius, size = scales(x, reach)
-    hopeful &= _late_errors(c, size, 1e-5 * ease * h) <= 1
+    hopeful &= _late_errors(c, size, h) <= 1
     if not hopeful.any():
         return None, unsuited
 
@@ -67,7 +67,7 @@ def taylor(
         excess.append(((rest.high - rest.low) / (2 * allowed)).max(axis=0))
         if not (hopeful & (excess[-1] > 1) & ((excess[-1] < excess[-3] / 2) | (p < 7))).any():
             break
-    strain = np.where(excess[-1] <= 1, np.maximum(_late_errors(c, size, 1e-5 * ease * h), p / 30), np.inf)
+    strain = np.where(excess[-1] <= 1, np.maximum(_late_errors(c, size, h), p / 30), np.inf)
     c.append(blocks.flat(rest, len(x) - HEAD))
     swept = blocks.span(x) + _reach(c[1:])
     proved = strictly_inside(swept, box)
