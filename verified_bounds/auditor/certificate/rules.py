@@ -119,6 +119,7 @@ def _lipschitz(problem: Problem, known: Lipschitz) -> None:
     complete = set(known.around) == set(known.noise) == states and set(known.scale) == inputs
     require(complete, "`lipschitz` needs `around`, `noise` and `scale` by state, and `scale` by action")
     _logged(problem, "`lipschitz`", inputs, known.around)
+    _may_read(problem, "`lipschitz`", known.around.values(), set(problem.log.columns if problem.log else ()))
 
 
 def _noise(problem: Problem, noise: Noise, whole: set[str]) -> None:

@@ -17,7 +17,7 @@ def require_rates(problem: Problem) -> None:
     fits = free.issuperset(problem.varying) and len(set(problem.varying)) == len(problem.varying)
     require(fits, "`varying` must list disturbances that are plain ranges, once each")
 
-    arounds = [x.around for x in (*problem.noises, problem.lipschitz) if x]
+    arounds = [noise.around for noise in problem.noises]
     smooth = {x.name for x in problem.states if not x.whole}
     for state, pair in problem.rates.items():
         what = f"the rate of {shown(state)}"

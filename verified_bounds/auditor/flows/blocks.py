@@ -15,7 +15,9 @@ def span(x: np.ndarray) -> Range:
 
 
 def flat(x: Range, symbols: int) -> np.ndarray:
-    return forms.flat(Range(x.low.ravel(), x.high.ravel()), symbols).data.reshape(HEAD + symbols, *x.low.shape)
+    return forms.flat(Range(x.low.ravel(), x.high.ravel()), symbols).data.reshape(
+        HEAD + symbols, *x.low.shape
+    )
 
 
 def named(x: Range, first: int, symbols: int) -> np.ndarray:

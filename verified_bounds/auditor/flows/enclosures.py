@@ -41,7 +41,9 @@ class Formulas:
             with suppress(TooMany):
                 origin, values = self._evaluate(self.forking, x, held)
                 ends = np.full((count, 2, len(self.roots)), np.nan)
-                np.fmax.at(ends, origin, np.where(values[ENDS] < np.inf, values[ENDS], np.inf).transpose(2, 0, 1))
+                np.fmax.at(
+                    ends, origin, np.where(values[ENDS] < np.inf, values[ENDS], np.inf).transpose(2, 0, 1)
+                )
                 return blocks.span(ends.transpose(1, 2, 0))
         a, b = (self.hull(x[..., part], held[..., part]) for part in np.array_split(np.arange(count), 2))
         return Range(np.hstack([a.low, b.low]), np.hstack([a.high, b.high]))

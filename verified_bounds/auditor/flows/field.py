@@ -124,7 +124,9 @@ class _Inside:
         if op in VARIABLES:
             return self.hold(node)
         if op == "TIME":
-            return graph.make("MUL", graph.make("ADD", operands[0], self.variable(self.moving - 1)), operands[1])
+            return graph.make(
+                "MUL", graph.make("ADD", operands[0], self.variable(self.moving - 1)), operands[1]
+            )
         if op == "SELECT" and graph.nodes[operands[0]].op != "LT":
             payload = None  # only a comparison has an opposite
         return graph.make(op, *operands, payload=payload)

@@ -33,7 +33,8 @@ class Integration(Flow):
         self.recurrences = Recurrences(graph, rates)
         read = [graph.nodes[node] for node in graph.reached(rates)]
         self.may_be_smooth = not any(
-            op == "NETWORK" or (op == "VARIABLE" and 0 <= payload[0] - len(rates) < free) for op, _, payload in read
+            op == "NETWORK" or (op == "VARIABLE" and 0 <= payload[0] - len(rates) < free)
+            for op, _, payload in read
         )
 
     def advance(self, operands: np.ndarray, wanted: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:

@@ -38,7 +38,9 @@ class Least:
         empty = self.cover.low > self.cover.high
         return Range(np.where(empty, 0.0, self.low), np.where(empty, 0.0, self.high))
 
-    def meets(self, member: np.ndarray, start: np.ndarray, h: np.ndarray) -> tuple[np.ndarray, np.ndarray, Range]:
+    def meets(
+        self, member: np.ndarray, start: np.ndarray, h: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, Range]:
         """The windows and sub-steps that share some time, and that time."""
         windows = np.arange(0, len(self.low), self.held.shape[2])[:, None] + member
         shared = self.cover[windows].cut(Range(start, start + h))
@@ -66,8 +68,13 @@ class Least:
                 return
             middle = np.clip((time.low + time.high) / 2, time.low, time.high)
             instants = [middle] if level else [middle, time.low, time.high]
-            windows, both = np.tile(window, 1 + len(instants)), ([end, *instants] for end in (time.low, time.high))
-            found = self._over(pieces, windows, np.tile(piece, 1 + len(instants)), Range(*map(np.hstack, both)))
+            windows, both = (
+                np.tile(window, 1 + len(instants)),
+                ([end, *instants] for end in (time.low, time.high)),
+            )
+            found = self._over(
+                pieces, windows, np.tile(piece, 1 + len(instants)), Range(*map(np.hstack, both))
+            )
             np.fmin.at(self.seen, windows[count:], found.low[count:])
             stretch, instant = found[:count], found[count : 2 * count]
 

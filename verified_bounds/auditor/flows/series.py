@@ -153,7 +153,9 @@ class Series:
 
     def _chosen(self, node: int, a: Coefficient, b: Coefficient) -> np.ndarray:
         (first, second), (a, b) = self.sides[node], (self.zero if x is None else x for x in (a, b))
-        either = 0.0 if (first | second).all() else blocks.flat(Form(a).range.hull(Form(b).range), self.symbols)
+        either = (
+            0.0 if (first | second).all() else blocks.flat(Form(a).range.hull(Form(b).range), self.symbols)
+        )
         return np.where(first, a, np.where(second, b, either))
 
     def _term(self, node: int, k: int) -> Coefficient:

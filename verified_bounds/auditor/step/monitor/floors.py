@@ -65,10 +65,12 @@ class Floors:
             return signal.join(self.joins(x)[0], *(self.floor(part, kind, n) for part in x.parts))
         if isinstance(x, Operator):
             return self._swept(x, kind, n)
-        margin = signal.negated(signal.margin(x)) if self.negated else signal.margin(x)
-        if kind == GREATEST and signal.moves(margin):
-            return signal.negated(signal.reading(signal.negated(margin), n, self.r, False))
-        return signal.reading(margin, n, self.r, kind == FIRST)
+        margin = signal.margin(x)
+        if kind != FIRST and (kind == GREATEST) != self.negated and signal.moves(margin):
+            value = signal.negated(signal.reading(signal.negated(margin), n, self.r, False))
+        else:
+            value = signal.reading(margin, n, self.r, kind == FIRST)
+        return signal.negated(value) if self.negated else value
 
     def _swept(self, x: Operator, kind: Floor, n: int) -> int:
         a, b, join = int(self.r * x.a), None if x.b is None else int(self.r * x.b), self.joins(x)[0]
