@@ -42,8 +42,10 @@ class Floors:
         if x.guard is None:
             return later
         join, other = self.joins(x)
-        kind = LEAST if partly or join == "MAX" else GREATEST
-        return self.signal.join(other, self.floor(x.guard, kind, n), later)
+        guard = self.floor(
+            x.guard, LEAST if join == "MAX" else GREATEST, n
+        )  # its helpers come first either way
+        return self.signal.join(other, self.floor(x.guard, LEAST, n) if partly else guard, later)
 
     def onward(self, x: Operator, n: int) -> int:
         """Under the margin, at the first instant of cell n, of x with the window [0, ∞)."""
