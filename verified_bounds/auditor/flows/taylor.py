@@ -35,7 +35,7 @@ def _late_errors(c: list[np.ndarray], size: np.ndarray, h: np.ndarray) -> np.nda
     """Above 1 where high orders have much of the error, which shorter sub-steps would avoid."""
     scale = (c[0][0] + c[0][1] + c[1][0] + c[1][1]) / 2 + 1e-6 * size
     shares = [(x[ERROR] / scale).sum(axis=0) for x in c[1:]]
-    return (h > 2 * SHORT) * sum(shares[2:]) / (0.2 * sum(shares[:2]) + 1e-5 * h)
+    return sum(shares[2:]) / (np.where(h > 2 * SHORT, 0.2, 0.3) * sum(shares[:2]) + 1e-5 * h)
 
 
 def taylor(
@@ -49,7 +49,7 @@ def taylor(
         c = series.up_to(len(c))
     reach = _reach(c[1:])
     radius, size = scales(x, reach)
-    hopeful &= _late_errors(c, size, h) <= 1
+    hopeful &= _late_errors(c, size, h) <= ease
     if not hopeful.any():
         return None, unsuited
 
@@ -67,7 +67,7 @@ def taylor(
         excess.append(((rest.high - rest.low) / (2 * allowed)).max(axis=0))
         if not (hopeful & (excess[-1] > 1) & ((excess[-1] < excess[-3] / 2) | (p < 7))).any():
             break
-    strain = np.where(excess[-1] <= 1, np.maximum(_late_errors(c, size, h), p / 30), np.inf)
+    strain = np.where(excess[-1] <= 1, np.maximum(_late_errors(c, size, h) / ease, p / 30), np.inf)
     c.append(blocks.flat(rest, len(x) - HEAD))
     swept = blocks.span(x) + _reach(c[1:])
     proved = strictly_inside(swept, box)
