@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from ..certificate.records import Problem
-from ..step.formulas import Graph, fold
+from ..formulas.graph import Graph, fold
 from .integration import Integration
 
 VARIABLES = ("NAME", "STEP", "VARIABLE")
@@ -74,7 +74,7 @@ def flow(
 
 def _held_parts(graph: Graph, rates: list[int], moving: set[int]) -> list[int]:
     """The largest parts that are held, read a variable, and are not under a side of a `SELECT`."""
-    order, variable = graph.reached(rates), set()
+    order, variable = graph.reached(rates), set[int]()
     for node in order:
         op, operands, _ = graph.nodes[node]
         if op == "TIME" or moving.intersection(operands):

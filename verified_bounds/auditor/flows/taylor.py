@@ -5,7 +5,7 @@ import numpy as np
 from ..numbers.forms import ERROR, HEAD
 from ..numbers.ranges import Range, where
 from . import blocks
-from .paths import Attempt, Path, scales
+from .paths import Attempt, Path, scales, strictly_inside
 from .series import Recurrences, Series
 
 MOST_ORDER = 16
@@ -31,11 +31,11 @@ def _matters(c: list[np.ndarray]) -> np.ndarray:
     return (blocks.span(c[-1]).magnitude() > 0.03 * (reach.high - reach.low) + 1e-100).any(axis=0)
 
 
-def _late_errors(c: list[np.ndarray], size: np.ndarray, floor: np.ndarray) -> np.ndarray:
+def _late_errors(c: list[np.ndarray], size: np.ndarray, h: np.ndarray) -> np.ndarray:
     """Above 1 where high orders have much of the error, which shorter sub-steps would avoid."""
     scale = (c[0][0] + c[0][1] + c[1][0] + c[1][1]) / 2 + 1e-6 * size
     shares = [(x[ERROR] / scale).sum(axis=0) for x in c[1:]]
-    return sum(shares[2:]) / (0.3 * sum(shares[:2]) + floor)
+    return (h > 2 * SHORT) * sum(shares[2:]) / (0.2 * sum(shares[:2]) + 1e-5 * h)
 
 
 def taylor(
@@ -49,16 +49,17 @@ def taylor(
         c = series.up_to(len(c))
     reach = _reach(c[1:])
     radius, size = scales(x, reach)
-    hopeful &= _late_errors(c, size, 1e-5 * ease * h) <= 1
+    hopeful &= _late_errors(c, size, h) <= 1
     if not hopeful.any():
         return None, unsuited
 
-    floor = ease * (5e-7 * h * radius + 1e-13 * size)
+    floor = ease * (5e-7 * h * radius + 3e-12 * size)
     room = 0.05 * (reach.high - reach.low) + 4 * floor
     box = blocks.span(x) + reach + Range(-room, room)
     box = where(np.isfinite(box.magnitude()), box, Range(0.0, 0.0))
     over_box = Series(recurrences, blocks.flat(box, 0), blocks.flat(blocks.span(held), 0), h)
-    unsuited |= _pace(over_box.up_to(3)) > stiff
+    pace = _pace(over_box.up_to(3))  # a fast mode that has died away shows only here
+    hopeful, unsuited = hopeful & (pace < 2 * FAST), unsuited | (pace > stiff)
     excess = [np.full(len(h), np.inf)] * 2
     for p in range(3, MOST_ORDER + 1):
         c, rest = series.up_to(p - 1), blocks.span(over_box.up_to(p)[p])
@@ -66,10 +67,10 @@ def taylor(
         excess.append(((rest.high - rest.low) / (2 * allowed)).max(axis=0))
         if not (hopeful & (excess[-1] > 1) & ((excess[-1] < excess[-3] / 2) | (p < 7))).any():
             break
-    strain = np.where(excess[-1] <= 1, np.maximum(_late_errors(c, size, 1e-5 * ease * h), p / 30), np.inf)
+    strain = np.where(excess[-1] <= 1, np.maximum(_late_errors(c, size, h), p / 30), np.inf)
     c.append(blocks.flat(rest, len(x) - HEAD))
     swept = blocks.span(x) + _reach(c[1:])
-    proved = ((box.low < swept.low) & (swept.high < box.high)).all(axis=0)
+    proved = strictly_inside(swept, box)
     speed, none = blocks.span(over_box.rates) * h, np.zeros((2, *size.shape))
     path = Path(np.array(c), none, none[0], np.array([speed.low, speed.high]))
     return Attempt(path, proved, strain), unsuited
