@@ -7,11 +7,11 @@ import pytest
 from auditor.kit.logged import problem, residuals
 
 from verified_bounds.auditor.certificate.records import Claim, StepHints
+from verified_bounds.auditor.formulas.graph import Graph
 from verified_bounds.auditor.learning.records import Scope
 from verified_bounds.auditor.numbers.ranges import Range
 from verified_bounds.auditor.proofs.cells import least_rewards
 from verified_bounds.auditor.step.discrete import NONE, number_of_action
-from verified_bounds.auditor.step.formulas import Graph
 from verified_bounds.auditor.step.lipschitz import LipschitzRange
 from verified_bounds.auditor.step.system import System
 

@@ -11,8 +11,8 @@ from auditor.kit.monitors import lookahead, margin, random_requirement, text
 from verified_bounds.auditor import Unreadable, audit
 from verified_bounds.auditor.certificate.exact import apply
 from verified_bounds.auditor.certificate.read import read
+from verified_bounds.auditor.formulas.graph import fold
 from verified_bounds.auditor.learning.knowledge import Knowledge
-from verified_bounds.auditor.step.formulas import fold
 from verified_bounds.auditor.step.system import System
 
 
@@ -59,13 +59,14 @@ def test_the_monitor_gives_the_margin_exactly(tmp_path):
     while tested < 120:
         formula, start, stop = random_requirement(rng, 3), rng.randrange(7), rng.randrange(14)
         horizon = max(1, lookahead(formula) + rng.randrange(4))
-        file = required(text(formula), horizon, {"x": "(3*x + u + step) % 7"}, start, actions=["u"])
-        file.problem |= {"policy": [["u", file.node("(x + 2) % 5")]], "terminal": file.node(f"x == {stop}")}
+        file = required(text(formula), horizon, {"x": "(3*x + u + step) % 7"}, start, actions=["u", "v"])
+        policy = [["u", file.node("(x + 2) % 5")], ["v", file.node("(u + step) % 5")]]
+        file.problem |= {"policy": policy, "terminal": file.node(f"x == {stop}")}
         run, x = [], start
         while len(run) < horizon and not (run and run[-1]["x"] == stop):
-            run.append({"x": x, "u": (x + 2) % 5, "step": len(run)})
+            run.append({"x": x, "u": (x + 2) % 5, "v": (x + 2 + len(run)) % 5, "step": len(run)})
             x = (3 * x + run[-1]["u"] + run[-1]["step"]) % 7
-        run.append(run[-1] | {"x": x, "step": len(run)})
+        run.append(run[-1] | {"x": x, "u": (x + 2) % 5, "step": len(run)})
         assert exact_return(system_of(file, tmp_path)) == margin(formula, run, horizon), text(formula)
         tested += 1
 

@@ -8,7 +8,7 @@ DELTA = Fraction(1, 2**1074)
 def random_requirement(rng, depth):
     kind = rng.choice(["and", "or", "not", "if", *["always", "eventually", "until"] * 2]) if depth else "atom"
     if kind == "atom":
-        return rng.choice(["<=", "<=", "<", "=="]), rng.choice(["x", "u", "step"]), rng.randrange(5)
+        return rng.choice(["<=", "<=", "<", "=="]), rng.choice(["x", "u", "v", "step"]), rng.randrange(5)
     parts = [random_requirement(rng, rng.randrange(depth)) for _ in range({"if": 3}.get(kind, 2))]
     parts[0] = random_requirement(rng, depth - 1)
     if kind in ("and", "or", "if", "not"):

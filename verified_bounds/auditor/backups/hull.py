@@ -5,11 +5,11 @@ from copy import copy
 import numpy as np
 
 from ..certificate.records import Claim, Proof, StepHints, TubeHints
+from ..formulas.evaluation import Limits
 from ..numbers.ranges import Range
 from ..numbers.symbols import ranges
 from ..proofs.tubes import TubeJob, Tubes
 from ..step.denominators import Denominators
-from ..step.evaluation import Limits
 from ..step.step import Image
 from ..step.system import System
 

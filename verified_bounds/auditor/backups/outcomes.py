@@ -9,11 +9,11 @@ import numpy as np
 from flint import arb
 
 from ..control import Unreadable, tick
+from ..formulas.evaluation import constant_ranges
 from ..laws.named import Truncated, enclosed
 from ..laws.staircase import Staircase
 from ..laws.system import Draw, Index, RandomSystem
 from ..numbers.ranges import Range
-from ..step.evaluation import constant_ranges
 from .axes import Axis, Boxes, stacked
 from .functions import lowered, mean_of, or_else
 

@@ -11,10 +11,10 @@ from ..certificate.exact import Number, apply, ball
 from ..certificate.fields import require
 from ..certificate.graph import rate_formulas, uses
 from ..control import tick
+from ..formulas.evaluation import constant_ranges
 from ..laws.named import Truncated, enclosed
 from ..laws.system import Index, RandomSystem
 from ..numbers.ranges import TINY, UNIT, Range
-from ..step.evaluation import constant_ranges
 from .axes import Axis, Grid
 from .functions import lowered, or_else, pad
 from .outcomes import CHANCES

@@ -7,11 +7,11 @@ import numpy as np
 
 from ..certificate.records import Ending
 from ..control import parallel, tick
+from ..formulas.evaluation import constant_ranges
 from ..numbers.ranges import Range
 from ..proofs.images import HALVINGS, Cells
 from ..proofs.shared_cells import ENDED, gathered, moves_of
 from ..proofs.trees import Partition, inside
-from ..step.evaluation import constant_ranges
 from ..step.step import Step
 from .steady import SteadySystem, unbounded
 

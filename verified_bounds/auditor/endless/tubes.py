@@ -6,12 +6,12 @@ from copy import copy
 import numpy as np
 
 from ..certificate.records import Claim, Ending
+from ..formulas.evaluation import Limits
 from ..numbers.forms import HEAD
 from ..numbers.ranges import Range
 from ..numbers.symbols import variables
 from ..proofs.start_bounds import StartBounds
 from ..proofs.tubes import RICHER, Tubes, halves
-from ..step.evaluation import Limits
 from ..step.step import Image
 from .anchors import Anchor
 from .steady import SteadySystem

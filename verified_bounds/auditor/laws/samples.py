@@ -11,10 +11,10 @@ from ..certificate.fields import require
 from ..certificate.law_claims import SIZES
 from ..certificate.records import Facts, LawClaim, Samples, Tail
 from ..control import advance, parallel, threads
+from ..formulas.evaluation import constant_ranges
 from ..learning.knowledge import Knowledge
 from ..learning.ranks import band_ranks, miss_at, rank_at
 from ..numbers.ranges import Range, doubles_around
-from ..step.evaluation import constant_ranges
 from .learned import Learned
 from .named import Truncated
 from .runs import Effort, Runs

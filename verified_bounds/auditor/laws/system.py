@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from ..certificate.graph import law_formulas, reads
 from ..certificate.records import Banded, Finite, Named, Noise, Variable
+from ..formulas.graph import fold
 from ..learning.knowledge import Knowledge
 from ..numbers.ranges import Range
-from ..step.formulas import fold
 from ..step.sources import NextStates, Pair, Span, by_regime, centres_and_radius, keys_and_blur
 from ..step.system import System
 from .learned import Learned, noise_name

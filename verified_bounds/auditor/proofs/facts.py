@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..certificate.claims import FACT_COUNTS
+from ..formulas.graph import Graph, fold
+from ..formulas.operations import power_curve
 from ..numbers import forms
 from ..numbers.forms import Form
 from ..numbers.functions.table import EVERYTHING, power, primitive
 from ..numbers.ranges import Range
-from ..step.formulas import Graph, fold
-from ..step.operations import power_curve
 from ..step.system import System
 
 Fact = list[tuple[Form, Form]]  # the sum of these products: X·Y, and then Z·1 if there is a Z

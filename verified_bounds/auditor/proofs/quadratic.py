@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..control import parallel
+from ..formulas.evaluation import Limits
 from ..numbers import forms
 from ..numbers.forms import CENTRE, ENDS, ERROR, HEAD, Form
 from ..numbers.ranges import TINY, UNIT, Range
 from ..numbers.symbols import ranges
-from ..step.evaluation import Limits
 from ..step.step import Image
 from .backup import Stage, back_up, stage
 from .facts import Fact, Facts

@@ -9,11 +9,11 @@ import numpy as np
 
 from ..certificate.records import Claim
 from ..control import advance, parallel
+from ..formulas.evaluation import Limits
 from ..numbers import forms
 from ..numbers.forms import ERROR, HEAD, SLOPES, Form
 from ..numbers.ranges import TINY, UNIT, Range
 from ..numbers.symbols import name_errors, ranges, variables
-from ..step.evaluation import Limits
 from ..step.monotone import Monotone
 from ..step.step import Image, Step
 from ..step.system import System

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..certificate.records import Proof
+from ..formulas.evaluation import Limits
 from ..numbers import forms
 from ..numbers.forms import Form
 from ..numbers.ranges import Range
 from ..numbers.symbols import variables
-from ..step.evaluation import Limits
 from ..step.step import Step
 from ..step.system import System
 from .facts import Facts

@@ -7,7 +7,7 @@ from itertools import pairwise, product
 
 from ..certificate.exact import apply
 from ..control import tick
-from .formulas import Graph
+from ..formulas.graph import Graph
 
 NONE = -1  # the number of a value that may not be in the log
 # Limits on the effort. Past them, fewer actions are recognised.

@@ -10,11 +10,11 @@ import numpy as np
 from ..certificate.log import group_rows
 from ..certificate.records import Problem
 from ..control import tick
+from ..formulas.graph import Graph
 from ..learning.records import Ends
 from ..numbers.nearest import Nearest
 from ..numbers.ranges import LARGEST, Range, add_up, multiply_up
 from .discrete import number_of_action
-from .formulas import Graph
 
 CHUNK = 2**12  # boxes
 PLAIN_NORMS = {

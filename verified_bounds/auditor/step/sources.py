@@ -7,8 +7,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from ..certificate.records import Noise
+from ..formulas.graph import Graph, fold
 from ..learning.records import Boxes, Ridge
-from .formulas import Graph, fold
 
 Names = dict[tuple[str, ...], int]  # such as ("blur", noise) -> its node
 Pair = tuple[int, int]

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import arb, fmpq
 
-from ..certificate.graph import TEMPORAL
+from ..certificate.graph import TEMPORAL, reads
 from ..certificate.laws import endless
 from ..certificate.records import Finite, Problem, Ranges, Variable
 from ..flows.field import flow
+from ..formulas.evaluation import constant_ranges
+from ..formulas.graph import Graph, fold
 from ..learning.records import Scope
 from ..numbers.functions.balls import above, below
 from ..numbers.ranges import Range
-from .evaluation import constant_ranges
-from .formulas import Graph, fold
 from .lipschitz import lipschitz_ends
 from .monitor.outermost import Monitor
 from .monitor.signal import Signal
@@ -156,6 +156,12 @@ class System:
         self._meanings.update({self._inputs[action]: self.stored[x] for action, x in problem.policy.items()})
         self._ended = {self._inputs[x.name]: self._inputs[f"next.{x.name}"] for x in problem.states}
         self._ended[self._step] = graph.make("ADD", self._step, graph.one)
+        scheduled = {"step"}  # an action that reads one of these keeps its last value at the end
+        for action, formula in problem.policy.items() if problem.has_requirement else ():
+            if reads(problem, formula) & scheduled:
+                scheduled.add(action)
+            else:
+                self._ended[self._inputs[action]] = self._at_the_end(self.stored[formula])
 
     def resolve(self, root: int) -> int:
         """The formula with its names put in, but not lowered."""
@@ -168,7 +174,7 @@ class System:
         )
 
     def _at_the_end(self, node: int) -> int:
-        """As `final_reward` reads it: at the next states and `step` + 1."""
+        """As `final_reward` and a requirement read it: at the next states and `step` + 1."""
         return fold(node, self.graph.operands, self.graph.remake, self._ended)
 
     def _declare(self, name: str, low: int, high: int, whole: bool) -> int:

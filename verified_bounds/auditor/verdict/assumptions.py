@@ -86,7 +86,8 @@ def _time(words: Wording) -> Iterator[str]:
         )
         yield (
             f"The return is the margin of the requirement, cut to 2^100 in size. It is judged {times}. Once a run "
-            f"has ended, it stays at its last next state, with its last actions and disturbances.{last}"
+            f"has ended, it stays at its last next state, with its last disturbances. Each action answers to that "
+            f"state, unless it reads `step` or `time`: then it stays as it was.{last}"
         )
     if problem.endless:
         yield "Runs go on for ever, unless `terminal` ends them."

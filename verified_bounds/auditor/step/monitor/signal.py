@@ -8,7 +8,7 @@ from functools import partial, reduce
 from ...certificate.records import Problem
 from ...certificate.requirement import SWAPPED, Atom, cases
 from ...flows.field import Watch, moves
-from ..formulas import Graph, fold
+from ...formulas.graph import Graph, fold
 
 TOP, DELTA = 2**100, Fraction(1, 2**1074)
 JUMPS = {"FLOOR", "MOD", "LT", "ATAN2"}
