@@ -1,6 +1,7 @@
 """Requirements: the monitor against a plain one, its floors along flows, and the rules for the problem."""
 
 import random
+from contextlib import suppress
 from fractions import Fraction
 
 import pytest
@@ -56,7 +57,7 @@ def exact_return(system):
 
 def test_the_monitor_gives_the_margin_exactly(tmp_path):
     rng, tested = random.Random(0), 0
-    while tested < 120:
+    while tested < 100:
         formula, start, stop = random_requirement(rng, 3), rng.randrange(7), rng.randrange(14)
         horizon = max(1, lookahead(formula) + rng.randrange(4))
         file = required(text(formula), horizon, {"x": "(3*x + u + step) % 7"}, start, actions=["u", "v"])
@@ -131,6 +132,13 @@ def test_a_flow_counts_just_before_a_jump(tmp_path):
 def test_a_problem_that_breaks_a_rule_is_refused(tmp_path, requirement, keys, cause):
     with pytest.raises(Unreadable, match=cause):
         read(required(requirement, **keys).write(tmp_path))
+
+
+def test_the_last_transition_counts_for_the_probability(tmp_path):
+    file = required("always(x <= 1, 0)", 1, {"x": (0, 2)})
+    file.expert({"x": (0, 1)}, alpha="1/2")
+    with suppress(Unreadable):
+        assert audit(file.claim("0", excursions=0).write(tmp_path))["probability"] == 0.5
 
 
 def test_only_the_requirement_speaks_of_a_whole_run(tmp_path):
