@@ -11,12 +11,13 @@ from ..numbers.forms import HEAD
 from ..numbers.ranges import Range
 from ..numbers.symbols import variables
 from ..proofs.start_bounds import StartBounds
-from ..proofs.tubes import RICHER, Tubes, halves
+from ..proofs.tubes import RICHER, End, Tubes, halves
 from ..step.step import Image
 from .anchors import Anchor
 from .steady import SteadySystem
 
-MORE_LAPS = 3  # for a piece that is not yet inside
+LAPS = 3  # the most that a piece is followed after the entry
+OFTEN = 16  # steps between looks at whether it is inside, besides those that the hints ask for
 
 
 class Laps(Tubes):
@@ -30,7 +31,7 @@ class Laps(Tubes):
         self.anchors = [
             Anchor(system, tail.proof.arrays, i) for i in range(len(tail.proof.arrays["centres"]))
         ]
-        self.floor, self.give_up, self.lap = np.inf, -np.inf, tail.lap
+        self.floor, self.give_up, self.entry, self.lap = np.inf, -np.inf, tail.entry, tail.lap
 
     def _take(
         self, k: int, inputs: np.ndarray, reserved: int, tube: np.ndarray, limits: Limits, cuts: Range | None
@@ -40,34 +41,32 @@ class Laps(Tubes):
             self.floor = np.minimum(self.floor, -image.next[-1, int(self.sign < 0)].max(initial=-np.inf))
         return image
 
-    def arrive(self, pieces: np.ndarray, steps: range) -> bool:
-        """Whether each piece is inside an anchor after these steps, or somewhat later, unless its runs end.
+    def _advance(
+        self, k: int, before: np.ndarray, tube: np.ndarray, values: np.ndarray, end: End | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A piece that is inside an anchor is followed no further. That is sound after any step, as all laps count."""
+        pieces, tube = super()._advance(k, before, tube, values, end)
+        if (k + 1) % OFTEN and (k + 1 - self.entry) % self.lap:
+            return pieces, tube
+        held = [any(x.holds(piece) for x in self.anchors) for piece in pieces[:-1].transpose(2, 0, 1)]
+        outside = ~np.array(held, bool)
+        return pieces[:, :, outside], tube[outside]
 
-        Any number of steps from 1 on is sound, since all of them count for the floor.
-        """
-        waiting, latest = [(pieces, steps)], steps.stop + MORE_LAPS * self.lap
-        while waiting:
-            pieces, steps = waiting.pop()
-            values = np.full(pieces.shape[2], np.inf)
-            for found, _ in self.travel(steps, pieces, values, 0.0) if len(values) else ():
-                held = [any(x.holds(piece) for x in self.anchors) for piece in found[:-1].transpose(2, 0, 1)]
-                if not all(held):
-                    if steps.stop >= latest:
-                        return False
-                    waiting.append((found[:, :, ~np.array(held)], range(steps.stop, steps.stop + self.lap)))
-            if not (values > -np.inf).all():
-                return False
-        return True
+    def arrive(self, pieces: np.ndarray, first: int) -> bool:
+        """Whether all runs from these pieces at this step stay defined until they end or are inside an anchor."""
+        values, steps = np.full(pieces.shape[2], np.inf), range(first, self.entry + LAPS * self.lap)
+        left = len(values) and next(self.travel(steps, pieces, values, 0.0), None)
+        return not left and bool((values > -np.inf).all())
 
 
 def floors_by_tubes(system: SteadySystem, sign: int, tail: Ending) -> Iterator[float]:
     """A retry allows more symbols and pieces, and halves the boxes of starts."""
     boxes, states = StartBounds.unproved(system, tail.proof.trees[0]).boxes, len(system.states)
     for richer in RICHER:
-        laps, lap = Laps(system, sign, tail, richer), range(tail.entry, tail.entry + tail.lap)
+        laps = Laps(system, sign, tail, richer)
         starts = np.zeros((states + 1, HEAD + states, boxes.low.shape[1]))
         starts[:-1] = variables(boxes, states)
-        closed = all(laps.arrive(x.piece(tail.step.flatten), lap) for x in laps.anchors)
-        if closed and laps.arrive(starts, range(tail.entry)):
+        closed = all(laps.arrive(x.piece(tail.step.flatten), tail.entry) for x in laps.anchors)
+        if closed and laps.arrive(starts, 0):
             yield float(laps.floor)
         boxes = halves(boxes, system)[1]
