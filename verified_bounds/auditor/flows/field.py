@@ -12,7 +12,7 @@ VARIABLES = ("NAME", "STEP", "VARIABLE")
 
 
 class Watch(NamedTuple):
-    """Asks for the least of a formula for θ from `start` to `end`, cut to [0, 1]. If that is empty, it means nothing."""
+    """The least of a formula for θ from `start` to `end`, cut to [0, 1]. If that is empty, it means nothing."""
 
     formula: int
     start: int  # this and the next two are evaluated before the flow, and may read any variable of the system
