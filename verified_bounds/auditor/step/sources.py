@@ -7,8 +7,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from ..certificate.records import Noise
+from ..formulas.graph import Graph, fold
 from ..learning.records import Boxes, Ridge
-from .formulas import Graph, fold
 
 Names = dict[tuple[str, ...], int]  # such as ("blur", noise) -> its node
 Pair = tuple[int, int]
@@ -100,7 +100,7 @@ class NextStates:
     """Builds next states, while actions and `next.*` are still names."""
 
     def __init__(self, graph: Graph, moving: dict[int, Pair | None], names: Names, sure: bool) -> None:
-        """`moving` has the ends of each disturbance's name, and None for each name `next.*`.
+        """`moving` has the ends of each disturbance's name, and None for each name `next.*` or `integrated.*`.
 
         `sure` says that all ranges are sure, those of other states too, which `next.*` can bring in.
         """

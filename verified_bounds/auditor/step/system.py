@@ -11,14 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import arb, fmpq
 
+from ..certificate.graph import TEMPORAL, reads
 from ..certificate.laws import endless
 from ..certificate.records import Finite, Problem, Ranges, Variable
+from ..flows.field import flow
+from ..formulas.evaluation import constant_ranges
+from ..formulas.graph import Graph, fold
 from ..learning.records import Scope
 from ..numbers.functions.balls import above, below
 from ..numbers.ranges import Range
-from .evaluation import constant_ranges
-from .formulas import Graph, fold
 from .lipschitz import lipschitz_ends
+from .monitor.outermost import Monitor
+from .monitor.signal import Signal
 from .sources import Names, NextStates, Pair, Span, box_spans, ridge_spans
 
 
@@ -33,6 +37,8 @@ class Declared(NamedTuple):
 
 class System:
     """Formulas are built on names such as `u` and `next.x`. `finish` puts in what those stand for."""
+
+    steady = False  # as the tail of an endless problem has it
 
     def __init__(self, problem: Problem, scope: Scope) -> None:
         self.problem, self.scope = problem, scope
@@ -53,6 +59,7 @@ class System:
         self.declared: list[Declared] = []
         following = self._declare_states()
         count = len(self.declared)
+        self._define_flow()
         positions, likely = self._declare_disturbances()
         self._define_next_states(positions, likely)
         if scope.excursions:
@@ -133,12 +140,15 @@ class System:
         graph, problem = self.graph, self.problem
         whole = {x.name: x.whole for x in problem.states + problem.parameters + problem.disturbances}
         whole |= {f"next.{x.name}": x.whole for x in problem.states} | dict.fromkeys(problem.actions, False)
+        whole |= {f"integrated.{state}": False for state in problem.rates}
         self._inputs = {name: graph.add("NAME", payload=(name, flag)) for name, flag in whole.items()}
         self._inputs["step"] = self._step
         self.stored: list[int] = []
         for op, operands, payload in problem.nodes:
             if op == "INPUT":
                 node = self._inputs[payload]
+            elif op in (*TEMPORAL, "MARGIN"):  # these have no value within one step
+                node = graph.add("UNDEFINED")
             else:
                 payload = problem.networks[payload] if op == "NETWORK" else payload
                 node = graph.make(op, *(self.stored[x] for x in operands), payload=payload)
@@ -146,6 +156,12 @@ class System:
         self._meanings.update({self._inputs[action]: self.stored[x] for action, x in problem.policy.items()})
         self._ended = {self._inputs[x.name]: self._inputs[f"next.{x.name}"] for x in problem.states}
         self._ended[self._step] = graph.make("ADD", self._step, graph.one)
+        scheduled = {"step"}  # an action that reads one of these keeps its last value at the end
+        for action, formula in problem.policy.items() if problem.has_requirement else ():
+            if reads(problem, formula) & scheduled:
+                scheduled.add(action)
+            else:
+                self._ended[self._inputs[action]] = self._at_the_end(self.stored[formula])
 
     def resolve(self, root: int) -> int:
         """The formula with its names put in, but not lowered."""
@@ -158,7 +174,7 @@ class System:
         )
 
     def _at_the_end(self, node: int) -> int:
-        """As `final_reward` reads it: at the next states and `step` + 1."""
+        """As `final_reward` and a requirement read it: at the next states and `step` + 1."""
         return fold(node, self.graph.operands, self.graph.remake, self._ended)
 
     def _declare(self, name: str, low: int, high: int, whole: bool) -> int:
@@ -215,16 +231,42 @@ class System:
         for x in self.problem.parameters:
             variable, self._meanings[self._inputs[x.name]] = self._declare_choice(x)
             following.append(variable)
+        following += self._declare_monitor()
         if self.scope.excursions:
             most = graph.number(self.scope.excursions)
             self._left = self._declare("#excursions left", most, most, True)
         self._declare_tallies()
         return following
 
+    def _declare_monitor(self) -> list[int]:
+        """Put the monitor's reward in place of a requirement. Returns the next values of its helpers."""
+        graph, problem = self.graph, self.problem
+        self._signal = signal = Signal(
+            graph, problem, self.stored, self._inputs, self._at_the_end, self._declare
+        )
+        self._bar = graph.add("NAME", payload=("#least reward so far", False))
+        self._meanings[self._bar] = signal.neutral["MIN"]
+        if problem.has_requirement:
+            monitor = Monitor(signal, self.steady, self._bar)
+            self.stored[problem.reward] = monitor.reward(self._last, self._terminal)
+        return list(signal.following.values())
+
     def _declare_tallies(self) -> None:
         """The states that keep what has been paid. `_pay` gives their next values."""
         if self.problem.combine != "sum":
             self._extreme = self._declare("#extreme so far", self.graph.zero, self.graph.zero, False)
+            top = self._meanings[self._bar]
+            self._meanings[self._bar] = self.graph.make("SELECT", self._first, top, self._extreme)
+
+    def _define_flow(self) -> None:
+        """Say what `integrated.*` and the monitor's watches stand for, and what a step pays."""
+        self._reward = self.stored[self.problem.reward]
+        if self.problem.flows:
+            watches = self._signal.watches
+            results = flow(self.graph, self.problem, self.stored, self._inputs, list(watches))
+            self._meanings |= dict(zip(watches.values(), results.least, strict=True))
+            self._meanings |= {self._inputs[f"integrated.{x}"]: end for x, end in results.integrated.items()}
+            self._reward = self.graph.make("ADD", self._reward, results.integral)
 
     def _declare_disturbances(self) -> tuple[dict[str, int], int]:
         """Returns the position of each state that has one, and the condition that a step is likely."""
@@ -235,6 +277,9 @@ class System:
             ends = self.problem.equations.get(x.name)
             if ends is None or ends[0] != ends[1]:
                 positions[x.name] = self._declare(f"#position {x.name}", graph.zero, graph.one, False)
+        for state, (low, high) in self.problem.rates.items():
+            if low != high:  # It only keeps its place: the flow takes the whole range.
+                self._declare(f"#rate of {state}", graph.zero, graph.one, False)
         self._declare_helpers()
         likely = graph.one
         if self.scope.excursions or self.scope.mean:
@@ -277,6 +322,7 @@ class System:
         for state, span in self._spans(likely):
             spans[state].append(span)
         moving: dict[int, Pair | None] = {inputs[f"next.{x.name}"]: None for x in problem.states}
+        moving |= {inputs[f"integrated.{state}"]: None for state in problem.rates}
         for x in problem.disturbances:
             if values := [self.stored[value] for value in x.values]:
                 least, most = (reduce(partial(graph.make, op), values) for op in ("MIN", "MAX"))
@@ -299,7 +345,7 @@ class System:
     def _pay(self) -> tuple[int, list[int]]:
         """The reward, and the next `#extreme so far` if there is one."""
         graph, problem, make, last = self.graph, self.problem, self.graph.make, self._last
-        reward, discount = self.stored[problem.reward], graph.number(problem.discount)
+        reward, discount = self._reward, graph.number(problem.discount)
         final = None if problem.final_reward is None else self._at_the_end(self.stored[problem.final_reward])
         if problem.combine == "sum":
             if final is not None:
