@@ -65,12 +65,12 @@ def test_some_branch_holds_each_point(formula, hints):
             )
 
 
-@pytest.mark.parametrize("limit", ["step.STORE", "branches.MOST_DOUBLES"])
+@pytest.mark.parametrize("limit", ["step.step.STORE", "formulas.branches.MOST_DOUBLES"])
 def test_a_batch_gives_what_its_members_give_alone(monkeypatch, limit):
     step = Step(system({"x": (0, 1), "y": (0, 1)}, FORMULAS[3]), HINTS, [])
     inputs = variables(boxes_of(np.random.default_rng(2), 30), 2)
     together = step.take(0, inputs, 2, True)
-    monkeypatch.setattr(f"verified_bounds.auditor.step.{limit}", 1)
+    monkeypatch.setattr(f"verified_bounds.auditor.{limit}", 1)
     alone = step.take(0, inputs, 2, True)
     assert np.array_equal(together.origin, alone.origin) and np.allclose(together.reward, alone.reward)
 

@@ -32,10 +32,11 @@ def wrap_up(agenda: Agenda, budget: Budget, steps: int, notes: list[str]) -> Res
     unlisted = {side: _unlisted(*own) for side, own in chosen.items()}
     sizes = (abs(x or 0.0) for run in runs.values() for x in [run["return"], *run["rewards"]])
     scale = max(sizes, default=0.0) or 1.0
+    added = {side: max(own[0].most_added, 0.0) for side, own in chosen.items()}
     gaps = {
-        side: abs(run["return"] - found[side]) / scale
+        side: (abs(run["return"] - found[side]) + added[side]) / scale
         for side, run in runs.items()
-        if found[side] is not None
+        if found[side] is not None and added[side] < math.inf
     }
     reasons = [
         _why_stopped(p, found, gaps.get(p.scope.side, math.inf), budget.watch.reason or "stalled")

@@ -105,6 +105,8 @@ def _sides(result: "Solution") -> Facts:
                     if gap is None or (is_required and result.stopped == "settled")
                     else f"; gap {_percent(gap)}"
                 )
+                is_cut = result.problem.endless and len(run["rewards"]) == result.problem.horizon
+                apart = f" in its first {result.problem.horizon:,} steps" * is_cut + apart
                 text += (
                     f" (the {run_name(result, side)} found {scored(result, run['return'], digits)}{apart})"
                 )

@@ -188,12 +188,14 @@ class _Checker:
         problem, names = self.problem, self.only(where, nodes, self.beforehand | self.solved, _ROW)
         if self.solved.isdisjoint(names):
             return names
-        rated = self.known(where, *(end for ends in problem.rates.values() for end in ends))
-        if any(low != high for low, high in problem.rates.values()) or not set(problem.varying).isdisjoint(
-            rated
-        ):
+        rates = [end for ends in problem.rates.values() for end in ends]
+        rated, has_network = (
+            self.known(where, *rates),
+            any(problem.graph[node].op is Op.NETWORK for node in problem.graph.ancestors(rates)),
+        )
+        if has_network or rates[::2] != rates[1::2] or not set(problem.varying).isdisjoint(rated):
             raise InputError(
-                f"{where}: reads where the rates lead, so each must be one formula of held values"
+                f"{where}: reads where the rates lead, so each must be one formula, with no network and no `held = false`"
             )
         return [name for name in (*names, *rated, *problem.rates) if name not in self.solved]
 

@@ -89,6 +89,8 @@ def _flow_faults(problem: Problem) -> Iterator[str]:
                 f'as in {name} = "{integrated(name)} + 1"'
             )
     disturbances = {variable.name: variable for variable in problem.disturbances}
+    if len(set(problem.varying)) < len(problem.varying):
+        yield "a disturbance is said twice to vary"
     for name in problem.varying:
         if name not in disturbances:
             yield f"`{name}`: only a [disturbance] can have `held = false`"

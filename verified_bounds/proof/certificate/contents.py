@@ -144,6 +144,7 @@ def may_go_with_laws(claims: Sequence[Claim], knowledge: Knowledge) -> bool:
 def _read_laws(fields: Fields, claims: Sequence[Claim], knowledge: Knowledge, watch: Watch | None) -> "Laws":
     from verified_bounds.proof.certificate.law_claims import Laws  # Arb is slow to load
 
+    fields.require(not knowledge.problem.endless, "laws", "they would speak only of the first steps")
     fields.require(
         may_go_with_laws(claims, knowledge), "laws", "learned boxes would spend the confidence again"
     )

@@ -278,7 +278,9 @@ class ClaimSearch:
         room = 0.0 if run is None else _FLOW_ROOM * (run.total - bound)
         if self.goal is not None and bound >= self.goal:
             room = min(room, (bound - self.goal) / 2)
-        room = max(room, min(FLOW_MARGIN, self.gap / 10) * abs(bound))
+        if self.objective.problem.flows:
+            size = abs(bound) if self.goal is not None else max(abs(bound), self.witnesses.scale())
+            room = max(room, min(FLOW_MARGIN, self.gap / 10) * size)
         if self.claim.proofs:
             self.claim = self.claim.established_by(self.objective, self.start_bounds, room)
 

@@ -36,7 +36,6 @@ SETTINGS = {
     REAL: (0.1, 1e-6, 1e-14, 0.25, 1e-3, 1e-7, 1e-8, 0.2, 32, 2.0**-28, 2.0**-10),
     ESTIMATE: (0.0, 0.0, 1e-9, 0.0, 0.0, 1e-5, 1e-6, 0.0, 8, 2.0**-17, 2.0**-7),
 }
-_COARSE, _SLIDING = 2.0**-5, 2.0**-9  # a set that slides along a jump stays a few sub-steps wide
 _STEEPEST = 1e300
 _DERIVATIONS = 2 * MOST_ORDER  # a whole power's chain of derivatives may be far longer
 
@@ -117,7 +116,7 @@ class Field:
         )
         linearising = linear.Linear(
             bridged, space(bridged), forked, space(forked), make_response(moving), np.empty((linear.NOTES, moving)),
-            _SLIDING if np.isin(forked.code[:, OP], (Op.LT, Op.FLOOR)).any() else _COARSE, culprits[:1],
+            linear.SLIDING if np.isin(forked.code[:, OP], (Op.LT, Op.FLOOR)).any() else linear.COARSE, culprits[:1],
         )  # fmt: skip
         watching = extremes.Extremes(
             self._watch_tape, space(self._watch_tape), np.array([name in read for name in self.inputs], np.int64),

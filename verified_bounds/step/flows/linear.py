@@ -51,6 +51,10 @@ _LOW, _HIGH, _OWN, _NOISE, _INHERENT = range(5)
 NOTES = 5
 
 _TRIES = 5
+COARSE, SLIDING = (
+    2.0**-5,
+    2.0**-9,
+)  # the second for rates with a jump, along which a set stays a few sub-steps wide
 
 
 class Linear(NamedTuple):
@@ -208,7 +212,12 @@ def linear_step(parcel: int, h: float, used: int, mode: int, accuracy: Accuracy)
             for i in range(n):
                 notes[_INHERENT, i], rate = notes[_OWN, i], ends_of(response.vectors, PUSH, i)
                 doubt = response.vectors[DOUBT, RADIUS, i]
-                span = h / (1.0 + h * max(-response.matrices[SLOPES, MIDDLE, i, i], 0.0))
+                # At a jump, the slope shows only how narrow the set is.
+                is_at_a_jump = (
+                    linear.coarse < COARSE
+                    and 4.0 * notes[_OWN, i] > rate[1] - rate[0] + abs(rate[0] + rate[1]) / 2
+                )
+                span = h / (1.0 + h * max(-response.matrices[SLOPES, MIDDLE, i, i], 0.0) * (not is_at_a_jump))
                 _put_box(
                     notes,
                     path.rows,

@@ -118,7 +118,7 @@ class Game:
         free = (v.name for v in system.disturbances if v.low != v.high and v.name in self.read)
         nodes = graph.ancestors([*self._others, *system.next])
         if not all(_is_precise(self.marginals.get(name)) for name in free) or any(
-            graph[node].op is Op.SLACK for node in nodes
+            graph[node].op in (Op.SLACK, Op.FLOW) for node in nodes
         ):
             return []
         for j, variable in enumerate(system.disturbances):
