@@ -195,7 +195,7 @@ class _Checker:
         )
         if has_network or rates[::2] != rates[1::2] or not set(problem.varying).isdisjoint(rated):
             raise InputError(
-                f"{where}: reads where the rates lead, so each must be one formula, with no network and no `held = false`"
+                f"{where}: reads where the rates lead, so each must be one formula, with no network or `held = false`"
             )
         return [name for name in (*names, *rated, *problem.rates) if name not in self.solved]
 
