@@ -1,5 +1,6 @@
 """The keywords of `Problem(…)`, as the tables that a problem file would hold."""
 
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -35,6 +36,12 @@ def problem_from_keywords(keywords: Mapping[str, Any]) -> Problem:
         for function in traced:
             require_agreement(function, points)
     return problem
+
+
+def _as_meant(period: float) -> str:
+    """Windows are counted in periods, and ten of the double 0.3 fall short of 3."""
+    simple = Fraction(period).limit_denominator(10**6)
+    return str(simple) if float(simple) == period else repr(float(period))
 
 
 def _is_network(value: Any) -> bool:
@@ -76,6 +83,8 @@ class _TableWriter:
         match key:
             case "next":
                 return self._by_state(value, "[next]")
+            case "period" if isinstance(value, float) and math.isfinite(value):
+                return _as_meant(value)
             case "rate":
                 jumping = _names(self.given.get("next"))
                 return self._by_state(value, "[rate]", [name for name in self.states if name not in jumping])
