@@ -1,7 +1,8 @@
-"""The response of d′ = A·d + w + e(t) from d = 0, by scaling and squaring in middles and radii.
+"""The response of d′ = A·d + w + e(t) + H·p(t) from d = 0, by scaling and squaring in middles and radii.
 
-It is d(t) = Φ(t)·w + ∫ exp(As)·e(t − s) ds, where Φ(t) = ∫ exp(As) ds. The exponential is held as F = exp(At) − I,
-so that slow modes keep their digits beside fast ones. Doubling t takes each X of F and Φ to 2X + F·X.
+It is Φ(t)·w, where Φ(t) = ∫ exp(As) ds, plus the integral of e and of p, with |p| ≤ 1. The exponential is held as
+F = exp(At) − I, so that slow modes keep their digits beside fast ones.
+Doubling t takes each X of F and Φ to 2X + F·X.
 """
 
 from typing import NamedTuple
@@ -14,10 +15,10 @@ from verified_bounds.arithmetic.rounding import UNIT, add_down, add_up, mul_up
 
 MIDDLE, RADIUS = 0, 1
 # Matrices. The caller writes the middle of SLOPES, and reads RESPONSE: Φ(h).
-SLOPES, RESPONSE, _CHANGE, _SPARE = range(4)
+SLOPES, RESPONSE, _CHANGE, _SPARE, _GAIN = range(5)  # the radius of the last bounds ∫ |exp(As)| ds
 # Vectors. The caller writes PUSH, a range for w, and the radius of DOUBT, which bounds |e|. On return that radius
 # bounds the integral for all t ≤ h, and BOW holds (Φ(t) − Φ(h)·t/h)·w for all t ≤ h.
-PUSH, DOUBT, BOW, _FIRST, _SECOND = range(5)
+PUSH, DOUBT, BOW, _FIRST, _SECOND, _ERROR, _LATER = range(7)
 
 _SMALL = 2.0**-9  # the norm of A·t at which the series is summed
 _TERMS = 5
@@ -27,10 +28,11 @@ _MOST_DOUBLINGS = 200
 class Response(NamedTuple):
     matrices: Floats  # [matrix, middle or radius, row, column]
     vectors: Floats  # [vector, middle or radius, row]
+    shared: Floats  # H, by column
 
 
-def make_response(states: int) -> Response:
-    return Response(np.zeros((4, 2, states, states)), np.zeros((5, 2, states)))
+def make_response(states: int, shared: int = 0) -> Response:
+    return Response(np.zeros((5, 2, states, states)), np.zeros((7, 2, states)), np.zeros((shared, states)))
 
 
 @routine
@@ -77,19 +79,6 @@ def ends_of(vectors: Floats, vector: int, i: int) -> tuple[float, float]:
 
 
 @routine
-def _later_terms(response: Response, vector: int, t: float) -> None:
-    """Put into _FIRST a bound on Σ t·|At|ᵏ·|vector|/(k + 1)! over k ≥ 1. _CHANGE holds At."""
-    vectors, largest = response.vectors, 0.0
-    for i in range(vectors.shape[2]):
-        vectors[_SECOND, RADIUS, i] = add_up(abs(vectors[vector, MIDDLE, i]), vectors[vector, RADIUS, i])
-        largest = max(largest, vectors[_SECOND, RADIUS, i])
-    for i in range(vectors.shape[2]):
-        vectors[_SECOND, MIDDLE, i] = 0.0
-        vectors[_SECOND, RADIUS, i] = padded(0.5 * t * (vectors[_SECOND, RADIUS, i] + _SMALL * largest))
-    _apply(response, _FIRST, _CHANGE, 0.0, _SECOND)
-
-
-@routine
 def _begin(response: Response, t: float) -> None:
     matrices, vectors, n = response.matrices, response.vectors, response.vectors.shape[2]
     for i in range(n):
@@ -97,12 +86,19 @@ def _begin(response: Response, t: float) -> None:
             matrices[_CHANGE, MIDDLE, i, j] = scaled = t * matrices[SLOPES, MIDDLE, i, j]
             matrices[_CHANGE, RADIUS, i, j] = padded(UNIT * abs(scaled))
             matrices[RESPONSE, MIDDLE, i, j], matrices[RESPONSE, RADIUS, i, j] = 1.0 * (i == j), _SMALL
-    _later_terms(response, PUSH, t)
     for i in range(n):
-        vectors[BOW, MIDDLE, i], vectors[BOW, RADIUS, i] = 0.0, vectors[_FIRST, RADIUS, i]
-    _later_terms(response, DOUBT, t)
-    for i in range(n):
-        vectors[DOUBT, RADIUS, i] = padded(t * vectors[DOUBT, RADIUS, i] + vectors[_FIRST, RADIUS, i])
+        size = vectors[_ERROR, RADIUS, i] = vectors[DOUBT, RADIUS, i]
+        for column in range(len(response.shared)):
+            size = add_up(size, abs(response.shared[column, i]))
+        vectors[_LATER, RADIUS, i], row = size, 0.0
+        for j in range(n):
+            row += abs(matrices[_CHANGE, MIDDLE, i, j])
+        for j in range(n):
+            later = 0.5 * (abs(matrices[_CHANGE, MIDDLE, i, j]) + _SMALL * row)
+            matrices[_GAIN, RADIUS, i, j] = padded(t * (1.0 * (i == j) + later))
+    _apply(response, DOUBT, _GAIN, 0.0, _LATER)
+    _apply(response, _FIRST, _GAIN, 0.0, PUSH)
+    _apply(response, BOW, _CHANGE, 0.0, _FIRST)
     # Horner's rule for Φ/t, from an enclosure of its tail.
     for term in range(_TERMS + 1, 1, -1):
         _multiply(matrices, RESPONSE, _CHANGE, RESPONSE, 1.0 / term, 0.0, 0.0)
@@ -118,11 +114,36 @@ def _begin(response: Response, t: float) -> None:
 
 
 @routine
-def _double(response: Response) -> None:
-    vectors, n = response.vectors, response.vectors.shape[2]
-    _apply(response, _FIRST, _CHANGE, 1.0, DOUBT)
+def _double_doubt(response: Response) -> None:
+    """A column goes through the exponential before its size is taken, so one that dies away adds nothing later."""
+    matrices, vectors, n = response.matrices, response.vectors, response.vectors.shape[2]
+    _apply(response, _LATER, _CHANGE, 1.0, _ERROR)
+    for column in range(len(response.shared)):
+        for i in range(n):
+            vectors[_SECOND, MIDDLE, i], vectors[_SECOND, RADIUS, i] = response.shared[column, i], 0.0
+        _apply(response, _FIRST, _CHANGE, 1.0, _SECOND)
+        for i in range(n):
+            size = vectors[_LATER, RADIUS, i] + abs(vectors[_FIRST, MIDDLE, i]) + vectors[_FIRST, RADIUS, i]
+            vectors[_LATER, RADIUS, i] = padded(size)
+    _apply(response, _FIRST, _GAIN, 0.0, _LATER)
     for i in range(n):
         vectors[DOUBT, RADIUS, i] = add_up(vectors[DOUBT, RADIUS, i], vectors[_FIRST, RADIUS, i])
+        for j in range(n):
+            size = matrices[_GAIN, RADIUS, i, j]
+            for k in range(n):
+                entry = (
+                    abs(matrices[_CHANGE, MIDDLE, k, j] + 1.0 * (k == j)) + matrices[_CHANGE, RADIUS, k, j]
+                )
+                size += matrices[_GAIN, RADIUS, i, k] * entry
+            matrices[_SPARE, RADIUS, 0, j] = padded(padded_sum(size, 2 * n))
+        for j in range(n):
+            matrices[_GAIN, RADIUS, i, j] = matrices[_SPARE, RADIUS, 0, j]
+
+
+@routine
+def _double(response: Response) -> None:
+    vectors, n = response.vectors, response.vectors.shape[2]
+    _double_doubt(response)
     # Each half bows from its own chord, and where the two chords meet they are −F·Φ·w/2 off the whole one.
     _apply(response, _FIRST, RESPONSE, 0.0, PUSH)
     _apply(response, _SECOND, _CHANGE, 0.0, _FIRST)
@@ -160,4 +181,4 @@ def respond(response: Response, h: float) -> int:
     _begin(response, t)
     for _ in range(doublings):
         _double(response)
-    return _TERMS + 1 + 2 * doublings
+    return _TERMS + 1 + 3 * doublings

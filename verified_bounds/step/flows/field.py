@@ -25,6 +25,7 @@ from verified_bounds.step.flows.path import MOST_ORDER, Accuracy, Path
 from verified_bounds.step.flows.series import Series
 from verified_bounds.step.hints import MOST_TRACED, StepHints
 from verified_bounds.step.interface import Workspace
+from verified_bounds.step.naming import worth_naming
 from verified_bounds.step.prices import prices_of
 from verified_bounds.step.tape import ARITY, DETAIL, OP, OPERANDS, Tape, compile_step
 
@@ -34,7 +35,7 @@ _HINTS = StepHints(depth=4, branches=8, traced=MOST_TRACED)
 SETTINGS = {
     AS_RUN: (0.1, 1e-6, 1e-11, 0.25, 1e-3, 1e-6, 1e-6, 0.2, 32, 2.0**-17, 2.0**-8),
     REAL: (0.1, 1e-6, 1e-14, 0.25, 1e-3, 1e-7, 1e-8, 0.2, 32, 2.0**-28, 2.0**-10),
-    ESTIMATE: (0.0, 0.0, 1e-9, 0.0, 0.0, 1e-5, 1e-6, 0.0, 8, 2.0**-17, 2.0**-7),
+    ESTIMATE: (1.0, 0.0, 1e-9, 1.0, 0.0, 1e-5, 1e-6, 0.0, 8, 2.0**-17, 2.0**-7),
 }
 _STEEPEST = 1e300
 _DERIVATIONS = 2 * MOST_ORDER  # a whole power's chain of derivatives may be far longer
@@ -67,7 +68,8 @@ class Field:
         comparisons = [i for i, found in enumerate(assembler.instructions) if found.op is Op.LT]
         moves, derivatives = _differentiate(assembler, rates, len(self.moving))
         forked = _tape(assembler, rates, (), _HINTS)
-        bridged = _tape(assembler, rates, comparisons, replace(_HINTS, depth=0))
+        shared = worth_naming(assembler, rates, comparisons)
+        bridged = _tape(assembler, rates, comparisons, replace(_HINTS, depth=0), shared)
         lines = []
         for at in sorted(assembler.needed_by([*rates, *derivatives.values()]) - set(range(assembler.inputs))):
             op, first, arity, sign = forked.code[at, [OP, OPERANDS, ARITY, DETAIL]].tolist()
@@ -97,7 +99,7 @@ class Field:
     def memory(self, symbols: int, work: Ints) -> "FlowMemory":
         """For one thread, and forms with up to so many symbols."""
         (series, forked, bridged), moving, inputs = self._rate_tapes, len(self.moving), len(self.inputs)
-        symbols += 2 * inputs + integration.MOST_BLOCKS * moving + 16
+        symbols += 2 * inputs + integration.MOST_BLOCKS * moving + bridged.named + 16
 
         def space(tape: Tape) -> Workspace:
             return make_workspace(tape, symbols, prices_of(tape), work)
@@ -114,9 +116,11 @@ class Field:
             np.zeros((2, stride), np.int64),
             known,
         )
+        response = make_response(moving, len(self.varying) + bridged.named)
+        coarse = linear.SLIDING if np.isin(forked.code[:, OP], (Op.LT, Op.FLOOR)).any() else linear.COARSE
         linearising = linear.Linear(
-            bridged, space(bridged), forked, space(forked), make_response(moving), np.empty((linear.NOTES, moving)),
-            linear.SLIDING if np.isin(forked.code[:, OP], (Op.LT, Op.FLOOR)).any() else linear.COARSE, culprits[:1],
+            bridged, space(bridged), forked, space(forked), response, np.empty((linear.NOTES, moving)), coarse,
+            culprits[:1],
         )  # fmt: skip
         watching = extremes.Extremes(
             self._watch_tape, space(self._watch_tape), np.array([name in read for name in self.inputs], np.int64),
@@ -165,9 +169,15 @@ def _flow_address() -> int:
     return address_of(integration.take_flow, 0, np.empty((1, 1)), np.empty(1, np.int64), 0, 0, 0)
 
 
-def _tape(assembler: Assembler, results: Sequence[int], bridged: Sequence[int], hints: StepHints) -> Tape:
+def _tape(
+    assembler: Assembler,
+    results: Sequence[int],
+    bridged: Sequence[int],
+    hints: StepHints,
+    named: Sequence[int] = (),
+) -> Tape:
     roots = [assembler.number(1), assembler.number(0), *results]
-    return compile_step(assembler, roots, 0, (), [(i, _STEEPEST) for i in bridged], hints)
+    return compile_step(assembler, roots, 0, named, [(i, _STEEPEST) for i in bridged], hints)
 
 
 def _differentiate(

@@ -1,7 +1,8 @@
 """A sub-step by the exponential of the rates' linear part. It takes stiffness, kinks, jumps and varying inputs.
 
-While the displacement d from the start is inside a box, the rates' forms say that d′ = A·d + w + e(t), where w
-depends on the start alone. If every solution of that stays strictly inside the box, the path never leaves.
+While the displacement d from the start is inside a box, the rates' forms say that d′ = A·d + w + e(t) + H·p(t).
+Here w depends on the start alone, and p holds the varying inputs and the errors that several rates share. If every
+solution of that stays strictly inside the box, the path never leaves.
 """
 
 from typing import NamedTuple
@@ -98,28 +99,30 @@ def _hull_of_branches(linear: Linear, symbols: int, mode: int) -> bool:
 @routine
 def _split(path: Path, rates: Floats, response: Response, notes: Floats, used: int, symbols: int) -> bool:
     """Take the rates' forms apart into A, e, and w, which goes where coefficients 2 would."""
-    rows, vectors, is_finite = path.rows, response.vectors, True
+    rows, vectors, varying, is_finite = path.rows, response.vectors, path.inputs - path.steady, True
     for i in range(path.moving):
-        push, own, noise, shift = 2 * path.stride + i, 0.0, 0.0, (0.0, 0.0)
-        for j in range(path.moving + path.inputs - path.steady):
+        push, error, shift, shared, noise = 2 * path.stride + i, 0.0, (0.0, 0.0), 0.0, 0.0
+        for j in range(len(response.shared)):
+            is_named = j >= varying
+            column = FIRST + (symbols - len(response.shared) if is_named else used + path.moving) + j
+            response.shared[j, i], size, rates[i, column] = rates[i, column], abs(rates[i, column]), 0.0
+            shared, noise = shared + size * is_named, noise + size * (not is_named)
+        for j in range(path.moving):
             coefficient, rates[i, FIRST + used + j] = rates[i, FIRST + used + j], 0.0
-            if j >= path.moving:
-                noise = add_up(noise, abs(coefficient))
-                continue
             middle, radius = centre_and_radius(notes[_LOW, j], notes[_HIGH, j])
             response.matrices[SLOPES, MIDDLE, i, j] = slope = coefficient / radius
             shift = plus(shift, times((-slope, -slope), (middle, middle)))
-            own = padded(own + UNIT * abs(coefficient) + 1e-300 * max(radius, 1.0))
+            error = padded(error + UNIT * abs(coefficient) + 1e-300 * max(radius, 1.0))
         begin_sum(rows, push, symbols)
         add_scaled(rows, push, 1.0, rates, i, symbols)
         add_range(rows, push, shift[0], shift[1])
         # The rate's error varies in time, so it belongs to e. The sum's own rounding goes with it.
-        notes[_OWN, i], notes[_NOISE, i] = add_up(own, rows[push, ERROR]), noise
+        vectors[DOUBT, RADIUS, i] = error = add_up(error, rows[push, ERROR])
+        notes[_OWN, i], notes[_NOISE, i] = error + shared, noise
         is_finite &= notes[_OWN, i] + noise < INF
         rows[push, ERROR] = 0.0
         end_sum(rows, push, symbols)
         vectors[PUSH, MIDDLE, i], vectors[PUSH, RADIUS, i] = rows[push, CENTRE], radius_of(rows, push)
-        vectors[DOUBT, RADIUS, i] = padded(notes[_OWN, i] + noise)
     return is_finite
 
 
@@ -127,7 +130,10 @@ def _split(path: Path, rates: Floats, response: Response, notes: Floats, used: i
 def _linearise(linear: Linear, path: Path, used: int, symbols: int, mode: int) -> bool:
     space = linear.bridged_space
     _write_inputs(space.frames[0], path, linear.notes, used, symbols)
-    if take_step(linear.bridged, space, symbols, True, False, mode) != 1 or space.kinds[0] & DOUBTFUL:
+    if (
+        take_step(linear.bridged, space, symbols - linear.bridged.named, True, False, mode) != 1
+        or space.kinds[0] & DOUBTFUL
+    ):
         _write_inputs(linear.forked_space.frames[0], path, linear.notes, used, symbols)
         if not _hull_of_branches(linear, symbols, mode):
             return False
@@ -184,6 +190,8 @@ def _is_accurate(
                 own + gain * notes[_OWN, j],
                 unwrapped + gain * (notes[_OWN, j] + notes[_NOISE, j]),
             )
+        cancelled = min(whole / (unwrapped + 1e-300), 1.0)
+        avoidable, own, unwrapped = cancelled * avoidable, cancelled * own, cancelled * unwrapped
         width = radius_of(path.rows, i) + h * radius_of(path.rows, path.stride + i) + unwrapped - own
         size = magnitude(path.rows, i) + magnitude(path.rows, path.stride + i)
         allowed = accuracy.of_width * h * width + accuracy.of_size * max(h, 1 / 256) * size
@@ -202,7 +210,7 @@ _unpack = PARCELS.unpacker()
 def linear_step(parcel: int, h: float, used: int, mode: int, accuracy: Accuracy) -> int:
     linear, path = _unpack(parcel)
     notes, response, n = linear.notes, linear.response, path.moving
-    symbols = whole_vectors(used + n + path.inputs - path.steady)
+    symbols = whole_vectors(used + n + len(response.shared))
     for i in range(n):
         _put_box(notes, path.rows, i, 0.0, 0.0, 0.0)
     for tries in range(_TRIES + 1):
@@ -211,7 +219,7 @@ def linear_step(parcel: int, h: float, used: int, mode: int, accuracy: Accuracy)
         if tries == 0:
             for i in range(n):
                 notes[_INHERENT, i], rate = notes[_OWN, i], ends_of(response.vectors, PUSH, i)
-                doubt = response.vectors[DOUBT, RADIUS, i]
+                doubt = notes[_OWN, i] + notes[_NOISE, i]
                 # At a jump, the slope shows only how narrow the set is.
                 is_at_a_jump = (
                     linear.coarse < COARSE
