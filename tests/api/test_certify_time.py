@@ -44,8 +44,11 @@ def test_the_policy_answers_at_the_end_unless_it_goes_by_step():
 
 @pytest.mark.parametrize(
     ("rate", "words"),
-    [("x**2", "blows up, or changes too fast to follow, at time 1,"), ("-1 + 0*log(x)", "log reaches the edge of its domain at time 1,")],
-)  # fmt: skip
+    [
+        ("x**2", "blows up, or changes too fast to follow, at time 1,"),
+        ("-1 + 0*log(x)", "log reaches the edge of its domain at time 1,"),
+    ],
+)
 def test_a_solution_that_ends_is_refused_with_its_time(rate, words):
     with pytest.raises(vb.InputError, match=words):
         vb.certify(vb.Problem(period=0.3, horizon=10, start={"x": 1}, rate={"x": rate}, reward="x"))
@@ -59,9 +62,9 @@ def test_a_float_period_is_the_number_that_was_meant(period, meant):
 def test_friction_holds_a_body_that_starts_at_rest():
     rate = {"x": "v", "v": "-x - 0.3*sign(v)"}
     problem = vb.Problem(
-        period=1, horizon=2, start={"x": "0.2", "v": 0}, rate=rate, requirement="always(x >= 0.19)"
+        period=1, horizon=2, start={"x": "0.1", "v": 0}, rate=rate, requirement="always(x >= 0.05)"
     )
-    assert 0 <= vb.certify(problem).lower <= 0.01
+    assert 0.03 <= vb.certify(problem).lower <= 0.05
 
 
 def test_a_fast_reaction_leaves_its_slow_total_tight():

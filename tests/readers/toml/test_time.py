@@ -8,6 +8,7 @@ from verified_bounds.model.stored.problem_data import problem_from_data, problem
 PLANT = '\n[start]\nx = [0, 1]\n[rate]\nx = "-x"\n'
 WALK = '\n[start]\nx = [0, 1]\n[next]\nx = "x/2"\n'
 TIMED = "period = 0.5\nhorizon = 4\n"
+NOISE = '[disturbance]\nw = { law = "normal", mean = 0, sd = 1 }'
 FOREVER = 'horizon = "forever"\n'
 RICH = """
 period = 0.25
@@ -59,7 +60,7 @@ y = "integrated.y/2"
         (FOREVER + 'reward = "x + step"\ndiscount = 0.5' + WALK, "carry a clock"),
         (FOREVER + 'requirement = "eventually(x < 0.1)"' + WALK, "give eventually a window"),
         (FOREVER + 'requirement = "always(x < 1) or x > 0"' + WALK, "give always a window"),
-        (FOREVER + 'reward = "x"\nreturn = "min"' + WALK + '[disturbance]\nw = { law = "normal", mean = 0, sd = 1 }', "no law"),
+        (FOREVER + 'reward = "x"\nreturn = "min"' + WALK + NOISE, "no law"),
     ],
 )  # fmt: skip
 def test_a_mistake_is_refused_by_its_cause(tmp_path, text, words):
