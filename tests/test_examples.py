@@ -29,8 +29,11 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 def test_a_copy_of_each_example_meets_its_gap_and_checks(name):
     copy = run("examples", name, "-o", "mine", "--json").json["problem"]
     found = run("certify", copy, "--gap", 0.02, "--time-limit", 600, "--json").json
-    assert found["stopped"] == "gap" and max(found["gap"], found["upper_gap"]) <= 0.02
-    assert all(found["lower"] <= total <= found["upper"] for total in vb.simulate(vb.load(copy), 20).returns)
+    problem = vb.load(copy)
+    returns = vb.simulate(problem, 20).returns
+    assert found["stopped"] == "gap" and found["gap"] <= 0.02 and found["lower"] <= min(returns)
+    if problem.requirement is None:
+        assert found["upper_gap"] <= 0.02 and max(returns) <= found["upper"]
     assert run("check", f"{name}.vbc", "--problem", name).status == 0
 
 

@@ -75,6 +75,7 @@ def made(tmp_path_factory):
         folder=folder,
         problem=problem,
         result=vb.certify(problem),
+        planar=vb.certify(walk(start={"x": 0, "y": 1}, next=lambda x, y: (y, x))),
         curve=vb.certify(vb.load(written(folder, DRIFT, "drift")), excursions=1, side="lower", gap=1),
         drawn=vb.certify(
             walk(start={"x": {"range": [0, 1], "percentiles": {"50": 0.5}}}), method="tubes", gap=1
@@ -102,6 +103,7 @@ PUBLIC = {
     "plot_bands": lambda made: vb.plot_bands(made.drawn, Figure()),
     "plot_distribution": lambda made: vb.plot_distribution(made.drawn, Figure()),
     "plot_curve": lambda made: vb.plot_curve(made.curve, Figure()),
+    "plot_phase_plane": lambda made: vb.plot_phase_plane(made.planar, Figure()),
     "plot_progress": lambda made: vb.plot_progress(made.result, Figure()),
     "plot_ranges": lambda made: vb.plot_ranges(made.result, Figure()),
     "plot_result": lambda made: vb.plot_result(made.result, Figure()),

@@ -41,8 +41,9 @@ from verified_bounds.writers.problem_text import formula_text
 
 INF = math.inf
 NOT_PRIMITIVES = "CONST INPUT UNDEFINED SELECT SLACK NETWORK OUTPUT ENVELOPE BOTTOM WITHIN"
+NOT_PRIMITIVES += " FLOW MARGIN ALWAYS EVENTUALLY UNTIL"
 # Their forms have rules of their own, which need no second derivative.
-NOT_CURVES = "PI NEG ABS FLOOR ADD SUB MUL DIV MOD ATAN2 MIN MAX LT LE EQ"
+NOT_CURVES = "PI NEG ABS FLOOR ADD SUB MUL TIME DIV MOD ATAN2 MIN MAX LT LE EQ"
 POINTS = (-2.75, -1.0, -0.375, 0.0, 0.625, 1.0, 2.25, 3.0)
 EXPONENT = 3  # of a POWI, which is a constant
 
@@ -225,7 +226,7 @@ def test_what_is_said_to_be_whole_is(op):
 def test_it_is_written_and_stored_and_read_back(op):
     problem = problem_of('horizon = 1\nreward = "0"\nstart = {x = 1, y = 1}\nnext = {x = "x", y = "y"}')
     node = node_of(op, graph := problem.graph)
-    if op is not Op.POW:  # `**` has more cases
+    if op not in (Op.POW, Op.TIME):  # `**` has more cases, and `time` reads `step`
         names = {name: graph.variable(name) for name in "xy"}
         assert parse_formula(graph, formula_text(graph, node, {}), names, "test") == node
     data, arrays = problem_to_data(dataclasses.replace(problem, reward=node))

@@ -48,6 +48,7 @@ _RATIONAL = {
     Op.ADD: operator.add,
     Op.SUB: operator.sub,
     Op.MUL: operator.mul,
+    Op.TIME: operator.mul,
     Op.DIV: operator.truediv,
     Op.MOD: operator.mod,
     Op.MIN: min,

@@ -154,7 +154,7 @@ def discrete_case(seed):
     for step in range(min(horizon, last + 1)):
         samples.append((step, {"x": x, "y": y, "u": (u := (x + 2 * y) % 7)}))
         x, y = (3 * x + y + a) % 7, (u * x + step + b) % 7
-    samples.append((len(samples), {"x": x, "y": y, "u": u}))
+    samples.append((len(samples), {"x": x, "y": y, "u": (x + 2 * y) % 7}))
     return problem, margin(part, samples, horizon)
 
 
