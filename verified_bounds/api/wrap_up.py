@@ -60,7 +60,7 @@ def wrap_up(agenda: Agenda, budget: Budget, steps: int, notes: list[str]) -> Res
             *_remark_on_runs(runs, steps, knowledge.problem),
         ],
         progress=[
-            {"seconds": seconds, "bound": _signed(first, bound), "run": _signed(first, run)}
+            {"seconds": seconds, "bound": first.signed(bound), "run": first.signed(run)}
             for seconds, bound, run in first.history
         ],
         proof=certificate,
@@ -91,13 +91,6 @@ def _listed(claim_search: ClaimSearch, witness: Witness, steps: int) -> dict[str
     if problem.period is not None:
         run["times"] = times_of(len(run["rewards"]), problem.period)
     return run
-
-
-def _signed(claim_search: ClaimSearch, value: float) -> float:
-    """A requirement's greatest margin stands for none."""
-    objective = claim_search.objective
-    is_none = objective.problem.requirement is not None and abs(value) >= NO_WINDOW
-    return objective.sign * (math.copysign(math.inf, value) if is_none else value)
 
 
 def _unlisted(claim_search: ClaimSearch, witness: Witness) -> Unlisted:

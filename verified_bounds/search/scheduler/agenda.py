@@ -142,7 +142,7 @@ class Agenda:
         ]
 
     def bounds_so_far(self) -> dict[str, float]:
-        return {str(own.scope.side): own.objective.sign * own.start_bounds.bound for own in self.headline}
+        return {str(own.scope.side): own.signed(own.start_bounds.bound) for own in self.headline}
 
     def is_proved(self) -> bool:
         return any(is_likely_enough(self.knowledge, self.question, m) for m in self._meeting())

@@ -22,6 +22,7 @@ from verified_bounds.proof.starts.paving import IsLate
 from verified_bounds.proof.tubes.propagation import TubeHints
 from verified_bounds.search.budget import Budget
 from verified_bounds.search.runs.beam import follow_beam
+from verified_bounds.search.runs.listing import NO_WINDOW
 from verified_bounds.search.runs.witness import Witness, Witnesses
 from verified_bounds.search.runs.worst_run import RunFinder
 from verified_bounds.search.scheduler.rough_starts import RoughStarts
@@ -140,6 +141,11 @@ class ClaimSearch:
 
     def misses(self, witness: Witness | None, threshold: Fraction) -> bool:
         return self.at_most(witness) < self.objective.sign * threshold
+
+    def signed(self, value: float) -> float:
+        """The objective as a return. A requirement's greatest margin stands for none."""
+        is_none = self.objective.problem.requirement is not None and abs(value) >= NO_WINDOW
+        return self.objective.sign * (math.copysign(math.inf, value) if is_none else value)
 
     def final_claim(self, is_late: IsLate) -> Claim:
         return self.claim.with_share(self.objective, self.start_bounds, is_late)
