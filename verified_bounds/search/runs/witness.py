@@ -25,6 +25,7 @@ _SHORT = 300  # steps
 _SECONDS_PER_STEP = 5e-4  # of steering, roughly
 _SETTLING_SECONDS = 0.25  # for runs that doubles cannot settle, besides a tenth of the search's time
 _LISTING_SECONDS = 2.0
+_FLOW_REPLAY = 20  # the simulations that replaying a flow costs, roughly
 _NUDGES = 10.0 ** np.repeat([-10, -8, -6, -4, -2], 4)  # relative to each range
 
 
@@ -55,7 +56,7 @@ class Witnesses:
         self.least_confirmed: Witness | None = None
         self._scale: tuple[Choices, float] | None = None
         self._excused: Choices | None = None
-        self._settling = 0.0  # seconds
+        self._settling = self._simulating = 0.0  # seconds
         self.misled = False  # whether the finder's best run owes its total to rounding
 
     @cached_property
@@ -82,7 +83,18 @@ class Witnesses:
         elapsed = self.objective.watch.work - self._began
         return not self.objective.watch.reason and 5 * self._spent + horizon * _SECONDS_PER_STEP < elapsed
 
+    def _is_too_late(self, total: float) -> bool:
+        """A stiff flow's replay can take longer than the search, so past a limit only a refutation gets one."""
+        if not (self.objective.problem.flows and self.objective.watch.reason):
+            return False
+        self.scale()  # it times a simulation
+        may_refute = self.goal is not None and total < self.goal
+        return not may_refute and _FLOW_REPLAY * self._simulating > max(self._patience(), _SETTLING_SECONDS)
+
     def _examine(self, run: Choices) -> None:
+        if not self._steering.is_needed and self._is_too_late(run.total):
+            self._keep(Witness(run, run.total, np.inf, False))
+            return
         logged = self.objective.problem.lipschitz is not None
         if not logged:
             witness = self._replayed(run, np.zeros(len(run.noise), np.bool_))
@@ -160,7 +172,8 @@ class Witnesses:
         """The largest magnitude among the best run's return and rewards."""
         run = self.finder.best
         if run is not None and (self._scale is None or self._scale[0] is not run):
-            rewards = self._simulated(run)[:, -1]
+            began = self.objective.watch.work
+            rewards, self._simulating = self._simulated(run)[:, -1], self.objective.watch.work - began
             rewards = (
                 rewards[np.abs(rewards) < float(TRUE)]
                 if self.objective.problem.requirement is not None
@@ -177,7 +190,7 @@ class Witnesses:
     def _listed(self, witness: Witness, steps: int | None) -> tuple[float, Floats] | None:
         """The run's objective and its steps over the real numbers, if they can be told."""
         start, noise, listed = witness.choices.start, witness.choices.noise, witness.listed
-        if listed is None and witness.confirmed:
+        if listed is None and witness.confirmed and not self._is_too_late(witness.total):
             listed = self._confirmer.listed(start, noise[:steps], witness.pinned[:steps])
         if listed is not None:
             return witness.total, plainest(listed[:steps])
