@@ -12,7 +12,7 @@ from verified_bounds.search.runs.worst_run import RunFinder
 def test_past_a_limit_a_costly_flow_is_replayed_only_to_refute(monkeypatch, halted, goal, is_replayed):
     monkeypatch.setattr(witness, "_FLOW_REPLAY", 1e12)
     objective = objective_of(vb.Problem(period=1, horizon=2, start={"x": 1}, rate={"x": "-x"}, reward="x"))
-    (finder := RunFinder(objective)).sample(1)
+    (finder := RunFinder(objective)).sample(4)
     if halted:
         objective.watch.halt("time")
         objective.watch.resume()
