@@ -1,7 +1,6 @@
 """Requirements: the monitor against a plain one, its floors along flows, and the rules for the problem."""
 
 import random
-from contextlib import suppress
 from fractions import Fraction
 
 import pytest
@@ -137,8 +136,15 @@ def test_a_problem_that_breaks_a_rule_is_refused(tmp_path, requirement, keys, ca
 def test_the_last_transition_counts_for_the_probability(tmp_path):
     file = required("always(x <= 1, 0)", 1, {"x": (0, 2)})
     file.expert({"x": (0, 1)}, alpha="1/2")
-    with suppress(Unreadable):
-        assert audit(file.claim("0", excursions=0).write(tmp_path))["probability"] == 0.5
+    assert audit(file.claim("0", excursions=0).write(tmp_path))["probability"] == 0.5
+
+
+@pytest.mark.parametrize(("name", "alpha"), [("x", "3/4"), ("integrated.x", "1/2")])
+def test_sources_that_a_flow_tells_apart_may_both_apply(tmp_path, name, alpha):
+    file = flowing("always(x <= 9, 0)", rate=(0, 1))
+    for when in f"{name} < 0.5", f"0.5 <= {name}":
+        file.expert({"x": (0, 1)}, when=when, alpha="3/4")
+    assert Knowledge(read(file.write(tmp_path)).problem).alpha == Fraction(alpha)
 
 
 def test_only_the_requirement_speaks_of_a_whole_run(tmp_path):

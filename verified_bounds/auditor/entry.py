@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from .certificate.fields import require
 from .certificate.read import read
 from .certificate.records import Certificate
 from .control import Progress, stage, supervise
@@ -114,8 +113,6 @@ def _audit(
 ) -> tuple[dict[str, Any], StartBounds | None]:
     problem, claims, laws = certificate.problem, certificate.claims, certificate.laws
     knowledge, words = Knowledge(certificate.problem), Wording(problem)
-    if problem.has_requirement and (problem.noises or knowledge.alpha < 1):
-        require(knowledge.transitions == problem.horizon, "a requirement's last transition is not counted")
     prover = laws and LawProver(certificate, laws, knowledge)
     inputs = problem.log.stated["inputs"] if problem.log else ()
     statement = {

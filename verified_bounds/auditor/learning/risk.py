@@ -25,7 +25,8 @@ EFFORT = 5_000_000  # evaluations of a node, in the search for sources that appl
 def transitions(problem: Problem) -> int:
     """T: how many transitions a run's return depends on."""
     outcome = any(name.startswith("next.") for name in reads(problem, problem.reward))
-    return problem.horizon if outcome or problem.final_reward is not None else problem.horizon - 1
+    reads_the_end = outcome or problem.has_requirement or problem.final_reward is not None
+    return problem.horizon if reads_the_end else problem.horizon - 1
 
 
 def soft_experts(problem: Problem) -> list[tuple[int, Fraction]]:
@@ -62,6 +63,7 @@ def _four_digits(risk: Fraction) -> Fraction:
 def step_risk(problem: Problem, risks: Risks) -> Fraction:
     """The greatest sum of the risks of sources that can apply together, or more."""
     unknown = {x.name for x in problem.disturbances} | {f"next.{x.name}" for x in problem.states}
+    unknown |= {f"integrated.{state}" for state in problem.rates}
     # What a step's own noise decides cannot be conditioned on, so such a source may always apply.
     judged = [(when, risk, bool(reads(problem, when) & unknown)) for when, risk in risks]
     order = below(problem.nodes, [when for when, _ in risks])
