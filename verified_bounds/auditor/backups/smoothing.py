@@ -9,7 +9,6 @@ from flint import arb
 
 from ..certificate.exact import Number, apply, ball
 from ..certificate.fields import require
-from ..certificate.graph import rate_formulas, uses
 from ..control import tick
 from ..formulas.evaluation import constant_ranges
 from ..laws.named import Truncated, enclosed
@@ -28,12 +27,8 @@ def added_noises(system: RandomSystem) -> dict[int, tuple[int, Number, Truncated
     others = set(graph.reached([system.resolve(node) for node in system.stated[:3] + chances]))
     following = [system.resolve(node) for node in system.stated[3:]]
     parts = [graph.reached([node]) for node in following]
-    if any(graph.nodes[node].op == "SLACK" for node in others.union(*parts)):
-        return {}  # it could answer the noise, as could a disturbance without a precise law
-    problem = system.problem
-    free = problem.varying or any(low != high for low, high in problem.rates.values())
-    if free or uses(problem, "SLACK", *rate_formulas(problem)):
-        return {}  # so could what varies freely within a flow
+    if system.problem.flows or any(graph.nodes[node].op == "SLACK" for node in others.union(*parts)):
+        return {}  # either could answer the noise, as could a disturbance without a precise law
     added: dict[int, tuple[int, Number, Truncated]] = {}
     for i, node in list(enumerate(system.variables))[states:]:
         law, readers = laws.get(i), [state for state, part in enumerate(parts) if node in part]

@@ -9,6 +9,7 @@ from ..formulas.graph import Graph, fold
 from .integration import Integration
 
 VARIABLES = ("NAME", "STEP", "VARIABLE")
+ROOTS = {"SQRT", "POW", "ASIN", "ACOS"}  # defined up to the edge of their domains
 
 
 class Watch(NamedTuple):
@@ -124,9 +125,27 @@ class _Inside:
         if op in VARIABLES:
             return self.hold(node)
         if op == "TIME":
-            return graph.make(
-                "MUL", graph.make("ADD", operands[0], self.variable(self.moving - 1)), operands[1]
-            )
-        if op == "SELECT" and graph.nodes[operands[0]].op != "LT":
-            payload = None  # only a comparison has an opposite
-        return graph.make(op, *operands, payload=payload)
+            theta = graph.make("WITHIN", self.variable(self.moving - 1), graph.zero, graph.one)
+            return graph.make("MUL", graph.make("ADD", operands[0], theta), operands[1])
+        if op == "SELECT" and graph.nodes[operands[0]].op == "LT":
+            return self._select(operands[0], operands[1], operands[2], payload)
+        # Only a comparison has an opposite, so no other `SELECT` is swapped.
+        return graph.make(op, *operands, payload=None if op == "SELECT" else payload)
+
+    def _select(self, less: int, first: int, second: int, swapped: bool | None) -> int:
+        """A `SELECT` on a < b. A sign and a guarded root get the same values in a way that needs no fork."""
+        graph, (a, b) = self.graph, self.graph.operands(less)
+        if b == graph.zero and graph.value(first) == -1 and second == graph.make("LT", b, a):
+            return graph.make("SUB", second, less)
+        if graph.value(b) is not None:
+            first, second = self._kept_to(first, "MIN", a, b), self._kept_to(second, "MAX", a, b)
+        elif graph.value(a) is not None:
+            first, second = self._kept_to(first, "MAX", b, a), self._kept_to(second, "MIN", b, a)
+        return graph.make("SELECT", less, first, second, payload=swapped)
+
+    def _kept_to(self, side: int, op: str, x: int, constant: int) -> int:
+        """If the side holds a root, it reads op(x, constant) for x."""
+        graph = self.graph
+        if ROOTS.isdisjoint(graph.nodes[node].op for node in graph.reached([side])):
+            return side
+        return fold(side, graph.operands, graph.remake, {x: graph.make(op, x, constant)})
