@@ -78,7 +78,8 @@ def respond(a: np.ndarray, w: np.ndarray, e: np.ndarray) -> tuple[np.ndarray, Ba
     t, identity = 2.0**-doublings, np.eye(n)
     m = np.where(usable[:, None, None], a * t, np.nan)
     most = _mean_exponential(np.abs(m)).size()
-    drift = _up(most @ _up(e * t), n)
+    # |exp(Ar)| is at most exp(Mr), where M has the diagonal of A and the sizes of its other entries.
+    drift = _up(_mean_exponential(np.where(identity, m, np.abs(m))).size() @ _up(e * t), n)
     # Term k of Φ(s) - Φ(t)·s/t is at most t·|m|ᵏ/(k + 1)!, and term 0 is 0.
     size = _up(np.abs(w * t).sum(axis=-1, keepdims=True), w.shape[-1])
     first = np.array([_up(_up(np.abs(m)) @ _up(most @ size, n), n)] * 2)
