@@ -12,6 +12,7 @@ from verified_bounds.auditor.certificate.records import Variable
 from verified_bounds.auditor.flows import blocks
 from verified_bounds.auditor.flows.exponential import respond
 from verified_bounds.auditor.flows.field import Watch, flow
+from verified_bounds.auditor.flows.integration import Integration
 from verified_bounds.auditor.formulas.evaluation import Evaluation, Program
 from verified_bounds.auditor.formulas.graph import Graph, fold
 from verified_bounds.auditor.learning.rows import Rows
@@ -134,7 +135,7 @@ def test_outside_a_flow_time_compares_exactly():
 ROUGH = {
     "-max(x, 0.5)": (lambda x: -(1 - mp.log(2 * x)) / 2 + 0.5, 0.08),
     "-1 if 0.5 < x else -0.25": (lambda x: 0.5 - (1.5 - x) / 4, 0.2),
-    "-2 if 0 < x else 1": (lambda x: 0, 0.3),  # it slides
+    "-1 if 0 < x else 0.5": (lambda x: 0, 0.1),  # it slides
     "-2*sqrt(x) if 0 < x else 0": (lambda x: 0, 0.3),
 }
 
@@ -144,6 +145,41 @@ def test_kinks_jumps_and_guards(rate):
     (x,) = step({"x": (0.75, 0.8125)}, {"x": rate})
     assert holds_from_each_start(x, 0.75, 0.8125, ROUGH[rate][0])
     assert width(x) < ROUGH[rate][1]
+
+
+def test_a_flow_may_start_at_a_jump():
+    (x,) = step({"x": (0, 0)}, {"x": "-1 if x < 0 else 0 < x"}, period="1/2")
+    assert holds(x, -0.5) and holds(x, 0.5) and width(x) < 1.01
+
+
+@pytest.mark.parametrize(
+    ("rate", "values"),
+    [
+        ("-1 if x < 0 else 0 < x", [-1, 0, 1]),
+        ("sqrt(x) if 0 < x else 3", [3, 3, 2]),
+        ("sqrt(-x) if x <= 0 else sqrt(x) + x", [2, 0, 6]),
+        ("sqrt(-x) + x if x < 0 else sqrt(x)", [-2, 0, 2]),
+    ],
+)
+def test_a_sign_or_a_guarded_root_keeps_its_values_and_needs_no_fork(rate, values, monkeypatch):
+    made = []
+    monkeypatch.setattr(Integration, "_advance", lambda self, *_: made.append(self.rates) or 0.0)
+    step({"x": (0, 0)}, {"x": rate})
+    monkeypatch.setattr(made[0], "hull", None)
+    x = blocks.flat(Range(np.array([[-4.0, 0, 4, -4]]), np.array([[-4.0, 0, 4, 4]])), 0)
+    *points, whole = made[0].forms(x, x[:, :0])[:, 0].T
+    assert all(holds(y, value) and width(y) < 1e-9 for y, value in zip(points, values, strict=True))
+    assert all(holds(whole, value) for value in values)
+
+
+def test_time_stays_within_its_step():
+    (x,) = step({"x": (0, 0)}, {"x": "sqrt(time(step, 1))"})
+    assert holds(x, mp.mpf(2) / 3) and width(x) < 1e-2
+
+
+def test_a_decay_damps_what_varies_freely():
+    (x,) = step({"x": (0, 0)}, {"x": "w - x"}, varying={"w": (-1, 1)})
+    assert holds(x, 1 - 1 / mp.e) and width(x) < 2 * (1 - 1 / mp.e) + 1e-9
 
 
 def test_a_stiff_rate():

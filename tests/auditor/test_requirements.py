@@ -147,6 +147,25 @@ def test_sources_that_a_flow_tells_apart_may_both_apply(tmp_path, name, alpha):
     assert Knowledge(read(file.write(tmp_path)).problem).alpha == Fraction(alpha)
 
 
+def test_a_noise_may_be_around_a_flow_and_lipschitz_knowledge_may_not(tmp_path):
+    file = flowing("always(x <= 9, 0)")
+    file.log({"x": [0, 1], "next.x": [1, 2]})
+    file.noise({"x": "integrated.x"})
+    read(file.claim("0").write(tmp_path))
+    file.problem["lipschitz"] = {
+        "around": [["x", file.node("integrated.x")]],
+        "transition": "1",
+        "norm": "l2",
+        "discrete_actions": False,
+        "reward": None,
+        "policy": None,
+        "noise": [["x", "0"]],
+        "scale": [["x", "1"]],
+    }
+    with pytest.raises(Unreadable, match="`lipschitz` cannot read"):
+        read(file.write(tmp_path))
+
+
 def test_only_the_requirement_speaks_of_a_whole_run(tmp_path):
     file = required("always(x < 1, 0)")
     file.problem["terminal"] = file.node("always(x < 1, 0)")

@@ -11,12 +11,14 @@ from ..numbers.forms import ERROR, HEAD
 from . import blocks
 from .enclosures import Formulas
 from .least import STORE, Least, Piece
-from .linear import linear
+from .linear import Effort, linear
 from .paths import Attempt, joined
 from .series import Recurrences
-from .taylor import taylor
+from .taylor import SHORT, taylor
 
 MOST_ATTEMPTS, SHORTEST = 2**16, 2.0**-44
+PATIENCE = 1024  # attempts in a step, after which the tolerances start to double
+JUMPS = {"LT", "FLOOR", "ATAN2"}
 OWN_SYMBOLS = 10  # for each moving value
 
 
@@ -32,6 +34,7 @@ class Integration(Flow):
         self.formulas = {node: Formulas(graph, [node], free) for node in dict.fromkeys(watched)}
         self.recurrences = Recurrences(graph, rates)
         ops = {graph.nodes[node].op for node in graph.reached(rates)}
+        self.jumps = any(graph.nodes[node].op in JUMPS for node in self.recurrences.moving)
         self.may_be_smooth = "NETWORK" not in ops and not any(
             0 <= i - len(rates) < free for i in self.rates.reads
         )
@@ -90,13 +93,13 @@ class Integration(Flow):
             if not len(member):
                 return
             x = blocks.with_errors_named(x, len(held), OWN_SYMBOLS * self.moving)
-            following, ease = h / 2, 2.0 ** min(attempts // 32, 60)
+            following, effort = h / 2, self._effort(attempts)
             watched = np.zeros(x.shape[1:], bool)
             for least in watches:
                 read = [i for i in least.formula.reads if i < self.moving]
                 watched[np.ix_(read, least.meets(member, start, h)[1])] = True
             operands = blocks.widened(held[..., member], len(x))
-            for tried, attempt in self._attempts(x, operands, h, ease, watched):
+            for tried, attempt in self._attempts(x, operands, h, effort, watched):
                 following[tried] *= np.logical_not(attempt.stuck)
                 if len(good := np.flatnonzero(_accepted(attempt))):
                     path, moved = attempt.path.take(good), tried[good]
@@ -109,21 +112,26 @@ class Integration(Flow):
             left = (start < 1) & (following >= SHORTEST) & np.isfinite(x[ERROR]).all(axis=0)
             member, x, start, h = member[left], x[..., left], start[left], following[left]
 
+    def _effort(self, attempts: int) -> Effort:
+        ease = 2.0 ** min(max(attempts - PATIENCE, 0) // 32, 60)
+        return Effort(ease, 2.0**-9 if self.jumps else SHORT, 2.0 ** min(attempts // 32 - 17, -8))
+
     def _attempts(
-        self, x: np.ndarray, held: np.ndarray, h: np.ndarray, ease: float, watched: np.ndarray
+        self, x: np.ndarray, held: np.ndarray, h: np.ndarray, effort: Effort, watched: np.ndarray
     ) -> list[tuple[np.ndarray, Attempt]]:
         """Each with the members that it is for. No member has two that are accepted."""
         attempts, left = [], np.arange(len(h))
         if self.may_be_smooth:
             # No rate reads what varies freely, so any value may take its place.
             unread = np.zeros((len(x), self.free, len(h)))
-            attempt, unsuited = taylor(self.recurrences, x, np.concatenate([unread, held], axis=1), h, ease)
+            operands = np.concatenate([unread, held], axis=1)
+            attempt, unsuited = taylor(self.recurrences, x, operands, h, effort.ease)
             if attempt:
                 attempts.append((left, attempt))
                 unsuited &= ~_accepted(attempt)
             left = left[unsuited]
         if len(left):
-            attempt = linear(self.rates, x[..., left], held[..., left], h[left], ease, watched[:, left])
+            attempt = linear(self.rates, x[..., left], held[..., left], h[left], effort, watched[:, left])
             attempts.append((left, attempt))
         return attempts
 

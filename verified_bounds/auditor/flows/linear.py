@@ -15,6 +15,14 @@ from .taylor import SHORT
 TRIES = 4  # of a box, for one length of sub-step
 
 
+class Effort(NamedTuple):
+    """How far sub-steps are halved. Any would be sound."""
+
+    ease: float  # a factor on the tolerances
+    finest: float  # at this length, one is no longer halved for its drift
+    enough: float  # at this length, any that is proved is taken
+
+
 class Linearised(NamedTuple):
     """h times the rates are A·d + w ± e, in the range `speed`. Members are the last axis."""
 
@@ -52,7 +60,7 @@ def _path(x: np.ndarray, rates: Linearised, wanted: np.ndarray) -> tuple[Path, R
 
 
 def linear(
-    rates: Formulas, x: np.ndarray, held: np.ndarray, h: np.ndarray, ease: float, watched: np.ndarray
+    rates: Formulas, x: np.ndarray, held: np.ndarray, h: np.ndarray, effort: Effort, watched: np.ndarray
 ) -> Attempt:
     """`watched` says which values of each member matter within the sub-step, and not only at its end."""
     # A first look, with hardly any displacement, says how far to look and which errors no sub-step avoids.
@@ -60,8 +68,11 @@ def linear(
     box = Range(-near, near)
     still = _linearise(rates, x, held, h, box)
     first, reach, _, _ = _path(x, still, still.e)
+    # At a jump, so small a box may make A too large to follow. The rates' range still says how far to look.
+    most = still.speed.hull(Range(0.0, 0.0))
+    reach = where(np.isfinite(reach.magnitude()), reach.cut(most), most)
     radius, size = scales(x, reach * (1 / h))
-    allowed = ease * np.maximum(h, SHORT) * (5e-4 * radius + 5e-7 * size)
+    allowed = effort.ease * np.maximum(h, SHORT) * (5e-4 * radius + 5e-7 * size)
     proved = np.zeros(len(h), bool)
     for attempt in range(TRIES):
         room = 0.1 * 2**attempt * (reach.high - reach.low) + 1e-9 * h * size
@@ -73,13 +84,15 @@ def linear(
         # Neither bound on the displacement fails before the solution leaves the box.
         reach = reach.cut(found.speed.hull(Range(0.0, 0.0)))
         proved = strictly_inside(reach, box)
-        strain = (effect / allowed).max(axis=0)
+        strain = np.where(h > effort.enough, (effect / allowed).max(axis=0), 0.0)
         if (proved | ~(strain <= 1)).all():
             break
     # Shorter sub-steps also bend less, and lose less by a box around errors that turn.
     bent = watched * (path.bend[1] - path.bend[0]) / (0.01 * radius + 0.005 * reach.magnitude() + 2e-6 * size)
     turned = (path.drift - steady) / (0.02 * steady + allowed / 8)
     # Across a jump e hardly depends on the box, but the pull towards the jump does.
-    slid = (h > SHORT / 2) * (path.drift - first.drift) / (0.25 * first.drift + allowed)
-    strains = np.maximum((h > SHORT) * np.maximum(bent, turned), slid)
+    slid = np.fmax((h > SHORT / 2) * (path.drift - first.drift) / (0.25 * first.drift + allowed), 0.0)
+    grown = path.drift / (0.25 * radius + allowed)
+    drifted = (h > effort.finest) * np.maximum(turned, grown)
+    strains = np.max([(h > SHORT) * bent, drifted, slid], axis=0)
     return Attempt(path, proved, np.maximum(strain, strains.max(axis=0)), np.isnan(still.e.sum(axis=0)))
