@@ -44,11 +44,11 @@ def test_both_checkers_accept_a_kept_certificate(path):
 def test_without_further_effort_the_auditor_proves_no_more_than_the_product(path, tmp_path, monkeypatch):
     path, attempts = migrated(path), entry.attempts
     monkeypatch.setattr(entry, "attempts", lambda *arguments: itertools.islice(attempts(*arguments), 1))
-    claims = description_of(path)["claims"]
-    # An audit proves all earlier claims too, and those of one fixture take seconds.
-    for i, claim in enumerate(claims[:1] if path.stem == "states" else claims):
+    stored = description_of(path)
+    for i, claim in enumerate(stored["claims"]):
         # A quadratic backup gives away a relative 10⁻⁸, and one with watched values up to 10⁻⁴.
         digits = min(1 if "watched" in p else 6 if p["kind"] == "quadratic" else 8 for p in claim["proofs"])
+        digits = min(digits, 3) if "rates" in stored["problem"] else digits  # a flow's claim leaves room
         raised = Fraction(claim["bound"]) + Fraction(1 if claim["side"] == "lower" else -1, 10**digits)
 
         def change(description, i=i, raised=raised):
