@@ -31,6 +31,14 @@ THEOREMS = {
 # Modules whose tests go by another name.
 MIRRORS = {
     "arithmetic/networks/passes.py": "test_readouts.py",
+    "auditor/endless/anchors.py": "auditor/test_endless.py",
+    "auditor/endless/tail.py": "auditor/test_endless.py",
+    "auditor/endless/tubes.py": "auditor/test_endless.py",
+    "auditor/flows/blocks.py": "auditor/test_flows.py",
+    "auditor/flows/least.py": "auditor/test_flows.py",
+    "auditor/flows/linear.py": "auditor/test_flows.py",
+    "auditor/flows/taylor.py": "auditor/test_flows.py",
+    "auditor/step/monitor/outermost.py": "auditor/test_requirements.py",
     "claims/lowering/finite_laws.py": "proof/laws/test_*.py",
     "claims/lowering/temporal/cells.py": "lowering/test_requirements.py",
     "claims/lowering/temporal/monitor.py": "lowering/test_requirements.py",
