@@ -15,7 +15,8 @@ It trusts Python, NumPy's IEEE arithmetic rounded to nearest, and FLINT. Read it
 10. `endless/`: the steps beyond the horizon (`tail.py`).
 11. `laws/`: the draws of a random system (`system.py`), and sampled runs (`samples.py`).
 12. `backups/`: bounds under those laws, step by step (`prove.py`).
-13. `verdict/`: a claim's proofs together (`attempts.py`), the share of the starts, what is published, and the statement.
+13. `verdict/`: a claim's proofs together (`attempts.py`), the share of the starts, what is published,
+    and the statement.
 """
 
 from .control import Unreadable, UnsafeArithmetic
