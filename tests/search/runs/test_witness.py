@@ -101,3 +101,18 @@ def test_a_clipped_run_gets_genuine_disturbances():
     run = witnesses.describe(witnesses.best())
     assert run["confirmed"] and run["return"] == pytest.approx(-3, abs=1e-5)
     assert all(-1 <= step["w"] <= 1 for step in run["disturbances"])
+
+
+@pytest.mark.parametrize(
+    ("halted", "goal", "is_replayed"), [(False, None, True), (True, None, False), (True, 9.0, True)]
+)
+def test_past_a_limit_a_costly_flow_is_replayed_only_to_refute(monkeypatch, halted, goal, is_replayed):
+    monkeypatch.setattr("verified_bounds.search.runs.witness._FLOW_REPLAY", 1e12)
+    objective = objective_of(vb.Problem(period=1, horizon=2, start={"x": 1}, rate={"x": "-x"}, reward="x"))
+    (finder := RunFinder(objective)).sample(4)
+    if halted:
+        objective.watch.halt("time")
+        objective.watch.resume()
+    witnesses = Witnesses(finder, goal)
+    run = witnesses.describe(witnesses.best())
+    assert run["confirmed"] == is_replayed and run["return"] == pytest.approx(1.36788, abs=1e-4)
