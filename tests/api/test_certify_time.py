@@ -67,6 +67,12 @@ def test_friction_holds_a_body_that_starts_at_rest():
     assert 0.03 <= vb.certify(problem).lower <= 0.05
 
 
+@pytest.mark.parametrize("rate", ["-sqrt(max(x, 0))/8", "-sqrt(x)/8 if x > 0 else 0"])
+def test_an_empty_tank_stays_empty(rate):
+    problem = vb.Problem(period=1, horizon=2, start={"x": 0}, rate={"x": rate}, requirement="always(x >= -1)")
+    assert 0.99 < vb.certify(problem).lower <= 1
+
+
 def test_a_fast_reaction_leaves_its_slow_total_tight():
     problem = vb.Problem(
         period=1, horizon=2, start={"a": (1, "1.1"), "b": 0}, define={"joining": "1e4*(a**2 - b)"},

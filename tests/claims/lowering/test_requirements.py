@@ -213,12 +213,27 @@ def test_in_continuous_time_both_bounds_hold_the_margin_of_a_dense_trace(seed):
             for i, own in enumerate(path.tolist())
         ]
         z = complex(path[-1].real, path[-1].imag - jump * path[-1].real)
-    samples.append(((step + 1) * TICKS, {"x": z.real, "y": z.imag, "u": u, "ticks": TICKS / period}))
+    samples.append(((step + 1) * TICKS, {"x": z.real, "y": z.imag, "u": z.imag / 4, "ticks": TICKS / period}))
     expected, moved = margin(part, samples, horizon * period, tie=0), radius * speed / 2
     lower, upper = tube_bounds(problem)
     # Sampling misses at most what a signal moves between two samples.
     assert lower - moved / TICKS - 1e-9 <= expected <= upper + moved / TICKS + 1e-9, str(problem)
     assert upper - lower <= moved + 1e-4, str(problem)
+
+
+@pytest.mark.parametrize(
+    ("requirement", "expected"),
+    [
+        ("until(x <= 9, x >= 0, 0, 1)", 1),
+        ("eventually(eventually(x >= 0, 0, 0.5), 0, 0.75)", 1.25),
+        ("always(eventually(x >= 0, 0, 0.5), 0.25, 1)", 0.75),
+        ("always(always(x <= 2, 0, 0.5), 0, 0.75)", 0.75),
+    ],
+)
+def test_on_a_ramp_no_window_reaches_past_its_end(requirement, expected):
+    problem = vb.Problem(horizon=3, period=1, start={"x": 0}, rate={"x": 1}, requirement=requirement)
+    lower, upper = tube_bounds(problem)
+    assert lower <= expected <= upper and upper - lower <= 0.26
 
 
 @pytest.mark.parametrize("seed", range(12 * EFFORT))

@@ -174,6 +174,17 @@ def test_the_prefix_and_the_tail_leave_no_step_out(failing):
         assert bound_with(objective, closed_cells(objective, domain, [11, *[1] * (states - 1)])) <= -1
 
 
+@pytest.mark.parametrize("reward", [1, -1])
+def test_a_run_that_ends_just_after_the_prefix_is_not_paid_for_ever(reward):
+    problem = endless(
+        2, start={"n": 0}, integer=["n"], next={"n": "min(n + 1, 10)"}, reward=reward, discount=0.5, terminal="n == 2"
+    )  # fmt: skip
+    for side, sign in SIDES:
+        objective = objective_of(problem, side)
+        bound = bound_with(objective, closed_cells(objective, [[0], [10]], 11))
+        assert sign * reward * 1.75 - 0.26 <= bound <= sign * reward * 1.75
+
+
 def test_a_discounted_integral_against_its_closed_form():
     result = certified(
         endless(discount=0.5, period=1, start={"x": [1, 2]}, rate={"x": "1 - x"}, reward_rate="x"),

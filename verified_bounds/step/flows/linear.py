@@ -52,10 +52,8 @@ _LOW, _HIGH, _OWN, _NOISE, _INHERENT = range(5)
 NOTES = 5
 
 _TRIES = 5
-COARSE, SLIDING = (
-    2.0**-5,
-    2.0**-9,
-)  # the second for rates with a jump, along which a set stays a few sub-steps wide
+COARSE = 2.0**-5
+SLIDING = 2.0**-9  # for rates with a jump, along which a set stays a few sub-steps wide
 
 
 class Linear(NamedTuple):
@@ -148,7 +146,7 @@ def _put_box(notes: Floats, rows: Floats, i: int, low: float, high: float, share
 
 @routine
 def _write_path(
-    path: Path, rates: Floats, response: Response, notes: Floats, h: float, symbols: int, share: float
+    path: Path, rates: Floats, response: Response, notes: Floats, h: float, symbols: int, tries: int
 ) -> int:
     """1 if the path stays inside the box. If not, 0, and the box is made to hold it; or −1 if none does."""
     rows, verdict = path.rows, 1
@@ -171,7 +169,10 @@ def _write_path(
         put(path.ranges, END_REST, i, (-doubt, doubt))
         put_reach(path, i, h, plus((rows[i, LOW], rows[i, HIGH]), moved), (rates[i, LOW], rates[i, HIGH]))
         verdict &= notes[_LOW, i] < moved[0] and moved[1] < notes[_HIGH, i]
-        _put_box(notes, rows, i, moved[0], moved[1], share)
+        # From rest under a square root, boxes creep up to one that holds, so the last one leaps.
+        growth = (moved[1] - moved[0]) / (notes[_HIGH, i] - notes[_LOW, i])
+        leaps = tries == _TRIES - 1 and 1.0 < growth < 1e30
+        _put_box(notes, rows, i, moved[0], moved[1], 4.0 * growth if leaps else 0.1 * tries)
     return verdict
 
 
@@ -238,7 +239,7 @@ def linear_step(parcel: int, h: float, used: int, mode: int, accuracy: Accuracy)
         products = respond(response, h)
         path.work[0] += (products + 2) * n * n * (2 * n + 6) + n * n * symbols // 2
         verdict = (
-            _write_path(path, linear.bridged_space.results[0], response, notes, h, symbols, 0.1 * tries)
+            _write_path(path, linear.bridged_space.results[0], response, notes, h, symbols, tries)
             if products
             else -1
         )
