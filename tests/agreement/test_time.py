@@ -33,6 +33,17 @@ def logged():
 PROBLEMS = {
     "smooth": (one_step("-x*x", (1, 1.1)), 0.5),
     "stiff": (one_step("1000*(1 - x)", (0, 2)), 1),
+    "a fast shared reaction": (
+        {
+            "period": 1,
+            "horizon": 1,
+            "start": {"x": (1, 1.1), "y": 0},
+            "define": {"joining": "1e4*(x**2 - y)"},
+            "rate": {"x": "-joining", "y": "joining"},
+            "reward": "next.x + next.y",
+        },
+        1,
+    ),
     "sliding": (one_step("-sign(x)/8", (0, 1), reward="1 + next.x"), 1),
     "a guarded root": (one_step("-sqrt(x)/4 if x > 0 else 0", (0.01, 1), reward="1 + next.x"), 1),
     "not held": (
@@ -92,7 +103,7 @@ PROBLEMS = {
     ),
 }
 METHODS = {"anchored tubes": "tubes", "closed cells": "cells"}
-SLOW_TO_RETRY = {"sliding", "a guarded root", "not held"}
+SLOW_TO_RETRY = {"a fast shared reaction", "sliding", "a guarded root", "not held"}
 
 
 def certified(name, path):

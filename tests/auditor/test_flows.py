@@ -223,13 +223,39 @@ def test_a_watch_must_be_defined_in_its_window_alone():
 
 def test_doubling_holds_the_exponential():
     a, w = np.array([[-40.0, 7.0], [-3.0, 0.3]]), np.array([[1.0], [0.7]])
-    _, moved, bend, drift = respond(a[None], w[None], w[None])
+    _, moved, bend, _, drift = respond(a[None], w[None], w[None])
     matrix = mp.matrix(a.tolist())
     path = [matrix**-1 * (mp.expm(matrix * s / 8) - mp.eye(2)) * mp.matrix(w.tolist()) for s in range(9)]
     for i in range(2):
         assert abs(path[8][i] - moved.middle[0, i, 0]) <= moved.radius[0, i, 0] < 1e-10
         assert all(-bend[0, 0, i] <= x[i] - path[8][i] * s / 8 <= bend[1, 0, i] for s, x in enumerate(path))
-        assert all(abs(x[i]) <= drift[0, i, 0] for x in path)
+        assert all(abs(x[i]) <= drift[0, i] for x in path)
+
+
+@pytest.mark.parametrize("k", [1, 30, 10**4])
+def test_a_push_on_a_fast_exchange_counts_only_while_it_lasts(k):
+    """exp(Ar) keeps (1, 1), and shrinks (1, -1) by exp(-2kr)."""
+    a, pushes = k * np.array([[-1.0, 1], [1, -1]]), np.array([[k, 0.25], [-k, 0.25]])
+    found, lasting = respond(a[None], np.zeros((1, 2, 1)), pushes[None]), -mp.expm1(-2 * k) / (2 * k)
+    gains = [(1 + sign * lasting) / 2 for sign in (1, -1, -1, 1)]
+    pairs = list(zip([*found.gain.flat, *found.drift.flat], gains + [k * lasting + 0.25] * 2, strict=True))
+    assert all(exact <= float(bound) for bound, exact in pairs)
+    assert all(bound < 1.3 * exact for bound, exact in pairs)
+
+
+def test_the_error_of_a_shared_reaction_cancels_in_the_total():
+    joining = "10000*(a**2 - b)"
+    a, b = step({"a": (1, 1.015625), "b": (0, 0)}, {"a": f"-({joining})", "b": joining})
+    for total, symbol in ((1, -1), (1.0078125, 0), (1.015625, 1)):
+        rest = (mp.sqrt(1 + 4 * total) - 1) / 2  # it is reached to thousands of digits
+        assert holds(a, rest, [symbol, 0]) and holds(b, total - rest, [symbol, 0])
+    assert max(a[ERROR], b[ERROR]) < 5e-4
+
+
+def test_a_fast_start_is_followed_closely():
+    a, _ = step({"a": (1, 1), "b": (0, 0)}, {"a": "100000*(b - a**2)", "b": "100000*(a**2 - b)"})
+    assert holds(a, (mp.sqrt(5) - 1) / 2)
+    assert width(a) < 1e-6
 
 
 def test_products_of_exact_numbers_are_rounded_outward():

@@ -1,5 +1,6 @@
 """Formulas of the flow's own graph, evaluated by the rules of one step."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -11,6 +12,21 @@ from ..formulas.graph import Graph
 from ..numbers.forms import ENDS, HEAD
 from ..numbers.ranges import Range
 from . import blocks
+
+MOST_NAMED = 32
+
+
+def _shared(program: Program, roots: Sequence[int]) -> list[int]:
+    """Values whose errors may cancel: they are used twice, and are not linear. Any could be named."""
+    uses, curved = Counter(roots), set[int]()
+    for node in program.graph.reached(roots):
+        op, operands, _ = program.graph.nodes[node]
+        uses.update(operands)
+        varied = [x for x in operands if x not in program.constants]
+        linear = op in ("NEG", "ADD", "SUB") or (op == "MUL" and len(varied) == 1)
+        if varied and (not linear or curved.intersection(varied)):
+            curved.add(node)
+    return [node for node in sorted(curved) if uses[node] > 1][:MOST_NAMED]
 
 
 class Formulas:
@@ -24,14 +40,15 @@ class Formulas:
         ramps = {node: np.inf for node in graph.reached(roots) if graph.nodes[node].op == "LT"}
         # The error of a comparison is as wide as its range, so it must not be flattened for that.
         self.unforked = Program(graph, [graph.one, *roots], flatten=2 if ramps else 1, slopes=ramps)
+        self.unforked.named = {node: i for i, node in enumerate(_shared(self.unforked, roots))}
         self.forking = Program(graph, [graph.one, *roots], depth=8, branches=32)
 
     def _evaluate(self, program: Program, x: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The origin of each branch, and a block of its results. What varies freely has the last symbols."""
-        rows, shape = len(x) + self.free, (self.free, x.shape[2])
+        """The origin of each branch, and a block of its results. New symbols are for what varies freely, then names."""
+        rows, shape = len(x) + self.free + len(program.named), (self.free, x.shape[2])
         free = blocks.named(Range(np.zeros(shape), np.ones(shape)), len(x) - HEAD, rows - HEAD)
         variables = np.concatenate([blocks.widened(x, rows), free, blocks.widened(held, rows)], axis=1)
-        evaluation = Evaluation(program, 0, variables.swapaxes(0, 1))
+        evaluation = Evaluation(program, 0, variables.swapaxes(0, 1), len(x) - HEAD + self.free)
         for root in self.roots:
             evaluation.demand(root)
         columns, origin = evaluation.branches.in_order()

@@ -1,4 +1,4 @@
-"""What d′ = A·d + w ± e does from d = 0 in one unit of time, by doubling. Members are the first axis here."""
+"""What d′ = A·d + w + H·p does from d = 0 in one unit of time, by doubling. Members are the first axis here."""
 
 from typing import NamedTuple
 
@@ -66,11 +66,16 @@ def _mean_exponential(m: np.ndarray) -> Ball:
     return Ball(total.middle, _up(total.radius + TAIL))
 
 
-def respond(a: np.ndarray, w: np.ndarray, e: np.ndarray) -> tuple[np.ndarray, Ball, np.ndarray, np.ndarray]:
-    """About Φ(1); Φ(1)·w, for the terms of forms w; -low and high of b(1); and ψ for each column of e.
+class Response(NamedTuple):
+    total: np.ndarray  # about Φ(1)
+    moved: Ball  # Φ(1)·w, for the terms of forms w
+    bend: np.ndarray  # -low and high of b(1)
+    gain: np.ndarray  # Ψ(1), which is at least ∫|exp(Ar)| dr
+    drift: np.ndarray  # ψ(1), which is at least Σ∫|exp(Ar)·Hⱼ| dr
 
-    They are NaN where A is too large.
-    """
+
+def respond(a: np.ndarray, w: np.ndarray, pushes: np.ndarray) -> Response:
+    """`pushes` is H. Each of its columns has a p of its own in [-1, 1]. All is NaN where A is too large."""
     n = a.shape[-1]
     norm = _up(np.abs(a).sum(axis=-1).max(axis=-1), n)
     usable = norm < 2.0 ** (MOST_DOUBLINGS - SMALL)
@@ -79,7 +84,9 @@ def respond(a: np.ndarray, w: np.ndarray, e: np.ndarray) -> tuple[np.ndarray, Ba
     m = np.where(usable[:, None, None], a * t, np.nan)
     most = _mean_exponential(np.abs(m)).size()
     # |exp(Ar)| is at most exp(Mr), where M has the diagonal of A and the sizes of its other entries.
-    drift = _up(_mean_exponential(np.where(identity, m, np.abs(m))).size() @ _up(e * t), n)
+    gain = _up(_mean_exponential(np.where(identity, m, np.abs(m))).size() * t)
+    columns, count = Ball(pushes, np.zeros(pushes.shape)), pushes.shape[-1]
+    drift = _up(gain @ columns.size(), n)
     # Term k of Φ(s) - Φ(t)·s/t is at most t·|m|ᵏ/(k + 1)!, and term 0 is 0.
     size = _up(np.abs(w * t).sum(axis=-1, keepdims=True), w.shape[-1])
     first = np.array([_up(_up(np.abs(m)) @ _up(most @ size, n), n)] * 2)
@@ -92,9 +99,12 @@ def respond(a: np.ndarray, w: np.ndarray, e: np.ndarray) -> tuple[np.ndarray, Ba
         exponential = change.plus(identity)
         sag = np.maximum(change.times(both.columns(slice(n, None))).ends()[::-1], 0.0) / 2
         levels.append((exponential, sag))
-        drift = _up(drift + exponential.size() @ drift, n + 1)
+        # exp(A(t + r)) = exp(Ar)·E. What cancels in E·H does so before its size is taken.
+        drift = _up(drift + gain @ exponential.times(columns).size(), n + 1)
+        gain = _up(gain + gain @ exponential.size(), n + 1)
         total, both = total + exponential.middle @ total, change.plus(2 * identity).times(both)
-    return total, both.columns(slice(n, None)), _bend(first, levels)[..., 0], drift
+    drift = _up(drift.sum(axis=-1), count)
+    return Response(total, both.columns(slice(n, None)), _bend(first, levels)[..., 0], gain, drift)
 
 
 def _bend(first: np.ndarray, levels: list[tuple[Ball, np.ndarray]]) -> np.ndarray:

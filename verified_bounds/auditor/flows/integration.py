@@ -114,7 +114,9 @@ class Integration(Flow):
 
     def _effort(self, attempts: int) -> Effort:
         ease = 2.0 ** min(max(attempts - PATIENCE, 0) // 32, 60)
-        return Effort(ease, 2.0**-9 if self.jumps else SHORT, 2.0 ** min(attempts // 32 - 17, -8))
+        # A fast start may need Taylor's rule at any length, and one crude sub-step would spoil the rest.
+        enough = 2.0 ** min(attempts // 32 - 17, -8) if self.jumps or attempts >= 128 else 2.0**-32
+        return Effort(ease, 2.0**-9 if self.jumps else SHORT, enough)
 
     def _attempts(
         self, x: np.ndarray, held: np.ndarray, h: np.ndarray, effort: Effort, watched: np.ndarray

@@ -24,11 +24,12 @@ class Effort(NamedTuple):
 
 
 class Linearised(NamedTuple):
-    """h times the rates are A·d + w ± e, in the range `speed`. Members are the last axis."""
+    """h times the rates are A·d + w + H·p, in the range `speed`. Members are the last axis."""
 
     a: np.ndarray  # column, row
     w: np.ndarray  # term, row
-    e: np.ndarray
+    pushes: np.ndarray  # column, row: H, with a column for each rate's own error too
+    e: np.ndarray  # about Σ|Hⱼ|. This and the next only judge a sub-step
     free: np.ndarray  # the part of e that varies freely
     speed: Range
 
@@ -39,24 +40,26 @@ def _linearise(rates: Formulas, x: np.ndarray, held: np.ndarray, h: np.ndarray, 
     middle, radius = (part[:, None] for part in box.ball())  # as in d
     y = rates.forms(blocks.add(blocks.widened(x, rows + n), d), held)
     terms = y[CENTRE:] * h  # exact but for underflow, as h is a power of 2
-    w, slopes, free = np.split(terms, [rows - CENTRE, rows - CENTRE + n])
-    a, free = slopes / radius, np.abs(free).sum(axis=0)
+    w, slopes, shared = np.split(terms, [rows - CENTRE, rows - CENTRE + n])
+    a, free = slopes / radius, np.abs(shared[: rates.free]).sum(axis=0)
     w[0] -= (a * middle).sum(axis=0)
     sizes = (np.abs(a) + TINY) * (np.abs(middle) + radius)
     rounding = (n + 4) * UNIT * (sizes.sum(axis=0) + np.abs(w[0]))
-    e = (y[ERROR] * h + free + rounding + TINY) * (1 + 2 * (len(y) + 4) * UNIT)
-    return Linearised(a, w, e, free, blocks.span(y) * h)
+    own = (y[ERROR] * h + rounding + TINY) * (1 + 2 * (len(y) + 4) * UNIT)
+    pushes = np.concatenate([shared, np.eye(n)[..., None] * own])
+    return Linearised(a, w, pushes, own + np.abs(shared).sum(axis=0), free, blocks.span(y) * h)
 
 
 def _path(x: np.ndarray, rates: Linearised, wanted: np.ndarray) -> tuple[Path, Range, np.ndarray, np.ndarray]:
-    """The path, and a range of its displacements. Then, to judge it by, ψ for another error, and |Φ|·e."""
-    total, moved, bend, drifts = respond(rates.a.T, rates.w.T, np.array([rates.e, wanted]).T)
+    """The path, and a range of its displacements. Then, to judge it by, the effect of a part of e, and |Φ|·e."""
+    total, moved, bend, gain, drift = respond(rates.a.T, rates.w.T, rates.pushes.T)
     error = moved.radius.sum(axis=-1).T * (1 + 2 * len(x) * UNIT)
     chord = blocks.rounded(np.full((2, *error.shape), np.inf), moved.middle.T, error)
-    bend, (drift, effect) = np.array([-bend[0].T, bend[1].T]), drifts.T
+    bend, drift = np.array([-bend[0].T, bend[1].T]), drift.T
     reach = blocks.span(np.maximum(chord, 0.0)) + Range(*bend) + Range(-drift, drift)
     path = Path(np.array([x, chord]), bend, drift, np.array([rates.speed.low, rates.speed.high]))
-    return path, reach, effect, (np.abs(total.T) * rates.e[:, None]).sum(axis=0)
+    effect, steady = ((np.abs(m.T) * e[:, None]).sum(axis=0) for m, e in ((gain, wanted), (total, rates.e)))
+    return path, reach, effect * np.fmin(drift / steady, 1.0), steady
 
 
 def linear(
@@ -71,7 +74,7 @@ def linear(
     # At a jump, so small a box may make A too large to follow. The rates' range still says how far to look.
     most = still.speed.hull(Range(0.0, 0.0))
     reach = where(np.isfinite(reach.magnitude()), reach.cut(most), most)
-    radius, size = scales(x, reach * (1 / h))
+    radius, size = scales(x, reach * (1 / np.maximum(h, SHORT)))  # a fast rate does not last
     allowed = effort.ease * np.maximum(h, SHORT) * (5e-4 * radius + 5e-7 * size)
     proved = np.zeros(len(h), bool)
     for attempt in range(TRIES):
