@@ -227,7 +227,8 @@ class ClaimSearch:
         is_proved = self.start_bounds.bound >= self.goal
         if is_proved or not self.history:
             self.finder.sample(min(self.finder.batch, _GLANCE))
-            self.finder.descend()
+            if is_proved or not self.refuted():
+                self.finder.descend()
         return is_proved or self.refuted()
 
     def _is_rising(self) -> bool:
