@@ -10,7 +10,7 @@ from typing import TypeAlias
 from verified_bounds.arithmetic.ops import Op
 from verified_bounds.errors import InputError
 from verified_bounds.model import limits
-from verified_bounds.model.graph import COMPARISONS, Graph
+from verified_bounds.model.graph import COMPARISONS, TEMPORAL, Graph
 from verified_bounds.model.numerals import numeral
 
 TRUE = Fraction(2**100)  # the margin of what cannot fail. No return is larger in size
@@ -124,7 +124,7 @@ def formula_of(graph: Graph, root: int, period: Fraction | None) -> Formula:
                 if cases
                 else Atom(operands[1], holds)
             )
-        if op not in (Op.ALWAYS, Op.EVENTUALLY, Op.UNTIL):
+        if op not in TEMPORAL:
             raise InputError(
                 "join always, eventually and until only with `and`, `or`, `not` and implies(a, b)"
             )

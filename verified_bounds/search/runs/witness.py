@@ -98,10 +98,7 @@ class Witnesses:
         logged = self.objective.problem.lipschitz is not None
         if not logged:
             witness = self._replayed(run, np.zeros(len(run.noise), np.bool_))
-            self.misled = (
-                witness.confirmed
-                and abs(witness.total - run.total) > sharpness(self.objective) * self.scale()
-            )
+            self.misled = witness.confirmed and abs(witness.total - run.total) > self._sharp_width()
             if witness.high < np.inf or not self._steering.is_needed:
                 self._keep(witness)
                 if self.misled or not witness.confirmed:
@@ -159,14 +156,18 @@ class Witnesses:
     def _replayed(self, run: Choices, pinned: np.ndarray) -> Witness:
         tube, listed = self._confirmer.replay(run.start, run.noise, pinned), None
         low, high = (tube.low, tube.high) if tube.exists else (-np.inf, np.inf)
-        if high - low > sharpness(self.objective) * self.scale() and self._patience() > 0:
+        if high - low > self._sharp_width() and self._patience() > 0:
             began = self.objective.watch.work
             if real := self._confirmer.exactly(run.start, run.noise, self._patience()):
                 low, high, listed = real
             self._settling += self.objective.watch.work - began
         total = min(max(run.total, low), high)
-        confirmed = listed is not None or high - low <= sharpness(self.objective) * self.scale()
+        confirmed = listed is not None or high - low <= self._sharp_width()
         return Witness(Choices(run.start, run.noise, total), total, high, confirmed, pinned, listed)
+
+    def _sharp_width(self) -> float:
+        """The widest enclosure of a return that stands for one number."""
+        return sharpness(self.objective) * self.scale()
 
     def scale(self) -> float:
         """The largest magnitude among the best run's return and rewards."""
